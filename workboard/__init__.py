@@ -1,0 +1,1 @@
+"""A Postgres-backed work board for a fleet of coding agents."""

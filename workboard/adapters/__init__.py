@@ -1,0 +1,1 @@
+"""One outside thing each. None knows the board or another adapter."""

@@ -1,0 +1,1 @@
+"""tmux, and what its panes show."""

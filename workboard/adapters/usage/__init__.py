@@ -1,0 +1,1 @@
+"""Where vendors write down how much quota is left."""

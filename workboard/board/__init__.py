@@ -1,0 +1,1 @@
+"""The Postgres side: schema, verbs, typed calls and the private server."""

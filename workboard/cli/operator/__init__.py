@@ -1,0 +1,1 @@
+"""The commands of `workboard`, a module each."""

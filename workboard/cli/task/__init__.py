@@ -1,0 +1,1 @@
+"""The commands of `work-task`, a module each."""

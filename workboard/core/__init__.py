@@ -1,0 +1,1 @@
+"""Values, errors, settings and the roster. Standard library only."""

@@ -1,0 +1,45 @@
+"""Locks and whole-file writes, for state that several processes on one machine share."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from workboard.core.errors import UnavailableError
+
+
+class LockBusyError(UnavailableError):
+    """Another process kept a lock for longer than the caller would wait."""
+
+
+@contextmanager
+def locked(path: Path, *, wait: float) -> Iterator[None]:
+    """Hold an exclusive flock. It never expires, and the kernel drops it when the holder dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        deadline = time.monotonic() + wait
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    raise LockBusyError("locked", f"another process holds the lock {path}", "Try again.") from None
+                time.sleep(0.02)
+        yield
+
+
+def write_whole(path: Path, text: str, *, mode: int = 0o600) -> None:
+    """Replace a file so that a reader, or a crash, finds the old text or the new and never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

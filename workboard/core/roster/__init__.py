@@ -1,0 +1,1 @@
+"""The one file that defines seats, hosts and repositories."""

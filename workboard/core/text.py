@@ -1,0 +1,40 @@
+"""Users' text: how much of it the board takes, and how it stays inert on a terminal."""
+
+import re
+
+from workboard.core.errors import InvalidError
+
+MAX_TITLE = 500
+MAX_BRIEF = 1_000_000
+MAX_NOTE = 200_000
+MAX_LABEL = 200
+MAX_PATH = 1_000
+MAX_LIST = 1_000
+
+# Control characters other than tab and newline, the overrides that reorder text, and bytes that weren't UTF-8.
+_ACTIVE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+def checked(what: str, text: str, limit: int) -> str:
+    """Return text that Postgres can store, or say why it can't."""
+    if len(text) > limit:
+        raise InvalidError("too_long", f"the {what} has {len(text):,} characters; the limit is {limit:,}")
+    if "\0" in text:
+        raise InvalidError("bad_text", f"the {what} contains a NUL byte", "Is it a binary or UTF-16 file?")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InvalidError("bad_text", f"the {what} is not valid UTF-8 at character {error.start + 1}") from None
+    return text
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def inert(text: str) -> str:
+    """Spell out whatever a terminal would obey rather than show."""
+    plain = text.replace("\r\n", "\n")
+    if plain.replace("\n", "").isprintable():
+        return plain
+    return re.sub(_ACTIVE, lambda found: found[0].encode("unicode_escape").decode(), plain)

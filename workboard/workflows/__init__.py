@@ -1,0 +1,1 @@
+"""What the commands do, written against the board and the adapters."""

@@ -1,0 +1,1 @@
+"""Getting a row id into a seat's terminal, through the gates."""

@@ -1,0 +1,1 @@
+"""Several units of work under two leads."""

@@ -1,0 +1,1 @@
+"""From released work to merged, deployed and cleaned up."""

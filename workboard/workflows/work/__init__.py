@@ -1,0 +1,1 @@
+"""A seat's own work: rows, leases and worktrees."""
