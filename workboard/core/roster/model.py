@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal
 
 from workboard.core.errors import InvalidError
+from workboard.core.roster.fleet import FleetPolicy
+from workboard.core.roster.memory import MemoryPolicy
+from workboard.core.roster.review import ReviewPolicy
 
 HUMAN = "human"
+INLINE = {"inline": True}  # marks a field whose own keys stand directly in its owner's table
 
 
 @dataclass(frozen=True)
@@ -16,13 +19,13 @@ class Repo:
     name: str
     path: Path
     base: str = "main"
-    forge: Literal["none", "github", "gitea"] = "none"
     max_units: int | None = None
     max_reviews: int | None = None
     worktrees: Path | None = None
     copy: tuple[str, ...] = ()
     setup: str | None = None
     setup_timeout: timedelta = timedelta(minutes=10)
+    review: ReviewPolicy = field(default_factory=ReviewPolicy, metadata=INLINE)
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Seat:
     effort: str | None = None
     host: str | None = None
     can: tuple[str, ...] = ()
+    account: str | None = None
 
     @property
     def is_human(self) -> bool:
@@ -51,6 +55,8 @@ class Roster:
     repos: Mapping[str, Repo] = field(default_factory=dict)
     hosts: Mapping[str, Host] = field(default_factory=dict)
     seats: Mapping[str, Seat] = field(default_factory=dict)
+    memory: MemoryPolicy = field(default_factory=MemoryPolicy)
+    fleet: FleetPolicy = field(default_factory=FleetPolicy)
 
     def seat(self, name: str) -> Seat:
         if name not in self.seats:
