@@ -1,0 +1,82 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.hook_payloads import payload
+from workboard.adapters.hooks import events, records
+from workboard.adapters.hooks.events import Event, Kind
+
+
+def report(home, vendor, name, at=1.0, instance="a", **changes):
+    records.record(home, "s", events.parse(payload(vendor, name, **changes), at=at, instance=instance).event)
+
+
+@pytest.mark.parametrize(
+    ("vendor", "name", "kind"),
+    [
+        *[(vendor, "SessionStart.clear", Kind.CLEAR) for vendor in ("claude", "codex", "gemini")],
+        *[(vendor, "SessionStart.startup", Kind.START) for vendor in ("claude", "codex", "gemini")],
+        ("claude", "UserPromptSubmit", Kind.RECEIPT),
+        ("codex", "UserPromptSubmit", Kind.RECEIPT),
+        ("gemini", "BeforeAgent", Kind.RECEIPT),
+        ("claude", "PermissionRequest", Kind.PROMPT),
+        ("codex", "PermissionRequest", Kind.PROMPT),
+        ("gemini", "Notification.ToolPermission", Kind.PROMPT),
+        ("claude", "Stop", Kind.TURN_END),
+        ("claude", "StopFailure.rate_limit", Kind.TURN_END),
+        ("codex", "Interrupt", Kind.TURN_END),
+        ("gemini", "AfterAgent", Kind.TURN_END),
+    ],
+)
+def test_each_vendors_event_is_read_as_its_kind(vendor, name, kind):
+    assert events.parse(payload(vendor, name), at=1, instance=None).event.kind is kind
+
+
+@pytest.mark.parametrize("junk", [b"", b"\xff\0", b"[]", b"{", b'{"hook_event_name": 3}', b"[" * 100_000])
+def test_junk_is_no_event(junk):
+    assert events.parse(junk, at=1, instance=None) is None
+
+
+def test_a_seat_without_hooks_is_unknown(tmp_path):
+    reports = records.read(tmp_path, "s")
+    assert (reports.turn, reports.background, reports.model, reports.cleared) == (None, None, None, False)
+
+
+def test_only_events_after_the_send_confirm_it(tmp_path):
+    report(tmp_path, "claude", "SessionStart.clear", at=1)
+    report(tmp_path, "claude", "UserPromptSubmit", at=3, prompt="take row 71")
+    reports = records.read(tmp_path, "s").since(2)
+    assert not reports.cleared
+    assert reports.received("take row 71")
+    assert not reports.received("take row 7")
+
+
+def test_background_tasks_outlive_a_clear_but_not_the_process(tmp_path):
+    report(tmp_path, "claude", "Stop.crons")
+    report(tmp_path, "claude", "SessionStart.clear")
+    report(tmp_path, "claude", "SessionStart.startup", instance="b")
+    old = records.read(tmp_path, "s", "a")
+    assert (old.background, old.model, old.effort) == (1, "claude-opus-5-6", "medium")
+    assert records.read(tmp_path, "s", "b").background is None
+
+
+def test_a_torn_line_loses_nothing_else(tmp_path):
+    report(tmp_path, "codex", "UserPromptSubmit")
+    with (tmp_path / "hooks/s.jsonl").open("a") as file:
+        file.write('\n{"kind": "to')
+    report(tmp_path, "codex", "Stop")
+    assert [event.kind for event in records.read(tmp_path, "s").events] == [Kind.RECEIPT, Kind.TURN_END]
+
+
+def test_the_record_stays_small_and_keeps_the_receipt(tmp_path):
+    report(tmp_path, "codex", "UserPromptSubmit", prompt="row 7")
+    for step in range(400):
+        records.record(tmp_path, "s", Event(Kind.TOOL, 2 + step, transcript="x" * 1000))
+    assert (tmp_path / "hooks/s.jsonl").stat().st_size <= records.MAX_BYTES
+    assert records.read(tmp_path, "s").received("row 7")
+
+
+def test_hooks_that_run_at_once_all_count(tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda at: records.record(tmp_path, "s", Event(Kind.TOOL, at)), range(20)))
+    assert sorted(event.at for event in records.read(tmp_path, "s").events) == list(range(20))

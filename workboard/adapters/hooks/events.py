@@ -1,0 +1,112 @@
+"""One vocabulary for the events that Claude Code, Codex and Gemini CLI hand to a hook."""
+
+import json
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+MAX_PAYLOAD = 64 * 2**20
+MAX_TEXT = 500
+
+
+class Kind(StrEnum):
+    START = "start"  # a conversation began, resumed or was compacted
+    CLEAR = "clear"  # a conversation began because the last one was cleared
+    RECEIPT = "receipt"  # a line was submitted
+    TOOL = "tool"  # a tool is about to run
+    TOOL_END = "tool_end"
+    PROMPT = "prompt"  # the program asks for permission
+    TURN_END = "turn_end"
+    EXIT = "exit"  # a conversation ended
+
+
+_KINDS = {
+    "SessionStart": Kind.START,
+    "UserPromptSubmit": Kind.RECEIPT,
+    "BeforeAgent": Kind.RECEIPT,
+    "PreToolUse": Kind.TOOL,
+    "BeforeTool": Kind.TOOL,
+    "PostToolUse": Kind.TOOL_END,
+    "PostToolUseFailure": Kind.TOOL_END,
+    "AfterTool": Kind.TOOL_END,
+    "PermissionRequest": Kind.PROMPT,
+    "Stop": Kind.TURN_END,
+    "StopFailure": Kind.TURN_END,
+    "Interrupt": Kind.TURN_END,
+    "AfterAgent": Kind.TURN_END,
+    "SessionEnd": Kind.EXIT,
+}
+
+
+class Event(NamedTuple):
+    """What is kept of a hook call. None means that the program didn't say."""
+
+    kind: Kind
+    at: float  # epoch seconds, by this machine's clock
+    instance: str | None = None
+    session: str | None = None
+    text: str | None = None  # the start of a submitted line, or the error that ended a turn
+    model: str | None = None
+    effort: str | None = None
+    background: int | None = None  # shells and scheduled loops that would outlive a clear
+    transcript: str | None = None
+
+
+class Call(NamedTuple):
+    """A hook call, with the parts that are acted on but never stored."""
+
+    name: str  # the vendor's own name for the event
+    event: Event
+    command: str | None = None  # the shell command of a tool call
+    continued: bool = False  # a hook has already prolonged this turn once
+
+
+def parse(payload: bytes, *, at: float, instance: str | None) -> Call | None:
+    """Read a hook's standard input. Junk and events of no interest give None."""
+    try:
+        data = json.loads(payload.decode("utf-8-sig", errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+    name = _text(data, "hook_event_name")
+    if name is None or (kind := _kind(name, data)) is None:
+        return None
+    text = _text(data, "prompt" if kind is Kind.RECEIPT else "error")
+    event = Event(
+        kind,
+        at,
+        instance,
+        session=_text(data, "session_id"),
+        text=text and text[:MAX_TEXT],
+        model=_text(data, "model"),
+        effort=_text(data.get("effort"), "level"),
+        background=_background(data),
+        transcript=_text(data, "transcript_path"),
+    )
+    return Call(name, event, _command(data.get("tool_input")), continued=data.get("stop_hook_active") is True)
+
+
+def _kind(name: str, data: dict[str, Any]) -> Kind | None:
+    if name == "SessionStart" and data.get("source") == "clear":
+        return Kind.CLEAR
+    # Claude Code's own notice of a prompt comes seconds late, perhaps after the answer, so only Gemini's counts.
+    if name == "Notification" and data.get("notification_type") == "ToolPermission":
+        return Kind.PROMPT
+    return _KINDS.get(name)
+
+
+def _background(data: dict[str, Any]) -> int | None:
+    lists = [data[key] for key in ("background_tasks", "session_crons") if isinstance(data.get(key), list)]
+    return sum(map(len, lists)) if lists else None
+
+
+def _command(tool_input: object) -> str | None:
+    words = tool_input.get("command") if isinstance(tool_input, dict) else None
+    if isinstance(words, list):
+        import shlex
+
+        return shlex.join(map(str, words))
+    return words if isinstance(words, str) else None
+
+
+def _text(data: object, key: str) -> str | None:
+    value = data.get(key) if isinstance(data, dict) else None
+    return value if isinstance(value, str) else None

@@ -1,0 +1,100 @@
+"""What each seat's terminal has reported: one small file of JSON lines a seat, on the seat's own machine."""
+
+import json
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from workboard.adapters.hooks.events import Event, Kind
+from workboard.core.files import locked, write_whole
+
+MAX_BYTES = 128 * 1024
+KEPT_OF_EACH_KIND = 10
+
+_TURN = (Kind.RECEIPT, Kind.TOOL, Kind.TOOL_END, Kind.PROMPT, Kind.TURN_END, Kind.CLEAR)
+
+
+class Reports(NamedTuple):
+    """A seat's events, oldest first. Empty means unknown: hooks may be missing, or not have fired yet."""
+
+    events: tuple[Event, ...] = ()
+
+    def since(self, at: float) -> "Reports":
+        return Reports(tuple(event for event in self.events if event.at >= at))
+
+    def last(self, *kinds: Kind) -> Event | None:
+        return next((event for event in reversed(self.events) if event.kind in kinds), None)
+
+    @property
+    def cleared(self) -> bool:
+        return self.last(Kind.CLEAR) is not None
+
+    def received(self, line: str) -> bool:
+        """Whether this very line was submitted. Leftover input joined to it does not count."""
+        return any(event.kind is Kind.RECEIPT and (event.text or "").strip() == line.strip() for event in self.events)
+
+    @property
+    def turn(self) -> Event | None:
+        """The last sign of where the turn stands. It can lag for good: some interrupts and errors fire no hook."""
+        return self.last(*_TURN)
+
+    @property
+    def background(self) -> int | None:
+        """Tasks that the last finished turn left running. They survive a clear, so a clear doesn't reset this."""
+        return next((event.background for event in reversed(self.events) if event.background is not None), None)
+
+    @property
+    def model(self) -> str | None:
+        return next((event.model for event in reversed(self.events) if event.model), None)
+
+    @property
+    def effort(self) -> str | None:
+        return next((event.effort for event in reversed(self.events) if event.effort), None)
+
+
+def read(home: Path, seat: str, instance: str | None = None) -> Reports:
+    """Read a seat's events. Pass the instance to leave out what earlier processes in the seat reported."""
+    events = _events(_path(home, seat))
+    return Reports(tuple(event for event in events if instance is None or event.instance == instance))
+
+
+def record(home: Path, seat: str, event: Event) -> None:
+    path = _path(home, seat)
+    with locked(path.with_suffix(".lock"), wait=1):
+        # The file holds the start of each prompt, so only its owner may read it.
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "w", encoding="ascii") as file:
+            file.write(_line(event))
+            size = file.tell()
+        if size > MAX_BYTES:
+            write_whole(path, "".join(map(_line, _newest(_events(path)))))
+
+
+def _path(home: Path, seat: str) -> Path:
+    return home / "hooks" / f"{seat}.jsonl"
+
+
+def _line(event: Event) -> str:
+    # The newline comes first, so that a line torn by a full disk can't swallow the next.
+    return "\n" + json.dumps({key: value for key, value in event._asdict().items() if value is not None})
+
+
+def _events(path: Path) -> list[Event]:
+    try:
+        lines = path.read_bytes().splitlines()
+    except OSError:
+        return []
+    events = []
+    for line in lines:
+        try:
+            data = json.loads(line)
+            known = {key: data[key] for key in Event._fields if key in data}
+            events.append(Event(**known | {"kind": Kind(data["kind"]), "at": float(data["at"])}))
+        except (ValueError, TypeError, KeyError):
+            continue  # torn, or from a newer version
+    return events
+
+
+def _newest(events: list[Event]) -> list[Event]:
+    """Thin out by kind, so that a long run of tool calls never pushes out a receipt or a clear."""
+    kept = [event for kind in Kind for event in [each for each in events if each.kind is kind][-KEPT_OF_EACH_KIND:]]
+    return sorted(kept, key=lambda event: event.at)
