@@ -1,0 +1,133 @@
+"""tmux, addressed by pane id alone: it matches names by prefix, so `seat-1` would find `seat-10`."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from workboard.core.errors import UnavailableError
+from workboard.core.process import Finished, run
+
+_TIMEOUT = 20
+_SIZE = ("-x", "120", "-y", "40")
+_TAG = "@workboard_seat"
+# The title comes last, since it is the one field that a program in the pane can fill with anything.
+_FIELDS = (
+    "pane_id", _TAG, "pane_pid", "pane_dead", "pane_in_mode", "pane_input_off", "pane_synchronized",
+    "pane_current_command", "pane_title",
+)  # fmt: skip
+_FORMAT = "\t".join(f"#{{{name}}}" for name in _FIELDS)
+_NO_SERVER = re.compile(r"no server running|No such file or directory|Connection refused|server exited|no current")
+
+
+class TmuxError(UnavailableError):
+    """tmux refused a command: most often the pane, or the whole server, has gone."""
+
+
+@dataclass(frozen=True)
+class Pane:
+    id: str
+    tag: str
+    pid: int
+    dead: bool
+    in_mode: bool
+    input_off: bool
+    synchronized: bool
+    command: str
+    title: str
+
+
+@dataclass(frozen=True)
+class Tmux:
+    """One tmux server. Without a socket it is the user's own."""
+
+    socket: Path | None = None
+
+    def panes(self) -> dict[str, Pane]:
+        """The tagged panes, by tag. A tag is a pane option, so a split beside the pane doesn't share it."""
+        done = self._try(["list-panes", "-a", "-F", _FORMAT])
+        if not done.ok and not _NO_SERVER.search(done.stderr):
+            raise TmuxError("tmux", f"tmux can't list its panes: {done.complaint}")
+        panes = [_pane(line) for line in done.stdout.split("\n") if line]
+        return {pane.tag: pane for pane in panes if pane.tag}
+
+    def capture(self, pane_id: str) -> tuple[Pane, str]:
+        """The pane and its styled screen, read in one call so that they describe the same moment."""
+        describe = ["display-message", "-p", "-t", pane_id, _FORMAT]
+        line, _, screen = self._run(describe, ["capture-pane", "-p", "-e", "-t", pane_id]).partition("\n")
+        return _pane(line), screen
+
+    def last_words(self, pane_id: str) -> str:
+        """The end of what a pane has shown, scrollback included, on one line."""
+        lines = self._run(["capture-pane", "-p", "-J", "-S", "-50", "-t", pane_id]).splitlines()
+        return " ".join([line.strip() for line in lines if line.strip()][-6:])[-400:]
+
+    def paste(self, pane_id: str, text: str) -> None:
+        """A bracketed paste: typed keys can answer a dialog, and pasted text can't."""
+        buffer = f"workboard-{os.urandom(6).hex()}"
+        self._run(["set-buffer", "-b", buffer, "--", text], ["paste-buffer", "-p", "-d", "-b", buffer, "-t", pane_id])
+
+    def press_enter(self, pane_id: str) -> None:
+        self._run(["send-keys", "-t", pane_id, "Enter"])
+
+    def open(self, name: str, tag: str) -> str:
+        """Make a tagged pane, in a session called `name`, that waits for `start`. Returns its id."""
+        name = re.sub(r"[^\w-]", "_", name)
+        window = ["-d", "-P", "-F", "#{pane_id}", "-n", name]
+        placeholder = ["sleep", "60"]
+        if self.socket:
+            self.socket.parent.mkdir(parents=True, exist_ok=True)
+        if self._try(["has-session", "-t", f"={name}"]).ok:
+            pane_id = self._run(["new-window", *window, "-t", f"={name}:", *placeholder]).strip()
+        else:
+            pane_id = self._run(["new-session", *window, "-s", name, *_SIZE, *placeholder]).strip()
+        if not pane_id:  # tmux 3.3 exits 0 when it can't create its socket
+            raise TmuxError("tmux", f"tmux could not start a server on {self.socket or 'its default socket'}")
+        option = ["set-option", "-p", "-t", pane_id]
+        # A pane that outlives its program shows why the program ended.
+        self._run([*option, _TAG, tag], [*option, "remain-on-exit", "on"])
+        return pane_id
+
+    def start(self, pane_id: str, argv: Sequence[str]) -> None:
+        """Run a program in the pane, in place of whatever runs there. No shell reads `argv`."""
+        self._run(["respawn-pane", "-k", "-t", pane_id, "--", *argv])
+
+    def close(self, pane_id: str) -> None:
+        self._run(["kill-pane", "-t", pane_id])
+
+    def kill_server(self) -> None:
+        if self.socket is None:
+            raise ValueError("the user's own tmux server is not workboard's to end")
+        self._try(["kill-server"])
+
+    def _run(self, *commands: Sequence[str]) -> str:
+        done = self._try(*commands)
+        if not done.ok:
+            raise TmuxError("tmux", f"tmux: {done.complaint}")
+        return done.stdout
+
+    def _try(self, *commands: Sequence[str]) -> Finished:
+        # Without -u, a client in the C locale prints tabs and every glyph as underscores.
+        argv = ["tmux", "-u", *(["-S", str(self.socket)] if self.socket else [])]
+        for command in commands:
+            # tmux ends a command at any word that ends in a semicolon.
+            argv += [*(re.sub(r";\Z", r"\\;", word) for word in command), ";"]
+        # Any call may start the server, and every later pane would inherit the caller's seat and board from it.
+        env = {name: value for name, value in os.environ.items() if not name.startswith("WORKBOARD_")}
+        return run(argv[:-1], timeout=_TIMEOUT, env=env)
+
+
+def _pane(line: str) -> Pane:
+    pane_id, tag, pid, dead, in_mode, input_off, synchronized, command, title = line.split("\t", len(_FIELDS) - 1)
+    return Pane(
+        id=pane_id,
+        tag=tag,
+        pid=int(pid or 0),
+        dead=dead == "1",
+        in_mode=in_mode not in ("", "0"),
+        input_off=input_off == "1",
+        synchronized=synchronized == "1",
+        command=command,
+        title=title,
+    )
