@@ -87,8 +87,7 @@ def _events(path: Path) -> list[Event]:
     for line in lines:
         try:
             data = json.loads(line)
-            known = {key: data[key] for key in Event._fields if key in data}
-            events.append(Event(**known | {"kind": Kind(data["kind"]), "at": float(data["at"])}))
+            events.append(Event(Kind(data["kind"]), float(data["at"]), *map(data.get, Event._fields[2:])))
         except (ValueError, TypeError, KeyError):
             continue  # torn, or from a newer version
     return events
