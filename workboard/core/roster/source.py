@@ -1,0 +1,72 @@
+"""A TOML file as editors really save it, parsed, with a syntax error put in plain words."""
+
+import codecs
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from workboard.core.errors import InvalidError
+from workboard.core.roster.problems import defined_twice, dotted, faulty
+
+MAX_BYTES = 1_000_000
+MAX_DOTS = 1_000  # on one line: tomllib's time and memory grow with the square of a dotted key's length
+
+_MARKS = (
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+)
+_REDEFINITION = ("Cannot ", "Duplicate ")
+_LOOK_ALIKES = {"“”‘’": "curly quotes; use straight ones", "\u00a0\u200b\ufeff": "an invisible character; retype it"}
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        hint = "Run `workboard init` to write one, or set WORKBOARD_ROSTER."
+        raise InvalidError("no_roster", f"there is no roster at {path}", hint) from None
+    except OSError as error:
+        raise InvalidError("bad_roster", f"can't read the roster {path}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise InvalidError("bad_roster", f"the roster {path} is larger than the limit of {MAX_BYTES:,} bytes")
+    encoding = next((name for marks, name in _MARKS if data.startswith(marks)), "utf-8")
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise faulty(path, [(line, f"not valid {encoding.upper()}. Save the file as UTF-8")]) from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise faulty(path, [(line, "has a NUL byte, as UTF-16 and binary files do. Save the file as UTF-8")])
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse(path: Path, text: str) -> dict[str, Any]:
+    lines = text.split("\n")
+    for number, line in enumerate(lines, 1):
+        if line.count(".") > MAX_DOTS:
+            raise faulty(path, [(number, f"has more than {MAX_DOTS:,} dots; no key is nested that deep")])
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise faulty(path, [_syntax_fault(text, lines, str(error))]) from None
+    except RecursionError:
+        raise InvalidError("bad_roster", f"the roster {path} nests lists or tables too deeply") from None
+    except ValueError:
+        raise InvalidError("bad_roster", f"the roster {path} has a number with thousands of digits") from None
+
+
+def _syntax_fault(text: str, lines: list[str], complaint: str) -> tuple[int, str]:
+    from workboard.core.roster.lines import KeyLines  # only a faulty roster pays for it
+
+    reason, _, place = complaint.rpartition(" (at ")
+    position = re.match(r"line (\d+)", place)
+    number = int(position[1]) if position else text.rstrip().count("\n") + 1
+    if reason.startswith(_REDEFINITION) and (repeated := KeyLines(text).repeated(number)):
+        keys, first, second = repeated
+        return second, f"{dotted(keys)}: {defined_twice(first, second)}"
+    line = lines[number - 1]
+    causes = [f". The line has {cause}" for marks, cause in _LOOK_ALIKES.items() if set(marks) & set(line)]
+    return number, f"not valid TOML: {reason}, in {line.strip()[:100]!r}{''.join(causes)}"
