@@ -1,0 +1,58 @@
+"""Small real process trees, and memory pressure supplied from files."""
+
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import psutil
+
+from workboard.adapters.host.tree import Tree, has_ended, until
+from workboard.core.files import write_whole
+
+PATIENCE = 60
+SLEEP = "sleep 300"
+# The middle process exits, so the sleeper has another parent, another session and another process group.
+DETACH = f"{sys.executable} -c \"import subprocess as s; s.Popen(['sleep', '300'], start_new_session=True)\""
+
+
+def eventually(condition):
+    assert until(condition, PATIENCE)
+
+
+def is_stopped(process):
+    return process.status() == psutil.STATUS_STOPPED
+
+
+def is_gone(pid):
+    return not psutil.pid_exists(pid) or has_ended(psutil.Process(pid))
+
+
+def sleepers(tree):
+    return [process for process in tree.processes() if process.name() == "sleep"]
+
+
+@contextmanager
+def shell_tree(script, home=None):
+    tree = Tree(home=home)
+    with subprocess.Popen(["sh", "-c", script], env=os.environ | tree.environment) as root:
+        tree.adopt(root.pid)
+        try:
+            yield tree, root
+        finally:
+            Tree(tree.mark).end()
+            tree.end()
+
+
+class PressureFiles:
+    """Linux's two files, with whatever figures a test wants."""
+
+    def __init__(self, folder):
+        self.meminfo, self.pressure = folder / "meminfo", folder / "pressure"
+        self.toml = f'[memory]\nmeminfo_file = "{self.meminfo}"\npressure_file = "{self.pressure}"\n'
+        self.set()
+
+    def set(self, available=80, stall=0):
+        write_whole(self.meminfo, f"MemTotal: 10000000 kB\nMemFree: 1 kB\nMemAvailable: {available * 100000} kB\n")
+        rest = "avg60=0.00 avg300=0.00 total=714"
+        write_whole(self.pressure, f"some avg10={stall:.2f} {rest}\nfull avg10=0.00 {rest}\n")

@@ -1,0 +1,74 @@
+"""The jobs that workboard launched on this machine, one file each. The governor touches nothing that isn't here."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import psutil
+
+from workboard.adapters.host.tree import Tree
+from workboard.core.files import write_whole
+
+
+@dataclass(frozen=True)
+class Job:
+    """`seat` and `fence` name the lease that the job works under, if it has one."""
+
+    id: str
+    command: str
+    pid: int
+    pid_started: float | None
+    launched_at: float
+    seat: str | None = None
+    fence: int | None = None
+
+    def tree(self, home: Path) -> Tree:
+        tree = Tree(self.id, home=home)
+        if self.root_is_alive():
+            tree.adopt(self.pid)
+        return tree
+
+    def root_is_alive(self) -> bool:
+        return self.pid_started is not None and started(self.pid) == self.pid_started
+
+
+@contextmanager
+def governed(
+    home: Path, tree: Tree, pid: int, command: str, *, seat: str | None = None, fence: int | None = None
+) -> Iterator[Job]:
+    """Put a process that has just started, and its tree, under the governor until the block ends."""
+    tree.adopt(pid)
+    job = Job(tree.mark, command[:200], pid, started(pid), time.time(), seat, fence)
+    write_whole(_path(home, job.id), json.dumps(asdict(job)))
+    try:
+        yield job
+    finally:
+        forget(home, job)
+
+
+def launched(home: Path) -> list[Job]:
+    """Oldest first. A launcher that was killed leaves its file, so a job listed here may have ended."""
+    jobs = []
+    for path in (home / "host/jobs").glob("*.json"):
+        with suppress(OSError, ValueError, TypeError):  # its launcher removed it just now, or it is no job
+            jobs.append(Job(**json.loads(path.read_text())))
+    return sorted(jobs, key=lambda job: job.launched_at)
+
+
+def forget(home: Path, job: Job) -> None:
+    _path(home, job.id).unlink(missing_ok=True)
+
+
+def started(pid: int) -> float | None:
+    """Seconds from boot to the process's start, which tell it from a later process with its pid."""
+    try:
+        return round(psutil.Process(pid).create_time() - psutil.boot_time(), 2)
+    except psutil.Error:
+        return None
+
+
+def _path(home: Path, job_id: str) -> Path:
+    return home / "host/jobs" / f"{job_id}.json"

@@ -1,0 +1,175 @@
+"""Every process that one command started, those that detached from it included.
+
+Parentage alone loses a child whose parent has exited, and a process group loses one that calls setsid. So the
+command starts with a mark in its environment, and its tree is whatever carries the mark, was seen in the tree before,
+or descends from either.
+"""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_POLL = 0.02
+# A pid that was seen to be a stranger's is not looked at again, for less time than pids take to be reused.
+_STRANGERS_KEPT = 5.0
+
+
+class Tree:
+    """Start the command with `environment` added to its own, then `adopt` its pid.
+
+    A Postgres server whose data lies under `home` is the board's. Any command may restart it, and none owns it.
+    """
+
+    def __init__(self, mark: str | None = None, *, home: Path | None = None) -> None:
+        self.mark = mark or os.urandom(8).hex()
+        # The mark is in the name, so that a job inside a job belongs to both.
+        self._variable = f"WORKBOARD_JOB_{self.mark}"
+        self._home = home.resolve() if home else None
+        self._members: dict[int, psutil.Process] = {}
+        self._strangers: set[int] = set()
+        self._strangers_since = time.monotonic()
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {self._variable: "1"}
+
+    def adopt(self, pid: int) -> None:
+        self._strangers.discard(pid)
+        with suppress(psutil.Error):
+            self._members.setdefault(pid, psutil.Process(pid))
+
+    def processes(self) -> list[psutil.Process]:
+        """The live members, each parent before its children."""
+        self._members = {pid: member for pid, member in self._members.items() if member.is_running()}
+        if time.monotonic() - self._strangers_since > _STRANGERS_KEPT:
+            self._strangers, self._strangers_since = set(), time.monotonic()
+        pids = set(psutil.pids())
+        self._strangers &= pids
+        self._sort_newcomers(pids - self._strangers - self._members.keys() - {os.getpid()})
+        live = (member for member in self._members.values() if not has_ended(member))
+        return [member for member in _parents_first(live) if not self._is_board_server(member)]
+
+    def end(self, grace: float = 0) -> bool:
+        """Ask with SIGTERM, then after `grace` seconds kill what is left. True once nothing is."""
+        if grace:
+            members = self.processes()
+            send(members, signal.SIGTERM)
+            send(members, signal.SIGCONT)  # a frozen process can't act on the request
+            if until(lambda: not self.processes(), grace):
+                return True
+
+        def kill() -> bool:
+            members = self._stop_all()
+            send(members, signal.SIGKILL)
+            return not members
+
+        return until(kill, 10)
+
+    def _stop_all(self) -> list[psutil.Process]:
+        """Stop before killing: an unmarked child forked at the last moment is found only while its parent lives."""
+        stopped: list[psutil.Process] = []
+        for _ in range(20):
+            running = [member for member in self.processes() if member not in stopped]
+            if not running:
+                break
+            send(running, signal.SIGSTOP)
+            stopped += running
+        return stopped
+
+    def _sort_newcomers(self, pids: set[int]) -> None:
+        children: dict[int, list[psutil.Process]] = {}
+        for pid in pids:
+            with suppress(psutil.Error):
+                process = psutil.Process(pid)
+                children.setdefault(process.ppid(), []).append(process)
+                if self._is_marked(process):
+                    self._members[pid] = process
+        parents = list(self._members)
+        while parents:
+            for child in children.pop(parents.pop(), ()):
+                self._members[child.pid] = child
+                parents.append(child.pid)
+        self._strangers |= pids - self._members.keys()
+
+    def _is_marked(self, process: psutil.Process) -> bool:
+        try:
+            return self._variable in process.environ()
+        except (psutil.Error, OSError):
+            return False
+
+    def _is_board_server(self, process: psutil.Process) -> bool:
+        try:
+            return bool(self._home and is_postgres(process) and Path(process.cwd()).is_relative_to(self._home))
+        except psutil.Error:
+            return False
+
+
+def send(processes: Iterable[psutil.Process], number: int) -> None:
+    """psutil checks each start time first, so a pid that was reused gets no signal."""
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)
+
+
+def has_ended(process: psutil.Process) -> bool:
+    try:
+        # A process whose first thread has exited reads as a zombie while its other threads run.
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+    except psutil.NoSuchProcess:
+        return True
+    except psutil.AccessDenied:
+        return False
+
+
+def is_postgres(process: psutil.Process) -> bool:
+    return process.name().startswith(("postgres", "postmaster"))
+
+
+def resident_bytes(processes: Iterable[psutil.Process]) -> int:
+    """Quick, and too high where forked processes share pages."""
+    total = 0
+    for process in processes:
+        with suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total
+
+
+def proportional_bytes(processes: Iterable[psutil.Process]) -> int:
+    """Slower, and counts a shared page once. Only Linux keeps that figure."""
+    total = 0
+    for process in processes:
+        try:
+            usage = process.memory_full_info()
+            total += getattr(usage, "pss", usage.rss)
+        except psutil.Error:
+            total += resident_bytes([process])
+    return total
+
+
+def until(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(_POLL)
+    return True
+
+
+def _parents_first(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
+    parent_of = {}
+    for process in processes:
+        with suppress(psutil.Error):
+            parent_of[process] = process.ppid()
+    pids = {process.pid for process in parent_of}
+    children: dict[int, list[psutil.Process]] = {}
+    for process, parent in parent_of.items():
+        children.setdefault(parent if parent in pids else 0, []).append(process)
+    ordered = children.pop(0, [])
+    for process in ordered:  # grows as it is walked
+        ordered += children.pop(process.pid, ())
+    return ordered
