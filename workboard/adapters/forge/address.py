@@ -1,0 +1,70 @@
+"""Where a hosted repository is, worked out from its URL."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+Flavour = Literal["github", "gitea"]
+
+_NAME = r"(?!\.\.?(?:/|$))[\w.-]+"
+_PATH = re.compile(rf"(?P<prefix>(?:/{_NAME})*)/(?P<slug>{_NAME}/{_NAME})", re.ASCII)
+_SCP = re.compile(r"(?:[^@/]+@)?(?P<host>[\w.-]+):/?(?P<path>[^/].*)")
+_PULL_URL = re.compile(r"(?P<repo>.+?)/pulls?/(?P<number>[0-9]{1,9})(?:[/?#].*)?")
+_PULL_SHORT = re.compile(r"(?:(?P<slug>[\w.-]+/[\w.-]+)?#)?(?P<number>[0-9]{1,9})")
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_GITHUB_ALIASES = ("www.github.com", "ssh.github.com")
+
+
+@dataclass(frozen=True)
+class Address:
+    """`site` is the forge's own root, such as https://example.com/gitea, and never holds credentials."""
+
+    flavour: Flavour
+    site: str
+    slug: str
+
+    @classmethod
+    def parse(cls, flavour: Flavour, url: str) -> Self | None:
+        """Read a web or clone URL. A local path names no forge."""
+        if "://" not in url and (scp := _SCP.fullmatch(url)):
+            url = f"ssh://{scp['host']}/{scp['path']}"
+        try:
+            parts = urlsplit(url)
+            host, port = parts.hostname, parts.port
+        except ValueError:
+            return None
+        path = _PATH.fullmatch(parts.path.rstrip("/").removesuffix(".git"))
+        if not host or not path or parts.scheme not in ("http", "https", "ssh", "git"):
+            return None
+        scheme = parts.scheme if parts.scheme in _DEFAULT_PORTS else "https"
+        host = "github.com" if host in _GITHUB_ALIASES else f"[{host}]" if ":" in host else host
+        if port and scheme == parts.scheme and port != _DEFAULT_PORTS[scheme]:
+            host = f"{host}:{port}"
+        return cls(flavour, f"{scheme}://{host}{path['prefix']}", path["slug"])
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.site).netloc
+
+    @property
+    def url(self) -> str:
+        return f"{self.site}/{self.slug}"
+
+    @property
+    def in_github_cloud(self) -> bool:
+        return self.flavour == "github" and (self.host == "github.com" or self.host.endswith(".ghe.com"))
+
+    @property
+    def api(self) -> str:
+        if self.in_github_cloud:
+            return f"https://api.{self.host}"
+        return f"{self.site}/api/{'v3' if self.flavour == 'github' else 'v1'}"
+
+    def pull_number(self, text: str) -> int | None:
+        """The number in a pull request's URL, `owner/repo#7` or `7`, if that is a pull request of this repository."""
+        if short := _PULL_SHORT.fullmatch(text):
+            return int(short["number"]) if (short["slug"] or self.slug).lower() == self.slug.lower() else None
+        found = _PULL_URL.fullmatch(text)
+        named = found and self.parse(self.flavour, found["repo"])
+        return int(found["number"]) if found and named and named.url.lower() == self.url.lower() else None

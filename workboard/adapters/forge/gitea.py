@@ -1,0 +1,120 @@
+"""Gitea, and its fork Forgejo."""
+
+import time
+from dataclasses import replace
+from datetime import datetime
+from itertools import islice
+from pathlib import PurePosixPath
+from typing import Any
+
+from workboard.adapters.forge.client import DeclinedError, Paging
+from workboard.adapters.forge.rest import RestForge, read_comment, read_pull, read_time, reads_reply
+from workboard.core.errors import RefusedError
+from workboard.core.forge import Check, CheckState, Comment, HeadMovedError, ItemState, Pull, Run
+from workboard.core.roster.review import MergeMethod
+
+_STATES = {"success": CheckState.PASSED, "skipped": CheckState.PASSED, "pending": CheckState.PENDING}
+_ENDED = ("completed", "success", "failure", "cancelled", "skipped")
+_RECENTLY_CLOSED = 200
+_SETTLE_SECONDS = 60
+
+
+class Gitea(RestForge):
+    HEADERS = (("accept", "application/json"),)
+    PAGING = Paging("limit", 50)
+
+    @reads_reply
+    def pull(self, number: int) -> Pull:
+        item = self._client.get(f"{self._repo}/pulls/{number}")
+        pull = read_pull(item)
+        if pull.state is ItemState.OPEN:
+            # False means "in conflict" or "still being worked out", and nothing says which.
+            return replace(pull, mergeable=pull.mergeable or None)
+        if pull.branch.startswith("refs/pull/"):  # the branch was deleted
+            return replace(pull, branch=item["head"]["label"])
+        if pull.state is ItemState.MERGED:
+            # `head.sha` goes on following the branch after the merge; the pull request's own ref stays put.
+            refs = self._client.get(f"{self._repo}/git/refs/pull/{number}/head")
+            return replace(pull, head=(refs[0] if isinstance(refs, list) else refs)["object"]["sha"])
+        return pull
+
+    @reads_reply
+    def latest_pull(self, branch: str) -> Pull | None:
+        # There is no filter by branch, so the search of finished pull requests stops at the recent ones.
+        for state, limit in (("open", None), ("closed", _RECENTLY_CLOSED)):
+            for item in islice(self._client.each(f"{self._repo}/pulls", state=state, sort="recentupdate"), limit):
+                if item["head"]["label"] == branch and not read_pull(item).from_fork:
+                    return self.pull(item["number"])
+        return None
+
+    def _listed_comments(self, path: str) -> list[Any]:
+        return list(self._client.get(path))  # the one list that is not paged
+
+    @reads_reply
+    def review_comments(self, number: int) -> list[Comment]:
+        reviews = f"{self._repo}/pulls/{number}/reviews"
+        found = [
+            read_comment(item, thread=f"{item['path']}:{item['position']}:{item['original_position']}")
+            for review in self._client.each(reviews)
+            if review["comments_count"] and review["state"] != "PENDING"
+            for item in self._client.get(f"{reviews}/{review['id']}/comments")
+        ]
+        return sorted(found, key=lambda comment: comment.id)
+
+    @reads_reply
+    def checks(self, commit: str) -> list[Check]:
+        # Not the combined status: it is paged with no link to the next page, and judges its own page alone.
+        history = self._client.each(f"{self._repo}/commits/{commit}/statuses", sort="highestindex")
+        latest = {item["context"]: item for item in sorted(history, key=lambda item: item["id"])}
+        return [_read_status(item) for item in latest.values()]
+
+    @reads_reply
+    def runs(self, commit: str | None = None) -> list[Run]:
+        path = f"{self._repo}/actions/runs"
+        if commit:
+            listed = list(self._client.each(path, "workflow_runs", head_sha=commit))
+        else:
+            listed = self._client.get(path, page=1, limit=self.PAGING.size)["workflow_runs"]
+        found = [_read_run(item) for item in listed if item["status"] in _ENDED]
+        return sorted(found, key=lambda run: (run.completed_at, run.id))
+
+    @reads_reply
+    def committed_at(self, commit: str) -> datetime:
+        item = self._client.get(f"{self._repo}/git/commits/{commit}", stat="false", files="false")
+        return read_time(item["commit"]["committer"]["date"])
+
+    def merge(self, pull: Pull, method: MergeMethod) -> None:
+        wanted = {"Do": method, "head_commit_id": pull.head}
+        deadline = time.monotonic() + _SETTLE_SECONDS
+        while True:
+            try:
+                self._client.send("POST", f"{self._repo}/pulls/{pull.number}/merge", wanted, declines=(405, 409, 422))
+                return
+            except DeclinedError as declined:
+                if "head out of date" in declined.reason:
+                    raise HeadMovedError(pull) from None
+                # After any push to either branch, Gitea declines until it has tested the merge again.
+                if "try again later" not in declined.reason.lower() or time.monotonic() > deadline:
+                    raise RefusedError("not_mergeable", f"{pull.name} can't be merged: {declined.reason}") from None
+            time.sleep(0.5)
+
+
+def _read_status(item: Any) -> Check:
+    state = _STATES.get(item["status"], CheckState.FAILED)
+    completed_at = None if state is CheckState.PENDING else read_time(item["updated_at"])
+    return Check(item["context"], state, completed_at, item["target_url"] or None)
+
+
+def _read_run(item: Any) -> Run:
+    """Runs came after the fork, so each field has Gitea's name and then Forgejo's."""
+    file = PurePosixPath((item.get("path") or item["workflow_id"]).partition("@")[0])
+    return Run(
+        id=item["id"],
+        attempt=item.get("run_attempt") or 1,
+        name=file.stem,
+        file=file.name,
+        commit=item.get("head_sha") or item["commit_sha"],
+        conclusion=item.get("conclusion") or item["status"],
+        completed_at=read_time(item.get("completed_at") or item["stopped"]),
+        url=item["html_url"],
+    )

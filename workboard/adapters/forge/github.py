@@ -1,0 +1,94 @@
+"""GitHub and GitHub Enterprise, through the REST API."""
+
+from datetime import datetime
+from pathlib import PurePosixPath
+from typing import Any
+
+from workboard.adapters.forge.client import DeclinedError, Paging
+from workboard.adapters.forge.rest import RestForge, read_comment, read_pull, read_time, reads_reply
+from workboard.core.errors import RefusedError
+from workboard.core.forge import Check, CheckState, Comment, HeadMovedError, ItemState, Pull, Run
+from workboard.core.roster.review import MergeMethod
+
+# The conclusions that GitHub's own branch protection accepts. Any other, known or not, has not passed.
+_PASSING = ("success", "neutral", "skipped")
+
+
+class GitHub(RestForge):
+    # Pinned, because version 2026-03-10 drops `merge_commit_sha`.
+    HEADERS = (("accept", "application/vnd.github+json"), ("x-github-api-version", "2022-11-28"))
+    PAGING = Paging("per_page", 100)
+
+    @reads_reply
+    def latest_pull(self, branch: str) -> Pull | None:
+        owner = self._slug.partition("/")[0]
+        listed = map(read_pull, self._client.each(f"{self._repo}/pulls", state="all", head=f"{owner}:{branch}"))
+        ours = [pull for pull in listed if pull.branch == branch and not pull.from_fork]
+        return max(ours, key=lambda pull: (pull.state is ItemState.OPEN, pull.number), default=None)
+
+    def _listed_comments(self, path: str) -> list[Any]:
+        return list(self._client.each(path))
+
+    @reads_reply
+    def review_comments(self, number: int) -> list[Comment]:
+        listed = self._client.each(f"{self._repo}/pulls/{number}/comments")
+        found = [read_comment(item, thread=str(item.get("in_reply_to_id") or item["id"])) for item in listed]
+        return sorted(found, key=lambda comment: comment.id)
+
+    @reads_reply
+    def checks(self, commit: str) -> list[Check]:
+        # The combined status's own `state` is no use: it says pending for a commit that has no statuses.
+        runs = self._client.each(f"{self._repo}/commits/{commit}/check-runs", "check_runs")
+        statuses = self._client.each(f"{self._repo}/commits/{commit}/status", "statuses")
+        return [*map(_read_check_run, runs), *map(_read_status, statuses)]
+
+    @reads_reply
+    def runs(self, commit: str | None = None) -> list[Run]:
+        path = f"{self._repo}/actions/runs"
+        if commit:
+            listed = list(self._client.each(path, "workflow_runs", status="completed", head_sha=commit))
+        else:
+            listed = self._client.get(path, status="completed", per_page=self.PAGING.size)["workflow_runs"]
+        found = [_read_run(item) for item in listed if item["status"] == "completed"]
+        return sorted(found, key=lambda run: (run.completed_at, run.id))
+
+    @reads_reply
+    def committed_at(self, commit: str) -> datetime:
+        return read_time(self._client.get(f"{self._repo}/git/commits/{commit}")["committer"]["date"])
+
+    def merge(self, pull: Pull, method: MergeMethod) -> None:
+        wanted = {"sha": pull.head, "merge_method": method}
+        try:
+            self._client.send("PUT", f"{self._repo}/pulls/{pull.number}/merge", wanted, declines=(405, 409, 422))
+        except DeclinedError as declined:
+            if declined.status == 409:
+                raise HeadMovedError(pull) from None
+            raise RefusedError("not_mergeable", f"{pull.name} can't be merged: {declined.reason}") from None
+
+
+def _read_check_run(item: Any) -> Check:
+    if item["status"] != "completed":
+        return Check(item["name"], CheckState.PENDING, None, item["html_url"])
+    state = CheckState.PASSED if item["conclusion"] in _PASSING else CheckState.FAILED
+    return Check(item["name"], state, item["completed_at"] and read_time(item["completed_at"]), item["html_url"])
+
+
+def _read_status(item: Any) -> Check:
+    if item["state"] == "pending":
+        return Check(item["context"], CheckState.PENDING, None, item["target_url"])
+    state = CheckState.PASSED if item["state"] == "success" else CheckState.FAILED
+    return Check(item["context"], state, read_time(item["updated_at"]), item["target_url"])
+
+
+def _read_run(item: Any) -> Run:
+    file = PurePosixPath(item["path"].partition("@")[0]).name
+    return Run(
+        id=item["id"],
+        attempt=item.get("run_attempt", 1),
+        name=item.get("name") or file,
+        file=file,
+        commit=item["head_sha"],
+        conclusion=item["conclusion"] or "unknown",
+        completed_at=read_time(item["updated_at"]),  # a run has no completion time of its own
+        url=item["html_url"],
+    )

@@ -1,0 +1,155 @@
+"""What GitHub and Gitea have in common: Gitea's API began as a copy of GitHub's."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any, ParamSpec, TypeVar
+
+from workboard.adapters.forge.client import Client, DeclinedError
+from workboard.core.errors import RefusedError, UnavailableError
+from workboard.core.forge import Comment, HostedForge, Issue, ItemState, Pull, PullRef, Quota
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def reads_reply(method: Callable[P, T]) -> Callable[P, T]:
+    """A reply of the wrong shape is the forge's failure, and must read as unknown rather than as a bug or as empty."""
+
+    @functools.wraps(method)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return method(*args, **kwargs)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            message = f"the forge's reply for {method.__name__} has an unexpected shape ({error!r})"
+            raise UnavailableError("forge_garbled", message, "Check forge and forge_url in the roster.") from error
+
+    return guarded
+
+
+class RestForge(HostedForge, ABC):
+    def __init__(self, client: Client, slug: str) -> None:
+        self._client = client
+        self._slug = slug
+        self._repo = f"/repos/{slug}"
+
+    @reads_reply
+    def account(self) -> str:
+        return str(self._client.get("/user")["login"])
+
+    def current(self, ref: PullRef) -> Pull:
+        found = self.pull(ref.number) if ref.number else self.latest_pull(ref.branch)
+        if found is None:
+            raise RefusedError("no_pull_request", f"{self._slug} has no pull request from branch {ref.branch}")
+        return found
+
+    @reads_reply
+    def pull(self, number: int) -> Pull:
+        return read_pull(self._client.get(f"{self._repo}/pulls/{number}"))
+
+    @reads_reply
+    def open_pulls(self) -> list[Pull]:
+        found = {item["number"]: read_pull(item) for item in self._client.each(f"{self._repo}/pulls", state="open")}
+        return [found[number] for number in sorted(found)]
+
+    @reads_reply
+    def propose(self, branch: str, base: str, title: str, body: str) -> Pull:
+        wanted = {"head": branch, "base": base, "title": title[:250], "body": body}
+        try:
+            return read_pull(self._client.send("POST", f"{self._repo}/pulls", wanted, declines=(409, 422)))
+        except DeclinedError as declined:
+            for pull in self.open_pulls():
+                if (pull.branch, pull.base, pull.from_fork) == (branch, base, False):
+                    return pull
+            raise RefusedError("no_pull_request", f"no pull request opened for {branch}: {declined.reason}") from None
+
+    @reads_reply
+    def issue(self, number: int) -> Issue:
+        return read_issue(self._client.get(f"{self._repo}/issues/{number}"))
+
+    @reads_reply
+    def open_issues(self, *labels: str) -> list[Issue]:
+        # The forge only narrows the list: Gitea ignores a label that it doesn't know, and a comma can't be sent.
+        narrow = ",".join(label for label in labels if "," not in label)
+        listed = self._client.each(f"{self._repo}/issues", None, state="open", **({"labels": narrow} if narrow else {}))
+        wanted = {label.casefold() for label in labels}
+        found = {
+            issue.number: issue
+            for issue in map(read_issue, listed)
+            if not issue.is_pull and wanted <= {label.casefold() for label in issue.labels}
+        }
+        return [found[number] for number in sorted(found)]
+
+    @abstractmethod
+    def _listed_comments(self, path: str) -> list[Any]: ...
+
+    @reads_reply
+    def comments(self, number: int) -> list[Comment]:
+        found = {item["id"]: item for item in self._listed_comments(f"{self._repo}/issues/{number}/comments")}
+        return [read_comment(found[key]) for key in sorted(found)]
+
+    @reads_reply
+    def comment(self, number: int, body: str) -> Comment:
+        return read_comment(self._client.send("POST", f"{self._repo}/issues/{number}/comments", {"body": body}))
+
+    def quota(self) -> Quota | None:
+        return self._client.shared.quota()
+
+
+def read_pull(item: Any) -> Pull:
+    # Items of a list have no `merged`. An open pull request's `merge_commit_sha` is only a trial merge.
+    merged = item["merged"] is True if "merged" in item else bool(item["merged_at"])
+    head, base = item["head"], item["base"]
+    return Pull(
+        state=ItemState.MERGED if merged else _open_or_closed(item),
+        base=base["ref"],
+        branch=head["ref"],
+        head=head["sha"],
+        number=item["number"],
+        url=item["html_url"],
+        title=item["title"],
+        labels=_labels(item),
+        draft=bool(item.get("draft")),
+        from_fork=(head["repo"] or {}).get("id") != base["repo"]["id"],
+        mergeable=item.get("mergeable"),
+        merge_commit=item.get("merge_commit_sha") if merged else None,
+    )
+
+
+def read_issue(item: Any) -> Issue:
+    pull = item.get("pull_request")
+    return Issue(
+        number=item["number"],
+        url=item["html_url"],
+        title=item["title"],
+        body=item.get("body") or "",
+        author=_login(item),
+        state=ItemState.MERGED if pull and pull.get("merged_at") else _open_or_closed(item),
+        labels=_labels(item),
+        is_pull=pull is not None,
+        created_at=read_time(item["created_at"]),
+        updated_at=read_time(item["updated_at"]),
+    )
+
+
+def read_comment(item: Any, thread: str | None = None) -> Comment:
+    body = item.get("body") or ""
+    return Comment(item["id"], _login(item), body, item["html_url"], read_time(item["created_at"]), thread)
+
+
+def read_time(text: str) -> datetime:
+    return datetime.fromisoformat(text).astimezone(UTC)
+
+
+def _open_or_closed(item: Any) -> ItemState:
+    return {"open": ItemState.OPEN, "closed": ItemState.CLOSED}[item["state"]]
+
+
+def _labels(item: Any) -> tuple[str, ...]:
+    return tuple(label if isinstance(label, str) else label["name"] for label in item["labels"] or ())
+
+
+def _login(item: Any) -> str:
+    """Empty for an account that was deleted."""
+    return str(item["user"]["login"]) if item["user"] else ""

@@ -1,0 +1,35 @@
+"""Whether a commit's checks are green."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from workboard.core.forge import Check, CheckState
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The names of the checks that keep a commit from being green."""
+
+    failed: tuple[str, ...]
+    pending: tuple[str, ...]
+    absent: tuple[str, ...]
+
+    @property
+    def green(self) -> bool:
+        return not (self.failed or self.pending or self.absent)
+
+
+def judge_checks(checks: Sequence[Check], required: Sequence[str]) -> Standing:
+    """Each required name or pattern must have reported, and passed everywhere. With none named, every check counts."""
+    counted = [check for check in checks if not required or any(_is(check, name) for name in required)]
+    return Standing(
+        failed=tuple(sorted({check.name for check in counted if check.state is CheckState.FAILED})),
+        pending=tuple(sorted({check.name for check in counted if check.state is CheckState.PENDING})),
+        absent=tuple(name for name in required if not any(_is(check, name) for check in checks)),
+    )
+
+
+def _is(check: Check, name: str) -> bool:
+    # Brackets are common in the names of matrix jobs, so they are no character class here.
+    return fnmatchcase(check.name, name.replace("[", "[[]"))
