@@ -1,0 +1,97 @@
+"""Codex's quota, from the `token_count` events in its rollout logs."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from workboard.adapters.usage import fields
+from workboard.adapters.usage.tail import newest_first
+from workboard.core.errors import UnavailableError
+from workboard.core.quota import CLOCK_SLACK, Sample, Window, fingerprint
+
+MAX_FILES = 64
+MAX_TAIL_BYTES = 16 * 1024**2
+_MAX_EVENTS = 500
+# Enough of the past for a first burn rate, and to recognise the events that a forked session copies.
+_SAMPLES_A_FILE = 12
+_LEAST_FILES = 3
+
+
+def default_dir() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser() / "sessions"
+
+
+def read(folder: Path, now: datetime) -> list[Sample]:
+    """The latest samples, oldest first."""
+    samples: dict[str, Sample] = {}
+    for count, (modified, path) in enumerate(_candidates(folder)):
+        # A file's time can't vouch for its records, but none of them is later than it.
+        if count >= _LEAST_FILES and any(sample.data_at.timestamp() > modified for sample in samples.values()):
+            break
+        with suppress(FileNotFoundError):
+            for sample in _samples(path, now):
+                first = samples.setdefault(sample.fingerprint, sample)
+                if sample.data_at < first.data_at:
+                    samples[sample.fingerprint] = sample
+    if not samples:
+        raise UnavailableError("meter", f"no rollout log under {folder} has rate limits")
+    # Of two events with one time, the one further down its log is the later.
+    return sorted(reversed(samples.values()), key=lambda sample: sample.data_at)[-_SAMPLES_A_FILE:]
+
+
+def _candidates(folder: Path) -> list[tuple[float, Path]]:
+    """The logs last written to and, in case a copy or a restore touched them all, those last begun."""
+    logs = list(_logs(str(folder)))
+    chosen = {*sorted(logs)[-MAX_FILES:], *sorted(logs, key=lambda log: log[1])[-MAX_FILES // 4 :]}
+    return [(modified, Path(path)) for modified, _, path in sorted(chosen, reverse=True)]
+
+
+def _logs(folder: str, depth: int = 5) -> Iterator[tuple[float, str, str]]:
+    """Every day's folder is listed, because a resumed session writes on in the folder of the day it began."""
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(FileNotFoundError):
+                if entry.name.startswith("rollout-") and entry.name.endswith(".jsonl") and entry.is_file():
+                    yield entry.stat().st_mtime, entry.name, entry.path
+                elif depth and entry.is_dir():
+                    yield from _logs(entry.path, depth - 1)
+
+
+def _samples(path: Path, now: datetime) -> Iterator[Sample]:
+    """Newest first, with every repeat of those it gives, so that each can be dated by its first appearance."""
+    seen = set()
+    for record in islice(newest_first(path, b'"token_count"', reach=MAX_TAIL_BYTES), _MAX_EVENTS):
+        sample = _sample(record)
+        if sample and sample.data_at <= now + CLOCK_SLACK:
+            seen.add(sample.fingerprint)
+            if len(seen) > _SAMPLES_A_FILE:
+                return
+            yield sample
+
+
+def _sample(record: dict[str, Any]) -> Sample | None:
+    try:
+        event = record["payload"]
+        limits = event["rate_limits"]
+        # Some models have a small limit of their own under another id, which says nothing of the account's.
+        if event["type"] != "token_count" or limits.get("limit_id") not in (None, "codex"):
+            return None
+        at = fields.moment("timestamp", record["timestamp"])
+        given = [limits[key] for key in ("primary", "secondary") if limits.get(key)]
+        windows = tuple(_window(limit, at) for limit in given)
+        # Codex writes its last figures again without a new response. A response adds to the token totals.
+        tokens = (event.get("info") or {}).get("total_token_usage")
+    except (KeyError, TypeError, AttributeError, ValueError):
+        return None
+    return Sample(at, windows, fingerprint(given, tokens)) if windows else None
+
+
+def _window(limit: dict[str, Any], at: datetime) -> Window:
+    resets_at = limit.get("resets_at")
+    if resets_at is None and limit.get("resets_in_seconds") is not None:  # as early releases wrote it
+        resets_at = at.timestamp() + limit["resets_in_seconds"]
+    return fields.window(limit.get("window_minutes"), limit["used_percent"], resets_at)

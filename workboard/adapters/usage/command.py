@@ -1,0 +1,53 @@
+"""Any vendor's quota, from a roster command that prints it as JSON."""
+
+import json
+import os
+from datetime import datetime
+from pathlib import Path
+
+from workboard.adapters.usage import fields
+from workboard.core.errors import UnavailableError
+from workboard.core.process import run
+from workboard.core.quota import CLOCK_SLACK, Sample, Window, fingerprint
+
+TIMEOUT = 20
+MAX_OUTPUT = 64 * 1024
+MAX_WINDOWS = 20
+
+
+def read(command: str, account: str, folder: Path, now: datetime) -> list[Sample]:
+    done = run(["sh", "-c", command], timeout=TIMEOUT, cwd=folder, env=os.environ | {"WORKBOARD_ACCOUNT": account})
+    if not done.ok:
+        raise UnavailableError("meter", f"usage_command failed: {done.complaint}")
+    try:
+        return [_sample(done.stdout, now)]
+    except json.JSONDecodeError as error:
+        raise UnavailableError("meter", f"usage_command did not print JSON: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise UnavailableError("meter", f"usage_command's answer can't be used: {error}") from None
+
+
+def _sample(output: str, now: datetime) -> Sample:
+    if len(output) > MAX_OUTPUT:
+        raise ValueError(f"it is longer than {MAX_OUTPUT:,} characters")
+    answer = json.loads(output.removeprefix("\ufeff"))
+    if not isinstance(answer, dict) or "data_at" not in answer:
+        raise ValueError("it must be an object with data_at, the time at which the vendor gave the figures")
+    at = fields.moment("data_at", answer["data_at"])
+    if at > now + CLOCK_SLACK:
+        raise ValueError(f"data_at is in the future: {at.isoformat()}")
+    given = answer.get("windows", [answer])
+    if not isinstance(given, list) or not 0 < len(given) <= MAX_WINDOWS:
+        raise ValueError(f"windows must be a list of 1 to {MAX_WINDOWS} objects")
+    windows = tuple(_window(window) for window in given)
+    return Sample(at, windows, fingerprint(at, windows))
+
+
+def _window(given: object) -> Window:
+    if not isinstance(given, dict) or ("used_percent" in given) == ("left_percent" in given):
+        raise ValueError("a window must have either used_percent or left_percent")
+    if "used_percent" in given:
+        used = given["used_percent"]
+    else:
+        used = 100 - fields.number("left_percent", given["left_percent"], 100)
+    return fields.window(given.get("window_minutes"), used, given.get("resets_at"))

@@ -1,0 +1,34 @@
+"""Reading a JSON Lines log from its end, at a cost that doesn't grow with the log."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+_FIRST_BLOCK = 16 * 1024
+
+
+def newest_first(path: Path, needle: bytes, *, reach: int) -> Iterator[dict[str, Any]]:
+    """The objects on lines that contain `needle`, within `reach` bytes of the end. A torn line is passed over."""
+    with path.open("rb") as file:
+        position = file.seek(0, os.SEEK_END)
+        floor, block, rest = max(0, position - reach), _FIRST_BLOCK, b""
+        while position > floor:
+            size = min(block, position - floor)
+            position -= size
+            file.seek(position)
+            lines = (file.read(size) + rest).split(b"\n")
+            rest = lines.pop(0) if position else b""
+            for line in reversed(lines):
+                if needle in line and (record := _parse(line)):
+                    yield record
+            block *= 2
+
+
+def _parse(line: bytes) -> dict[str, Any] | None:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return record if isinstance(record, dict) else None

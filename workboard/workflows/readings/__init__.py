@@ -1,0 +1,1 @@
+"""Readings of quota and memory, and what is done about them."""
