@@ -1,0 +1,1 @@
+"""What happens when an agent's terminal calls `workboard hook`."""
