@@ -1,0 +1,200 @@
+import pytest
+
+from workboard.core.brief import cited_rows, named_files, problems
+
+TITLE = "Retry failed uploads"
+WHAT = "Make the uploader in src/upload.py retry three times on a timeout."
+DONE = "Done when `pytest tests/test_upload.py` passes."
+
+
+def found(body, kind="feature", title=TITLE):
+    return " | ".join(problems(title, body, kind))
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "Done when the tests pass.",
+        "A fourth timeout should return 504.",
+        "Verify by running `make e2e`.",
+        "\n- [ ] three attempts are logged",
+        "\n\n## Acceptance criteria\n\n### Client\n\n- three attempts are logged",
+        "\n\n**Done when:**\n\n```\nmake check\n```",
+        "You'll know it works when the nightly job finishes without errors.",
+        "It is finished\nonce a flaky network no longer fails the job.",
+        "Add a regression test that drops the first two connections.",
+        "Keep going until CI is green.",
+        "Bring the failure rate below 1%.",
+        "Expected: the third attempt succeeds.",
+        "Given a dead server, when we upload, then three attempts are logged.",
+    ],
+)
+def test_any_plain_way_of_saying_when_it_is_done_passes(ending):
+    assert found(f"{WHAT} {ending}") == ""
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "",
+        "It has been annoying people for a long time, and the module is a mess.",
+        "Done when it works.",
+        "Done when done.",
+        "It should be better.",
+        "We should look at the proxy too.",
+        "Make sure everything works properly.",
+        "\n\n## Acceptance criteria\n\n## Notes\n\nThe proxy is slow.",
+        "\n\n## Acceptance criteria\n<!-- list what must be true -->\n- [ ]\n- [ ] #2",
+        "\n\nDone when:",
+        "The tests do not pass at the moment.",
+    ],
+)
+def test_brief_without_a_checkable_result_is_told_so(ending):
+    assert "how to tell it is done" in found(f"{WHAT} {ending}")
+
+
+@pytest.mark.parametrize(
+    ("body", "says"),
+    [
+        ("", "empty"),
+        (" \n<!-- describe the change -->\n", "empty"),
+        (TITLE, "repeats the title"),
+        (f"# {TITLE}\n\n{TITLE}. {TITLE}. Done when failed uploads are retried.", "repeats the title"),
+        ("Fix it. Done when the tests pass.", "what to do"),
+        ("## Description\n\n## Acceptance criteria\n", "what to do"),
+        ("Please do the thing properly, it is really important. " * 40 + "Done when CI is green.", "what to do"),
+    ],
+)
+def test_brief_that_says_nothing_is_refused(body, says):
+    assert says in found(body)
+
+
+@pytest.mark.parametrize(
+    "phrase",
+    [
+        "As discussed, keep the old flag.",
+        "Use the approach we talked about.",
+        "Per our conversation, skip Windows.",
+        "See above for the details.",
+        "Use the backoff described above.",
+        "Handle the error I mentioned.",
+        "Use the limits agreed in the meeting.",
+        "Same as last time.",
+        "See the Slack thread.",
+        "Wie besprochen.",
+    ],
+)
+def test_leaning_on_an_unseen_conversation_is_refused(phrase):
+    assert "never saw" in found(f"{WHAT} {phrase} {DONE}")
+
+
+@pytest.mark.parametrize(
+    "phrase",
+    [
+        "As discussed in docs/retries.md, back off.",
+        'Reject a message that says "as discussed".',
+        "It fails like this:\n\n```\nTimeoutError\n```\n\nSee above for the type to catch.",
+        "Log the timeout above, too.",
+        "Put the banner above the form.",
+    ],
+)
+def test_pointing_at_what_the_reader_can_see_passes(phrase):
+    assert found(f"{WHAT} {phrase} {DONE}") == ""
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        "Limit: TBD.",
+        "\nTODO\n",
+        "TODO: fill in the steps.",
+        "<describe the change>",
+        "[insert link here]",
+        "Change it in <module name>.",
+        "Send it to {{service}}.",
+        "Wait ??? seconds.",
+        "Lorem ipsum dolor sit amet.",
+    ],
+)
+def test_unfilled_placeholder_is_refused(mark):
+    assert "placeholder" in found(f"{WHAT} {mark} {DONE}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Return Result<Upload, Error>.",
+        "Show it in a <details> block, in the <UploadList>.",
+        "Usage: upload retry <id>.",
+        "Run work-task show <id> first.",
+        "Remove the TODO comments there.",
+        "Render `{{name}}` and `TBD` as they are.",
+        "\n```\n# TODO\n<your code here>\n```\n",
+        "The [guide is here](https://example.com/guide).",
+    ],
+)
+def test_code_markup_and_usage_are_not_placeholders(text):
+    assert found(f"{WHAT} {text} {DONE}") == ""
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "Der Upload soll bei einem Timeout dreimal wiederholt werden. Fertig, wenn alle Tests grün sind.",
+        "Загрузчик повторяет запрос три раза при тайм-ауте. После четвёртой ошибки возвращается код 504.",
+        "上传超时的时候重试三次。第四次失败以后返回错误，并且所有测试都通过。",
+    ],
+)
+def test_full_brief_in_another_language_passes(body):
+    assert found(body) == ""
+
+
+def test_scrap_in_another_language_is_refused():
+    assert found("Почини это.")
+
+
+def test_research_is_done_when_its_findings_are_handed_in():
+    body = "Compare tus and S3 multipart for resuming uploads, and write up a recommendation in a note."
+    assert found(body, "research") == ""
+    assert "how to tell" in found("Look into tus and S3 multipart uploads.", "research")
+
+
+def test_question_need_only_be_a_question_that_stands_alone():
+    assert found("", "question", "Should uploads go to S3 or to GCS?") == ""
+    assert "what it is about" in found("", "question", "What do you think?")
+    assert "asks nothing" in found("The bucket is full.", "question", "Uploads")
+    assert "never saw" in found("", "question", "Shall I use the bucket we talked about?")
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("Builds on row 12.", {12}),
+        ("Rows 3, 4 and 9 come first; so does row #7.", {3, 4, 7, 9}),
+        ("Depends on #12 and #13. See #14.", {12, 13, 14}),
+        ("Finish what #15 began (#16).", {15, 16}),
+        ("See PR #12, issue #5 and owner/repo#13.", set()),
+        ("Use the colour #333, on #123456 or #1a2b3c.", set()),
+        ("- [ ] #1 It builds\n- [ ] #2 It runs after #1", set()),
+        ("Row 12 of the CSV is skipped. The table breaks at row 40.", set()),
+        ("Our #1 complaint, in step #2.", set()),
+        ('It prints `row 5` and "row 6 failed".\n```\nsee #7\n```', set()),
+    ],
+)
+def test_only_references_to_the_board_are_cited_rows(text, ids):
+    assert cited_rows(text) == ids
+
+
+def test_named_files_are_relative_paths_each_once():
+    text = "Edit `src/a.py:12`, ./README.md and src/a.py. Not and/or, e.g. Node.js, /etc/x.conf or https://x.org/b.py."
+    assert named_files(text) == ["src/a.py", "README.md"]
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(120)
+@pytest.mark.parametrize("unit", [" ", "\n", "a", "`", "<", "<!--", '"', "#", "a/", "row 1 ", "the ", "so ", "1", "_"])
+def test_a_megabyte_of_one_token_is_judged_without_backtracking(unit):
+    text = "x " + unit * (1_000_000 // len(unit)) + " x"
+    assert problems(TITLE, text)
+    assert cited_rows(text) <= {1}
+    assert named_files(text) == []

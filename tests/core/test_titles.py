@@ -1,0 +1,56 @@
+import pytest
+
+from workboard.core.titles import near_duplicate, search_words, title_key
+
+SAME = [
+    ("Fix the login redirect loop", "fix login redirect loop!"),
+    ("Fix the login redirect loop", "Login redirect loop: fix"),
+    ("Add retries to the uploader", "Adding a retry to uploader"),
+    ("Cache parsed templates", "Caching parsed template"),
+    ("Fix login redirect loop", "Fix login redirct loop"),
+    ("Fix login redirect loop", "Fix lgoin redirect loop"),
+    ("Use a separate queue", "Use a seperate queue"),
+    ("Fix crash on empty input", "Fix crash with empty input"),
+    ("Add rate limiting to the public search API", "Add basic rate limiting to the public search API"),
+    ("Fix log-in page", "Fix login page"),
+    ("Исправить вход в систему", "исправить ВХОД в систему."),
+    ("修复登录页面", "修复登录页面。"),
+    ("Ｆｉｘ login", "Fix lo\u200bgin"),
+]
+DIFFERENT = [
+    ("Task A", "Task B"),
+    ("Task A", "Task"),
+    ("Migrate shard 1", "Migrate shard 2"),
+    ("Upgrade to 1.2", "Upgrade to 12"),
+    ("Upgrade from 2 to 3", "Upgrade from 3 to 2"),
+    ("Turn the build cache on", "Turn the build cache off"),
+    ("Convert CSV to JSON", "Convert JSON to CSV"),
+    ("Replace requests with httpx", "Replace httpx with requests"),
+    ("Run lint before tests", "Run tests before lint"),
+    ("Fix the import command", "Fix the export command"),
+    ("Fix the login bug", "Fix the logic bug"),
+    ("Add a C++ client", "Add a C# client"),
+    ("Retry failed uploads in the nightly sync job", "Do not retry failed uploads in the nightly sync job"),
+    ("Add rate limiting to the public search API", "Review: add rate limiting to the public search API"),
+    ("Fix login", "Fix login tests"),
+    ("修复登录页面", "修复注册页面"),
+    ("???", "!!!"),
+    ("🚀", "🐛"),
+]
+
+
+@pytest.mark.parametrize(("a", "b"), SAME)
+def test_titles_that_differ_only_in_form_are_duplicates(a, b):
+    assert near_duplicate(a, b)
+    assert near_duplicate(b, a)
+
+
+@pytest.mark.parametrize(("a", "b"), DIFFERENT)
+def test_titles_that_name_different_work_are_not(a, b):
+    assert not near_duplicate(a, b)
+    assert not near_duplicate(b, a)
+    assert title_key(a) != title_key(b)
+
+
+def test_search_words_are_as_written_and_longest_first():
+    assert search_words("Fix the Redirects in login") == ["Redirects", "login", "Fix"]

@@ -1,0 +1,108 @@
+"""Does a brief say how to tell that the work is done?"""
+
+import re
+
+from workboard.core.brief.prose import CODE_BLOCK, LIST_MARK, sentences, without_blocks
+from workboard.core.brief.vocabulary import is_foreign, telling
+from workboard.core.rows import Kind
+
+# In a language whose wording the rules below don't know, a brief of this size gets the benefit of the doubt.
+_FOREIGN_WORDS = 10
+
+_CRITERIA = r"""
+    acceptance(?:\ (?:criteri\w+|tests?|checks?))? | definition\ of\ done | (?:success|exit|completion|done)\ criteria
+  | (?:expected|desired|wanted)(?:\ (?:behaviou?r|results?|output|outcome|state))? | deliverables? | outcome | criteria
+  | verification | validation | test\ plan | testing | tests? | how\ to\ (?:test|verify|check|tell)[\w\ ']{0,30}
+  | done(?:\ when|\ if|\ means)? | success | verify | check | proof | evidence | requirements | a/?c | dod
+"""
+_CRITERIA_HEADING = re.compile(rf"[\W\d_]{{0,12}}(?:{_CRITERIA})[\s*_]{{0,4}}(?:[:=(—–]|-\s|$)(.*)", re.I | re.X)
+_HEADING = re.compile(r"(#{1,6})\s")
+_CHECKBOX = re.compile(rf"\s*+(?:{LIST_MARK}\s*+)?(?:\[[ xX]?\]|[☐☑✅])\s*+(?:#\d+)?(.*)")
+
+# What follows one of these in its sentence is the test of the work.
+_ANNOUNCES = re.compile(
+    r"""\b(?:
+      (?:done|finished|completed?|fixed|resolved|ready|accepted|closed?|successful|succeeded|stop|over)
+        (?:\ (?:it|this|here|only))?,?\ (?:when|once|if|after|as\ soon\ as|means|looks\ like|is\ when)
+    | success\ (?:is|means|looks\ like) | (?:you|we)(?:'ll|\ will|\ can)?\ (?:know|tell)\ [\w\ ']{0,30}(?:when|if|by)
+    | (?:acceptance(?:\ criteria)?|expected(?:\ \w{1,12})?|done|deliverables?|success|tests?|check|proof)\ ?[:=]
+    | acceptance\ (?:is|criteria\ are) | the\ (?:deliverable|end\ result|proof)\ is
+    | verif(?:y|ied) | confirm(?:ed)? | (?:check|test|prove|validate)(?:\ it|\ this)?\ (?:that|by|with)
+    | to\ (?:check|test)(?:\ it|\ this)?[,:] | make\ sure | ensure | assert | expect | afterwards?
+    | (?:add|write|include|with)\ (?:an?\ )?(?:\w{1,15}\ )?tests?\ (?:that|which|for|covering|showing|proving)
+    | (?<!\bwe\ )(?<!\bi\ )(?<!\byou\ )(?<!one\ )(?<!body\ )(?<!maybe\ )
+        (?:should|must|shall|ought\ to|(?:has|have|needs?)\ to(?=\ (?:pass|return|print|show|exit|stay|match)))
+        (?!\ (?:we|i|probably|maybe|really|be\ (?:easy|quick|simple|straightforward|refactored|rewritten))\b)
+    | you\ should\ (?=see|get|be\ able)
+    | fertig,?\ wenn | erledigt,?\ wenn | (?:terminé|fini|fait)e?\ (?:quand|lorsque)
+    | (?:hecho|listo|terminado|pronto|concluído|feito|fatto|finito)\ (?:cuando|quando) | klaar\ (?:als|wanneer)
+    | готово,?\ (?:когда|если|коли)
+    )(?!\w) | 完成标准 | 验收标准 | 完了条件 | 완료\ 조건""",
+    re.I | re.X,
+)
+
+# Results that can be observed, whatever sentence they stand in.
+_OBSERVABLE = re.compile(
+    r"""(?:\b(?:tests?|suite|ci|build|checks?|lint\w{0,3}|pytest|mypy)\b|`)[^.;\n]{0,40}?
+        (?<!\bnot\ )(?<!n't\ )(?<!longer\ )(?<!used\ to\ )
+        \b(?:pass(?:es|ing)?|green|succeeds?|exits?\ (?:with\ )?(?:code\ )?(?:0|zero)|(?:finds|prints|reports)\ no\w*)\b
+        (?!\ (?:the|an?|it|to|locally\ but)\b)
+    | \b(?:so(?:\ that)?|until|such\ that|after\ (?:the|this)\ (?:change|fix))\b[^.;\n]{1,80}?
+        \b(?:returns?|prints?|shows?|exits?|pass(?:es)?|responds?|lists?|appears?|no\ longer|exists?|succeeds?|gets?)\b
+    | \b(?:make|have|change)\b[^.;\n]{1,60}?\b(?:return|print|exit|respond\ with|answer)\ (?:with\ )?[\d`"']
+    | \b(?:to|target|goal|get|bring|keep)\b[^.;\n]{0,50}?\b(?:under|below|at\ least|at\ most|less\ than|above)\ \d
+    | \bgiven\b[^.]{1,200}?\bwhen\b[^.]{1,200}?\bthen\b""",
+    re.I | re.X,
+)
+
+# Work that changes no code is done when its findings are handed in.
+_HANDS_IN = re.compile(
+    r"""\b(?:report|write(?:\ up|\ down)?|summari[sz]e|recommend|post|record|list|produce|deliver|answer|reply|note
+        |give|leave|approve|document)\b(?=\ \w) | \b(?:recommendation|verdict|write-up|findings)\b""",
+    re.I | re.X,
+)
+
+
+def says_when_done(body: str, title: str, kind: Kind) -> bool:
+    text = without_blocks(body)
+    lines = text.split("\n")
+    if _has_criteria_section(lines, title) or any(_is_checkable_item(line) for line in lines):
+        return True
+    # A sentence may be wrapped, and a list may finish one that ends in a colon.
+    flowing = re.sub(rf"(?<=[^\n])\n(?![\n#])|(?<=:)\n\n(?={LIST_MARK}|{CODE_BLOCK})", " ", text)
+    if any(_announces_a_test(sentence) for sentence in sentences(flowing)) or _OBSERVABLE.search(flowing):
+        return True
+    if kind in (Kind.RESEARCH, Kind.REVIEW) and _HANDS_IN.search(text):
+        return True
+    return is_foreign(text) and len(telling(text)) >= _FOREIGN_WORDS
+
+
+def _has_criteria_section(lines: list[str], title: str) -> bool:
+    """Whether a label such as "Acceptance" has something under it, other than the title again."""
+    depth = 0
+    for line in lines:
+        heading = _HEADING.match(line)
+        if label := _CRITERIA_HEADING.fullmatch(line.strip()):
+            depth = len(heading[1]) if heading else 6
+            line = label[1]
+        elif heading:
+            depth = depth if len(heading[1]) > depth else 0
+            continue
+        if depth and _is_particular(line) and line.strip(" -*.").casefold() != title.casefold():
+            return True
+    return False
+
+
+def _is_checkable_item(line: str) -> bool:
+    item = _CHECKBOX.match(line)
+    return item is not None and _is_particular(item[1])
+
+
+def _announces_a_test(sentence: str) -> bool:
+    found = _ANNOUNCES.search(sentence)
+    return found is not None and _is_particular(sentence[found.end() :])
+
+
+def _is_particular(text: str) -> bool:
+    """False of "it works", "everything is fine" and a bare list number."""
+    return CODE_BLOCK in text or bool(telling(re.sub(rf"^\s*{LIST_MARK}?(?: ?\[.\](?: #\d+)?)?", "", text)))
