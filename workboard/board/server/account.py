@@ -1,0 +1,79 @@
+"""Who the server runs as: the caller, unless that is root, whom Postgres refuses."""
+
+import os
+import pwd
+from pathlib import Path
+from typing import NamedTuple, TypedDict
+
+from workboard.core.errors import InvalidError
+
+_STAND_INS = ("postgres", "nobody", "daemon")
+_OTHER_WAYS = "Run workboard as an ordinary user, or use `workboard init --url`."
+
+
+class Switch(TypedDict, total=False):
+    """The arguments that make `subprocess` change user."""
+
+    user: int
+    group: int
+    extra_groups: list[int]
+
+
+class Account(NamedTuple):
+    uid: int
+    gid: int
+
+    @property
+    def is_caller(self) -> bool:
+        return self.uid == os.geteuid()
+
+    @property
+    def switch(self) -> Switch:
+        return Switch() if self.is_caller else Switch(user=self.uid, group=self.gid, extra_groups=[])
+
+
+def for_new_server() -> Account:
+    if os.geteuid() != 0:
+        return Account(os.geteuid(), os.getegid())
+    if not Path("/proc/self/fd").is_dir():
+        raise InvalidError(
+            "no_account", "Postgres won't run as root, and without /proc no stand-in can reach its data", _OTHER_WAYS
+        )
+    for name in _STAND_INS:
+        try:
+            entry = pwd.getpwnam(name)
+        except KeyError:
+            continue
+        if entry.pw_uid != 0:
+            return Account(entry.pw_uid, entry.pw_gid)
+    raise InvalidError(
+        "no_account",
+        f"Postgres won't run as root, and this machine has none of the users {', '.join(_STAND_INS)}",
+        f"Add one: `useradd --system postgres`. {_OTHER_WAYS}",
+    )
+
+
+def owner_of(path: Path) -> Account:
+    status = path.stat()
+    return Account(status.st_uid, status.st_gid)
+
+
+def passwd_stand_in(account: Account, folder: Path) -> dict[str, str]:
+    """What initdb needs in its environment under a uid that has no name, as is common in containers."""
+    try:
+        pwd.getpwuid(account.uid)
+    except KeyError:
+        from ctypes.util import find_library
+
+        library = find_library("nss_wrapper")
+        if library is None:
+            raise InvalidError(
+                "no_account",
+                f"user id {account.uid} has no entry in /etc/passwd, and Postgres's initdb insists on one",
+                "Add an entry, or install nss_wrapper (Debian: libnss-wrapper), or use `workboard init --url`.",
+            ) from None
+        passwd, group = folder / "passwd", folder / "group"
+        passwd.write_text(f"workboard:x:{account.uid}:{account.gid}::/:/bin/false\n")
+        group.write_text(f"workboard:x:{account.gid}:\n")
+        return {"LD_PRELOAD": library, "NSS_WRAPPER_PASSWD": str(passwd), "NSS_WRAPPER_GROUP": str(group)}
+    return {}

@@ -1,0 +1,68 @@
+"""Finding the machine's Postgres server programs, which most packages keep off PATH."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from workboard.board.server.account import Account
+from workboard.core.errors import UnavailableError
+
+SUPPORTED = range(15, 19)
+
+_LAYOUTS = (
+    "usr/lib/postgresql/*/bin",  # Debian, Ubuntu
+    "usr/pgsql-*/bin",  # Red Hat
+    "usr/libexec/postgresql*",  # Alpine
+    "opt/homebrew/opt/postgresql*/bin",
+    "usr/local/opt/postgresql*/bin",  # Homebrew on Intel
+    "home/linuxbrew/.linuxbrew/opt/postgresql*/bin",
+    "Applications/Postgres.app/Contents/Versions/*/bin",
+    "usr/local/pgsql/bin",  # built from source
+)
+
+
+def find(account: Account, *, major: int | None = None, first: Sequence[Path] = ()) -> Path:
+    """The folder of a server that `account` can run. A data folder opens only under the `major` that made it."""
+    wanted = SUPPORTED if major is None else (major,)
+    passed_over = []
+    for folder in dict.fromkeys(_server_folders([*first, *_places()])):
+        found = _major(folder, account)
+        if found in wanted:
+            return folder
+        passed_over.append(f"{folder} is version {found}" if found else f"user id {account.uid} can't run {folder}")
+    needed = f"{SUPPORTED[0]} to {SUPPORTED[-1]}" if major is None else f"{major}, which made this board's data,"
+    raise UnavailableError(
+        "no_postgres",
+        "; ".join([f"no Postgres server {needed} was found (initdb and postgres; psql is not enough)", *passed_over]),
+        f"Install it (`apt install postgresql{f'-{major}' if major else ''}`, `brew install postgresql@{wanted[-1]}`) "
+        "or put its bin folder on PATH, or use `workboard init --url`.",
+    )
+
+
+def _places() -> Iterator[Path]:
+    yield from (Path(entry) for entry in os.get_exec_path() if entry)
+    for layout in _LAYOUTS:
+        yield from sorted(Path("/").glob(layout), reverse=True)
+    yield from (Path(prefix, "bin") for prefix in (os.environ.get("CONDA_PREFIX"), sys.base_prefix) if prefix)
+
+
+def _server_folders(places: Sequence[Path]) -> Iterator[Path]:
+    for place in places:
+        if os.access(place / "postgres", os.X_OK):
+            folder = (place / "postgres").resolve().parent
+            if os.access(folder / "initdb", os.X_OK):
+                yield folder
+
+
+def _major(folder: Path, account: Account) -> int | None:
+    try:
+        answer = subprocess.run(
+            [folder / "postgres", "--version"], capture_output=True, timeout=30, cwd="/", **account.switch
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    match = re.search(rb"\(PostgreSQL\) (\d+)", answer.stdout)
+    return int(match[1]) if match else None
