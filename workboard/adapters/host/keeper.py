@@ -1,0 +1,120 @@
+"""The process between a runner and its agent. It holds the deadline, so a dead or frozen runner can't miss it.
+
+It reads lines of JSON on standard input: the tree's mark with a `Launch`, then each new deadline. The end of that
+input, which the kernel delivers however the runner dies, is the order to kill. It writes two lines: the agent's pid,
+then the `Exit`.
+"""
+
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from workboard.adapters.host.clock import uptime
+from workboard.adapters.host.orphans import OwnTree, adopt_orphans, die_with_parent
+
+# No timeout of select() counts suspend, so the clock is read this often.
+_TICK = 0.1
+
+
+class Launch(NamedTuple):
+    argv: list[str]
+    cwd: str
+    env: dict[str, str]
+    stdin: str
+    log: str
+    home: str
+    deadline: float
+
+
+class Ending(StrEnum):
+    EXITED = "exited"
+    DEADLINE = "deadline"
+    STOPPED = "stopped"
+
+
+class Exit(NamedTuple):
+    """`code` is negative for a signal, and unset unless the agent ended by itself."""
+
+    ending: Ending
+    code: int | None
+    all_gone: bool
+
+
+def main() -> None:
+    # Unbuffered, or a deadline could lie in a buffer where select() doesn't see it.
+    orders = os.fdopen(sys.stdin.fileno(), "rb", buffering=0)
+    mark, fields = json.loads(orders.readline())
+    launch = Launch(*fields)
+    tree = OwnTree(mark, home=Path(launch.home))
+    signals: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda received, _: signals.append(received))
+    adopted = adopt_orphans()
+    try:
+        agent = _start(launch._replace(env=launch.env | tree.environment))
+    except OSError as error:
+        _tell(str(error))
+        return
+
+    deadline, ending, code = launch.deadline, Ending.STOPPED, None
+    try:
+        _tell(agent.pid)
+        while not signals:
+            if (code := _reap(agent.pid)) is not None:
+                ending = Ending.EXITED
+                break
+            if uptime() >= deadline:
+                ending = Ending.DEADLINE
+                break
+            if not adopted:
+                tree.processes()  # note who is there, before a parent's exit cuts the trail to its children
+            if select.select([orders], [], [], _TICK)[0]:
+                if not (order := orders.readline()):
+                    break
+                deadline = json.loads(order)
+    finally:
+        all_gone = tree.end()
+        _reap(agent.pid)
+    _tell(Exit(ending, code, all_gone))
+
+
+def _start(launch: Launch) -> subprocess.Popen[bytes]:
+    if uptime() >= launch.deadline:
+        raise TimeoutError("its claim was about to expire")
+    with Path(launch.stdin).open("rb") as stdin, Path(launch.log).open("ab") as log:
+        return subprocess.Popen(
+            launch.argv,
+            cwd=launch.cwd,
+            env=launch.env,
+            stdin=stdin,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+            preexec_fn=die_with_parent,
+        )
+
+
+def _reap(agent: int) -> int | None:
+    """Collect every child that has ended, adopted ones included. Returns the agent's exit code if it is among them."""
+    code = None
+    with suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == agent:
+                code = os.waitstatus_to_exitcode(ended[1])
+    return code
+
+
+def _tell(news: object) -> None:
+    with suppress(BrokenPipeError):
+        os.write(sys.stdout.fileno(), json.dumps(news).encode() + b"\n")
+
+
+if __name__ == "__main__":
+    main()
