@@ -100,13 +100,21 @@ class _Reader:
         if self._take(_ARITHMETIC):
             return "0"
         if self._take(_SUBSTITUTION):
-            self.read_list(nested=True)
-            return "$()"
+            return self._substitution()
         if backquoted := self._take(_BACKQUOTED):
             _Reader(backquoted[1], self.found).read_list(nested=False)
             return "$()"
         plain = self._take(_PLAIN)
         return plain[0] if plain else ""
+
+    def _substitution(self) -> str:
+        start = len(self.found)
+        self.read_list(nested=True)
+        match [command for command in self.found[start:] if command.words]:
+            case [Command(["cat"], [text])]:  # "$(cat <<EOF …)" is only a way to quote text
+                del self.found[start:]
+                return text
+        return "$()"
 
     def _read_heredocs(self) -> None:
         for command, delimiter, expands in self.awaited:

@@ -36,7 +36,7 @@ def _programs(script: str) -> Iterator[list[str]]:
     """Each program that would run, by its bare name, with its arguments."""
     for command in commands(script):
         words = _unwrapped(command.words)
-        if not words or (words == ["cat"] and command.fed):  # "$(cat <<EOF …)" is only a way to quote text
+        if not words:
             continue
         inner = _inner_scripts(words, command.fed)
         for each in inner:
