@@ -1,0 +1,17 @@
+"""The pinned releases of the real agent programs, fresh from their makers' npm packages."""
+
+from tests.support import tools
+
+PACKAGES = {
+    "claude": "@anthropic-ai/claude-code@2.1.358",
+    "codex": "@openai/codex@0.177.3",
+    "gemini": "@google/gemini-cli@0.72.0",
+}
+# Codex's sandbox is bubblewrap, and Gemini CLI tries to download ripgrep when it finds none.
+RUNTIME = ("nodejs=22.22.3", "bubblewrap=0.11.1", "ripgrep=15.2.0")
+
+
+def folders(vendors):
+    """What to put on PATH to run these vendors' programs."""
+    runtime = tools.conda(*RUNTIME)
+    return [*(tools.npm(PACKAGES[vendor], node=runtime) / "node_modules/.bin" for vendor in vendors), runtime]

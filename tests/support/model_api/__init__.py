@@ -1,0 +1,4 @@
+"""A stand-in for the vendors' model APIs: Anthropic Messages, OpenAI Responses and Gemini.
+
+It runs as a process of its own, in a network namespace that the tests can't reach, so they steer it through files.
+"""
