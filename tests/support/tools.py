@@ -10,7 +10,7 @@ import pytest
 
 from workboard.core.files import locked
 
-TOOLS = Path(__file__).parents[2] / ".tools"
+TOOLS = Path(os.environ.get("WORKBOARD_TEST_TOOLS") or Path(__file__).parents[2] / ".tools").absolute()
 _INSTALL_TIMEOUT = 900
 
 
@@ -25,7 +25,7 @@ def conda(*specs, any_user=False):
         channel = ["--override-channels", "--channel", "conda-forge"]
         _run([micromamba, "create", "--yes", "--quiet", "--prefix", prefix, *channel, *specs])
 
-    return _once(_open_to_all() if any_user else TOOLS, ["conda", *specs], install) / "bin"
+    return once("-".join(["conda", *specs]), install, any_user=any_user) / "bin"
 
 
 def npm(*specs, node=None):
@@ -41,7 +41,7 @@ def npm(*specs, node=None):
         flags = ["--no-audit", "--no-fund", "--no-package-lock"]
         _run([program, "install", "--prefix", prefix, *flags, *specs], env={"PATH": path} if path else {})
 
-    return _once(TOOLS, ["npm", *specs], install)
+    return once("-".join(["npm", *specs]), install)
 
 
 def debian(package, program):
@@ -61,8 +61,10 @@ def apt_install(package):
         _run([*apt_get, "install", "--no-install-recommends", package], env={"DEBIAN_FRONTEND": "noninteractive"})
 
 
-def _once(parent, words, install):
-    prefix = parent / re.sub(r"[^\w.]+", "-", "-".join(words))
+def once(name, install, *, any_user=False):
+    """The folder that `install(folder)` makes. It is called unless an earlier call under this name has finished."""
+    parent = _open_to_all() if any_user else TOOLS
+    prefix = parent / re.sub(r"[^\w.]+", "-", name)
     finished = prefix / ".installed"
     # Installed in place, because conda writes the prefix into the programs.
     with locked(parent / f"{prefix.name}.lock", wait=_INSTALL_TIMEOUT):

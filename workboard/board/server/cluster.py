@@ -28,6 +28,10 @@ class Cluster(NamedTuple):
     def data(self) -> Path:
         return self.folder / "data"
 
+    @property
+    def pid_file(self) -> Path:
+        return self.data / "postmaster.pid"
+
     def spawn(
         self, argv: Sequence[str | Path], *, data: Path, env: Mapping[str, str] | None = None
     ) -> subprocess.Popen[bytes]:
@@ -73,16 +77,25 @@ class Cluster(NamedTuple):
     def postmaster(self) -> psutil.Process | None:
         """The server's main process. None if the pid file is missing, or names what is now another process."""
         try:
-            lines = (self.data / "postmaster.pid").read_bytes().splitlines()
+            lines = self._pid_lines()
             process, started_at = psutil.Process(int(lines[0])), int(lines[2])
             if process.name() not in ("postgres", "postmaster") or process.status() == psutil.STATUS_ZOMBIE:
                 return None
             # A server that someone started with pg_ctl holds no lock, and is known by its start time.
             if self.in_use() or (abs(process.create_time() - started_at) < _START_TIME_SLACK and self._hosts(process)):
                 return process
-        except (FileNotFoundError, IndexError, ValueError, psutil.Error):
+        except (IndexError, ValueError, psutil.Error):
             pass
         return None
+
+    def has_started(self) -> bool:
+        return b"ready" in map(bytes.strip, self._pid_lines())
+
+    def _pid_lines(self) -> list[bytes]:
+        try:
+            return self.pid_file.read_bytes().splitlines()
+        except FileNotFoundError:
+            return []
 
     def _hosts(self, process: psutil.Process) -> bool:
         """A copy of a live state folder has the original's pid file, and must not stop or adopt that server."""

@@ -138,7 +138,7 @@ class PrivateServer:
 
     def _launch(self) -> None:
         # Nothing of the old server lives, but Postgres would believe these files if their pid has been reused.
-        for stale in (self.cluster.data / "postmaster.pid", Path(f"{self._socket}.lock")):
+        for stale in (self.cluster.pid_file, Path(f"{self._socket}.lock")):
             stale.unlink(missing_ok=True)
         log = self.cluster.log
         if log.exists() and log.stat().st_size > _LOG_LIMIT:
@@ -160,7 +160,10 @@ class PrivateServer:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _ready(self) -> bool:
-        return self.pid is not None and PGconn.ping(self.url.encode()) not in (Ping.REJECT, Ping.NO_RESPONSE)
+        # The pid file is asked first, because each knock on a starting server writes a FATAL line to its log.
+        if self.pid is None or not self.cluster.has_started():
+            return False
+        return PGconn.ping(self.url.encode()) not in (Ping.REJECT, Ping.NO_RESPONSE)
 
     def _gone(self) -> bool:
         return not self.cluster.in_use() and self.cluster.postmaster() is None
