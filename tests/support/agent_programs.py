@@ -7,8 +7,8 @@ PACKAGES = {
     "codex": "@openai/codex@0.177.3",
     "gemini": "@google/gemini-cli@0.72.0",
 }
-# Codex's sandbox is bubblewrap, and Gemini CLI tries to download ripgrep when it finds none.
-RUNTIME = ("nodejs=22.22.3", "bubblewrap=0.11.1", "ripgrep=15.2.0")
+# Codex's sandbox is bubblewrap.
+RUNTIME = ("nodejs=22.22.3", "bubblewrap=0.11.1")
 
 
 def folders(vendors):
