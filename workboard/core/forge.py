@@ -72,6 +72,7 @@ class Issue:
     author: str
     state: ItemState
     labels: tuple[str, ...]
+    assignees: tuple[str, ...]
     is_pull: bool
     created_at: datetime
     updated_at: datetime

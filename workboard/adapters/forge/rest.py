@@ -127,6 +127,7 @@ def read_issue(item: Any) -> Issue:
         author=_login(item),
         state=ItemState.MERGED if pull and pull.get("merged_at") else _open_or_closed(item),
         labels=_labels(item),
+        assignees=tuple(user["login"] for user in item.get("assignees") or ()),
         is_pull=pull is not None,
         created_at=read_time(item["created_at"]),
         updated_at=read_time(item["updated_at"]),

@@ -67,7 +67,7 @@ class SharedState:
     def back_off(self, headers: Mapping[str, str]) -> datetime:
         """Start the pause that a refusal asks for: `retry-after`, else until the reset, else a minute and doubling."""
         now = time.time()
-        asked = _number(headers.get("retry-after"))
+        asked: float | None = _number(headers.get("retry-after"))
         if asked is None and headers.get("x-ratelimit-remaining") == "0":
             reset = _number(headers.get("x-ratelimit-reset"))
             asked = reset - now if reset and reset > now else None

@@ -14,6 +14,10 @@ class BatchGate:
     run: str
     paths: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if not self.run.strip():
+            raise ValueError("run must be a command")
+
 
 @dataclass(frozen=True)
 class ReviewPolicy:
@@ -36,3 +40,17 @@ class ReviewPolicy:
     deploy: str | None = None
     verify: str | None = None
     deploy_timeout: timedelta = timedelta(minutes=30)
+
+    def __post_init__(self) -> None:
+        if self.approvals < 0:
+            raise ValueError("approvals must be 0 or more")
+        if self.forge_url and (not self.forge_url.startswith(("http://", "https://")) or "@" in self.forge_url):
+            raise ValueError("forge_url must be the repository's web address, with no user or token in it")
+        if self.token_env and not (self.token_env.isidentifier() and self.token_env.isupper()):
+            raise ValueError("token_env must be the name of an environment variable, in capitals, not the token")
+        for key in ("forge_url", "token_env", "trusted_accounts", "required_checks"):
+            if self.forge == "none" and getattr(self, key):
+                raise ValueError(f"{key} must go with a forge of github or gitea")
+        for key in ("gate_timeout", "deploy_timeout"):
+            if not getattr(self, key):
+                raise ValueError(f"{key} must be longer than 0s")

@@ -1,0 +1,92 @@
+"""What a test needs of any repository that changes are pushed to, whichever forge holds it."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from workboard.adapters.forge.address import Address
+from workboard.adapters.forge.connect import connect
+
+BOT, STRANGER = "bot", "stranger"
+TOKEN_ENV = "TEST_FORGE_TOKEN"
+
+_GIT_ENV = {
+    "PATH": os.environ["PATH"],
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    **{f"GIT_{who}_NAME": "Test" for who in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},
+}
+
+
+def git(folder, *args, check=True):
+    done = subprocess.run(["git", "-C", folder, *args], capture_output=True, text=True, env=_GIT_ENV, timeout=120)
+    assert done.returncode == 0 or not check, done.stderr
+    return done.stdout.strip() if done.returncode == 0 else None
+
+
+def commit(folder, files, message="Change"):
+    for name, text in files.items():
+        path = Path(folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    git(folder, "add", "--all")
+    git(folder, "commit", "-qm", message)
+    return git(folder, "rev-parse", "HEAD")
+
+
+class Site:
+    """A remote with one commit on main. `origin` is its push URL, `clone` a shared clone, `desk` a contributor's."""
+
+    def __init__(self, folder, origin):
+        self.folder, self.origin = folder, str(origin)
+        self.desk, self.clone = folder / "desk", folder / "clone"
+        self.keys = {"forge": "none"}
+        self.env = {}
+        git(folder, "init", "-q", "--template=", "-b", "main", self.desk)
+        git(self.desk, "remote", "add", "origin", self.origin)
+        commit(self.desk, {"README": "first\n"}, "Start")
+        git(self.desk, "push", "-q", "origin", "main")
+        git(folder, "clone", "-q", "--template=", self.origin, self.clone)
+
+    def push(self, branch, files, start="main"):
+        """Add a commit to a branch of the remote, which begins at `start` if it is new."""
+        git(self.desk, "fetch", "-q", "--prune", "origin")
+        tip = git(self.desk, "rev-parse", "--verify", "-q", f"origin/{branch}", check=False)
+        git(self.desk, "checkout", "-q", "--detach", tip or f"origin/{start}")
+        head = commit(self.desk, files, f"Change {', '.join(files)}")
+        git(self.desk, "push", "-q", "origin", f"HEAD:refs/heads/{branch}")
+        return head
+
+    def delete_branch(self, branch):
+        git(self.desk, "push", "-q", "origin", f":refs/heads/{branch}")
+
+    def tip(self, branch="main"):
+        return git(self.desk, "ls-remote", "origin", f"refs/heads/{branch}").partition("\t")[0] or None
+
+    def files(self, branch="main"):
+        git(self.desk, "fetch", "-q", "origin")
+        return set(git(self.desk, "ls-tree", "-r", "--name-only", f"origin/{branch}").splitlines())
+
+
+class HostedSite(Site):
+    """`keys` go in the repository's roster table and `env` in the environment.
+
+    Both kinds also have add_issue, add_comment, delete_comment, add_review_comment, add_label, close and set_check.
+    """
+
+    def __init__(self, folder, origin, address: Address, token):
+        super().__init__(folder, origin)
+        self.address, self.slug, self.token = address, address.slug, token
+        self.keys = {"forge": address.flavour, "forge_url": address.url, "token_env": TOKEN_ENV}
+        self.env = {TOKEN_ENV: token}
+
+    def forge(self, **options):
+        return connect(self.address, self.folder / "cache", self.env, token_env=TOKEN_ENV, **options)
+
+
+def bare_repository(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    git(folder, "init", "-q", "--bare", "--template=", "-b", "main", "origin.git")
+    return folder / "origin.git"
