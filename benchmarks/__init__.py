@@ -1,0 +1,1 @@
+"""What `scripts/bench` runs. A module here that defines `run()`, yielding `Figure`s, is found by its name."""

@@ -1,0 +1,43 @@
+"""Run benchmarks, print each figure beside its target, and exit 1 if any is missed."""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import platform
+import sys
+
+import benchmarks
+from benchmarks.harness import Figure
+
+
+def main() -> int:
+    names = [module.name for module in pkgutil.iter_modules(benchmarks.__path__) if not module.name.startswith("_")]
+    modules = {name: importlib.import_module(f"benchmarks.{name}") for name in names}
+    known = [name for name, module in modules.items() if hasattr(module, "run")]
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(known)}")
+    chosen = parser.parse_args().names or known
+    if unknown := [name for name in chosen if name not in known]:
+        parser.error(f"no benchmark is named {unknown[0]}; choose from {', '.join(known)}")
+
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    missed = 0
+    for name in chosen:
+        print(f"\n{name}", flush=True)
+        for figure in modules[name].run():
+            print(line(figure), flush=True)
+            missed += figure.missed
+    print(f"\n{missed} missed" if missed else "\nEvery target was met.")
+    return 1 if missed else 0
+
+
+def line(figure: Figure) -> str:
+    verdict = ""
+    if figure.at_most is not None:
+        verdict = f"{'MISSED' if figure.missed else 'ok':6} target {figure.at_most:g} {figure.unit}"
+    return f"  {figure.name:58} {figure.value:9.2f} {figure.unit:3} {verdict:24} {figure.note}".rstrip()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

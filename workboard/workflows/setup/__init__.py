@@ -1,0 +1,1 @@
+"""Setting things up: the board and its server, and the vendors' programs."""
