@@ -30,7 +30,7 @@ _STANDS_IN = re.compile(
 
 # A slot stands where the sentence needs a word. After a command, a flag or a slash, it shows usage instead.
 _SLOT = re.compile(
-    r"""(?:^(?:[-*]\ )?(?:\[.\]\ )?|\b(?:the|an?|to|in|of|for|when|that|and|so|should|from|on)\ 
+    r"""(?:^(?:[-*]\ )?(?:\[.\]\ )?|\b(?:the|an?|to|in|of|for|when|that|and|so|should|from|on)[ ]
         |(?:when|criteria):\ |(?:^|\.\ )(?:add|fix|implement|update|change|remove|create|make|replace)\ )
     (?P<mark><(?P<name>[a-z][\w\ -]{1,40})> | \{\{\ ?[\w\ ]{1,40}\}\} | (?-i:\[[A-Z]{3,20}(?:[\ _][A-Z]{2,20}){1,4}\]))
     (?![\w/:(<-]|\.\w)

@@ -1,0 +1,69 @@
+"""Another tracker's backlog, in the board's terms. Each format's reader produces these, and import needs no more."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, auto
+
+from workboard.core.rows import Kind, State
+
+
+class Role(Enum):
+    """What a link does on the board."""
+
+    AFTER = auto()
+    PARENT = auto()
+    PLAIN = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """`kind` is the source's own word for it, and `target` an id in the source."""
+
+    role: Role
+    kind: str
+    target: str
+
+
+@dataclass(frozen=True, slots=True)
+class Comment:
+    text: str
+    author: str | None = None
+    at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """One future row.
+
+    `where` is its file and line. A `state` of ready is a wish, which the brief check still has to grant. `extra` holds
+    the fields that the board has no place for, and `adjustments` says what the reader had to change, and why.
+    """
+
+    source_id: str
+    where: str
+    title: str
+    body: str = ""
+    kind: Kind = Kind.FEATURE
+    state: State = State.READY
+    priority: int = 2
+    labels: tuple[str, ...] = ()
+    reason: str | None = None
+    evidence: str | None = None
+    created_by: str | None = None
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+    finished_at: datetime | None = None
+    comments: tuple[Comment, ...] = ()
+    links: tuple[Link, ...] = ()
+    extra: Mapping[str, object] = field(default_factory=dict)
+    adjustments: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """A line of an import's report: why a record was skipped, or how it was changed."""
+
+    source_id: str | None
+    where: str
+    reason: str

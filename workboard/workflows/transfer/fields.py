@@ -1,0 +1,81 @@
+"""Take typed values out of a source's record. What is never taken, or can't be understood, is left over and kept."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from workboard.core.text import MAX_LIST, MAX_TITLE, one_line
+from workboard.workflows.transfer.jsonl import unreadable
+
+MAX_ITEMS = 100 * MAX_LIST
+
+
+class Fields:
+    """A record's fields, found whatever their letter case."""
+
+    def __init__(self, where: str, values: Mapping[str, Any]) -> None:
+        self.where = where
+        self.left = dict(values)
+        self.adjustments: list[str] = []
+        self._spelling = {key.strip().casefold(): key for key in values}
+
+    def peek(self, name: str) -> Any:
+        return self.left.get(self._key(name))
+
+    def drop(self, name: str) -> None:
+        self.left.pop(self._key(name), None)
+
+    def text(self, name: str, limit: int, *, keep: bool = False) -> str:
+        value = self.peek(name)
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            value = "\n".join(value)
+        if isinstance(value, dict | list):
+            raise unreadable(self.where, f'"{name}" should be text')
+        text = "" if value is None else str(value)
+        self.check_length(f'"{name}"', text, limit)
+        if not keep:
+            self.drop(name)
+        return text
+
+    def title(self, name: str, limit: int, *, fallback: str) -> str:
+        written = self.text(name, limit, keep=True)
+        title = one_line(written)
+        if not title:
+            self.adjustments.append("it has no title, so its id is the title")
+        elif len(title) > MAX_TITLE:
+            self.adjustments.append(f"the title was cut to {MAX_TITLE} characters; the whole is kept in extra")
+            return title[: MAX_TITLE - 1] + "…"
+        elif title != written.strip():
+            self.adjustments.append("the title was put on one line, with single spaces")
+        self.drop(name)
+        return title or one_line(fallback)
+
+    def items(self, name: str) -> list[Any]:
+        """A list, which stays among the leftovers unless the caller drops it."""
+        value = self.peek(name) or []
+        if not isinstance(value, list):
+            raise unreadable(self.where, f'"{name}" should be a list')
+        if len(value) > MAX_ITEMS:
+            raise unreadable(self.where, f'"{name}" has {len(value):,} items; the limit is {MAX_ITEMS:,}')
+        return value
+
+    def time(self, name: str) -> datetime | None:
+        """An ISO 8601 time; one without a zone is UTC."""
+        if value := self.peek(name):
+            try:
+                moment = datetime.fromisoformat(str(value).strip().upper())
+                moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+            except (ValueError, OverflowError):
+                self.adjustments.append(f'"{name}" is not an ISO 8601 time; it is kept in extra')
+                return None
+            self.drop(name)
+            # Go writes a time that was never set as the year 1.
+            return moment if moment.year > 1 else None
+        return None
+
+    def check_length(self, what: str, text: str, limit: int) -> None:
+        if len(text) > limit:
+            raise unreadable(self.where, f"{what} has {len(text):,} characters; the limit is {limit:,}")
+
+    def _key(self, name: str) -> str:
+        return name if name in self.left else self._spelling.get(name, name)
