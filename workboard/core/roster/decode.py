@@ -85,7 +85,9 @@ class Decoder:
         known = [key for key in _keys_of(kind) if key not in given]
         for key in table:
             if key not in known:
-                self.problems.append(Problem((*keys, key), f"unknown key. {suggestion(key, known)}"))
+                self.problems.append(
+                    Problem((*keys, key), f"unknown key. {suggestion(key, known)}", is_unknown_key=True)
+                )
         return self._build(kind, table, keys, given)
 
     def _build(self, kind: Any, table: dict[str, object], keys: Keys, given: Mapping[str, object]) -> object:

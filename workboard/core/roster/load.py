@@ -1,13 +1,14 @@
 """Read the roster and check it whole. Every `take` comes through here, so the good path stays short."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from workboard.core.roster.decode import Decoder
 from workboard.core.roster.model import Roster
 from workboard.core.roster.names import folded, name_problems
-from workboard.core.roster.problems import Problem, located, suggestion
+from workboard.core.roster.problems import Problem, described, located, suggestion
 from workboard.core.roster.source import parse, read_text
 from workboard.core.vendors import shipped_vendors
 
@@ -23,7 +24,7 @@ def parse_roster(text: str, path: Path) -> Roster:
     """The roster that `text` would be if it stood at `path`."""
     document = parse(path, text)
     decoder = Decoder(path.parent)
-    roster: Roster = decoder.value(Roster, document, (), path=path, text=text)
+    roster: Roster = decoder.value(Roster, document, (), path=path, text=text, warnings=())
     sections = {name: table if isinstance(table := document.get(name), dict) else {} for name in _NAMED_SECTIONS}
     problems = [
         *decoder.problems,
@@ -31,9 +32,14 @@ def parse_roster(text: str, path: Path) -> Roster:
         *_reference_problems(sections),
         *_vendor_problems(sections["vendors"], path.parent),
     ]
-    if problems:
-        raise located(path, text, problems)
-    return roster
+    if faults := [problem for problem in problems if not _is_tolerated(problem)]:
+        raise located(path, text, faults)
+    return replace(roster, warnings=described(path, text, problems))
+
+
+def _is_tolerated(problem: Problem) -> bool:
+    """Runners of different versions share one file, so a key that only a newer one knows must not stop the rest."""
+    return problem.is_unknown_key and len(problem.keys) > 1 and problem.keys[0] in ("claims", "runner")
 
 
 def _reference_problems(sections: Mapping[str, Mapping[str, Any]]) -> Iterator[Problem]:

@@ -13,6 +13,7 @@ from workboard.core.roster.fleet import FleetPolicy
 from workboard.core.roster.memory import MemoryPolicy
 from workboard.core.roster.problems import suggestion
 from workboard.core.roster.review import ReviewPolicy
+from workboard.core.roster.runner import ClaimsPolicy, RunnerPolicy
 from workboard.core.vendors import HUMAN, shipped_vendors
 
 if TYPE_CHECKING:
@@ -109,6 +110,9 @@ class Roster:
     dispatch: DispatchPolicy = DispatchPolicy()
     memory: MemoryPolicy = field(default_factory=MemoryPolicy)
     fleet: FleetPolicy = field(default_factory=FleetPolicy)
+    claims: ClaimsPolicy = field(default_factory=ClaimsPolicy)
+    runner: RunnerPolicy = field(default_factory=RunnerPolicy)
+    warnings: tuple[str, ...] = field(default=(), compare=False)
     text: str = field(default="", repr=False, compare=False)
 
     def seat(self, name: str) -> Seat:

@@ -16,6 +16,7 @@ class Problem(NamedTuple):
     keys: Keys
     message: str
     first: Keys | None = None  # where the same name was defined before
+    is_unknown_key: bool = False
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -31,6 +32,19 @@ def dotted(keys: Keys) -> str:
 
 
 def located(path: Path, text: str, problems: Sequence[Problem]) -> InvalidError:
+    return faulty(path, _by_line(text, problems))
+
+
+def described(path: Path, text: str, problems: Sequence[Problem]) -> tuple[str, ...]:
+    """The problems as warnings, a line each."""
+    return tuple(_placed(path, *fault) for fault in _by_line(text, problems)) if problems else ()
+
+
+def _placed(path: Path, line: int, message: str) -> str:
+    return f"{path}, line {line}: {inert(message)}"
+
+
+def _by_line(text: str, problems: Sequence[Problem]) -> list[tuple[int, str]]:
     from workboard.core.roster.lines import KeyLines  # only a faulty roster pays for it
 
     lines = KeyLines(text)
@@ -39,7 +53,7 @@ def located(path: Path, text: str, problems: Sequence[Problem]) -> InvalidError:
         line = lines.of(problem.keys)
         message = defined_twice(lines.of(problem.first), line, problem.message) if problem.first else problem.message
         faults.append((line, f"{dotted(problem.keys)}: {message}"))
-    return faulty(path, sorted(faults))
+    return sorted(faults)
 
 
 def defined_twice(first: int, second: int, detail: str = "") -> str:
@@ -48,7 +62,7 @@ def defined_twice(first: int, second: int, detail: str = "") -> str:
 
 def faulty(path: Path, faults: Sequence[tuple[int, str]]) -> InvalidError:
     listed = faults[:_MOST_LISTED]
-    report = [f"{path}, line {line}: {inert(message)}" for line, message in listed]
+    report = [_placed(path, *fault) for fault in listed]
     if len(faults) > len(listed):
         report.append(f"and {len(faults) - len(listed):,} more")
     return InvalidError(

@@ -20,6 +20,10 @@ _REDEFINITION = ("Cannot ", "Duplicate ")
 _LOOK_ALIKES = {"“”‘’": "curly quotes; use straight ones", "\u00a0\u200b\ufeff": "an invisible character; retype it"}
 
 
+def encoding_of(data: bytes) -> str:
+    return next((name for marks, name in _MARKS if data.startswith(marks)), "utf-8")
+
+
 def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
@@ -31,7 +35,7 @@ def read_text(path: Path) -> str:
         raise InvalidError("bad_roster", f"can't read the roster {path}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise InvalidError("bad_roster", f"the roster {path} is larger than the limit of {MAX_BYTES:,} bytes")
-    encoding = next((name for marks, name in _MARKS if data.startswith(marks)), "utf-8")
+    encoding = encoding_of(data)
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
