@@ -139,9 +139,9 @@ def _expect(kind: type, raw: Any) -> Any:
         raise ValueError(f"expected {_EXPECTED[kind]}, found {_describe(raw)}")
     if type(raw) is float and not math.isfinite(raw):
         raise ValueError(f"expected a finite number, found {raw}")
-    if kind is str and not raw.strip():
+    if isinstance(raw, str) and not raw.strip():
         raise ValueError("is empty. Give it a value or leave it out")
-    if kind is str and "\0" in raw:
+    if isinstance(raw, str) and "\0" in raw:
         raise ValueError("contains a NUL character")
     return raw
 
