@@ -84,7 +84,7 @@ class Cluster(NamedTuple):
             # A server that someone started with pg_ctl holds no lock, and is known by its start time.
             if self.in_use() or (abs(process.create_time() - started_at) < _START_TIME_SLACK and self._hosts(process)):
                 return process
-        except (IndexError, ValueError, psutil.Error):
+        except (IndexError, ValueError, OverflowError, psutil.Error):
             pass
         return None
 
