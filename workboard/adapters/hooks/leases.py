@@ -1,0 +1,60 @@
+"""A local note of each lease taken on this machine, so that a hook knows what is due without asking the board.
+
+The board alone decides who holds what. A note that can't be written or read costs a renewal and fails nothing.
+"""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from workboard.core.files import LockBusyError, locked, write_whole
+
+
+class LeaseNote(NamedTuple):
+    fence: int
+    rows: Sequence[int]
+    instance: str | None
+    renew_at: float  # epoch seconds, by this machine's clock
+    expires_at: float
+    term: float
+
+
+def folder(home: Path) -> Path:
+    return home / "leases"
+
+
+def read(home: Path, seat: str) -> list[LeaseNote]:
+    try:
+        entries = json.loads(_path(home, seat).read_bytes())
+        return [LeaseNote(*(entry[key] for key in LeaseNote._fields)) for entry in entries]
+    except (OSError, ValueError, TypeError, KeyError):
+        return []
+
+
+def note(home: Path, seat: str, *, fence: int, rows: Sequence[int], instance: str | None, term: float) -> None:
+    """A lease was just granted or extended. It replaces earlier ones on the same rows."""
+    now = time.time()
+    new = LeaseNote(fence, rows, instance, now + term / 2, now + term, term)
+    _change(home, seat, lambda notes: [*(each for each in notes if set(rows).isdisjoint(each.rows)), new])
+
+
+def forget(home: Path, seat: str, fence: int) -> None:
+    _change(home, seat, lambda notes: [each for each in notes if each.fence != fence])
+
+
+def make_due(home: Path, seat: str, fence: int, at: float = 0) -> None:
+    """Have the seat's hook ask the board about this lease: at its next call, or from `at` on."""
+    _change(home, seat, lambda notes: [each._replace(renew_at=at) if each.fence == fence else each for each in notes])
+
+
+def _path(home: Path, seat: str) -> Path:
+    return folder(home) / f"{seat}.json"
+
+
+def _change(home: Path, seat: str, change: Callable[[list[LeaseNote]], list[LeaseNote]]) -> None:
+    path = _path(home, seat)
+    with suppress(OSError, LockBusyError), locked(path.with_suffix(".lock"), wait=2):
+        write_whole(path, json.dumps([each._asdict() for each in change(read(home, seat))]))
