@@ -31,4 +31,4 @@ def _read_capture(path: Path) -> str:
     if len(data) > MAX_CAPTURE_BYTES:
         message = f"the capture {path} is larger than the limit of {MAX_CAPTURE_BYTES:,} bytes"
         raise InvalidError("bad_capture", message, "Save one screen: tmux capture-pane -p -e")
-    return data.decode(encoding_of(data), errors="replace")
+    return data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
