@@ -1,0 +1,75 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from workboard.core.claims import ClaimRecord, Standing, Timing, key_digest
+from workboard.core.durations import parse_duration
+from workboard.core.errors import InvalidError
+
+NOW = datetime(2030, 1, 1, tzinfo=UTC)
+
+
+def timing(ttl, skew):
+    return Timing(parse_duration(ttl), parse_duration(skew))
+
+
+@pytest.mark.parametrize(("ttl", "skew"), [("30s", "0s"), ("30s", "14s"), ("15m", "2m"), ("24h", "1h")])
+def test_timing_within_bounds_leaves_room_to_renew_twice_and_to_kill(ttl, skew):
+    good = timing(ttl, skew).checked()
+    assert good.renew_every * 3 == good.ttl
+    assert good.renew_every * 2 < good.kill_after <= good.ttl - timedelta(seconds=5)
+
+
+@pytest.mark.parametrize(
+    ("ttl", "skew", "cause"),
+    [("29s", "1s", "from 30s"), ("24h1s", "1s", "to 24h"), ("24h", "1h1s", "to 1h"), ("4m", "2m", "twice the skew")],
+)
+def test_timing_out_of_bounds_is_refused_with_its_cause(ttl, skew, cause):
+    with pytest.raises(InvalidError, match=cause):
+        timing(ttl, skew).checked()
+
+
+def test_record_survives_its_own_format():
+    record = ClaimRecord('k\n"é', "box", NOW + timedelta(milliseconds=7), "n", "r")
+    assert ClaimRecord.loads(record.dumps()) == record
+    assert '"expiresAt": 1893456000007' in record.dumps()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "[]",
+        "[" * 50_000,
+        '{"holder": "a"}',
+        '{"holder": "", "expiresAt": 1}',
+        '{"holder": 1, "expiresAt": 1}',
+        *(
+            f'{{"holder": "a", "expiresAt": {value}}}'
+            for value in ('"1"', "true", "NaN", "1e999", "9" * 30, "9" * 9000)
+        ),
+    ],
+    ids=lambda text: text[:40],
+)
+def test_malformed_record_does_not_parse(text):
+    assert ClaimRecord.loads(text) is None
+
+
+@pytest.mark.parametrize(
+    ("seconds_left", "standing"),
+    [
+        (-121, Standing.EXPIRED),
+        (-120, Standing.LIVE),
+        (25 * 3600, Standing.LIVE),
+        (25 * 3600 + 1, Standing.IMPLAUSIBLE),
+    ],
+)
+def test_takeover_waits_for_the_skew_and_no_ttl_is_too_long_for_a_legal_runner(seconds_left, standing):
+    record = ClaimRecord("k", "box", NOW + timedelta(seconds=seconds_left), "n")
+    assert record.standing(NOW, timedelta(minutes=2)) is standing
+
+
+@pytest.mark.parametrize("key", ["", " ", "k" * 1001, "\udcff"])
+def test_bad_key_is_refused(key):
+    with pytest.raises(InvalidError, match="work key"):
+        key_digest(key)

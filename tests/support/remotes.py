@@ -1,0 +1,38 @@
+"""Bare repositories that stand for a claims remote."""
+
+import subprocess
+from pathlib import Path
+
+
+def git(folder, *args, stdin=None):
+    identity = ["-c", "user.name=t", "-c", "user.email=t@example.invalid"]
+    done = subprocess.run(["git", "-C", folder, *identity, *args], input=stdin, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+class BareRemote:
+    def __init__(self, path: Path):
+        path.mkdir()
+        git(path, "init", "--quiet", "--bare", "--template=")
+        self.path = path
+        self.url = str(path)
+
+    def refs(self):
+        return git(self.path, "for-each-ref", "--format=%(refname)").split()
+
+    def commit_text(self, ref):
+        return git(self.path, "cat-file", "commit", ref)
+
+    def plant(self, ref, message):
+        """Write a claim as someone with push access and no workboard might."""
+        commit = git(self.path, "commit-tree", git(self.path, "mktree", stdin=""), stdin=message)
+        git(self.path, "update-ref", ref, commit)
+        return commit
+
+    def hook(self, name, script):
+        path = self.path / "hooks" / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+        return path

@@ -1,0 +1,30 @@
+"""Counters sent to an OTLP receiver. The SDK reads the standard OTEL_* variables itself."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+from opentelemetry.sdk.resources import SERVICE_INSTANCE_ID, SERVICE_NAME, Resource
+
+# The last export happens on the way out, and a dead receiver must not hold that up for long.
+_TIMEOUT = 3
+
+
+@contextmanager
+def exporting(instance: str, attributes: Mapping[str, str]) -> Iterator[Callable[[str, int], None]]:
+    """Yields `add(name, amount)`. Everything added is sent by the time the block ends."""
+    service = os.environ.get("OTEL_SERVICE_NAME") or "workboard"
+    exporter = OTLPMetricExporter(timeout=None if os.environ.get("OTEL_EXPORTER_OTLP_TIMEOUT") else _TIMEOUT)
+    provider = MeterProvider(
+        [PeriodicExportingMetricReader(exporter)],
+        Resource.create({SERVICE_NAME: service, SERVICE_INSTANCE_ID: instance}),
+        shutdown_on_exit=False,
+    )
+    meter = provider.get_meter("workboard")
+    try:
+        yield lambda name, amount: meter.create_counter(name).add(amount, attributes)
+    finally:
+        provider.shutdown()

@@ -1,0 +1,52 @@
+"""Failed attempts at an issue, counted in a ref beside its claim, so that every machine sees one count."""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+
+from workboard.adapters.git.refs import RefMovedError, RemoteRefs, Stored
+from workboard.core.claims import json_object, key_digest
+from workboard.core.forge import Issue
+
+
+@dataclass(frozen=True)
+class Attempts:
+    """Only the holder of an issue's claim changes its count. A count is for one wording: an edit starts a new one."""
+
+    remote: RemoteRefs
+    claim_prefix: str
+
+    def all(self) -> dict[str, Stored]:
+        """Every count, by its key's digest, for `failures`."""
+        return self.remote.read_all(self._prefix)
+
+    def read(self, key: str) -> Stored | None:
+        return self.remote.read(self._prefix + key_digest(key))
+
+    def add(self, key: str, issue: Issue, earlier: Stored | None) -> Stored | None:
+        record = {"key": key, "failures": failures(earlier, issue) + 1, "wording": _wording(issue)}
+        message = json.dumps(record | {"nonce": os.urandom(8).hex()})
+        try:
+            return self.remote.put(self._prefix + key_digest(key), message, expected=earlier and earlier.commit)
+        except RefMovedError as moved:
+            return moved.found
+
+    def forget(self, key: str, count: Stored) -> None:
+        with suppress(RefMovedError):
+            self.remote.delete(self._prefix + key_digest(key), expected=count.commit)
+
+    @property
+    def _prefix(self) -> str:
+        return f"{self.claim_prefix.rstrip('/')}-attempts/"
+
+
+def failures(count: Stored | None, issue: Issue) -> int:
+    record = json_object(count.message) if count else {}
+    number = record.get("failures")
+    return number if isinstance(number, int) and record.get("wording") == _wording(issue) else 0
+
+
+def _wording(issue: Issue) -> str:
+    return hashlib.sha256(json.dumps([issue.title, issue.body]).encode()).hexdigest()[:16]

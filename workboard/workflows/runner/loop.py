@@ -1,0 +1,178 @@
+"""The runner's loop. Each round lists the eligible work and claims some of it for every free slot."""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from datetime import timedelta
+from queue import Empty, SimpleQueue
+
+from workboard.adapters.host.clock import uptime
+from workboard.core.claims import Timing
+from workboard.core.durations import format_duration
+from workboard.core.errors import InvalidError, RefusedError, WorkboardError
+from workboard.core.roster.runner import RunnerPolicy
+from workboard.workflows.runner.health import Count
+from workboard.workflows.runner.job import Crew, Job, Run
+from workboard.workflows.runner.keepalive import Keepalive
+from workboard.workflows.runner.work import Item, Outcome, SeatBusyError
+
+# An agent whose login has lapsed fails on everything. It must not use up the whole backlog's attempts in a minute.
+_CRASHES_BEFORE_PAUSE = 5
+_LONGEST_PAUSE = 900
+_RUNS_KEPT = 1_000
+
+
+class Stop:
+    """An order to stop that a signal handler may give: it takes no lock, as an Event would."""
+
+    def __init__(self) -> None:
+        self.given = False
+        self._wakes: SimpleQueue[None] = SimpleQueue()
+
+    def give(self) -> None:
+        self.given = True
+        self.wake()
+
+    def wake(self) -> None:
+        self._wakes.put(None)
+
+    def sleep(self, seconds: float) -> None:
+        with suppress(Empty):
+            self._wakes.get(timeout=seconds)
+
+
+class Loop:
+    """`gates` raises RefusedError when this machine or seat should start nothing."""
+
+    def __init__(
+        self, crew: Crew, policy: RunnerPolicy, timing: Timing, gates: Callable[[], None], stop: Stop, *, once: bool
+    ) -> None:
+        assert policy.interval
+        self._crew = crew
+        self._policy = policy
+        self._interval = policy.interval.total_seconds()
+        self._timing = timing
+        self._gates = gates
+        self._stop = stop
+        self._once = once
+        self._jobs: dict[int, tuple[Job, Future[list[Run]]]] = {}
+        self._resting: dict[str, float] = {}
+        self._runs: list[Run] = []
+        self._obstacle: WorkboardError | None = None
+        self._unavailable: WorkboardError | None = None
+        self._crashes = 0
+        self._paused_until = 0.0
+
+    def run(self) -> list[Run]:
+        with ThreadPoolExecutor(self._policy.max_agents) as pool:
+            try:
+                while not self._stop.given:
+                    self._collect()
+                    self._round(pool)
+                    self._report()
+                    if not self._jobs and (self._once or isinstance(self._obstacle, InvalidError)):
+                        break
+                    self._stop.sleep(self._interval)
+            finally:
+                interrupted = self._stop.given
+                self._stop.give()
+        self._collect()
+        self._report()
+        error = self._obstacle or self._unavailable
+        if error and not interrupted and (isinstance(error, InvalidError) or not self._runs):
+            raise error
+        return self._runs
+
+    def _round(self, pool: ThreadPoolExecutor) -> None:
+        self._resting = {key: until for key, until in self._resting.items() if until > uptime()}
+        earlier, self._obstacle = self._obstacle, None
+        try:
+            while len(self._jobs) < self._policy.max_agents and not self._stop.given:
+                if not (queue := self._crew.provider.candidates(self._resting)):
+                    break
+                self._require_no_pause()
+                self._gates()
+                slot = min(set(range(self._policy.max_agents)) - self._jobs.keys())
+                if held := self._claim_batch(queue, slot):
+                    job = Job(self._crew, held)
+                    self._jobs[slot] = job, pool.submit(job.run)
+                    self._jobs[slot][1].add_done_callback(lambda _: self._stop.wake())
+        except WorkboardError as error:
+            self._obstacle = error
+            if not isinstance(error, RefusedError | InvalidError):
+                self._crew.tally.add(Count.UNAVAILABLE)
+            if not earlier or earlier.code != error.code:
+                self._crew.journal.warn(f"starting nothing ({error.code}): {_explained(error)}")
+
+    def _claim_batch(self, queue: Sequence[Item], slot: int) -> list[Keepalive]:
+        """A batch shares a worktree, so it stays within the repository of the first item that is won."""
+        together, size = self._crew.provider.claims_together, self._policy.batch
+        held: list[Keepalive] = []
+        for at, item in enumerate(queue):
+            if self._stop.given or len(held) == (1 if together else size):
+                break
+            if not held or item.repo == held[0].claim.items[0].repo:
+                wanted = [other for other in queue[at:] if other.repo == item.repo][:size] if together else [item]
+                if kept := self._claim(wanted, slot):
+                    held.append(kept)
+        return held
+
+    def _claim(self, items: Sequence[Item], slot: int) -> Keepalive | None:
+        key, tally = items[0].key, self._crew.tally
+        asked_at = uptime()
+        try:
+            claim = self._crew.provider.acquire(items, slot)
+        except (SeatBusyError, InvalidError):
+            raise
+        except RefusedError as refusal:
+            tally.add(Count.CONTENDED)
+            if refusal.code in ("bad_claim", "attempts"):
+                self._crew.journal.warn(_explained(refusal))
+        except WorkboardError as error:
+            self._unavailable = error
+            tally.add(Count.UNAVAILABLE)
+            self._crew.journal.warn(f"{key} unavailable, skipped: {_explained(error)}")
+        else:
+            tally.add(Count.WON, len(claim.items))
+            self._resting |= {item.key: math.inf for item in claim.items}
+            return Keepalive(claim, self._timing, asked_at)
+        self._rest(key)
+        return None
+
+    def _collect(self) -> None:
+        for slot, (_, future) in list(self._jobs.items()):
+            if future.done():
+                del self._jobs[slot]
+                runs = future.result()
+                for run in runs:
+                    self._rest(run.key)
+                self._runs = [*self._runs, *runs][-_RUNS_KEPT:]
+                self._count_crash(runs)
+
+    def _rest(self, key: str) -> None:
+        self._resting[key] = math.inf if self._once else uptime() + self._interval
+
+    def _count_crash(self, runs: Sequence[Run]) -> None:
+        crashed = any(run.exit_code and run.outcome in (Outcome.FAILED, Outcome.EXHAUSTED) for run in runs)
+        self._crashes = self._crashes + 1 if crashed else 0
+        beyond = self._crashes - _CRASHES_BEFORE_PAUSE
+        self._paused_until = (
+            uptime() + min(self._interval * 2 ** min(beyond + 1, 20), _LONGEST_PAUSE) if beyond >= 0 else 0
+        )
+
+    def _require_no_pause(self) -> None:
+        if not self._once and (left := self._paused_until - uptime()) > 0:
+            pause = format_duration(timedelta(seconds=left))
+            message = f"{self._crashes} agents in a row have failed; the next starts in {pause}"
+            raise RefusedError("failing", message, f"See {self._runs[-1].log}")
+
+    def _report(self) -> None:
+        working_on = tuple(key for job, _ in self._jobs.values() for key in job.keys)
+        self._crew.tally.note(working_on, self._obstacle.message if self._obstacle else None)
+        if news := self._crew.tally.news():
+            self._crew.journal.say(f"claims ({self._crew.tally.health.provider}): {news}")
+
+
+def _explained(error: WorkboardError) -> str:
+    return f"{error.message}. {error.hint}".removesuffix(". ")
