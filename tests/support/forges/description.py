@@ -58,7 +58,9 @@ class Description:
         fields = schema.get("properties", {})
         assert value.keys() <= fields.keys(), f"GitHub has no such fields: {value.keys() - fields.keys()}"
         given = {name: self._completed(item, fields[name]) for name, item in value.items()}
-        return {name: self._blank(fields[name]) for name in schema.get("required", ()) if name not in given} | given
+        lacking = [name for name in schema.get("required", ()) if name not in given]
+        # A few fields are required and yet never described.
+        return {name: self._blank(fields[name]) if name in fields else None for name in lacking} | given
 
     def _blank(self, schema):
         schema = self._form(schema)

@@ -1,0 +1,164 @@
+"""The rules of the road: what the client does when the forge limits, fails, redirects or talks nonsense."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+import httpx
+import pytest
+
+from tests.support.forges.github_server import API, GitHubServer, Reply, error
+from tests.support.forges.site import TOKEN_ENV
+from workboard.adapters.forge import client
+from workboard.adapters.forge.shared import SharedState
+from workboard.core.errors import UnavailableError, UnconfirmedError
+from workboard.core.forge import ForgeDeniedError, RateLimitedError
+
+
+@pytest.fixture
+def site(github_site):
+    github_site.add_issue("One")
+    return github_site
+
+
+def statuses(site):
+    return [request.status for request in site.server.requests]
+
+
+def test_another_client_asks_with_the_first_ones_etag_and_spends_no_quota(site):
+    first = site.forge().issue(1)
+    later = site.forge()
+    assert later.issue(1) == first
+    assert statuses(site) == [200, 304]
+    assert later.quota().remaining == site.server.remaining == 4999
+
+
+def test_only_a_client_with_a_max_age_reuses_a_reply_unasked(site):
+    site.forge().issue(1)
+    site.close(1)
+    assert site.forge(max_age=timedelta(hours=1)).issue(1).state == "open"
+    assert site.forge().issue(1).state == "closed"
+
+
+def test_another_token_shares_no_replies(site):
+    site.forge().issue(1)
+    site.env[TOKEN_ENV] = "revoked"
+    with pytest.raises(ForgeDeniedError, match="401"):
+        site.forge(max_age=timedelta(hours=1)).issue(1)
+
+
+def test_a_damaged_cache_costs_only_a_request(site):
+    first = site.forge().issue(1)
+    for path in (site.folder / "cache").rglob("*"):
+        if path.is_file():
+            path.write_text('{"bo')
+    assert site.forge().issue(1) == first
+    assert statuses(site) == [200, 200]
+
+
+@pytest.mark.parametrize(
+    ("refusal", "seconds"),
+    [
+        (lambda: error(403, "You have exceeded a secondary rate limit.", x_ratelimit_remaining=4000), 60),
+        (lambda: error(403, "Forbidden", retry_after=300), 300),
+        (lambda: error(429, "Slow down"), 60),
+        (lambda: error(403, "No", x_ratelimit_remaining=0, x_ratelimit_reset=int(time.time()) + 900), 900),
+    ],
+)
+def test_one_refusal_silences_every_client_for_as_long_as_it_asks(site, refusal, seconds):
+    site.server.intercept = lambda _: refusal()
+    before = datetime.now(UTC)
+    for _ in range(30):
+        with pytest.raises(RateLimitedError) as limited:
+            site.forge().issue(1)
+    assert len(site.server.requests) == 1
+    assert before - timedelta(seconds=1) <= limited.value.until - timedelta(seconds=seconds) <= datetime.now(UTC)
+
+
+def test_the_pause_doubles_with_each_round_of_refusals_and_resets_after_an_answer(tmp_path, monkeypatch):
+    now = 1e9
+    monkeypatch.setattr(time, "time", lambda: now)
+    pauses = []
+    for forgiven in (False, False, False, True):
+        if forgiven:
+            SharedState(tmp_path, "api", "token").forgive()
+        with ThreadPoolExecutor(5) as pool:
+            ends = set(pool.map(lambda _: SharedState(tmp_path, "api", "token").back_off({}).timestamp(), range(5)))
+        pauses.append(max(ends) - now)
+        now = max(ends) + 1
+    assert pauses == [60, 120, 240, 60]
+
+
+def test_a_lack_of_permission_is_a_clear_error_and_no_pause(site):
+    site.server.intercept = lambda _: error(403, "Resource not accessible by integration", x_ratelimit_remaining=4000)
+    with pytest.raises(ForgeDeniedError, match="not accessible") as denied:
+        site.forge().issue(1)
+    assert TOKEN_ENV in denied.value.hint
+    site.server.intercept = None
+    assert site.forge().issue(1).title == "One"
+
+
+@pytest.mark.parametrize(
+    "reply", [error(500, "Oops"), Reply(None), Reply(200, b"<html>sign in"), Reply(200, {}), Reply(200, [{"id": 1}])]
+)
+def test_a_failed_read_is_unavailable_even_with_a_stored_reply(site, reply):
+    site.forge().comments(1)
+    site.server.intercept = lambda _: reply
+    with pytest.raises(UnavailableError):
+        site.forge().comments(1)
+
+
+def test_a_forge_that_hangs_is_unavailable_after_the_timeout(site, monkeypatch):
+    monkeypatch.setattr(client, "TIMEOUT", httpx.Timeout(0.05))
+    with site.server._lock, pytest.raises(UnavailableError, match="timed out"):
+        site.forge().issue(1)
+
+
+@pytest.mark.parametrize("reply", [error(502, "Bad gateway"), Reply(None)])
+def test_a_write_whose_answer_is_lost_is_unconfirmed_and_not_repeated(site, reply):
+    site.server.intercept = lambda _: reply
+    with pytest.raises(UnconfirmedError):
+        site.forge().comment(1, "hello")
+    assert len(site.server.requests) == 1
+
+
+def test_a_renamed_repository_is_followed(site):
+    site.server.repos["acme/renamed"] = site.server.repos.pop(site.slug)
+    moved = Reply(301, headers={"location": f"{API}/repos/acme/renamed/issues/1"})
+    site.server.intercept = lambda request: moved if site.slug in request.path else None
+    assert site.forge().issue(1).title == "One"
+
+
+def test_neither_a_redirect_nor_a_link_takes_the_token_to_another_server(site):
+    for count in range(101):
+        site.add_comment(1, str(count))
+    with GitHubServer({}) as elsewhere:
+
+        def link_elsewhere(request):
+            reply = site.server.serve(request)
+            reply.headers = {name: text.replace(site.server.url, elsewhere.url) for name, text in reply.headers.items()}
+            return reply
+
+        site.server.intercept = link_elsewhere
+        assert len(site.forge().comments(1)) == 101
+        site.server.intercept = lambda _: Reply(302, headers={"location": f"{elsewhere.url}/"})
+        with pytest.raises(ForgeDeniedError, match="redirects"):
+            site.forge().issue(1)
+    assert elsewhere.requests == []
+
+
+def test_the_token_is_in_no_message_and_no_file(site):
+    site.forge().issue(1)
+    site.server.intercept = lambda _: error(401, f"token {site.token} is not valid")
+    with pytest.raises(ForgeDeniedError) as denied:
+        site.forge().issue(1)
+    stored = [f"{path} {path.read_text()}" for path in (site.folder / "cache").rglob("*") if path.is_file()]
+    assert stored
+    assert not any(site.token in text for text in [denied.value.message, denied.value.hint, *stored])
+
+
+def test_a_list_that_never_ends_is_given_up(site, monkeypatch):
+    monkeypatch.setattr(client, "MAX_PAGES", 3)
+    site.server.intercept = lambda _: Reply(200, [], {"link": '<?page=2>; rel="next"'})
+    with pytest.raises(UnavailableError, match="more than 3 pages"):
+        site.forge().comments(1)

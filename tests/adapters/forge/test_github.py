@@ -1,0 +1,60 @@
+"""GitHub's own resources, and the validation that the stand-in is held to."""
+
+from datetime import UTC, datetime
+
+import pytest
+from jsonschema import ValidationError
+
+from workboard.core.checks import judge_checks
+from workboard.core.forge import CheckState
+
+COMMIT = "a" * 40
+PULL = "/repos/{owner}/{repo}/pulls/{pull_number}"
+
+
+@pytest.fixture(params=["github_site", pytest.param("described_github_site", marks=pytest.mark.slow)])
+def site(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_check_runs_and_statuses_are_both_read_to_their_last_page(site):
+    for number in range(153):
+        site.set_check_run(COMMIT, f"job {number}", "timed_out" if number == 152 else "success")
+    site.set_check_run(COMMIT, "running", None)
+    site.set_check(COMMIT, "external", "pending")
+    standing = judge_checks(site.forge().checks(COMMIT), [])
+    assert (standing.failed, standing.pending) == (("job 152",), ("external", "running"))
+
+
+def test_a_commit_with_only_check_runs_is_not_pending(site):
+    site.set_check_run(COMMIT, "ci", "success")
+    assert judge_checks(site.forge().checks(COMMIT), ["ci"]).green
+
+
+def test_an_unfamiliar_conclusion_has_not_passed(github_site):
+    github_site.set_check_run(COMMIT, "ci", "probably_fine")
+    assert [check.state for check in github_site.forge().checks(COMMIT)] == [CheckState.FAILED]
+
+
+def test_completed_runs_come_by_completion_time_and_a_rerun_has_a_new_attempt(site):
+    early, late = datetime(2026, 1, 1, tzinfo=UTC), datetime(2026, 1, 2, tzinfo=UTC)
+    first = site.add_run(COMMIT, "ci", "failure", early)
+    second = site.add_run("b" * 40, "docs", "success", early)
+    site.add_run(COMMIT, "running", None)
+    site.add_run(COMMIT, "ci", "success", late, run_id=first, attempt=2)
+    forge = site.forge()
+    assert [(run.id, run.attempt, run.completed_at) for run in forge.runs()] == [(second, 1, early), (first, 2, late)]
+    assert [(run.name, run.file, run.conclusion) for run in forge.runs(COMMIT)] == [("ci", "ci.yml", "success")]
+
+
+def test_every_request_pins_the_api_version(site):
+    site.forge().open_pulls()
+    assert [request.headers["x-github-api-version"] for request in site.server.requests] == ["2022-11-28"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("wrong", [{"state": "merged"}, {"merged": None}, {"head": {"sha": 7}}, {"is_merged": True}])
+def test_the_description_rejects_a_reply_that_github_would_not_give(github_description, wrong):
+    assert github_description.checked_reply("GET", PULL, 200, {"state": "open"})["state"] == "open"
+    with pytest.raises((ValidationError, AssertionError)):
+        github_description.checked_reply("GET", PULL, 200, wrong)
