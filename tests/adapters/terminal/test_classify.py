@@ -73,7 +73,7 @@ def test_every_capture_has_a_verdict():
 
 @pytest.mark.parametrize(
     "spinner",
-    ["⠧ Reticulating", "◐ Pondering…", " ◒ Pondering", "  ⣾ Warming up", "✻ Waiting for agents…", "● Musing… (3s)",
+    ["⠧ Reticulating", "◐ Pondering…", " ◒ Pondering", "  ⣾ Warming up", "✻ Waiting for 2 agents", "● Musing… (3s)",
      "• Compacting (1m 12s)", "~ Churning...", "Deliberating… (4s)", "▰▰▱▱ 40%"],
 )  # fmt: skip
 def test_unfamiliar_spinner_beside_an_empty_box_is_not_idle(spinner):

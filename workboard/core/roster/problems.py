@@ -28,7 +28,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def dotted(keys: Keys) -> str:
-    return "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key[:80]}" for key in keys).removeprefix(".")
+    parts = (f"[{key + 1}]" if isinstance(key, int) else f".{repr(key[:80])[1:-1]}" for key in keys)
+    return "".join(parts).removeprefix(".")
 
 
 def located(path: Path, text: str, problems: Sequence[Problem]) -> InvalidError:
