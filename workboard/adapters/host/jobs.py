@@ -15,7 +15,7 @@ from workboard.core.files import write_whole
 
 @dataclass(frozen=True)
 class Job:
-    """`seat` and `fence` name the lease that the job works under, if it has one."""
+    """`seat` and `fence` name the lease that the job works under, if it has one. `reaper` inherits its orphans."""
 
     id: str
     command: str
@@ -24,11 +24,16 @@ class Job:
     launched_at: float
     seat: str | None = None
     fence: int | None = None
+    reaper: int | None = None
 
     def tree(self, home: Path) -> Tree:
         tree = Tree(self.id, home=home)
         if self.root_is_alive():
             tree.adopt(self.pid)
+            with suppress(psutil.Error):
+                root = psutil.Process(self.pid)
+                if root.ppid() == self.reaper:  # or the reaper has died, and its pid may be anyone's
+                    tree.adopt_children(root.ppid(), since=root.create_time())
         return tree
 
     def root_is_alive(self) -> bool:
@@ -37,11 +42,18 @@ class Job:
 
 @contextmanager
 def governed(
-    home: Path, tree: Tree, pid: int, command: str, *, seat: str | None = None, fence: int | None = None
+    home: Path,
+    tree: Tree,
+    pid: int,
+    command: str,
+    *,
+    seat: str | None = None,
+    fence: int | None = None,
+    reaper: int | None = None,
 ) -> Iterator[Job]:
     """Put a process that has just started, and its tree, under the governor until the block ends."""
     tree.adopt(pid)
-    job = Job(tree.mark, command[:200], pid, started(pid), time.time(), seat, fence)
+    job = Job(tree.mark, command[:200], pid, started(pid), time.time(), seat, fence, reaper)
     write_whole(_path(home, job.id), json.dumps(asdict(job)))
     try:
         yield job

@@ -31,6 +31,7 @@ class Tree:
         self._variable = f"WORKBOARD_JOB_{self.mark}"
         self._home = home.resolve() if home else None
         self._members: dict[int, psutil.Process] = {}
+        self._reaper: tuple[int, float] | None = None
         self._strangers: set[int] = set()
         self._strangers_since = time.monotonic()
 
@@ -42,6 +43,10 @@ class Tree:
         self._strangers.discard(pid)
         with suppress(psutil.Error):
             self._members.setdefault(pid, psutil.Process(pid))
+
+    def adopt_children(self, reaper: int, since: float) -> None:
+        """Count in the children of a process that inherits the tree's orphans, but not those it had before `since`."""
+        self._reaper = reaper, since
 
     def processes(self) -> list[psutil.Process]:
         """The live members, each parent before its children."""
@@ -87,7 +92,7 @@ class Tree:
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
                 children.setdefault(process.ppid(), []).append(process)
-                if self._is_marked(process):
+                if self._is_marked(process) or self._is_orphan(process):
                     self._members[pid] = process
         parents = list(self._members)
         while parents:
@@ -101,6 +106,12 @@ class Tree:
             return self._variable in process.environ()
         except (psutil.Error, OSError):
             return False
+
+    def _is_orphan(self, process: psutil.Process) -> bool:
+        if self._reaper is None:
+            return False
+        reaper, since = self._reaper
+        return process.ppid() == reaper and process.create_time() >= since
 
     def _is_board_server(self, process: psutil.Process) -> bool:
         try:

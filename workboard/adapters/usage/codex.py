@@ -40,7 +40,8 @@ def read(folder: Path, now: datetime) -> list[Sample]:
     if not samples:
         raise UnavailableError("meter", f"no rollout log under {folder} has rate limits")
     # Of two events with one time, the one further down its log is the later.
-    return sorted(reversed(samples.values()), key=lambda sample: sample.data_at)[-_SAMPLES_A_FILE:]
+    latest = sorted(samples.values(), key=lambda sample: sample.data_at, reverse=True)[:_SAMPLES_A_FILE]
+    return latest[::-1]
 
 
 def _candidates(folder: Path) -> list[tuple[float, Path]]:

@@ -1,0 +1,151 @@
+"""Running a command under a memory cap, as if the launcher were not there.
+
+The job shares the launcher's streams and process group, so terminals and pipelines work as usual. The launcher takes
+over its whole process: it blocks signals and reaps every child.
+"""
+
+import os
+import resource
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from workboard.adapters.host import jobs
+from workboard.adapters.host.caps import Cap, Method, capped
+from workboard.adapters.host.orphans import adopt_orphans
+from workboard.adapters.host.tree import Tree, send
+from workboard.core.errors import InvalidError
+
+CAPPED_EXIT = 128 + signal.SIGKILL
+_POLL = 0.05
+_GRACE = 2
+_FROM_KEYBOARD = {signal.SIGINT, signal.SIGQUIT}
+_ENDING = {signal.SIGHUP, signal.SIGTERM, *_FROM_KEYBOARD}
+_AWAITED = {signal.SIGCHLD, signal.SIGUSR1, signal.SIGUSR2, *_ENDING}
+
+
+@dataclass(frozen=True)
+class Ending:
+    """`leftovers` counts the processes that outlived the command, and were ended so as not to outlive the cap."""
+
+    job: str
+    method: Method
+    exit_code: int
+    capped: bool
+    limit_bytes: int
+    peak_bytes: int
+    leftovers: int
+
+
+def run_capped(
+    argv: Sequence[str],
+    limit: int,
+    home: Path,
+    *,
+    method: Method | None = None,
+    seat: str | None = None,
+    stdout: int | None = None,
+    on_start: Callable[[Method], None] = lambda method: None,
+) -> Ending:
+    tree = Tree(home=home)
+    with _signals_held() as usual_mask, capped(tree, limit, method) as cap:
+        on_start(cap.method)
+        adopt_orphans()
+        child = _start(argv, tree, cap, usual_mask, stdout)
+        try:
+            tree.adopt_children(os.getpid(), since=psutil.Process(child.pid).create_time())
+            with jobs.governed(home, tree, child.pid, shlex.join(argv), seat=seat, reaper=os.getpid()):
+                passed = _supervise(child, tree, cap)
+                leftovers = 0 if passed else len(tree.processes())
+                tree.end(grace=0 if passed else _GRACE)
+        except BaseException:
+            tree.end()
+            raise
+        _reap(child)
+    code = child.returncode
+    exit_code = CAPPED_EXIT if passed or code is None else 128 - code if code < 0 else code
+    peak = max(cap.peak_bytes, _largest_child() if cap.method is Method.WATCH else 0)
+    return Ending(tree.mark, cap.method, exit_code, passed, limit, peak, leftovers)
+
+
+def _start(
+    argv: Sequence[str], tree: Tree, cap: Cap, mask: set[int | signal.Signals], stdout: int | None
+) -> subprocess.Popen[bytes]:
+    def prepare() -> None:
+        cap.enter()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    try:
+        return subprocess.Popen(
+            argv, env=os.environ | tree.environment, stdout=stdout, close_fds=False, preexec_fn=prepare
+        )
+    except OSError as error:
+        raise InvalidError("cannot_run", f"can't run {argv[0]!r}: {error.strerror}") from None
+
+
+def _supervise(child: subprocess.Popen[bytes], tree: Tree, cap: Cap) -> bool:
+    """Wait for the command to end or to pass its cap. True if it passed."""
+    while True:
+        _reap(child)
+        if cap.is_passed():
+            return True
+        if child.returncode is not None:
+            return False
+        number, job_has_it = _next_signal()
+        if number not in (None, signal.SIGCHLD) and not job_has_it:
+            os.kill(child.pid, number)
+        if number in _ENDING:
+            send(tree.processes(), signal.SIGCONT)  # the governor may have frozen it
+
+
+def _next_signal() -> tuple[int | None, bool]:
+    """Wait briefly for a signal. The terminal sends Ctrl-C to the job too, and a second one often means "abort"."""
+    if sys.platform == "linux":
+        info = signal.sigtimedwait(_AWAITED, _POLL)
+        return (info.si_signo, info.si_signo in _FROM_KEYBOARD and info.si_pid == 0) if info else (None, False)
+    time.sleep(_POLL)  # macOS has no sigtimedwait, and so can't tell who sent a signal
+    if not signal.sigpending() & _AWAITED:
+        return None, False
+    number = signal.sigwait(_AWAITED)
+    return number, number in _FROM_KEYBOARD and _is_in_foreground()
+
+
+def _is_in_foreground() -> bool:
+    try:
+        with Path("/dev/tty").open("rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def _reap(child: subprocess.Popen[bytes]) -> None:
+    with suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == child.pid:
+                child.returncode = os.waitstatus_to_exitcode(ended[1])
+
+
+@contextmanager
+def _signals_held() -> Iterator[set[int | signal.Signals]]:
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # ignored, it would lose the exit code
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
+    try:
+        yield usual
+    finally:
+        while signal.sigpending() & _AWAITED:  # meant for the job, which has ended
+            signal.sigwait(_AWAITED)
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
+
+
+def _largest_child() -> int:
+    """The kernel's record of a spike between two looks. A child's figure starts at its parent's, which is no spike."""
+    own, largest = (resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return largest * (1 if sys.platform == "darwin" else 1024) if largest > own else 0
