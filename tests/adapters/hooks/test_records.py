@@ -8,7 +8,7 @@ from workboard.adapters.hooks.events import Event, Kind
 
 
 def report(home, vendor, name, at=1.0, instance="a", **changes):
-    records.record(home, "s", events.parse(payload(vendor, name, **changes), at=at, instance=instance).event)
+    records.record(home, "s", events.parse(events.decode(payload(vendor, name, **changes)), at=at, instance=instance).event)
 
 
 @pytest.mark.parametrize(
@@ -29,12 +29,12 @@ def report(home, vendor, name, at=1.0, instance="a", **changes):
     ],
 )
 def test_each_vendors_event_is_read_as_its_kind(vendor, name, kind):
-    assert events.parse(payload(vendor, name), at=1, instance=None).event.kind is kind
+    assert events.parse(events.decode(payload(vendor, name)), at=1, instance=None).event.kind is kind
 
 
 @pytest.mark.parametrize("junk", [b"", b"\xff\0", b"[]", b"{", b'{"hook_event_name": 3}', b"[" * 100_000])
 def test_junk_is_no_event(junk):
-    assert events.parse(junk, at=1, instance=None) is None
+    assert events.parse(events.decode(junk), at=1, instance=None) is None
 
 
 def test_a_seat_without_hooks_is_unknown(tmp_path):

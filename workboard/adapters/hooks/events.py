@@ -60,12 +60,21 @@ class Call(NamedTuple):
     continued: bool = False  # a hook has already prolonged this turn once
 
 
-def parse(payload: bytes, *, at: float, instance: str | None) -> Call | None:
-    """Read a hook's standard input. Junk and events of no interest give None."""
+def decode(payload: bytes) -> dict[str, Any]:
+    """Read a hook's standard input. Junk reads as empty."""
     try:
         data = json.loads(payload.decode("utf-8-sig", errors="replace"))
     except (ValueError, RecursionError):
-        return None
+        return {}
+    return data if isinstance(data, dict) else {}
+
+
+def is_status_line(data: dict[str, Any]) -> bool:
+    return bool(data) and "hook_event_name" not in data
+
+
+def parse(data: dict[str, Any], *, at: float, instance: str | None) -> Call | None:
+    """An event of no interest gives None."""
     name = _text(data, "hook_event_name")
     if name is None or (kind := _kind(name, data)) is None:
         return None

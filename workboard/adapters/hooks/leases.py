@@ -34,6 +34,11 @@ def read(home: Path, seat: str) -> list[LeaseNote]:
         return []
 
 
+def due(home: Path, seat: str, instance: str | None) -> list[LeaseNote]:
+    """The leases to ask the board about now. With no instance given, those of any process in the seat."""
+    return [each for each in read(home, seat) if each.renew_at <= time.time() and instance in (None, each.instance)]
+
+
 def note(home: Path, seat: str, *, fence: int, rows: Sequence[int], instance: str | None, term: float) -> None:
     """A lease was just granted or extended. It replaces earlier ones on the same rows."""
     now = time.time()

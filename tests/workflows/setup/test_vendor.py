@@ -1,0 +1,179 @@
+import json
+import subprocess
+import tomllib
+
+import pytest
+
+from tests.support.hook_payloads import FOLDER
+from workboard.adapters.agent_config import jsonc
+from workboard.core.errors import InvalidError
+from workboard.core.settings import Settings
+from workboard.workflows.setup.vendor import set_up, undo
+
+THEIR_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "notify-send 'workboard hook x'"}]}
+THEIR_FILES = {
+    ".claude/settings.json": json.dumps(
+        {"model": "opus", "hooks": {"Stop": [THEIR_HOOK]}, "statusLine": {"type": "command", "command": "wc -c # 'é"}},
+        indent=4,
+    ),
+    ".claude/CLAUDE.md": "\ufeff# Mine\r\nBe brief.",
+    ".codex/config.toml": '# mine\nmodel = "m" # why\n\n[sandbox_workspace_write]\nwritable_roots = ["/mine"]\n',
+    ".codex/AGENTS.md": "Be brief.\n",
+    ".gemini/settings.json": '{\n  // mine\n  "ui": {"theme": "a//b"} // why\n}\n',
+}
+VENDORS = ["claude", "codex", "gemini"]
+
+
+@pytest.fixture
+def user(tmp_path, monkeypatch):
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    return tmp_path / "user"
+
+
+@pytest.fixture
+def where(tmp_path):
+    return Settings.from_env({"WORKBOARD_HOME": str(tmp_path / "state")})
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
+
+
+def snapshot(folder):
+    return {str(path): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def claude_settings(user):
+    return json.loads((user / ".claude/settings.json").read_text())
+
+
+def sandbox(user):
+    return tomllib.loads((user / ".codex/config.toml").read_text())["sandbox_workspace_write"]
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+@pytest.mark.parametrize("files", [{}, THEIR_FILES, {".codex/config.toml": "a = 1\n", ".claude/settings.json": "{}\n"}])
+def test_a_repeat_changes_nothing_and_an_undo_restores_every_byte(user, where, vendor, files):
+    write(user, files)
+    before = snapshot(user)
+    assert set_up(where, vendor).changed
+    installed = snapshot(user)
+    assert set_up(where, vendor).changed == []
+    assert snapshot(user) == installed
+    undo(where, vendor)
+    assert snapshot(user) == before
+    assert undo(where, vendor).changed == []
+
+
+def test_the_users_hooks_comments_and_instructions_stay(user, where):
+    write(user, THEIR_FILES)
+    for vendor in VENDORS:
+        set_up(where, vendor)
+    theirs, ours = claude_settings(user)["hooks"]["Stop"]
+    assert theirs == THEIR_HOOK
+    assert ours["hooks"][0]["command"].endswith("/workboard hook claude")
+    gemini = (user / ".gemini/settings.json").read_text()
+    assert gemini.startswith('{\n  // mine\n  "ui": {"theme": "a//b"}, // why\n')
+    assert "BeforeAgent" in jsonc.load(gemini, comments=True)["hooks"]
+    assert (user / ".codex/config.toml").read_text().startswith('# mine\nmodel = "m" # why\n')
+    assert (user / ".codex/AGENTS.md").read_text().startswith("Be brief.\n\n<!-- workboard: begin -->\n## Work board")
+
+
+def test_an_undo_keeps_what_the_user_added_since(user, where):
+    set_up(where, "claude")
+    edited = claude_settings(user) | {"model": "opus"}
+    edited["hooks"]["Stop"][0]["hooks"] += THEIR_HOOK["hooks"]
+    instructions = user / ".claude/CLAUDE.md"
+    text = f"Above.\n{instructions.read_text()}Below.\n"
+    write(user, {".claude/settings.json": json.dumps(edited), ".claude/CLAUDE.md": text})
+    undo(where, "claude")
+    assert claude_settings(user) == {"model": "opus", "hooks": {"Stop": [{"hooks": THEIR_HOOK["hooks"]}]}}
+    assert instructions.read_text() == "Above.\nBelow.\n"
+
+
+def test_a_moved_install_is_pointed_to_in_place(user, where):
+    old = {"hooks": [{"type": "command", "command": "'/old place/workboard' hook claude", "timeout": 9}]}
+    write(user, {".claude/settings.json": json.dumps({"hooks": {"Stop": [old, THEIR_HOOK]}})})
+    set_up(where, "claude")
+    (ours,), _ = (group["hooks"] for group in claude_settings(user)["hooks"]["Stop"])
+    assert "old place" not in ours["command"]
+    assert ours["timeout"] == 9
+
+
+def test_the_users_status_line_still_shows_and_the_quota_is_still_recorded(user, where):
+    write(user, THEIR_FILES)
+    set_up(where, "claude")
+    payload = (FOLDER / "claude/statusline.rate_limits.json").read_bytes() + b"\n"
+    env = {"WORKBOARD_HOME": str(where.home), "PATH": "/usr/bin:/bin"}
+    shown = subprocess.check_output(claude_settings(user)["statusLine"]["command"], shell=True, input=payload, env=env)
+    assert int(shown) == len(payload)
+    assert "five_hour" in (where.home / "usage/claude.json").read_text()
+
+
+def test_codex_may_write_worktrees_and_git_folders_but_not_the_roster(user, where, tmp_path):
+    subprocess.run(["git", "init", "-q", tmp_path / "api"], check=True)
+    write(user, THEIR_FILES)
+    set_up(where, "codex")
+    write(where.home, {"roster.toml": f'[repos.api]\npath = "{tmp_path}/api"\n[repos.far]\npath = "/nowhere"\n'})
+    set_up(where, "codex")
+    own = [str(where.home / name) for name in ("worktrees", "locks", "leases")]
+    assert sandbox(user) == {"network_access": True, "writable_roots": ["/mine", *own, f"{tmp_path}/api/.git"]}
+
+
+@pytest.mark.parametrize("was", [True, False])
+def test_an_undo_puts_codexs_network_back_as_it_was(user, where, was):
+    write(user, {".codex/config.toml": f"[sandbox_workspace_write]\nnetwork_access = {str(was).lower()}\n"})
+    set_up(where, "codex")
+    set_up(where, "codex")
+    undo(where, "codex")
+    assert sandbox(user) == {"network_access": was}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        (".claude/settings.json", '{\n"a": 1,\n}', "line [23]"),
+        (".claude/settings.json", "{} // Claude Code takes no comments", "line 1"),
+        (".claude/settings.json", "[]", "one JSON object"),
+        (".claude/settings.json", '{"hooks": {"Stop": {}}}', "'Stop' must be a list"),
+        (".claude/settings.json", '{"hooks": {}, "hooks": {}}', "twice"),
+        (".claude/settings.json", "{}".encode("utf-16"), "UTF-16"),
+        pytest.param(".claude/settings.json", '{"a":' * 100_000, "nested too deeply", id="deep"),
+        (".gemini/GEMINI.md", "<!-- workboard: begin -->\nmine", "workboard: end"),
+        (".gemini/GEMINI.md", b"one\ncaf\xe9", "line 2 is not UTF-8"),
+        (".codex/config.toml", "a = 1\nb = \n", "line 2"),
+        (".codex/config.toml", "[sandbox_workspace_write]\nwritable_roots = 'x'", "must be a list"),
+    ],
+)
+def test_a_broken_file_is_named_and_nothing_is_written(user, where, name, content, cause):
+    write(user, {name: content})
+    before = snapshot(user)
+    with pytest.raises(InvalidError, match=f"{name}: .*{cause}"):
+        set_up(where, name.split("/")[0][1:])
+    assert snapshot(user) == before
+
+
+def test_a_linked_file_stays_a_link_and_keeps_its_mode(user, where):
+    write(user, {"dotfiles/claude.json": "{}", ".claude/CLAUDE.md": ""})
+    (user / "dotfiles/claude.json").chmod(0o664)
+    (user / ".claude/settings.json").symlink_to("../dotfiles/claude.json")
+    set_up(where, "claude")
+    assert "hooks" in json.loads((user / "dotfiles/claude.json").read_text())
+    assert (user / "dotfiles/claude.json").stat().st_mode & 0o777 == 0o664
+
+
+def test_a_vendor_like_codex_is_set_up_where_codex_home_says(user, where, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(user / "second"))
+    write(where.home, {"roster.toml": '[vendors.second]\nlike = "codex"\n'})
+    assert user / "second/hooks.json" in set_up(where, "second").changed
+
+
+@pytest.mark.parametrize(("vendor", "code"), [("grok", "no_hooks"), ("clod", "unknown_vendor")])
+def test_a_vendor_without_hooks_is_refused(user, where, vendor, code):
+    with pytest.raises(InvalidError) as refused:
+        set_up(where, vendor)
+    assert refused.value.code == code

@@ -1,0 +1,91 @@
+"""workboard's entries in a settings object. All three programs state hooks in the same shape."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+Table = dict[str, Any]
+
+_OURS = re.compile(r"(?:\S*/workboard|'.*/workboard'|workboard) hook \w+")
+# A user's own status line gets the same input and keeps the screen, even if workboard is removed without an undo.
+_FEED = 'printf "%s\\n" "$payload"'
+_BEFORE_OURS = f"payload=$(cat); {_FEED} | "
+_BEFORE_THEIRS = f" >/dev/null 2>&1; {_FEED} | eval "
+
+
+def hook_command(program: Path, vendor: str) -> str:
+    return shlex.join([str(program), "hook", vendor])
+
+
+def add_hooks(settings: Table, events: Sequence[str], command: str) -> None:
+    """An entry that is already there keeps its place, since Codex ties its trust in a hook to that."""
+    for event in events:
+        groups = _member(_member(settings, "hooks", dict), event, list)
+        ours = list(_our_handlers(groups))
+        for handler in ours:
+            handler["command"] = command
+        if not ours:
+            groups.append({"hooks": [{"type": "command", "command": command}]})
+
+
+def remove_hooks(settings: Table) -> None:
+    hooks = settings.get("hooks")
+    if not isinstance(hooks, dict):
+        return
+    for event, groups in list(hooks.items()):
+        if not any(_our_handlers(groups)):
+            continue
+        for group in [group for group in groups if any(_our_handlers([group]))]:
+            group["hooks"] = [handler for handler in group["hooks"] if not _is_ours(handler)]
+            if not group["hooks"]:
+                groups.remove(group)
+        if not groups:
+            del hooks[event]
+        if not hooks:
+            del settings["hooks"]
+
+
+def add_status_line(settings: Table, command: str) -> None:
+    line = _member(settings, "statusLine", dict)
+    theirs = _their_status_command(line)
+    line.setdefault("type", "command")
+    line["command"] = f"{_BEFORE_OURS}{command}{_BEFORE_THEIRS}{shlex.quote(theirs)}" if theirs else command
+
+
+def remove_status_line(settings: Table) -> None:
+    line = settings.get("statusLine")
+    if not isinstance(line, dict):
+        return
+    if _is_ours(line):
+        del settings["statusLine"]
+    elif theirs := _their_status_command(line):
+        line["command"] = theirs
+
+
+def _their_status_command(line: Table) -> str | None:
+    command = line.get("command")
+    if not isinstance(command, str) or _is_ours(line):
+        return None
+    if command.startswith(_BEFORE_OURS) and _BEFORE_THEIRS in command:
+        return " ".join(shlex.split(command.partition(_BEFORE_THEIRS)[2]))
+    return command
+
+
+def _our_handlers(groups: object) -> Iterator[Table]:
+    for group in groups if isinstance(groups, list) else []:
+        if isinstance(group, dict) and isinstance(group.get("hooks"), list):
+            yield from filter(_is_ours, group["hooks"])
+
+
+def _is_ours(handler: object) -> bool:
+    return isinstance(handler, dict) and _OURS.fullmatch(str(handler.get("command"))) is not None
+
+
+def _member(table: Table, key: str, kind: type) -> Any:
+    if table.get(key) is None:
+        table[key] = kind()
+    if not isinstance(table[key], kind):
+        raise ValueError(f"{key!r} must be {'a list' if kind is list else 'an object'}")
+    return table[key]

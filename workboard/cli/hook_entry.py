@@ -1,0 +1,26 @@
+"""`workboard hook VENDOR` without the command-line framework, which alone would cost more than the whole call may."""
+
+import sys
+
+from workboard.adapters.hooks.events import MAX_PAYLOAD
+from workboard.adapters.hooks.replies import Reply
+from workboard.core.settings import Settings
+from workboard.workflows.hooks.handle import handle
+
+
+def main(vendor: str) -> int:
+    reply = answer(vendor)
+    for stream, text in ((sys.stdout, reply.stdout), (sys.stderr, reply.stderr)):
+        if text:
+            stream.buffer.write(text.encode(errors="replace") + b"\n")
+            stream.flush()
+    return reply.exit_code
+
+
+def answer(vendor: str) -> Reply:
+    try:
+        if sys.stdin.isatty():
+            return Reply(stderr=f"The agent runs this, with an event on standard input. See: workboard setup {vendor}")
+        return handle(Settings.from_env(), vendor, sys.stdin.buffer.read(MAX_PAYLOAD))
+    except Exception as error:  # any exit code but 0 would block the agent or nag its user
+        return Reply(stderr=f"workboard hook: skipped after {error!r}")

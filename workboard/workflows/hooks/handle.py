@@ -1,0 +1,49 @@
+"""Answer one hook call. With nothing due this touches only local files, and imports the rest when it is needed."""
+
+import time
+from contextlib import suppress
+
+from workboard.adapters.hooks import events, leases, records, replies
+from workboard.adapters.hooks.events import Call, Kind
+from workboard.adapters.hooks.replies import Reply
+from workboard.core.files import LockBusyError
+from workboard.core.settings import Settings
+
+
+def handle(settings: Settings, vendor: str, payload: bytes) -> Reply:
+    data = events.decode(payload)
+    if vendor == "claude" and events.is_status_line(data):
+        from workboard.adapters.usage import statusline
+
+        return Reply(statusline.record(settings.home, settings.seat, data))
+    call = events.parse(data, at=time.time(), instance=settings.instance)
+    if call is None:
+        return Reply()
+    # Hooks are installed for the user, so they also fire in conversations that are no seat's.
+    seat = settings.seat if settings.seat and "/" not in settings.seat else None
+    if seat:
+        with suppress(OSError, LockBusyError):  # a full disk is no reason to drop the guard or the lease
+            records.record(settings.home, seat, call.event)
+    if refusal := _guard(call):
+        return replies.refusal(refusal)
+    if seat and (news := _renew(settings, seat, call)):
+        return replies.telling(call, news)
+    return Reply()
+
+
+def _guard(call: Call) -> str | None:
+    if call.event.kind is not Kind.TOOL or not call.command or "work-task" not in call.command:
+        return None
+    if "release" not in call.command:
+        return None
+    from workboard.workflows.hooks import guard
+
+    return guard.REFUSAL if guard.chains_release(call.command) else None
+
+
+def _renew(settings: Settings, seat: str, call: Call) -> str | None:
+    if call.event.kind is Kind.EXIT or not leases.due(settings.home, seat, settings.instance):
+        return None
+    from workboard.workflows.hooks.renew import renew_due
+
+    return renew_due(settings, seat, can_tell=replies.can_tell(call))

@@ -1,0 +1,159 @@
+"""Install workboard's hooks and seat instructions in an agent program's own settings, or take them out."""
+
+import json
+import shutil
+import sysconfig
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from workboard.adapters.agent_config import hooks, instructions, jsonc, sandbox
+from workboard.adapters.agent_config.drafts import Drafts
+from workboard.adapters.agent_config.layout import LAYOUTS, Layout
+from workboard.adapters.hooks import leases
+from workboard.core.errors import InvalidError
+from workboard.adapters.git.command import try_git
+from workboard.core.roster.load import load_roster
+from workboard.core.roster.model import Roster
+from workboard.core.settings import Settings
+
+_INSTRUCTIONS = Path(__file__).with_name("seat_instructions.md")
+_RECEIPT = "workboard-setup.json"
+_EMPTY_JSON = "{}\n"
+
+
+@dataclass(frozen=True)
+class VendorSetup:
+    vendor: str
+    changed: list[Path]
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Receipt:
+    """What an undo can't tell from the settings themselves."""
+
+    created: list[str] = field(default_factory=list)
+    openings: sandbox.Openings = field(default_factory=sandbox.Openings)
+
+
+def set_up(settings: Settings, vendor: str) -> VendorSetup:
+    """Needs no board, and no roster either, so that it can be run first on a new machine."""
+    roster = _roster(settings)
+    family = _family(roster, vendor)
+    layout, drafts = LAYOUTS[family](), Drafts()
+    command = hooks.hook_command(_workboard_program(), family)
+    receipt = _read_receipt(layout)
+    notes = [f"{layout.first_run}: answer that once in a seat. Relaunch seats that are running."]
+
+    with drafts.editing(layout.hooks) as draft:
+        text = draft.text if draft.text.strip() else _EMPTY_JSON
+        table = jsonc.load(text, comments=layout.allows_comments)
+        hooks.add_hooks(table, layout.events, command)
+        if layout.has_status_line:
+            hooks.add_status_line(table, command)
+        draft.text = jsonc.rewrite(text, table)
+    with drafts.editing(layout.instructions) as draft:
+        draft.text = instructions.with_block(draft.text, _INSTRUCTIONS.read_text("utf-8"))
+    if layout.sandbox:
+        folders = [*_make_own_folders(settings, roster), *_git_folders(roster)]
+        with drafts.editing(layout.sandbox) as draft:
+            draft.text, openings = sandbox.opened(draft.text, folders, receipt.openings)
+            receipt = replace(receipt, openings=openings)
+            notes += _sandbox_notes(sandbox.overriding_key(draft.text))
+
+    created = {*receipt.created, *(draft.path.name for draft in drafts.files if draft.original is None)}
+    with drafts.editing(_receipt_path(layout)) as draft:
+        draft.text = json.dumps(asdict(replace(receipt, created=sorted(created))), indent=2) + "\n"
+    return VendorSetup(vendor, _save(drafts), notes)
+
+
+def undo(settings: Settings, vendor: str) -> VendorSetup:
+    """Take out what `set_up` put in, and keep whatever the user has changed since."""
+    layout, drafts = LAYOUTS[vendor if vendor in LAYOUTS else _family(_roster(settings), vendor)](), Drafts()
+    receipt = _read_receipt(layout)
+
+    with drafts.editing(_receipt_path(layout)) as draft:
+        draft.discard = True
+    with drafts.editing(layout.hooks) as draft:
+        if draft.text.strip():
+            table = jsonc.load(draft.text, comments=layout.allows_comments)
+            hooks.remove_hooks(table)
+            hooks.remove_status_line(table)
+            draft.text = jsonc.rewrite(draft.text, table)
+    with drafts.editing(layout.instructions) as draft:
+        draft.text = instructions.without_block(draft.text)
+    if layout.sandbox:
+        with drafts.editing(layout.sandbox) as draft:
+            draft.text = sandbox.closed(draft.text, receipt.openings)
+
+    for draft in drafts.files:
+        draft.discard |= draft.path.name in receipt.created and draft.text in ("", _EMPTY_JSON)
+    return VendorSetup(vendor, _save(drafts))
+
+
+def _roster(settings: Settings) -> Roster:
+    path = settings.roster_path
+    return load_roster(path) if path.exists() else Roster(path)
+
+
+def _family(roster: Roster, vendor: str) -> str:
+    family = roster.vendor(vendor).family
+    if family not in LAYOUTS:
+        hint = f"It can set up {', '.join(LAYOUTS)}, and vendors that are `like` one of them."
+        raise InvalidError("no_hooks", f"workboard has no hooks for {vendor}", hint)
+    return family
+
+
+def _workboard_program() -> Path:
+    """A full path, since an agent that was started by hand may not have this install on its PATH."""
+    found = shutil.which("workboard", path=sysconfig.get_path("scripts")) or shutil.which("workboard")
+    if not found:
+        raise InvalidError("not_installed", "the hooks need the `workboard` program", "Put it on PATH.")
+    return Path(found).absolute()
+
+
+def _make_own_folders(settings: Settings, roster: Roster) -> list[Path]:
+    """Not the whole state folder: it holds the database and the roster, whose commands run outside any sandbox."""
+    folders = [settings.home / "worktrees", settings.home / "locks", leases.folder(settings.home)]
+    folders += [repo.worktrees for repo in roster.repos.values() if repo.worktrees]
+    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for folder in folders:
+        folder.mkdir(parents=True, exist_ok=True)  # a sandboxed command can't create its own root
+    return folders
+
+
+def _git_folders(roster: Roster) -> Iterator[Path]:
+    """A worktree's commits are written to its clone's git folder. A clone that isn't on this machine is left out."""
+    for repo in roster.repos.values():
+        found = try_git(repo.path, "rev-parse", "--path-format=absolute", "--git-common-dir")
+        if found.ok:
+            yield Path(found.stdout.rstrip("\n"))
+
+
+def _sandbox_notes(overriding_key: str | None) -> Iterator[str]:
+    yield (
+        "Codex's sandbox now allows the network, which it can't tell from the board's socket, and writes to "
+        "worktrees and the roster's git folders. Run this again after adding a repository."
+    )
+    if overriding_key:
+        yield f"Your `{overriding_key}` setting overrides that, so `work-task` may be unable to reach the board."
+
+
+def _receipt_path(layout: Layout) -> Path:
+    return layout.hooks.with_name(_RECEIPT)
+
+
+def _read_receipt(layout: Layout) -> _Receipt:
+    with Drafts().editing(_receipt_path(layout)) as draft:
+        if draft.original is None:
+            return _Receipt()
+        try:
+            data = json.loads(draft.text)
+            return _Receipt(data["created"], sandbox.Openings(**data["openings"]))
+        except (KeyError, TypeError):
+            raise ValueError("it is not as workboard wrote it") from None
+
+
+def _save(drafts: Drafts) -> list[Path]:
+    return [path for path in drafts.save() if path.name != _RECEIPT]
