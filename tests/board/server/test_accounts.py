@@ -20,7 +20,7 @@ NAMELESS_UID = 54321
 
 # Everything is imported before root is given up, because the other user may not be able to read this Python.
 AS_USER = """
-import ctypes.util, encodings.ascii, hashlib, os, pathlib, sys, psycopg
+import encodings.ascii, hashlib, os, pathlib, sys, psycopg
 from workboard.board.server.private import PrivateServer
 uid = int(sys.argv[1])
 os.setgroups([]), os.setgid(uid), os.setuid(uid)
@@ -58,7 +58,7 @@ def test_a_uid_without_a_name_runs_a_server_through_nss_wrapper():
 
 
 def test_a_uid_without_a_name_or_nss_wrapper_is_told_what_to_do(monkeypatch, tmp_path):
-    monkeypatch.setattr("ctypes.util.find_library", lambda name: None)
+    monkeypatch.setattr(account, "_NSS_WRAPPER", "not-installed.so")
     with pytest.raises(InvalidError, match="no entry in /etc/passwd"):
         account.passwd_stand_in(account.Account(NAMELESS_UID, NAMELESS_UID), tmp_path)
 

@@ -2,12 +2,15 @@
 
 import os
 import pwd
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
+from workboard.core import process
 from workboard.core.errors import InvalidError
 
 _STAND_INS = ("postgres", "nobody", "daemon")
+_NSS_WRAPPER = "libnss_wrapper.so"
 _OTHER_WAYS = "Run workboard as an ordinary user, or use `workboard init --url`."
 
 
@@ -60,20 +63,17 @@ def owner_of(path: Path) -> Account:
 
 def passwd_stand_in(account: Account, folder: Path) -> dict[str, str]:
     """What initdb needs in its environment under a uid that has no name, as is common in containers."""
-    try:
+    with suppress(KeyError):
         pwd.getpwuid(account.uid)
-    except KeyError:
-        from ctypes.util import find_library
-
-        library = find_library("nss_wrapper")
-        if library is None:
-            raise InvalidError(
-                "no_account",
-                f"user id {account.uid} has no entry in /etc/passwd, and Postgres's initdb insists on one",
-                "Add an entry, or install nss_wrapper (Debian: libnss-wrapper), or use `workboard init --url`.",
-            ) from None
-        passwd, group = folder / "passwd", folder / "group"
-        passwd.write_text(f"workboard:x:{account.uid}:{account.gid}::/:/bin/false\n")
-        group.write_text(f"workboard:x:{account.gid}:\n")
-        return {"LD_PRELOAD": library, "NSS_WRAPPER_PASSWD": str(passwd), "NSS_WRAPPER_GROUP": str(group)}
-    return {}
+        return {}
+    passwd, group = folder / "passwd", folder / "group"
+    passwd.write_text(f"workboard:x:{account.uid}:{account.gid}::/:/bin/false\n")
+    group.write_text(f"workboard:x:{account.gid}:\n")
+    env = {"LD_PRELOAD": _NSS_WRAPPER, "NSS_WRAPPER_PASSWD": str(passwd), "NSS_WRAPPER_GROUP": str(group)}
+    if not process.run(["id", "-un", str(account.uid)], env=env, timeout=30).ok:
+        raise InvalidError(
+            "no_account",
+            f"user id {account.uid} has no entry in /etc/passwd, and Postgres's initdb insists on one",
+            "Add an entry, or install nss_wrapper (Debian: libnss-wrapper), or use `workboard init --url`.",
+        )
+    return env
