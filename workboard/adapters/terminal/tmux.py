@@ -93,6 +93,10 @@ class Tmux:
         """Run a program in the pane, in place of whatever runs there. No shell reads `argv`."""
         self._run(["respawn-pane", "-k", "-t", pane_id, "--", *argv])
 
+    def disown(self, pane_id: str) -> None:
+        option = ["set-option", "-p", "-u", "-t", pane_id]
+        self._run([*option, _TAG], [*option, "remain-on-exit"])
+
     def close(self, pane_id: str) -> None:
         self._run(["kill-pane", "-t", pane_id])
 
