@@ -3,12 +3,16 @@
 import hashlib
 import json
 import os
+import time
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 
 from workboard.adapters.git.refs import RefMovedError, RemoteRefs, Stored
 from workboard.core.claims import json_object, key_digest
 from workboard.core.forge import Issue
+
+KEPT = timedelta(days=30)
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Attempts:
 
     def add(self, key: str, issue: Issue, earlier: Stored | None) -> Stored | None:
         record = {"key": key, "failures": failures(earlier, issue) + 1, "wording": _wording(issue)}
-        message = json.dumps(record | {"nonce": os.urandom(8).hex()})
+        message = json.dumps(record | {"at": int(time.time() * 1000), "nonce": os.urandom(8).hex()})
         try:
             return self.remote.put(self._prefix + key_digest(key), message, expected=earlier and earlier.commit)
         except RefMovedError as moved:
@@ -36,6 +40,14 @@ class Attempts:
     def forget(self, key: str, count: Stored) -> None:
         with suppress(RefMovedError):
             self.remote.delete(self._prefix + key_digest(key), expected=count.commit)
+
+    def prune(self) -> None:
+        """Forget old counts, most of which are of issues that a person has closed since."""
+        for count in self.all().values():
+            record = json_object(count.message)
+            key, at = record.get("key"), record.get("at")
+            if isinstance(key, str) and isinstance(at, int) and at < (time.time() - KEPT.total_seconds()) * 1000:
+                self.forget(key, count)
 
     @property
     def _prefix(self) -> str:

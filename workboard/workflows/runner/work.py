@@ -3,13 +3,15 @@
 A work key has one provider, fixed by where the work lives: a row of the board has a lease, an issue has a git ref.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from workboard.core.errors import RefusedError
+
+STOPPED = "its runner stopped before the work was finished"
 
 
 @dataclass(frozen=True)
@@ -99,5 +101,6 @@ class Provider(Protocol):
         """The brief for those claims that are still held."""
 
 
-def can_do(labels: Iterable[str], can: Collection[str]) -> bool:
-    return all(label.removeprefix("needs:") in can for label in labels if label.startswith("needs:"))
+def failed(key: str, attempt: int, max_attempts: int, why: str) -> Settled:
+    outcome = Outcome.FAILED if attempt < max_attempts else Outcome.EXHAUSTED
+    return Settled(key, outcome, f"attempt {attempt} of {max_attempts}: {why}")
