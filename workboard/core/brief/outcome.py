@@ -18,6 +18,7 @@ _CRITERIA = r"""
 _CRITERIA_HEADING = re.compile(rf"[\W\d_]{{0,12}}(?:{_CRITERIA})[\s*_]{{0,4}}(?:[:=(—–]|-\s|$)(.*)", re.I | re.X)
 _HEADING = re.compile(r"(#{1,6})\s")
 _CHECKBOX = re.compile(rf"\s*+(?:{LIST_MARK}\s*+)?(?:\[[ xX]?\]|[☐☑✅])\s*+(?:#\d+)?(.*)")
+_NUMBERING = re.compile(rf"^\s*{LIST_MARK}?(?: ?\[.\](?: #\d+)?)?(?:\s*(?:criteri\w+|item|step) \d+$)?", re.I)
 
 # What follows one of these in its sentence is the test of the work.
 _ANNOUNCES = re.compile(
@@ -32,7 +33,8 @@ _ANNOUNCES = re.compile(
     | (?:add|write|include|with)\ (?:an?\ )?(?:\w{1,15}\ )?tests?\ (?:that|which|for|covering|showing|proving)
     | (?<!\bwe\ )(?<!\bi\ )(?<!\byou\ )(?<!one\ )(?<!body\ )(?<!maybe\ )
         (?:should|must|shall|ought\ to|(?:has|have|needs?)\ to(?=\ (?:pass|return|print|show|exit|stay|match)))
-        (?!\ (?:we|i|probably|maybe|really|be\ (?:easy|quick|simple|straightforward|refactored|rewritten))\b)
+        (?!\ (?:we|i|probably|maybe|really|be\ (?:easy|quick|simple|straightforward|annoying))\b)
+        (?!\ be\ (?:refactored|rewritten|looked\ (?:at|into)|investigated|addressed|revisited|cleaned\ up\.))
     | you\ should\ (?=see|get|be\ able)
     | fertig,?\ wenn | erledigt,?\ wenn | (?:terminé|fini|fait)e?\ (?:quand|lorsque)
     | (?:hecho|listo|terminado|pronto|concluído|feito|fatto|finito)\ (?:cuando|quando) | klaar\ (?:als|wanneer)
@@ -51,6 +53,12 @@ _OBSERVABLE = re.compile(
         \b(?:returns?|prints?|shows?|exits?|pass(?:es)?|responds?|lists?|appears?|no\ longer|exists?|succeeds?|gets?)\b
     | \b(?:make|have|change)\b[^.;\n]{1,60}?\b(?:return|print|exit|respond\ with|answer)\ (?:with\ )?[\d`"']
     | \b(?:to|target|goal|get|bring|keep)\b[^.;\n]{0,50}?\b(?:under|below|at\ least|at\ most|less\ than|above)\ \d
+    | \b(?:cover(?:ed)?|prove[dn]?|guard(?:ed)?)\ (?:\w{1,10}\ )?(?:with|by)\ (?:an?\ )?(?:\w{1,15}\ )?tests?\b
+    | \btests?\b[^;\n]{0,60}?\bcovers?\b | \b(?:lint\w{0,3}|mypy|ruff|tsc|clippy)\ (?:is|stays|runs)\ clean\b
+    | \brun\b[^;\n]{1,80}?\bto\ (?:check|verify|confirm|test)\b | \bno\ [^.;\n]{1,60}?\ (?:remains?|(?:is|are)\ left)\b
+    | \bneeds?\ [^.;\n]{1,60}?\ to\ (?:pass|match|return|print|show)\b | \b(?:e\.g\.|example)[^\n]{1,80}?\ (?:==|->|→)
+    | (?:^|\.\ )(?:click|runn|call|open|visit|press|submitt)ing\ [^.;\n]{1,60}?
+        \b(?:downloads|shows|opens|prints|lists|saves|creates)\ (?!nothing|no\b|an\ error)
     | \bgiven\b[^.]{1,200}?\bwhen\b[^.]{1,200}?\bthen\b""",
     re.I | re.X,
 )
@@ -105,4 +113,4 @@ def _announces_a_test(sentence: str) -> bool:
 
 def _is_particular(text: str) -> bool:
     """False of "it works", "everything is fine" and a bare list number."""
-    return CODE_BLOCK in text or bool(telling(re.sub(rf"^\s*{LIST_MARK}?(?: ?\[.\](?: #\d+)?)?", "", text)))
+    return CODE_BLOCK in text or bool(telling(_NUMBERING.sub("", text)))

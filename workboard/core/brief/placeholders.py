@@ -12,6 +12,8 @@ _ANYWHERE = re.compile(
     rf"""<{_ASKS}> | (?<![\w\]])\[{_ASKS}\](?![(\[]) | \{{{_ASKS}\}}
     | \blorem\ ipsum\ dolor\b | (?<!\S)\?{{3,}}+ | (?<=\w\ )_{{3,}}+(?!\w)
     | \bto\ be\ (?:determined|decided|defined|written|filled\ in)(?=\ ?[.)]|\ later|$)
+    | (?<=\ )\[(?:file|module|feature|project|service|function)\ (?:name|path)\](?![(\[])
+    | (?-i:(?<=[a-z]\ )XXX+(?=\ (?!markers?|comments?|and\b|or\b)[a-z]))
     | \bfill\ (?:(?:this|me|it)\ in|in\ later)\b | \b(?:description|details|criteria|text)\ goes?\ here\b
     | \b(?:details|description|criteria)\ to\ (?:follow|come)\b
     | (?-i:\b(?:TB[DAC]|FILL_?ME(?:_?IN)?|(?:INSERT|YOUR)_\w{{1,40}}_HERE)\b)
@@ -24,14 +26,15 @@ _STANDS_IN = re.compile(
     rf"""(?:^[ \t]{{0,12}}(?:{LIST_MARK}\ )?(?:\[.\]\ )?|[:.]\ |\b(?:when|should|is|in)\ )[*(]{{0,2}}
     (?P<mark>(?:TODO|FIXME|XXX+|(?i:tbd))(?=[*)]{{0,2}}[ \t]{{0,4}}(?:\.(?!\w)|$))
       | TODO(?=:?\ (?i:fill|describe|write\ (?:this|the\ brief)|(?:add|write|define)\ (?:\w{{1,12}}\ )?
-            (?:details|description|criteria|steps))))""",
+            (?:details|description|criteria|steps)|(?:which|what|decide)\b)))""",
     re.X | re.M,
 )
 
 # A slot stands where the sentence needs a word. After a command, a flag or a slash, it shows usage instead.
 _SLOT = re.compile(
     r"""(?:^(?:[-*]\ )?(?:\[.\]\ )?|\b(?:the|an?|to|in|of|for|when|that|and|so|should|from|on)[ ]
-        |(?:when|criteria):\ |(?:^|\.\ )(?:add|fix|implement|update|change|remove|create|make|replace)\ )
+        |(?:when|criteria):[ ]
+        |(?:^|\.\ )(?:add|fix|implement|update|change|remove|create|make|replace|switch|move|rename)\ )
     (?P<mark><(?P<name>[a-z][\w\ -]{1,40})> | \{\{\ ?[\w\ ]{1,40}\}\} | (?-i:\[[A-Z]{3,20}(?:[\ _][A-Z]{2,20}){1,4}\]))
     (?![\w/:(<-]|\.\w)
     (?!\ (?:argument|parameter|element|tag|component|placeholder|variable|token|syntax|is\ (?:the|an?))s?\b)""",

@@ -24,7 +24,12 @@ _CONVERSATION = re.compile(
     | (?:what|the\ [\w-]{{1,20}}(?:\ [\w-]{{1,20}}){{0,2}})\ (?:we|i|you)\ (?:just\ )?{_SAID}
     | (?:{_SAID}|decided)\ (?:{_THEN}|(?:in|on|at|during)\ (?:the|our|today's|yesterday's)\ {_TALK})
     | (?:per|from|in|see|following|after|on|during|of)\ (?:our|my\ (?:last|earlier|previous)|yesterday's|today's)
-        \ (?:(?:last|earlier|previous|recent)\ )?{_TALK}(?!\ (?:ui|api|widget|handler|queue|service|page|code|app))
+        \ (?:(?:last|earlier|previous|recent)\ )?{_TALK}
+        (?=\ ?[.,;:)]|$|\ (?:with|about|on|for|and|to|in|we|i|you|please|the|{_THEN})\b)
+    | (?:per|from)\ the\ (?:call|meeting|chat|conversation|discussion)\ (?:with|{_THEN})
+    | (?:what|as|like)\ \w{{2,20}}\ (?:said|mentioned|suggested)\ (?:in|at|on|during)\ (?:the\ )?{_TALK}
+    | from\ (?:earlier|yesterday|last\ time)(?=\ ?[.,;)]|$|\ (?:for|to|in|and|today)\b)
+    | (?:do|apply|use|make)\ (?:it\ )?the\ same\ (?:\w{{1,15}}\ )?as\ (?:before|earlier)
     | (?:per|see|from)\ (?:the\ )?(?:earlier|previous|last|slack|discord)\ (?:conversation|chat|discussion|thread)
     | (?:see|per)\ (?:the\ )?(?:slack|chat|conversation|discussion|thread|previous\ message)(?=\ ?[.,;)]|\ for\b|$)
     | (?:same\ (?:\w{{1,15}}\ )?as|like)\ (?:last\ time|yesterday)

@@ -15,13 +15,13 @@ _FUNCTION = word_set("""
 
 # Words that fit every brief, and so tell a reader nothing about this one.
 _VAGUE = word_set("""
-    acceptable acceptance accordingly anything appropriate appropriately asap background bad best better bit blah
-    broken bug clean cleaner complete completely context correct correctly criteria criterion definition description
-    desired detail done easier enough everyone everything expected faster feel figure fine finish fix goal good great
-    handle happy hopefully implement important improve improvement intended issue job know later look lot make maybe
-    n na necessary nice nicer none note nothing obvious ok okay overview perfect possible probably problem proper
-    properly quickly ready reasonable resolve right satisfied see seem simpler solve somehow someone something soon sort
-    stuff success successfully summary sure task thank thing think title urgent usual want way well whatever work
+    acceptable acceptance accordingly anything appropriate appropriately asap background bad best better bit blah broken
+    bug clean cleaner complete completely context correct correctly criteria criterion definition description desired
+    detail done easier enough everyone everything expected fast faster feel figure fine finish fix goal good great
+    handle happy hopefully implement important improve improvement intended issue job know later look lot make maybe n
+    na necessary nice nicer none note nothing obvious ok okay overview perfect possible probably problem proper properly
+    quickly ready reasonable resolve right satisfied see seem simpler solve somehow someone something soon sort stuff
+    success successfully summary sure task thank thing think title urgent user usual want way well whatever work
 """)
 _VAGUE_STEMS = frozenset(map(stem, _VAGUE))
 
