@@ -29,6 +29,8 @@ _BAD_BRANCH = re.compile(r"^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|//|/\.|@\{|\.loc
 
 @dataclass(frozen=True)
 class Repo:
+    """A shared clone, and the rules for work in it."""
+
     name: str
     path: Path
     base: str = "main"
@@ -55,6 +57,8 @@ class Repo:
 
 @dataclass(frozen=True)
 class Host:
+    """Another machine with seats on this board."""
+
     name: str
     ssh: str
     command: str = "workboard"  # shell text that starts workboard there
@@ -66,6 +70,8 @@ class Host:
 
 @dataclass(frozen=True)
 class Seat:
+    """A named agent terminal, or a person."""
+
     name: str
     vendor: str
     model: str | None = None
@@ -82,6 +88,8 @@ class Seat:
 
 @dataclass(frozen=True)
 class BriefPolicy:
+    """The `[briefs]` table."""
+
     command: str | None = None
     timeout: timedelta = timedelta(minutes=1)
 
@@ -92,6 +100,8 @@ class BriefPolicy:
 
 @dataclass(frozen=True)
 class DispatchPolicy:
+    """The `[dispatch]` table."""
+
     max_attempts: int = 3
 
     def __post_init__(self) -> None:
@@ -101,6 +111,8 @@ class DispatchPolicy:
 
 @dataclass(frozen=True)
 class Roster:
+    """The whole file. `path`, `warnings` and `text` come from the loader, and are not keys."""
+
     path: Path
     repos: Mapping[str, Repo] = field(default_factory=dict)
     hosts: Mapping[str, Host] = field(default_factory=dict)
