@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 from pathlib import Path
 
 from workboard.core.errors import UnavailableError
@@ -15,7 +16,7 @@ class LockBusyError(UnavailableError):
 
 
 @contextmanager
-def locked(path: Path, *, wait: float) -> Iterator[None]:
+def locked(path: Path, *, wait: float) -> Iterator[TextIOWrapper]:
     """Hold an exclusive flock. It never expires, and the kernel drops it when the holder dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
@@ -28,7 +29,7 @@ def locked(path: Path, *, wait: float) -> Iterator[None]:
                 if time.monotonic() >= deadline:
                     raise LockBusyError("locked", f"another process holds the lock {path}", "Try again.") from None
                 time.sleep(0.02)
-        yield
+        yield file
 
 
 def write_whole(path: Path, text: str, *, mode: int = 0o600) -> None:

@@ -1,8 +1,12 @@
 """What a row is."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
+
+from workboard.core.leases import Attempt, Lease
 
 
 class State(StrEnum):
@@ -54,3 +58,78 @@ class Row:
     waiting_for: tuple[int, ...]
     reason: str | None
     updated_at: datetime
+
+
+class Note(NamedTuple):
+    id: int
+    at: datetime
+    author: str | None
+    text: str
+
+
+class Link(NamedTuple):
+    """A relation that holds nothing back. `target` is the name as written, and `target_id` its row if it has one."""
+
+    kind: str
+    target: str
+    target_id: int | None
+
+
+@dataclass(frozen=True)
+class FullRow(Row):
+    """All that a seat needs to start on a row. It comes `after` some rows and `before` others."""
+
+    body: str
+    revision: int
+    paths: tuple[str, ...]
+    shared: bool
+    after: tuple[int, ...]
+    before: tuple[int, ...]
+    children: tuple[int, ...]
+    dependencies: tuple[Row, ...]
+    links: tuple[Link, ...]
+    notes: tuple[Note, ...]
+    attempts: tuple[Attempt, ...]
+    lease: Lease | None
+    evidence: str | None
+    branch: str | None
+    head_commit: str | None
+    pr_url: str | None
+    brief_waiver: str | None
+    extra: Mapping[str, object]
+    created_by: str | None
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class Listing(NamedTuple):
+    """One page of rows, and how many match in all."""
+
+    rows: tuple[Row, ...]
+    total: int
+
+
+class Draft(NamedTuple):
+    """A row that is yet to be added."""
+
+    title: str
+    body: str = ""
+    kind: Kind = Kind.FEATURE
+    repo: str | None = None
+    priority: int = 2
+    labels: tuple[str, ...] = ()
+    after: tuple[int, ...] = ()
+    parent: int | None = None
+    paths: tuple[str, ...] = ()
+    shared: bool = False
+
+
+class Proof(NamedTuple):
+    """What stands behind a change of state. `waiver` is the reason for skipping the brief check."""
+
+    reason: str | None = None
+    evidence: str | None = None
+    branch: str | None = None
+    head_commit: str | None = None
+    pr_url: str | None = None
+    waiver: str | None = None

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from workboard.core.errors import InvalidError
+
 
 class Settings(NamedTuple):
     home: Path
@@ -17,9 +19,9 @@ class Settings(NamedTuple):
     @classmethod
     def from_env(cls, env: Mapping[str, str] = os.environ) -> Self:
         def path(name: str) -> Path | None:
-            return Path(env[name]).expanduser().absolute() if env.get(name) else None
+            return _absolute(env[name]) if env.get(name) else None
 
-        home = path("WORKBOARD_HOME") or (path("XDG_STATE_HOME") or Path.home() / ".local/state") / "workboard"
+        home = path("WORKBOARD_HOME") or (path("XDG_STATE_HOME") or _absolute("~/.local/state")) / "workboard"
         return cls(
             home=home,
             roster_path=path("WORKBOARD_ROSTER") or home / "roster.toml",
@@ -28,3 +30,10 @@ class Settings(NamedTuple):
             instance=env.get("WORKBOARD_INSTANCE") or None,
             tmux_socket=path("WORKBOARD_TMUX_SOCKET"),
         )
+
+
+def _absolute(path: str) -> Path:
+    try:
+        return Path(path).expanduser().absolute()
+    except RuntimeError:
+        raise InvalidError("bad_home", f"there is no home folder for {path}", "Set HOME or WORKBOARD_HOME.") from None
