@@ -1,0 +1,183 @@
+"""The connection to the board: one statement at a time, no state on the server, and refusals raised as errors."""
+
+import json
+import os
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, LiteralString
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import DictRow, dict_row
+from psycopg.types.json import Jsonb
+
+from workboard.core.errors import (
+    InvalidError,
+    LeaseLostError,
+    RefusedError,
+    UnavailableError,
+    UnconfirmedError,
+    WorkboardError,
+)
+from workboard.core.plain import plain
+
+# Raise this in every release that changes a table, a function or a view.
+SCHEMA_LEVEL = 1
+
+Answer = dict[str, Any]
+Connection = psycopg.Connection[DictRow]
+
+_REFUSALS = {"refused": RefusedError, "invalid": InvalidError, "lost": LeaseLostError}
+# Unless the URL says otherwise: give up on a silent server, and notice a connection that has half died.
+_DEFAULTS = {
+    "application_name": "workboard",
+    "client_encoding": "utf8",
+    "connect_timeout": "10",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+}
+# libpq gives no code with a failed connection, only words. These mean that waiting a moment will help.
+_PASSING = ("starting up", "in recovery mode", "not yet accepting", "too many clients", "connection slots")
+
+
+def connect(url: str) -> Connection:
+    try:
+        given = conninfo_to_dict(url)
+    except psycopg.ProgrammingError:
+        # libpq's own message quotes the URL, password and all.
+        raise InvalidError("bad_url", "the board's URL is neither a Postgres URL nor a conninfo string") from None
+    defaults: dict[str, Any] = {key: value for key, value in _DEFAULTS.items() if key not in given}
+    if "PGCONNECT_TIMEOUT" in os.environ:
+        defaults.pop("connect_timeout", None)
+    try:
+        # Prepared statements would live on one server connection, which a pooler may not hand back.
+        return psycopg.connect(url, autocommit=True, prepare_threshold=None, row_factory=dict_row, **defaults)
+    except psycopg.Error as error:
+        raise UnavailableError(
+            "board_down", f"can't reach the board: {_words(error)}", "Check it: workboard db status"
+        ) from None
+
+
+class Board:
+    """`revive` may restart a server that is down. A write whose connection drops is retried for `patience` seconds."""
+
+    def __init__(self, url: str, *, revive: Callable[[], bool] = lambda: False, patience: float = 15) -> None:
+        self.url = url
+        self.patience = patience
+        self._revive = revive
+        self._connection: Connection | None = None
+
+    def call(self, verb: str, seat: str | None, args: Mapping[str, object]) -> Answer:
+        """Make one write. Its request id makes a retry safe: the board answers a repeat from its record."""
+        statement = "select workboard.call(%s, %s, %s, %s) as answer"
+        return _accepted(self._execute(statement, (verb, uuid.uuid4(), seat, _json(args)), writes=True)[0]["answer"])
+
+    def read(self, question: str, seat: str | None, args: Mapping[str, object]) -> Answer:
+        statement = "select workboard.read(%s, %s, %s) as answer"
+        return _accepted(self.query(statement, (question, seat, _json(args)))[0]["answer"])
+
+    def query(self, statement: LiteralString, params: Sequence[object] | Mapping[str, object] = ()) -> list[DictRow]:
+        """Run one statement that is safe to repeat."""
+        return self._execute(statement, params, writes=False)
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    @property
+    def connection(self) -> Connection:
+        if self._connection is None or self._connection.closed:
+            connection = self._connect()
+            try:
+                _check_level(connection)
+            except BaseException:
+                connection.close()
+                raise
+            self._connection = connection
+        return self._connection
+
+    def _connect(self) -> Connection:
+        deadline = time.monotonic() + self.patience
+        revived = False
+        while True:
+            try:
+                return connect(self.url)
+            except UnavailableError as error:
+                if any(words in error.message for words in _PASSING) and time.monotonic() < deadline:
+                    time.sleep(0.2)
+                elif revived or not (revived := self._revive()):
+                    raise
+
+    def _execute(
+        self, statement: LiteralString, params: Sequence[object] | Mapping[str, object], *, writes: bool
+    ) -> list[DictRow]:
+        deadline: float | None = None
+        in_doubt = False
+        while True:
+            sent = False
+            try:
+                connection = self.connection
+                sent = True
+                cursor = connection.execute(statement, params or None)
+                return cursor.fetchall() if cursor.description else []
+            except UnavailableError as error:
+                if deadline is None:  # down from the start, which is not worth waiting for
+                    raise
+                failure: WorkboardError = error
+            except (psycopg.Error, UnicodeEncodeError) as error:
+                dropped = isinstance(error, psycopg.OperationalError) and (not sent or connection.closed)
+                in_doubt = in_doubt or (dropped and sent and writes)
+                failure = _explained(error)
+                if not (dropped or in_doubt or isinstance(error, psycopg.errors.SerializationFailure)):
+                    raise failure from error
+            # The wall clock, because it counts a suspend: the board forgets a request after an hour.
+            deadline = deadline or time.time() + self.patience
+            time.sleep(0.05)
+            if time.time() < deadline:
+                continue
+            if in_doubt:
+                message = f"the connection dropped during a write, which may have happened: {failure.message}"
+                raise UnconfirmedError("outcome_unknown", message, "Look before repeating it: work-task show ID")
+            raise failure
+
+
+def _json(args: Mapping[str, object]) -> Jsonb:
+    # A database whose encoding is SQL_ASCII takes UTF-8 bytes but not \u escapes.
+    return Jsonb(plain(args), dumps=partial(json.dumps, ensure_ascii=False))
+
+
+def _check_level(connection: Connection) -> None:
+    try:
+        level = connection.execute("select workboard.schema_level() as level").fetchall()[0]["level"]
+    except (psycopg.errors.InvalidSchemaName, psycopg.errors.UndefinedFunction):
+        raise InvalidError("no_board", "this database holds no board", "Create it: workboard init") from None
+    if level < SCHEMA_LEVEL:
+        raise InvalidError("old_board", "the board is older than this program", "Run: workboard db upgrade")
+
+
+def _accepted(answer: Answer) -> Answer:
+    if not answer["ok"]:
+        refusal = _REFUSALS.get(answer["status"], RefusedError)
+        raise refusal(answer["code"], answer["message"], answer["hint"], **answer["details"])
+    return answer
+
+
+def _explained(error: Exception) -> WorkboardError:
+    match error:
+        case UnicodeEncodeError() | psycopg.DataError():
+            return InvalidError("bad_value", f"the board can't store that: {_words(error)}")
+        case psycopg.errors.LockNotAvailable():
+            return UnavailableError("board_busy", "the board stayed locked by another write", "Try again.")
+        case psycopg.errors.InsufficientPrivilege() | psycopg.errors.ReadOnlySqlTransaction():
+            return InvalidError("not_allowed", f"this login or server may not do that: {_words(error)}")
+        case psycopg.OperationalError():
+            return UnavailableError("board_down", f"the board failed: {_words(error)}", "Check it: workboard db status")
+    return WorkboardError("bug", f"the board reported an unexpected error: {_words(error)}")
+
+
+def _words(error: Exception) -> str:
+    return " ".join(str(error).partition("\nCONTEXT:")[0].split())[:500]

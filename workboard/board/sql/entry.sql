@@ -1,0 +1,68 @@
+-- The board's two doors.
+--
+-- Every write is one autocommit statement, `select workboard.call(verb, request, seat, args)`, so a client that
+-- freezes holds no lock. It runs `verb_<verb>(actor, args)` from verbs/, alone on the whole board. Every read that a
+-- view can't give is `select workboard.read(question, seat, args)`, which runs `read_<question>` from reads/.
+--
+-- Both answer {"ok": true, ...} or {"ok": false, "status", "code", "message", "hint", "details"}. Arguments and
+-- answers are JSON so that a release can add keys without breaking an older client.
+
+create or replace function workboard.call(verb text, request uuid, seat text, args jsonb) returns jsonb
+language plpgsql security definer
+set search_path = workboard_private, pg_temp
+set lock_timeout = '20s'
+set jit = off
+as $$
+declare
+  write_number bigint;
+  result jsonb;
+  forget_before timestamptz;
+begin
+  -- The lock is a statement of its own: only later statements see what the writer before us committed.
+  update head set writes = writes + 1 returning writes into write_number;
+
+  select r.answer into result from requests r where r.id = request;
+  if found then
+    return result;
+  end if;
+
+  perform close_expired_leases();
+  result := answer('verb_' || verb, seat, args);
+  insert into requests (id, at, answer) values (request, clock(), result);
+
+  if write_number % 256 = 0 then
+    forget_before := clock() - interval '1 hour';
+    delete from requests where id = any (array(select id from requests where at < forget_before order by at limit 2048));
+  end if;
+  return result;
+end $$;
+
+create or replace function workboard.read(question text, seat text, args jsonb) returns jsonb
+language plpgsql stable security definer
+set search_path = workboard_private, pg_temp
+set jit = off
+as $$
+begin
+  return answer('read_' || question, seat, args);
+end $$;
+
+create or replace function workboard.schema_level() returns integer
+language sql stable security definer
+as $$ select schema_level from workboard_private.head $$;
+
+-- Run a verb or a read. A refusal undoes whatever the verb had changed, and comes back as data.
+create or replace function answer(routine text, actor text, args jsonb) returns jsonb language plpgsql as $$
+declare
+  result jsonb;
+  refusal text;
+begin
+  if actor is not null and not exists (select from seats where name = actor and active) then
+    perform reject('unknown_seat', format('the board does not know seat %s', actor),
+                   'If it is in the roster, run: workboard roster sync');
+  end if;
+  execute format('select workboard_private.%I($1, $2)', routine) into result using actor, args;
+  return result || '{"ok": true}';
+exception when sqlstate 'WB001' then
+  get stacked diagnostics refusal = pg_exception_detail;
+  return refusal::jsonb;
+end $$;

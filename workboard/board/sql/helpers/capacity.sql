@@ -1,0 +1,107 @@
+-- Caps and reservations. Each `*_refusal` gives {"code", "message"}, or null if nothing is in the way.
+-- Review rows are exempt from all of them, since reviews are what drains the rest.
+
+-- The rows of a repository that have a live lease.
+create or replace function units_in(wanted text) returns setof rows language sql stable as $$
+  select r.* from leases l join holds h using (fence) join rows r on r.id = h.row_id
+  where l.ended_at is null and l.expires_at > clock() and l.repo = wanted and h.ended_at is null and r.kind <> 'review'
+$$;
+
+-- The rows whose reservations stand: held, or in review.
+create or replace function in_flight(wanted text) returns setof rows language sql stable as $$
+  select * from units_in(wanted) where state <> 'in_review'
+  union all
+  select * from rows where repo = wanted and state = 'in_review' and kind <> 'review'
+$$;
+
+create or replace function reviews_in(wanted text) returns bigint language sql stable as $$
+  select coalesce(sum(count), 0)::bigint from tallies where state = 'in_review' and repo = wanted and kind <> 'review'
+$$;
+
+-- Paths are compared by segment: `src/api` covers `src/api/x.py` but not `src/api2`. `.` covers everything.
+create or replace function paths_overlap(a text, b text) returns boolean language sql immutable as $$
+  select '.' in (a, b) or starts_with(a || '/', b || '/') or starts_with(b || '/', a || '/')
+$$;
+
+-- What would stop any `wanted` more rows in a repository. `taking` are those rows, if they are known.
+create or replace function repo_refusal(repo repos, wanted integer, taking bigint[], rework boolean) returns jsonb
+language plpgsql stable as $$
+declare
+  alone bigint;
+begin
+  if repo.max_units is not null and (select count(*) from units_in(repo.name)) + wanted > repo.max_units then
+    return jsonb_build_object('code', 'max_units',
+      'message', format('%s allows %s rows held at once (max_units)', repo.name, repo.max_units));
+  elsif repo.max_reviews is not null and not rework and reviews_in(repo.name) >= repo.max_reviews then
+    return jsonb_build_object('code', 'max_reviews',
+      'message', format('%s allows %s rows in review at once (max_reviews)', repo.name, repo.max_reviews));
+  end if;
+  select r.id into alone from rows r
+  where r.shared and r.state in ('ready', 'in_review') and r.repo = repo.name and r.kind <> 'review' and r.id <> all (taking)
+    and (r.state = 'in_review' or (lease_on(r.id)).fence is not null)
+  limit 1;
+  return case when found then jsonb_build_object('code', 'shared',
+    'message', format('row %s changes shared code and runs alone in %s', alone, repo.name)) end;
+end $$;
+
+-- What would stop this row for its own paths. `taking` are the rows that go with it into one lease.
+create or replace function reservation_refusal(wanted rows, taking bigint[]) returns jsonb language plpgsql stable as $$
+begin
+  if wanted.shared then
+    return (select jsonb_build_object('code', 'shared', 'message', format(
+              'row %s changes shared code and runs alone in %s, where row %s is in flight', wanted.id, wanted.repo, other.id))
+            from in_flight(wanted.repo) other where other.id <> all (taking) limit 1);
+  elsif wanted.paths <> '{}' then
+    return (select jsonb_build_object('code', 'overlap', 'message', format(
+              'row %s needs %s, and row %s has reserved %s', wanted.id, mine, other.id, theirs))
+            from in_flight(wanted.repo) other, unnest(other.paths) theirs, unnest(wanted.paths) mine
+            where other.id <> all (taking) and paths_overlap(mine, theirs) limit 1);
+  end if;
+  return null;
+end $$;
+
+-- What would stop these rows, of one repository, from being taken together.
+create or replace function capacity_refusal(taking bigint[]) returns jsonb language plpgsql stable as $$
+declare
+  wanted rows[] := array(select r from rows r where id = any (taking) and repo is not null and kind <> 'review');
+  each_row rows;
+  repo repos;
+  refusal jsonb;
+begin
+  if wanted = '{}' then
+    return null;
+  end if;
+  select * into repo from repos where name = wanted[1].repo;
+  refusal := repo_refusal(repo, cardinality(wanted), taking, (select bool_and(state = 'in_review') from unnest(wanted)));
+  foreach each_row in array wanted loop
+    refusal := coalesce(refusal, reservation_refusal(each_row, taking));
+  end loop;
+  return refusal;
+end $$;
+
+create or replace function check_review_room(target rows) returns void language plpgsql stable as $$
+declare
+  cap integer := (select max_reviews from repos where name = target.repo);
+begin
+  if cap is not null and target.kind <> 'review' and reviews_in(target.repo) >= cap then
+    perform refuse('max_reviews', format('%s allows %s rows in review at once (max_reviews)', target.repo, cap),
+                   'Try again when one of them is merged or returned; extend your lease meanwhile.');
+  end if;
+end $$;
+
+-- The repositories in which nothing new can start. Worked out once, so that `free_rows` need not ask row by row.
+create or replace function full_repos() returns text[] language plpgsql stable as $$
+begin
+  return array(select name from repos r where not active or repo_refusal(r, 1, '{}', false) is not null);
+end $$;
+
+-- The rows that can be taken now. The planner inlines this, so an ordered, limited query stops at its first match.
+create or replace function free_rows(closed text[], moment timestamptz) returns setof rows language sql stable as $$
+  select r.* from rows r
+  where r.state = 'ready'
+    and not exists (select from holds h join leases l using (fence)
+                    where h.row_id = r.id and h.ended_at is null and l.ended_at is null and l.expires_at > moment)
+    and not exists (select from dependencies d join rows a on a.id = d.after_id where d.row_id = r.id and a.state <> 'done')
+    and (r.repo is null or r.kind = 'review'
+         or r.repo <> all (closed) and (r.paths = '{}' and not r.shared or reservation_refusal(r, array[r.id]) is null))
+$$;

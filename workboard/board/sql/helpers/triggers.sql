@@ -1,0 +1,38 @@
+-- These fire for raw SQL too, which has its own search path, so they name their schema.
+
+create or replace function forbid_rewriting_events() returns trigger language plpgsql as $$
+begin
+  raise 'the event log is append-only';
+end $$;
+
+create or replace trigger append_only before update or delete or truncate on events
+for each statement execute function forbid_rewriting_events();
+
+create or replace function keep_tallies() returns trigger language plpgsql as $$
+begin
+  if tg_op = 'INSERT' then
+    insert into workboard_private.tallies as t
+    select state, coalesce(repo, ''), kind, count(*) from new_rows group by 1, 2, 3
+    on conflict (state, repo, kind) do update set count = t.count + excluded.count;
+  elsif tg_op = 'DELETE' then
+    insert into workboard_private.tallies as t
+    select state, coalesce(repo, ''), kind, -count(*) from old_rows group by 1, 2, 3
+    on conflict (state, repo, kind) do update set count = t.count + excluded.count;
+  else
+    insert into workboard_private.tallies as t
+    select state, coalesce(repo, ''), kind, sum(change)
+    from (select state, repo, kind, 1 as change from new_rows union all select state, repo, kind, -1 from old_rows) changes
+    group by 1, 2, 3 having sum(change) <> 0
+    on conflict (state, repo, kind) do update set count = t.count + excluded.count;
+  end if;
+  return null;
+end $$;
+
+create or replace trigger tally_inserts after insert on rows referencing new table as new_rows
+for each statement execute function keep_tallies();
+
+create or replace trigger tally_updates after update on rows referencing old table as old_rows new table as new_rows
+for each statement execute function keep_tallies();
+
+create or replace trigger tally_deletes after delete on rows referencing old table as old_rows
+for each statement execute function keep_tallies();

@@ -1,0 +1,52 @@
+-- `args.set` has the new value of each field that changes. The event keeps the old ones, so an edit loses nothing.
+create or replace function verb_edit(actor text, args jsonb) returns jsonb language plpgsql as $$
+declare
+  changes jsonb := args -> 'set';
+  before rows := known_row((args ->> 'id')::bigint);
+  edited rows := jsonb_populate_record(before, changes);
+  old_values jsonb;
+  refusal jsonb;
+begin
+  perform check_revision(before, (args ->> 'revision')::integer);
+  perform check_parent(before.id, edited.parent);
+  if (edited.repo, edited.kind) is distinct from (before.repo, before.kind) then
+    perform check_repo(edited.repo);
+    perform check_not_held(before.id, 'Its repository and kind can change once it is released.');
+    if before.state in ('in_review', 'done') then
+      perform refuse('state', format('row %s is %s, and its evidence rests on its repository and kind', before.id, before.state));
+    end if;
+  end if;
+  if (changes ? 'paths' or changes ? 'shared') and edited.kind <> 'review'
+     and (before.state = 'in_review' or (lease_on(before.id)).fence is not null) then
+    refusal := reservation_refusal(edited, held_rows((lease_on(before.id)).fence) || before.id);
+    perform refuse(refusal ->> 'code', refusal ->> 'message') where refusal is not null;
+  end if;
+
+  select jsonb_object_agg(key, value) into old_values
+  from briefs b, jsonb_each(to_jsonb(before) || jsonb_build_object('title', b.title, 'body', b.body,
+         'after', array(select after_id from dependencies where row_id = before.id order by 1)))
+  where b.row_id = before.id and changes ? key;
+
+  update rows set
+    kind = edited.kind, priority = edited.priority, repo = edited.repo, labels = edited.labels, parent = edited.parent,
+    paths = edited.paths, shared = edited.shared, revision = revision + 1, updated_at = clock(),
+    -- A waiver is for the words that its giver read.
+    brief_waiver = coalesce(args ->> 'waiver', case when not changes ? 'body' then brief_waiver end),
+    branch = case when edited.repo = before.repo then branch end,
+    head_commit = case when edited.repo = before.repo then head_commit end,
+    pr_url = case when edited.repo = before.repo then pr_url end
+  where id = before.id;
+  update briefs set
+    title = coalesce(changes ->> 'title', title), title_key = coalesce(args ->> 'title_key', title_key),
+    body = coalesce(changes ->> 'body', body)
+  where row_id = before.id and (changes ? 'title' or changes ? 'body');
+  if changes ? 'after' then
+    delete from dependencies where row_id = before.id;
+    perform add_dependencies(before.id, ids(changes -> 'after'));
+  end if;
+
+  perform log('edited', before.id, actor, jsonb_build_object(
+    'fields', array(select jsonb_object_keys(changes)), 'was', old_values, 'revision', before.revision + 1));
+  perform log_waiver(actor, before.id, args ->> 'waiver');
+  return jsonb_build_object('row', row_json(before.id));
+end $$;

@@ -1,0 +1,123 @@
+-- Claim `args.rows`, all or none, or with no rows the next free one.
+create or replace function verb_take(actor text, args jsonb) returns jsonb language plpgsql as $$
+declare
+  wanted bigint[] := ids(args -> 'rows');
+  term interval := term_of(args);
+  lease leases;
+  held bigint[];
+begin
+  perform check_repo(args ->> 'repo');
+  perform known_row(id) from unnest(wanted) id;
+  perform refuse_other_instance(l) from leases l where seat = actor and ended_at is null and instance <> args ->> 'instance';
+
+  select * into lease from leases where seat = actor and unit = coalesce(args ->> 'unit', '') and ended_at is null;
+  if found then
+    held := held_rows(lease.fence);
+    -- Asking again is how a take that crashed is repaired. One that crashed under --next never learnt its row.
+    if held <> wanted and not (wanted = '{}' and lease.worktree is not null and not lease.worktree_ready) then
+      perform refuse('one_claim', format('%s already holds %s', actor, name_rows(held)),
+                     'Finish that first: work-task release --to STATE', jsonb_build_object('holder', actor));
+    end if;
+    if lease.worktree is null then
+      lease := plan_worktree(lease, held, args -> 'plan');
+      update leases set machine = lease.machine, worktree = lease.worktree, branch = lease.branch,
+                        base_commit = lease.base_commit, worktree_ready = lease.worktree_ready
+      where fence = lease.fence and lease.worktree is not null;
+    end if;
+    return jsonb_build_object('lease', lease_json(lease), 'new', false);
+  end if;
+
+  if wanted = '{}' then
+    wanted := array[next_row(actor, args)];
+  else
+    perform check_takeable(wanted, args ->> 'repo');
+  end if;
+  lease.seat := actor;
+  lease.unit := coalesce(args ->> 'unit', '');
+  lease.instance := args ->> 'instance';
+  lease.process := args ->> 'process';
+  lease.repo := (select repo from rows where id = wanted[1]);
+  lease.term := term;
+  lease.worktree_ready := false;
+  return jsonb_build_object(
+    'lease', lease_json(grant_lease(plan_worktree(lease, wanted, args -> 'plan'), wanted, 'taken')), 'new', true);
+end $$;
+
+create or replace function check_takeable(wanted bigint[], only_repo text) returns void language plpgsql stable as $$
+declare
+  another constant text := 'Take another: work-task take --next';
+  first_row rows := known_row(wanted[1]);
+  target rows;
+  refusal jsonb;
+begin
+  for target in select * from rows where id = any (wanted) order by id loop
+    perform check_not_held(target.id, another);
+    if target.state not in ('ready', 'in_review') then
+      perform refuse('state', format('row %s is %s, not ready', target.id, target.state) || coalesce(': ' || target.reason, ''), another);
+    elsif waiting_for(target.id) <> '{}' then
+      perform refuse('waiting', format('row %s waits for %s', target.id, name_rows(waiting_for(target.id))), another);
+    elsif target.repo is distinct from coalesce(only_repo, first_row.repo) then
+      perform refuse('mixed_repos', format('row %s is not in %s, and a lease covers one repository',
+                                           target.id, coalesce(only_repo, 'the repository of row ' || first_row.id)));
+    end if;
+  end loop;
+  refusal := capacity_refusal(wanted);
+  perform refuse(refusal ->> 'code', refusal ->> 'message', another) where refusal is not null;
+end $$;
+
+-- The most urgent, then oldest, free row that the seat can do. A campaign is a container, and is taken only by id.
+create or replace function next_row(actor text, args jsonb) returns bigint language plpgsql stable as $$
+declare
+  taker seats := (select s from seats s where name = actor);
+  only_repo text := args ->> 'repo';
+  passed_over bigint[] := ids(args -> 'skip');
+  closed text[] := full_repos();
+  moment timestamptz := clock();
+  chosen bigint;
+begin
+  select r.id into chosen from free_rows(closed, moment) r
+  where (only_repo is null or r.repo = only_repo) and r.id <> all (passed_over)
+    and r.kind <> 'campaign' and (r.kind not in ('question', 'root') or taker.vendor = 'human')
+    and (r.labels = '{}' or not exists (
+          select from unnest(r.labels) label where starts_with(label, 'needs:') and substr(label, 7) <> all (taker.can)))
+  order by r.priority, r.id limit 1;
+  if not found then
+    perform refuse('nothing_free', format('no free row that %s can do', actor) || coalesce(' in ' || only_repo, ''),
+                   'Stop here, or see what is waiting: work-task ls');
+  end if;
+  return chosen;
+end $$;
+
+-- Fill in where the lease's worktree will be. `plan` is {machine, tag, roots: {repo: folder}}, or null for none.
+create or replace function plan_worktree(lease leases, taken bigint[], plan jsonb) returns leases language plpgsql stable as $$
+declare
+  last_lease leases;
+  folder text := format('%s-%s-%s', taken[1], lease.seat, plan ->> 'tag');
+begin
+  if lease.repo is null or plan ->> 'machine' is null then
+    return lease;
+  elsif plan -> 'roots' ->> lease.repo is null then
+    perform reject('unknown_repo', format('repository %s is not in this machine''s roster', lease.repo),
+                   'Add it, or take the row with --no-worktree.');
+  end if;
+
+  -- A seat that comes back keeps its worktree, if nobody came between and the work in it was not finished.
+  select l.* into last_lease from holds h join leases l using (fence)
+  where h.row_id = any (taken) and l.fence is distinct from lease.fence and (h.outcome <> 'abandoned' or l.worktree_ready)
+  order by fence desc limit 1;
+  if (last_lease.seat, last_lease.machine, last_lease.repo) = (lease.seat, plan ->> 'machine', lease.repo)
+     and starts_with(last_lease.worktree, (plan -> 'roots' ->> lease.repo) || '/')
+     and not exists (select from leases where seat = lease.seat and ended_at is null and worktree = last_lease.worktree)
+     and not exists (select from holds h join rows r on r.id = h.row_id where h.fence = last_lease.fence
+                     and (h.left_in = 'done' or h.left_in = 'in_review' and (r.head_commit is null or r.id <> all (taken)))) then
+    lease.worktree := last_lease.worktree;
+    lease.branch := last_lease.branch;
+    lease.base_commit := last_lease.base_commit;
+    lease.worktree_ready := last_lease.worktree_ready;
+  else
+    lease.worktree := format('%s/%s', plan -> 'roots' ->> lease.repo, folder);
+    lease.branch := 'wb/' || folder;
+  end if;
+  lease.machine := plan ->> 'machine';
+  return lease;
+end $$;

@@ -1,0 +1,121 @@
+"""Rows, their text, and how they relate."""
+
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Computed,
+    ForeignKey,
+    Identity,
+    Index,
+    Integer,
+    SmallInteger,
+    Table,
+    Text,
+    text,
+)
+from sqlalchemy.dialects.postgresql import JSONB, TSVECTOR
+
+from workboard.board.tables.base import Time, metadata
+
+rows = Table(
+    "rows",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("priority", SmallInteger, nullable=False, server_default="2"),
+    Column("repo", Text, ForeignKey("repos.name")),
+    Column("labels", ARRAY(Text), nullable=False, server_default="{}"),
+    Column("parent", BigInteger, ForeignKey("rows.id")),
+    Column("paths", ARRAY(Text), nullable=False, server_default="{}"),
+    Column("shared", Boolean, nullable=False, server_default="false"),
+    Column("reason", Text),
+    Column("evidence", Text),
+    Column("branch", Text),
+    Column("head_commit", Text),
+    Column("pr_url", Text),
+    Column("brief_waiver", Text),
+    Column("revision", Integer, nullable=False, server_default="1"),
+    Column("source_id", Text),
+    Column("created_by", Text),
+    Column("created_at", Time, nullable=False),
+    Column("updated_at", Time, nullable=False),
+    Column("finished_at", Time),
+    CheckConstraint(
+        "kind in ('feature', 'fix', 'chore', 'review', 'research', 'question', 'root', 'campaign')", name="known_kind"
+    ),
+    CheckConstraint("state in ('inbox', 'ready', 'in_review', 'done', 'blocked', 'cancelled')", name="known_state"),
+    CheckConstraint("priority between 0 and 4", name="known_priority"),
+    CheckConstraint(r"state <> 'done' or coalesce(evidence, '') ~ '\S'", name="done_needs_evidence"),
+    CheckConstraint(r"state not in ('blocked', 'cancelled') or coalesce(reason, '') ~ '\S'", name="stop_needs_reason"),
+    CheckConstraint("parent <> id", name="not_its_own_parent"),
+    Index("rows_in_order", "state", "priority", "id"),
+    Index("rows_in_order_by_repo", "repo", "state", "priority", "id"),
+    Index("rows_by_parent", "parent", postgresql_where=text("parent is not null")),
+    Index("rows_by_source", "source_id", postgresql_where=text("source_id is not null")),
+    Index("rows_shared", "repo", postgresql_where=text("shared and state in ('ready', 'in_review')")),
+)
+
+# Punctuation becomes spaces so that "auth" finds "src/auth.py". A tsvector holds at most 1 MB, hence the cut.
+_SEARCH = (
+    "setweight(to_tsvector('english', translate(title, '/._-<>@', '       ')), 'A')"
+    " || to_tsvector('english', translate(left(body, 100000), '/._-<>@', '       '))"
+)
+
+# Apart from `rows`, so that a change of state copies no text and touches no full-text index.
+briefs = Table(
+    "briefs",
+    metadata,
+    Column("row_id", BigInteger, ForeignKey("rows.id"), primary_key=True),
+    Column("title", Text, nullable=False),
+    Column("title_key", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("extra", JSONB, nullable=False, server_default="{}"),
+    Column("search", TSVECTOR, Computed(_SEARCH, persisted=True)),
+    CheckConstraint(r"title ~ '\S'", name="has_a_title"),
+    Index("briefs_search", "search", postgresql_using="gin"),
+    Index("briefs_by_title", "title_key", postgresql_using="hash"),
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("row_id", BigInteger, ForeignKey("rows.id"), nullable=False),
+    Column("at", Time, nullable=False),
+    Column("author", Text),
+    Column("text", Text, nullable=False),
+    Index("notes_by_row", "row_id", "id"),
+)
+
+dependencies = Table(
+    "dependencies",
+    metadata,
+    Column("row_id", BigInteger, ForeignKey("rows.id"), primary_key=True),
+    Column("after_id", BigInteger, ForeignKey("rows.id"), primary_key=True),
+    CheckConstraint("row_id <> after_id", name="not_after_itself"),
+    Index("dependencies_by_target", "after_id"),
+)
+
+# Relations that hold nothing back. `target` is the name as written; `target_id` is its row, if it has one.
+links = Table(
+    "links",
+    metadata,
+    Column("row_id", BigInteger, ForeignKey("rows.id"), primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("target", Text, primary_key=True),
+    Column("target_id", BigInteger, ForeignKey("rows.id")),
+)
+
+# Kept by triggers, so that a total costs the same on a million rows as on ten. No repository is ''.
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("state", Text, primary_key=True),
+    Column("repo", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("count", BigInteger, nullable=False),
+)
