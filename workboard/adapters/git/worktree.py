@@ -1,0 +1,134 @@
+"""One worktree of a shared clone: making it whole, and reading what it holds."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+from workboard.adapters.git.clone import Clone, patiently
+from workboard.adapters.git.command import git, try_git
+from workboard.core.errors import UnavailableError
+from workboard.core.files import write_whole
+
+_FURNISHED = "workboard-furnished"
+_AUTHORING = ("commit", "cherry-pick", "revert", "am")
+
+
+class Worktree:
+    def __init__(self, clone: Clone, path: Path, branch: str) -> None:
+        self.clone = clone
+        self.path = path
+        self.branch = branch
+        self._made_folder = self._made_branch = False
+
+    def admin_dir(self) -> Path | None:
+        """Git's folder for this worktree, or None if `path` is no worktree of the clone, whatever lies there."""
+        if not (self.path / ".git").is_file():
+            return None
+        found = try_git(self.path, "rev-parse", "--absolute-git-dir")
+        admin = Path(found.stdout.removesuffix("\n"))
+        if not found.ok or admin.parent.parent.resolve() != self.clone.git_dir:
+            return None
+        return admin if try_git(self.path, "rev-parse", "--quiet", "--verify", "HEAD^{commit}").ok else None
+
+    def has_branch(self) -> bool:
+        return self.clone.commit(f"refs/heads/{self.branch}") is not None
+
+    def add(self, start: str) -> Path | None:
+        """Register the worktree, its files not yet checked out. Returns where it put anything that was in the way."""
+        aside = self._set_aside()
+        with self.clone.lock():
+            if not self.has_branch():
+                # With no upstream, no setting of push.default can send `git push` to the base branch.
+                self._must(self.clone.path, "branch", "--no-track", self.branch, start)
+                self._made_branch = True
+            self._forget_registration()
+            self._made_folder = True
+            self._must(self.clone.path, "worktree", "add", "--quiet", "--no-checkout", self.path, self.branch)
+        return aside
+
+    def check_out(self, *, was_in_use: bool) -> None:
+        """Git writes the index last, so a worktree that has one was checked out whole and is left alone."""
+        admin = self._admin_dir()
+        if (admin / "index").exists():
+            return
+        (admin / "index.lock").unlink(missing_ok=True)  # left by a checkout that was killed
+        self._must(self.path, *(("reset", "--quiet") if was_in_use else ("checkout", "--quiet", "--force")))
+
+    def undo(self) -> None:
+        """Remove what `add` made, and nothing that was there before."""
+        if not (self._made_folder or self._made_branch):
+            return
+        with self.clone.lock():
+            if self._made_folder:
+                shutil.rmtree(self.path, ignore_errors=True)
+                self._forget_registration()
+            if self._made_branch:
+                patiently(self.clone.path, "update-ref", "-d", f"refs/heads/{self.branch}")
+
+    def catch_up(self, commit: str) -> bool:
+        """Fast-forward, if that loses nothing. True if the worktree then contains the commit."""
+        return try_git(self.path, "merge", "--quiet", "--ff-only", commit).ok
+
+    def is_furnished(self) -> bool:
+        return (self._admin_dir() / _FURNISHED).exists()
+
+    def mark_furnished(self, *, fresh: bool) -> None:
+        """What copying and set-up left in a fresh worktree is not the seat's work, so remember it."""
+        write_whole(self._admin_dir() / _FURNISHED, json.dumps(self._changes() if fresh else {}))
+
+    def uncommitted(self) -> list[str]:
+        """Changed and new files that git doesn't ignore, other than those still as the set-up left them."""
+        record = self._admin_dir() / _FURNISHED
+        furnished = json.loads(record.read_text()) if record.exists() else {}
+        return [name for name, stamp in self._changes().items() if furnished.get(name) != stamp]
+
+    def head(self) -> str:
+        return git(self.path, "rev-parse", "--verify", "HEAD")
+
+    def has_own_commits(self, since: str) -> bool:
+        """Whether HEAD holds a commit that was made here, and not only ones that a pull brought."""
+        entries = (line.split(" ", 1) for line in git(self.path, "log", "-g", "--format=%H %gs", "HEAD").splitlines())
+        authored = {entry[0] for entry in entries if _authors(entry[-1])}
+        return not authored.isdisjoint(git(self.path, "rev-list", f"{since}..HEAD").split())
+
+    def _changes(self) -> dict[str, str]:
+        listing = git(self.path, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+        return {entry[3:]: self._stamp(entry) for entry in listing.split("\0") if entry}
+
+    def _stamp(self, entry: str) -> str:
+        # An untracked file from the set-up may go on changing, like a log. A tracked one that changes is an edit.
+        path = self.path / entry[3:]
+        return entry[:2] if entry[:2] == "??" or not path.is_file() else f"{entry[:2]}{path.stat().st_mtime_ns}"
+
+    def _admin_dir(self) -> Path:
+        admin = self.admin_dir()
+        if admin is None:
+            raise UnavailableError("no_worktree", f"{self.path} is not a worktree of {self.clone.path}")
+        return admin
+
+    def _set_aside(self) -> Path | None:
+        if not os.path.lexists(self.path) or (self.path.is_dir() and not any(self.path.iterdir())):
+            return None
+        return self.path.rename(self.path.with_name(f"{self.path.name}.kept-{os.urandom(3).hex()}"))
+
+    def _forget_registration(self) -> None:
+        """Not `git worktree prune`, which would also forget others' worktrees on a disk that isn't mounted."""
+        for admin in (self.clone.git_dir / "worktrees").glob("*"):
+            pointer = admin / "gitdir"
+            if pointer.is_file():
+                if (admin / pointer.read_text(errors="replace").strip()).parent.resolve() == self.path.resolve():
+                    shutil.rmtree(admin)
+            elif admin.name == self.path.name:
+                shutil.rmtree(admin)
+
+    def _must(self, folder: Path, *args: str | Path) -> None:
+        done = patiently(folder, *args)
+        if not done.ok:
+            message = f"can't make the worktree {self.path} from {self.clone.path}: {done.complaint}"
+            raise UnavailableError("worktree_failed", message)
+
+
+def _authors(reflog_subject: str) -> bool:
+    action = reflog_subject.partition(":")[0]
+    return action.startswith(_AUTHORING) or action.endswith(("(pick)", "(squash)", "(fixup)", "(continue)"))
