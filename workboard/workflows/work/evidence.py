@@ -1,0 +1,81 @@
+"""What must be true before a row enters a state. For code, that is read from git and never taken on trust."""
+
+from workboard.adapters.git.clone import Clone
+from workboard.core import text
+from workboard.core.errors import InvalidError, RefusedError
+from workboard.core.leases import Lease
+from workboard.core.roster.model import Repo
+from workboard.core.rows import FullRow, Proof, State
+from workboard.workflows.work import worktrees
+from workboard.workflows.work.session import Session
+
+
+def proof(session: Session, row: FullRow, to: State, given: Proof, lease: Lease | None = None) -> Proof:
+    """Check what was `given`, and add what git shows. `lease` is the one whose worktree holds the work."""
+    for what, words in given._asdict().items():
+        text.checked(what, words or "", text.MAX_NOTE)
+    if given.waiver is not None and to != State.READY:
+        raise InvalidError("usage", "--waive-brief goes with the state ready")
+    if to == State.READY and (given.waiver is not None or (row.state != to and row.brief_waiver is None)):
+        from workboard.workflows.work import briefs
+
+        briefs.require_usable(session, row.title, row.body, row.kind, given.waiver)
+    if to not in (State.IN_REVIEW, State.DONE) or not (row.kind.changes_code and row.repo):
+        return given._replace(head_commit=None)
+    repo = session.roster.repo(row.repo)
+    clone = Clone(repo.path)
+    base = clone.fetch(repo.base)
+    head = _head(clone, repo, base, row, lease, given.head_commit)
+    if to == State.IN_REVIEW:
+        return given._replace(head_commit=head, branch=_pushed_branch(clone, repo, base, head, row, lease))
+    merged = _merged(clone, repo, base, head, row)
+    return given._replace(head_commit=head, evidence=f"{merged}. {given.evidence}" if given.evidence else merged)
+
+
+def _head(clone: Clone, repo: Repo, base: str, row: FullRow, lease: Lease | None, named: str | None) -> str:
+    """The commit that is the row's work: as named, else in the worktree, else as last pushed or recorded."""
+    if named is not None:
+        if found := clone.commit(named) or _fetched(clone, [named]):
+            return found
+        raise InvalidError("unknown_commit", f"{named} is no commit in {clone.path}, and no branch on its remote")
+    if lease and lease.worktree:
+        worktree = worktrees.of_lease(repo, lease)
+        if worktree.admin_dir():
+            if files := worktree.uncommitted():
+                listed = ", ".join(files[:5]) + (f" and {len(files) - 5} more" if len(files) > 5 else "")
+                message = f"{worktree.path} has uncommitted changes: {listed}"
+                raise RefusedError("uncommitted", message, "Commit and push them, or remove them.")
+            head = worktree.head()
+            # An untouched worktree is at a commit of the base, which is pushed and merged and proves nothing.
+            if not clone.contains(base, head) or worktree.has_own_commits(lease.base_commit or base):
+                return head
+    branches = [lease.branch] if lease and lease.branch else []
+    pushed = _fetched(clone, branches + worktrees.pushed_branches(row))
+    if pushed and not clone.contains(base, pushed):
+        return pushed
+    if row.head_commit:
+        return row.head_commit
+    hint = "Commit and push the work first. If it was done elsewhere, name it: --commit SHA"
+    raise RefusedError("no_work", f"row {row.id} changes code, and no commit of its own is in sight", hint)
+
+
+def _fetched(clone: Clone, branches: list[str]) -> str | None:
+    on_remote = clone.remote_branches() if branches else {}
+    return next((clone.fetch(branch) for branch in branches if branch in on_remote), None)
+
+
+def _pushed_branch(clone: Clone, repo: Repo, base: str, head: str, row: FullRow, lease: Lease | None) -> str | None:
+    at_head = [name for name, commit in clone.remote_branches().items() if commit == head and name != repo.base]
+    preferred = [name for name in (row.branch, lease and lease.branch) if name and name in at_head]
+    if at_head or clone.contains(base, head):
+        return next(iter(preferred + at_head), None)
+    message = f"the work on row {row.id}, at {head[:12]}, is not pushed"
+    raise RefusedError("not_pushed", message, "Push it: git push -u origin HEAD")
+
+
+def _merged(clone: Clone, repo: Repo, base: str, head: str, row: FullRow) -> str:
+    at = clone.merged_at(base, head)
+    if at is None:
+        message = f"the work on row {row.id}, at {head[:12]}, is not merged into {repo.base} on the remote"
+        raise RefusedError("not_merged", message, "Until it is, the row belongs in in_review.")
+    return f"{head} is merged into {repo.base}" + (f" as {at}" if at != head else "")

@@ -1,0 +1,82 @@
+"""Which process sits in the seat. The answer must be the same for each of an agent's separate commands."""
+
+import os
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import PurePath
+
+from workboard.adapters.host import processes
+from workboard.adapters.host.processes import Process
+from workboard.core.leases import Instance
+
+_LAUNCHED = "launched:"
+_INTERPRETERS = ("node", "bun", "deno", "python", "sh", "bash", "dash", "zsh")
+
+
+def launch_token() -> str:
+    """A token that names the calling process, for a launcher that is about to become the agent."""
+    process = processes.find(os.getpid())
+    return _LAUNCHED + (process.reference if process else os.urandom(8).hex())
+
+
+def current_instance(token: str | None, agent_programs: frozenset[str]) -> Instance:
+    """The launcher's token, else the nearest agent among the ancestors, else the terminal's own shell."""
+    if token and not leaked_by_tmux("WORKBOARD_INSTANCE", token):
+        if token.startswith(_LAUNCHED):
+            return Instance(token, token.removeprefix(_LAUNCHED))
+        chain = _below_tmux()
+        bearers = list(takewhile(lambda process: process.variable("WORKBOARD_INSTANCE") == token, chain))
+        sitter = bearers[-1] if bearers else _sitter(chain, agent_programs)
+        return Instance(token, sitter.reference if sitter else None)
+    sitter = _sitter(_below_tmux(), agent_programs)
+    return Instance(sitter.reference, sitter.reference) if sitter else Instance(f"{processes.machine_name()}/unknown")
+
+
+def is_dead(instance: Instance) -> bool:
+    return instance.process is not None and processes.is_dead(instance.process)
+
+
+def leaked_by_tmux(name: str, value: str) -> bool:
+    """A tmux server hands the variables that it started with to every pane, whoever sits there."""
+    if "TMUX" not in os.environ:
+        return False
+    server = next((process for process in processes.ancestors() if _is_tmux(process)), None)
+    return server is not None and server.variable(name) == value
+
+
+def launched_here(token: str | None) -> bool:
+    return bool(token and token.startswith(_LAUNCHED) and not leaked_by_tmux("WORKBOARD_INSTANCE", token))
+
+
+def _below_tmux() -> list[Process]:
+    return list(takewhile(lambda process: not _is_tmux(process), processes.ancestors()))
+
+
+def _is_tmux(process: Process) -> bool:
+    return process.name.startswith("tmux")
+
+
+def _sitter(chain: Sequence[Process], agent_programs: frozenset[str]) -> Process | None:
+    # Agents come first, because some give each command a session, or even a terminal, of its own.
+    for process in chain:
+        if _program_names(process) & agent_programs:
+            return process
+    for process in chain:
+        if process.pid == process.session and (process.has_terminal or not _runs_one_command(process)):
+            return process
+    return chain[-1] if chain else None
+
+
+def _program_names(process: Process) -> set[str]:
+    argv = process.argv()
+    names = [process.name, *argv[:1]]
+    if argv and PurePath(argv[0]).name.rstrip("0123456789.") in _INTERPRETERS and not _runs_one_command(process):
+        names += [word for word in argv[1:] if not word.startswith("-")][:1]
+    return {PurePath(name).stem for name in names}
+
+
+def _runs_one_command(process: Process) -> bool:
+    """Such as `bash -lc ...`, which is gone before the next command starts."""
+    argv = process.argv()
+    flags = takewhile(lambda word: word.startswith("-"), argv[1:])
+    return bool(argv) and argv[0].endswith("sh") and any(flag[1:2] != "-" and "c" in flag for flag in flags)

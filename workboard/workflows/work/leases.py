@@ -1,0 +1,123 @@
+"""Taking, extending and resuming a lease."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from typing import NamedTuple
+
+from workboard.adapters.hooks import leases as hook_leases
+from workboard.adapters.host.processes import machine_name
+from workboard.board import leases, rows
+from workboard.board.leases import Claimant, Places
+from workboard.core import text
+from workboard.core.errors import InvalidError, RefusedError, WorkboardError
+from workboard.core.leases import DEFAULT_TERM, Lease, name_rows
+from workboard.workflows.work import identity
+from workboard.workflows.work.session import Session
+
+
+class Taken(NamedTuple):
+    """`notices` are what the seat should know before it starts, such as where earlier work lies."""
+
+    lease: Lease
+    notices: tuple[str, ...] = ()
+
+
+def take(
+    session: Session,
+    ids: Sequence[int] = (),
+    *,
+    repo: str | None = None,
+    term: timedelta = DEFAULT_TERM,
+    worktree: bool = True,
+    unit: str | None = None,
+    offline: bool = False,
+    skip: Sequence[int] = (),
+) -> Taken:
+    """Claim these rows, all or none, or with no ids the next free one that is not in `skip`."""
+    if len(ids) > text.MAX_LIST:
+        raise InvalidError("too_long", f"a lease covers at most {text.MAX_LIST:,} rows")
+    who = claimant(session, ids, unit=unit and text.checked("unit's name", unit, text.MAX_LABEL))
+    places = _places(session) if worktree else None
+    lease, new = leases.take(session.board, who, term, repo=repo, places=places, skip=skip)
+    taken = _with_worktree(session, lease, new=new, offline=offline) if worktree and lease.plan else Taken(lease)
+    remember(session, taken.lease)
+    return taken
+
+
+def extend(
+    session: Session, *, term: timedelta | None = None, fence: int | None = None, unit: str | None = None
+) -> Lease:
+    """Make the lease run for `term` from now, or for its own term again."""
+    lease = leases.extend(session.board, claimant(session, fence=fence, unit=unit), term)
+    remember(session, lease)
+    return lease
+
+
+def resume(session: Session) -> list[Taken]:
+    """Take over the seat's leases from a process that has provably died: new fences, the same worktrees."""
+    who = claimant(session)
+    former = next(
+        (held for held in leases.live(session.board, who.seat) if held.instance.token != who.instance.token), None
+    )
+    if former and not identity.is_dead(former.instance):
+        raise RefusedError(
+            "other_instance",
+            f"another process in seat {who.seat} holds {name_rows(former.rows)}, and is not provably dead",
+            f"If you know that it is gone: work-task release {former.rows[0]} --force --reason TEXT",
+            holder=who.seat,
+        )
+    resumed = []
+    for lease in leases.resume(session.board, who, former.instance if former else None):
+        resumed.append(_with_worktree(session, lease, new=False) if lease.plan else Taken(lease))
+        remember(session, resumed[-1].lease)
+    return resumed
+
+
+def claimant(
+    session: Session, ids: Sequence[int] = (), *, fence: int | None = None, unit: str | None = None
+) -> Claimant:
+    return Claimant(session.seat.name, session.instance, tuple(ids), fence, unit)
+
+
+def remember(session: Session, lease: Lease) -> None:
+    """Tell this machine's hooks when the lease reaches its half-life."""
+    token, left = lease.instance.token, lease.left.total_seconds()
+    hook_leases.note(session.settings.home, lease.seat, fence=lease.fence, rows=lease.rows, instance=token, term=left)
+
+
+def _places(session: Session) -> Places:
+    default = session.settings.home / "worktrees"
+    return Places(
+        machine_name(), {name: repo.worktrees or default / name for name, repo in session.roster.repos.items()}
+    )
+
+
+def _with_worktree(session: Session, lease: Lease, *, new: bool, offline: bool = False) -> Taken:
+    from workboard.workflows.work import worktrees  # a take without one needs none of git
+
+    who = claimant(session, fence=lease.fence)
+    in_use = lease.worktree is not None
+    try:
+        repo = session.roster.repo(lease.repo or "")
+        worktree = worktrees.of_lease(repo, lease)
+        taken = [rows.show(session.board, row) for row in lease.rows]
+        pushed = [branch for row in taken for branch in worktrees.pushed_branches(row)]
+        with worktree.clone.lock(worktree.path.name):  # one instance may run the same take twice at once
+            prepared = worktrees.prepare(repo, worktree, pushed, in_use=in_use, offline=offline)
+        notices = prepared.notices
+        if new and in_use and not offline:
+            notices += worktrees.catch_up(worktree, pushed)
+    except BaseException as error:
+        if new or not in_use:
+            with suppress(WorkboardError):
+                leases.abandon(session.board, who, text.inert(str(error)) or type(error).__name__)
+        raise
+    lease = leases.mark_worktree_ready(session.board, who, prepared.base_commit)
+    earlier = {attempt.worktree: attempt for row in taken for attempt in row.attempts}
+    notices += [
+        f"{attempt.seat} worked on this before, in {path} on {attempt.machine}; its files are untouched"
+        for path, attempt in earlier.items()
+        if path and path != lease.worktree
+    ]
+    return Taken(lease, tuple(notices))

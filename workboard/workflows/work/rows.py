@@ -1,0 +1,77 @@
+"""Adding, editing, noting and moving rows."""
+
+from collections.abc import Callable, Mapping
+
+from workboard.board import rows
+from workboard.core import text, titles
+from workboard.core.errors import InvalidError, RefusedError
+from workboard.core.rows import Draft, FullRow, Note, Proof, Row, State
+from workboard.workflows.work import briefs, drafts
+from workboard.workflows.work.session import Session
+
+
+def add(
+    session: Session, draft: Draft, *, ready: bool = False, waiver: str | None = None, allow_duplicate: bool = False
+) -> Row:
+    seat = session.seat.name
+    draft = drafts.tidied(draft)
+    if draft.repo is not None:
+        session.roster.repo(draft.repo)
+    if ready:
+        briefs.require_usable(session, draft.title, draft.body, draft.kind, waiver)
+    elif waiver is not None:
+        raise InvalidError("usage", "--waive-brief goes with --ready")
+    similar = None
+    if not allow_duplicate:
+        candidates = rows.similar_titles(session.board, draft.title, titles.search_words(draft.title))
+        similar = [row for row, title in candidates.items() if titles.near_duplicate(draft.title, title)]
+    key = titles.title_key(draft.title)
+    return rows.add(session.board, seat, draft, title_key=key, ready=ready, waiver=waiver, similar=similar)
+
+
+def edit(
+    session: Session,
+    row: int,
+    change: Callable[[Draft], Draft],
+    *,
+    revision: int | None = None,
+    waiver: str | None = None,
+) -> Row:
+    """Apply `change` to the row's fields. Refused if the row is past `revision`, or changes while this runs."""
+    seat = session.seat.name
+    seen = rows.show(session.board, row)
+    if revision is not None and revision != seen.revision:
+        message = f"row {row} is at revision {seen.revision}, not {revision}: someone edited it"
+        raise RefusedError("conflict", message, f"Read it again: work-task show {row}")
+    before = Draft(*(getattr(seen, name) for name in Draft._fields))
+    after = drafts.tidied(change(before))
+    changes = {name: new for name, old, new in zip(Draft._fields, before, after, strict=True) if new != old}
+    if waiver is not None or (seen.state == State.READY and _needs_check(seen, changes)):
+        briefs.require_usable(session, after.title, after.body, after.kind, waiver)
+    if not changes and waiver is None:
+        return rows.summary(seen)
+    return rows.edit(session.board, seat, seen, changes, title_key=titles.title_key(after.title), waiver=waiver)
+
+
+def note(session: Session, row: int, words: str) -> Note:
+    if not words.strip():
+        raise InvalidError("bad_text", "a note can't be empty")
+    return rows.note(session.board, session.seat.name, row, text.checked("note", words, text.MAX_NOTE))
+
+
+def move(session: Session, row: int, to: State, given: Proof = Proof()) -> Row:
+    """Change the state of a row that nobody holds, under the same checks as a release."""
+    from workboard.workflows.work import evidence
+
+    seat = session.seat.name
+    seen = rows.show(session.board, row)
+    if seen.holder:
+        hint = "Its holder moves it, with work-task release."
+        raise RefusedError("held", f"row {row} is held by {seen.holder}", hint, holder=seen.holder)
+    if to == seen.state and given == Proof():
+        return rows.summary(seen)
+    return rows.move(session.board, seat, seen, to, evidence.proof(session, seen, to, given))
+
+
+def _needs_check(seen: FullRow, changes: Mapping[str, object]) -> bool:
+    return "body" in changes or (seen.brief_waiver is None and not changes.keys().isdisjoint({"title", "kind"}))

@@ -1,0 +1,104 @@
+"""Giving a lease its worktree. The same steps make a new one and repair one that a crash left half made."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from workboard.adapters.git.clone import Clone
+from workboard.adapters.git.worktree import Worktree
+from workboard.adapters.host.processes import machine_name
+from workboard.core.errors import InvalidError, UnavailableError, WorkboardError
+from workboard.core.leases import Lease
+from workboard.core.roster.model import Repo
+from workboard.core.rows import FullRow
+from workboard.workflows.work import furnish
+
+
+class Prepared(NamedTuple):
+    """`base_commit` is None if the worktree was there already."""
+
+    base_commit: str | None
+    notices: list[str]
+
+
+def prepare(repo: Repo, worktree: Worktree, pushed: Sequence[str], *, in_use: bool, offline: bool = False) -> Prepared:
+    """Make the worktree whole, starting from the first of the `pushed` branches that the remote has, else the base.
+
+    `in_use` says that a seat may have worked in it. On a failure, whatever this call made is removed.
+    """
+    notices: list[str] = []
+    base = None
+    try:
+        if worktree.admin_dir() is None:
+            base = _pin_base(worktree.clone, repo, notices, offline=offline)
+            start = None if offline else _pushed_work(worktree.clone, pushed, notices)
+            if aside := worktree.add(start or base):
+                notices.append(f"what lay at the worktree's path is kept in {aside}")
+            in_use = False
+        elif not in_use:
+            base = worktree.clone.last_fetched(repo.base)
+        worktree.check_out(was_in_use=in_use)
+        if not worktree.is_furnished():
+            notices += furnish.copy_files(repo, worktree.path)
+            furnish.run_setup(repo, worktree.path)
+            worktree.mark_furnished(fresh=not in_use)
+    except BaseException as error:
+        with suppress(WorkboardError, OSError):
+            worktree.undo()
+        if isinstance(error, OSError):
+            raise UnavailableError("worktree_failed", f"can't make the worktree {worktree.path}: {error}") from None
+        raise
+    return Prepared(base, notices)
+
+
+def catch_up(worktree: Worktree, pushed: Sequence[str]) -> list[str]:
+    """A seat that returns to its worktree may find that others pushed to the row's branch meanwhile."""
+    try:
+        head = _pushed_work(worktree.clone, pushed, [])
+    except UnavailableError as error:
+        return [f"the worktree is as you left it, and may be behind the remote: {error.message}"]
+    if head is None or worktree.catch_up(head):
+        return []
+    return [f"the row's pushed work is at {head[:12]}, which your worktree lacks. Merge it before you push."]
+
+
+def of_lease(repo: Repo, lease: Lease) -> Worktree:
+    assert lease.plan
+    if lease.machine != machine_name():
+        raise InvalidError("other_machine", f"the lease's worktree is on {lease.machine}", "Run this there.")
+    return Worktree(Clone(repo.path), *lease.plan)
+
+
+def pushed_branches(row: FullRow) -> list[str]:
+    """The branches that may hold the row's work, newest first."""
+    branches = []
+    for attempt in reversed(row.attempts):
+        if attempt.left_in in ("in_review", "done"):
+            break  # the branch that this release recorded stands for it and for all before it
+        branches.append(attempt.branch)
+    return [branch for branch in (*branches, row.branch) if branch]
+
+
+def _pin_base(clone: Clone, repo: Repo, notices: list[str], *, offline: bool) -> str:
+    if offline:
+        base = clone.last_fetched(repo.base)
+        if base is None:
+            raise InvalidError("no_branch", f"{repo.base} was never fetched into {clone.path}")
+        notices.append(f"nothing was fetched: the base is {repo.base} as last seen, at {base[:12]}, and may be stale")
+        return base
+    try:
+        return clone.fetch(repo.base)
+    except UnavailableError as error:
+        if error.code == "fetch_failed":
+            error.hint = "To start from the base as last fetched, add --offline."
+        raise
+
+
+def _pushed_work(clone: Clone, branches: Sequence[str], notices: list[str]) -> str | None:
+    on_remote = clone.remote_branches() if branches else {}
+    branch = next((branch for branch in branches if branch in on_remote), None)
+    if branch is None:
+        return None
+    head = clone.fetch(branch)
+    notices.append(f"started from the work pushed to {branch}, at {head[:12]}")
+    return head
