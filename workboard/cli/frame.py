@@ -1,0 +1,149 @@
+"""What every command gets: lazy loading, --json and --as, and errors turned into messages and exit codes."""
+
+import gc
+import importlib.util
+import keyword
+import os
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from workboard.cli import output
+from workboard.core.errors import BUG_EXIT, InvalidError, WorkboardError
+from workboard.core.settings import Settings
+from workboard.workflows.work.session import Session
+
+if TYPE_CHECKING:
+    from typer._click import Command, Context
+
+_PROGRAMS = {
+    "work-task": ("workboard.cli.task", "A seat's commands: find a row, take it, and say how it ended."),
+    "workboard": ("workboard.cli.operator", "The operator's and coordinator's commands: set up, dispatch, oversee."),
+}
+
+
+class _Invocation:
+    acting: str | None = None
+    session: Session | None = None
+
+
+def commands(help: str | None = None) -> typer.Typer:
+    """The `app` of a command's module: one function for a command, or several and a `help` for a group of them."""
+    return typer.Typer(help=help, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def session() -> Session:
+    if _Invocation.session is None:
+        _Invocation.session = Session(Settings.from_env(), _Invocation.acting, interactive=os.isatty(0))
+    return _Invocation.session
+
+
+def run(program: str, argv: Sequence[str]) -> int:
+    """Run one command line and return its exit code."""
+    _Invocation.acting = _Invocation.session = None
+    # Until the line has parsed, so that a usage error answers in JSON too.
+    output.begin(json="--json" in takewhile(lambda word: word != "--", argv))
+    try:
+        code = root(program).main(list(argv) or ["--help"], prog_name=program, standalone_mode=False)
+        return code if isinstance(code, int) else 0
+    except WorkboardError as error:
+        return output.fail(error)
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        hint = f"See: {context.command_path if context else program} --help"
+        return output.fail(InvalidError("usage", error.format_message(), hint))
+    except typer.Abort:
+        return output.fail(InvalidError("aborted", "the input ended before an answer"))
+    except OSError as error:
+        return output.fail(InvalidError("file_error", f"{error.filename or 'a file'}: {error.strerror or error}"))
+    except Exception as error:
+        import traceback
+
+        traceback.print_exc()
+        output.fail(WorkboardError("bug", f"{type(error).__name__}: {error}", "This is a bug in workboard."))
+        return BUG_EXIT
+    finally:
+        if _Invocation.session:
+            _Invocation.session.close()
+        output.flush()
+
+
+def root(program: str) -> "Command":
+    package, summary = _PROGRAMS[program]
+
+    class Lazy(_Commands):
+        home = package
+
+    app = typer.Typer(cls=Lazy, help=summary, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+    @app.callback()
+    def options(
+        version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_version)] = False,
+    ) -> None:
+        gc.freeze()
+        gc.enable()
+
+    return typer.main.get_command(app)
+
+
+class _Commands(TyperGroup):
+    """Each module of the package `home` is the command of its name."""
+
+    home: str
+
+    def list_commands(self, ctx: "Context") -> list[str]:
+        import pkgutil
+
+        modules = pkgutil.iter_modules(importlib.import_module(self.home).__path__)
+        return sorted(module.name.rstrip("_") for module in modules if not module.name.startswith("_"))
+
+    def get_command(self, ctx: "Context", cmd_name: str) -> "Command | None":
+        module = f"{self.home}.{cmd_name}{'_' if keyword.iskeyword(cmd_name) else ''}"
+        if not (cmd_name.isalpha() and importlib.util.find_spec(module)):
+            return None
+        command = typer.main.get_command(importlib.import_module(module).app)
+        command.name = cmd_name
+        _add_shared_options(command)
+        return command
+
+
+def _add_shared_options(command: "Command") -> None:
+    if isinstance(command, TyperGroup):
+        for subcommand in command.commands.values():
+            _add_shared_options(subcommand)
+        return
+    own = {name for parameter in command.params for name in parameter.opts}
+    command.params += [option for option in _shared_options() if option.opts[0] not in own]
+
+
+def _shared_options() -> list[Any]:
+    def act_as(value: str | None) -> None:
+        _Invocation.acting = value
+
+    def answer_in_json(value: bool) -> None:
+        output.begin(json=value)
+
+    def shared(
+        acting: Annotated[
+            str | None,
+            typer.Option("--as", metavar="SEAT", help="The acting seat.", callback=act_as, expose_value=False),
+        ] = None,
+        json: Annotated[
+            bool, typer.Option("--json", help="Print one JSON object.", callback=answer_in_json, expose_value=False)
+        ] = False,
+    ) -> None: ...
+
+    app = commands()
+    app.command()(shared)
+    return typer.main.get_command(app).params
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        output.reply({"version": version("workboard")}, f"workboard {version('workboard')}")
+        raise typer.Exit

@@ -1,0 +1,27 @@
+"""The entry points. Agents run these thousands of times a day, so nothing is imported before it is needed."""
+
+import gc
+import os
+import sys
+
+
+def work_task() -> None:
+    code = _run("work-task")
+    os._exit(code)  # tearing the interpreter down would take as long as the command did
+
+
+def workboard() -> None:
+    if len(sys.argv) == 3 and sys.argv[1] == "hook" and not sys.argv[2].startswith("-"):
+        from workboard.cli.hook_entry import main
+
+        sys.exit(main(sys.argv[2]))
+    code = _run("workboard")
+    gc.freeze()
+    sys.exit(code)
+
+
+def _run(program: str) -> int:
+    gc.disable()  # imports make no garbage; the frame turns it on again once the command is loaded
+    from workboard.cli.frame import run
+
+    return run(program, sys.argv[1:])

@@ -1,0 +1,54 @@
+"""Arguments and options that several commands share, so that each is spelt and explained once."""
+
+import codecs
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workboard.core.errors import InvalidError
+from workboard.core.text import MAX_BRIEF
+
+MAX_ID = 2**63 - 1
+
+RowId = Annotated[int, typer.Argument(metavar="ID", min=0, max=MAX_ID, show_default=False, help="The row.")]
+RowIds = Annotated[list[int] | None, typer.Argument(metavar="[ID]...", min=0, max=MAX_ID, help="The rows.")]
+Repo = Annotated[str | None, typer.Option("--repo", metavar="NAME", help="A repository from the roster.")]
+Body = Annotated[str | None, typer.Option("--body", metavar="TEXT", help="What to do, and how to tell it is done.")]
+BodyFile = Annotated[Path | None, typer.Option("--body-file", metavar="FILE", help="The brief from a file, or -.")]
+Waiver = Annotated[
+    str | None, typer.Option("--waive-brief", metavar="REASON", help="Skip the brief check. The reason is logged.")
+]
+Reason = Annotated[str | None, typer.Option("--reason", metavar="TEXT", help="Why. Needed for blocked and cancelled.")]
+Evidence = Annotated[
+    str | None, typer.Option("--evidence", metavar="TEXT", help="What shows that work without code is done.")
+]
+Commit = Annotated[
+    str | None, typer.Option("--commit", metavar="SHA", help="The work's last commit, if it was made elsewhere.")
+]
+Fence = Annotated[int | None, typer.Option("--fence", metavar="N", help="Act only on the lease with this fence.")]
+Unit = Annotated[
+    str | None, typer.Option("--unit", metavar="NAME", envvar="WORKBOARD_UNIT", help="One of a lead's several leases.")
+]
+
+
+def read_body(body: str | None, file: Path | None) -> str | None:
+    if file is None:
+        return body
+    if body is not None:
+        raise InvalidError("usage", "give --body or --body-file, not both")
+    most = 4 * MAX_BRIEF + 4  # bytes: the longest brief in the widest encoding
+    if str(file) == "-":
+        data = sys.stdin.buffer.read(most + 1)
+    else:
+        with file.open("rb") as opened:
+            data = opened.read(most + 1)
+    if len(data) > most:
+        raise InvalidError("too_long", f"{file} is past the limit for a brief, {MAX_BRIEF:,} characters")
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        return data.decode(encoding).replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InvalidError("bad_text", f"{file} is not valid UTF-8 at line {line}", "Save it as UTF-8.") from None

@@ -1,0 +1,39 @@
+from typing import Annotated
+
+import typer
+
+from workboard.board import rows
+from workboard.cli import options, render
+from workboard.cli.frame import commands, session
+from workboard.cli.output import reply
+from workboard.core.rows import Kind, State
+
+app = commands()
+
+
+@app.command()
+def ls(
+    words: Annotated[list[str] | None, typer.Argument(metavar="[WORDS]", help="Search titles and briefs.")] = None,
+    state: Annotated[list[State] | None, typer.Option(help="Repeatable.")] = None,
+    repo: options.Repo = None,
+    kind: Annotated[Kind | None, typer.Option(help="Only this kind.")] = None,
+    label: Annotated[list[str] | None, typer.Option(metavar="L", help="Repeatable; a row needs them all.")] = None,
+    free: Annotated[bool, typer.Option("--free", help="Only what can be taken now.")] = False,
+    mine: Annotated[bool, typer.Option("--mine", help="Only what the acting seat holds.")] = False,
+    finished: Annotated[bool, typer.Option("--all", help="Done and cancelled rows too.")] = False,
+    limit: Annotated[int, typer.Option(metavar="N", min=0, max=options.MAX_ID, help="0 lifts the limit.")] = 50,
+) -> None:
+    """List unfinished rows, the most urgent first."""
+    wanted = rows.Filter(
+        words=" ".join(words or ()).strip() or None,
+        states=state or (tuple(State) if finished else rows.UNFINISHED),
+        repo=repo,
+        kind=kind,
+        labels=label or (),
+        free=free,
+        holder=session().seat.name if mine else None,
+        limit=limit or None,
+    )
+    found = rows.ls(session().board, wanted)
+    more = [f"{len(found.rows)} of {found.total} rows; --limit 0 shows all"] if found.total > len(found.rows) else []
+    reply(found._asdict(), render.row_table(found.rows) if found.rows else "no rows", *more)

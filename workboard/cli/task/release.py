@@ -1,0 +1,39 @@
+from typing import Annotated
+
+import typer
+
+from workboard.cli import options, render
+from workboard.cli.frame import commands, session
+from workboard.cli.output import reply
+from workboard.core.errors import InvalidError
+from workboard.core.leases import name_rows
+from workboard.core.rows import Proof, State
+from workboard.workflows.work import release as workflow
+
+app = commands()
+
+
+@app.command()
+def release(
+    ids: options.RowIds = None,
+    to: Annotated[State | None, typer.Option(help="The state to leave the rows in.")] = None,
+    pr: Annotated[str | None, typer.Option(metavar="URL", help="The pull request.")] = None,
+    evidence: options.Evidence = None,
+    reason: options.Reason = None,
+    commit: options.Commit = None,
+    fence: options.Fence = None,
+    unit: options.Unit = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Break another's lease. Needs --reason, and is logged.")
+    ] = False,
+) -> None:
+    """End your lease, and say how the work ended."""
+    given = Proof(reason, evidence, head_commit=commit, pr_url=pr)
+    if force:
+        released = workflow.force_release(session(), to, ids or (), given, fence=fence)
+    elif to is None:
+        raise InvalidError("usage", "say how it ended", "Add --to in_review, done, ready, blocked or cancelled.")
+    else:
+        released = workflow.release(session(), to, ids or (), given, fence=fence, unit=unit)
+    kept = [f"still held: {name_rows(released.still_held)}"] if released.still_held else []
+    reply(released._asdict(), *map(render.row_line, released.rows), *kept)

@@ -1,0 +1,51 @@
+from typing import Annotated
+
+import typer
+
+from workboard.cli import options, render
+from workboard.cli.frame import commands, session
+from workboard.cli.output import reply, warn
+from workboard.core.durations import parse_duration
+from workboard.core.errors import InvalidError, RefusedError
+from workboard.workflows.work import leases
+
+app = commands()
+
+
+@app.command()
+def take(
+    ids: options.RowIds = None,
+    next_free: Annotated[bool, typer.Option("--next", help="The most urgent free row that the seat can do.")] = False,
+    repo: options.Repo = None,
+    term: Annotated[str, typer.Option("--for", metavar="TERM", help="From 1s to 24h.")] = "2h",
+    no_worktree: Annotated[bool, typer.Option("--no-worktree", help="Only the lease.")] = False,
+    offline: Annotated[bool, typer.Option("--offline", help="Start from the base as last fetched.")] = False,
+    unit: options.Unit = None,
+    print_worktree: Annotated[bool, typer.Option("--print-worktree", help="Print only the worktree's path.")] = False,
+    refused_exit: Annotated[int, typer.Option(metavar="N", min=0, max=255, help="The exit code of a refusal.")] = 1,
+) -> None:
+    """Claim rows, all or none, and make a worktree for them."""
+    if bool(ids) == next_free:
+        raise InvalidError("usage", "give row ids or --next, one or the other", "See: work-task take --help")
+    if print_worktree and no_worktree:
+        raise InvalidError("usage", "--print-worktree needs a worktree")
+    try:
+        lease, notices = leases.take(
+            session(),
+            ids or (),
+            repo=repo,
+            term=parse_duration(term),
+            worktree=not no_worktree,
+            unit=unit,
+            offline=offline,
+        )
+    except RefusedError as refusal:
+        refusal.exit_code = refused_exit
+        raise
+    if print_worktree:
+        for notice in notices if lease.worktree else ["the row has no repository, so no worktree"]:
+            warn(notice)
+        shown = [str(lease.worktree)] if lease.worktree else []
+    else:
+        shown = [*render.lease_lines(lease, notices), f"Read the brief: work-task show {lease.rows[0]}"]
+    reply({"lease": lease, "notices": notices}, *shown)
