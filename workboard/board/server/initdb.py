@@ -44,19 +44,18 @@ def make_data_folder(cluster: Cluster, binaries: Path, *, durable: bool) -> None
         f"--lc-ctype={_unicode_locale()}",
         *([] if durable else ["--no-sync"]),
     ]
-    _run(cluster, initdb, draft, env=passwd_stand_in(owner_of(cluster.folder), cluster.folder))
+    env = passwd_stand_in(owner_of(cluster.folder), cluster.folder)
+    _run(cluster, initdb, draft, env)
     with (draft / "postgresql.conf").open("a", encoding="utf-8") as file:
         file.write(_SETTINGS if durable else _SETTINGS + _THROWAWAY_SETTINGS)
         file.flush()
         os.fsync(file.fileno())
     single_user: list[str | Path] = [binaries / "postgres", "--single", "-c", "exit_on_error=on", "postgres"]
-    _run(cluster, single_user, draft, stdin=f"CREATE DATABASE {DATABASE}\n")
+    _run(cluster, single_user, draft, env, stdin=f"CREATE DATABASE {DATABASE}\n")
     draft.rename(cluster.data)
 
 
-def _run(
-    cluster: Cluster, argv: Sequence[str | Path], draft: Path, *, env: Mapping[str, str] | None = None, stdin: str = ""
-) -> None:
+def _run(cluster: Cluster, argv: Sequence[str | Path], draft: Path, env: Mapping[str, str], *, stdin: str = "") -> None:
     with cluster.spawn(argv, data=draft, env=env) as process:
         try:
             process.communicate(stdin.encode(), timeout=_TIMEOUT)
