@@ -167,11 +167,11 @@ class Roster:
         return {
             "seats": [
                 {key: getattr(seat, key) for key in seat_keys} | {"can": sorted(set(seat.can))}
-                for _, seat in sorted(self.seats.items())
+                for seat in self.seats.values()
             ],
             "repos": [
                 {key: getattr(repo, key) for key in repo_keys} | {"forge": repo.review.forge}
-                for _, repo in sorted(self.repos.items())
+                for repo in self.repos.values()
             ],
         }
 
@@ -181,4 +181,5 @@ class Roster:
         import hashlib
         import json
 
-        return hashlib.sha256(json.dumps(self.synced(), sort_keys=True).encode()).hexdigest()
+        by_name = {section: {each["name"]: each for each in entries} for section, entries in self.synced().items()}
+        return hashlib.sha256(json.dumps(by_name, sort_keys=True).encode()).hexdigest()
