@@ -64,6 +64,6 @@ class Record:
 class Remark:
     """A line of an import's report: why a record was skipped, or how it was changed."""
 
-    source_id: str | None
+    source_id: str
     where: str
     reason: str

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-Edge = tuple[int, int]
+from workboard.board.imports import Edge
 
 
 def closing_edges(fixed: Collection[Edge], new: Collection[Edge]) -> set[Edge]:

@@ -19,6 +19,11 @@ class Source:
     path: Path
     read: Callable[[Path], Iterable[Record]]
 
+    @property
+    def name(self) -> str:
+        """The file's name as text, even if its bytes are not UTF-8."""
+        return self.path.name.encode(errors="replace").decode()
+
 
 def detect(path: Path) -> Source:
     if not path.is_dir():

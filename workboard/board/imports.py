@@ -1,0 +1,199 @@
+"""Typed calls for import. A row that is not on the board yet goes by a negative id: -1, -2 and so on."""
+
+import json
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from workboard.board.connection import Board
+from workboard.core.backlog import Comment, Record
+from workboard.core.rows import Kind, State
+from workboard.core.titles import title_key
+
+_IDS_A_READ = 2_000
+_BYTES_A_BATCH = 1_000_000
+
+Edge = tuple[int, int]
+
+
+class Content(NamedTuple):
+    """The fields that both the source and the board can change. `body` is a digest."""
+
+    title: str
+    body: str
+    kind: Kind
+    priority: int
+    labels: tuple[str, ...]
+    repo: str | None
+    parent: int | None
+    after: frozenset[int]
+
+
+class Standing(NamedTuple):
+    state: State
+    reason: str | None
+    evidence: str | None
+    waiver: str | None
+    finished_at: datetime | None
+
+
+class PlainLink(NamedTuple):
+    kind: str
+    target: str
+    target_id: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    """What the source said when it was last imported. `standing`, `extra` and `comments` are digests."""
+
+    content: Content
+    state: State
+    standing: str
+    extra: str
+    comments: frozenset[str]
+    links: frozenset[tuple[str, str, bool]]
+    created_at: datetime | None
+    updated_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class ImportedRow:
+    """`taken` and `moved` say whether anyone ever leased it, or changed its state, on this board."""
+
+    id: int
+    source_id: str
+    content: Content
+    standing: Standing
+    baseline: Baseline
+    taken: bool
+    moved: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A row as it is to be. `changed` names the fields that differ from now; for a new row it is empty."""
+
+    id: int
+    record: Record
+    content: Content
+    standing: Standing
+    baseline: Baseline
+    notes: tuple[Comment, ...]
+    links: tuple[PlainLink, ...]
+    changed: tuple[str, ...] = ()
+
+
+class Mark(NamedTuple):
+    """The board's last event and highest row id."""
+
+    event: int
+    row: int
+
+
+def mark(board: Board, repo: str | None) -> Mark:
+    answer = board.read("import_mark", None, {"repo": repo})
+    return Mark(answer["event"], answer["row"])
+
+
+def imported_rows(board: Board, format: str, source_ids: Sequence[str]) -> Iterator[ImportedRow]:
+    for start in range(0, len(source_ids), _IDS_A_READ):
+        args = {"format": format, "source_ids": source_ids[start : start + _IDS_A_READ]}
+        yield from map(_imported_row, board.read("imported", None, args)["rows"])
+
+
+def edges(board: Board) -> tuple[set[Edge], set[Edge]]:
+    """All the board's dependencies, and all its pairs of child and parent."""
+    answer = board.read("edges", None, {})
+    return set(map(tuple, answer["after"])), set(map(tuple, answer["parents"]))
+
+
+@dataclass(frozen=True)
+class Staging:
+    """One attempt at an import."""
+
+    board: Board
+    actor: str | None
+    id: uuid.UUID
+
+    def send(self, changes: Sequence[Change]) -> Iterator[int]:
+        """Stage the changes, and yield the size of each batch as it goes."""
+        batch: list[str] = []
+        size = 0
+        for count, change in enumerate(changes, start=1):
+            batch.append(json.dumps(_staged(change), default=datetime.isoformat))
+            size += len(batch[-1])
+            if size >= _BYTES_A_BATCH or count == len(changes):
+                self.board.query("select workboard.stage_import(%s, %s::jsonb)", (self.id, f"[{','.join(batch)}]"))
+                yield len(batch)
+                batch, size = [], 0
+
+    def apply(self, *, format: str, source: str, repo: str | None, rows: int, mark: int, rewires: bool) -> None:
+        """Refused, as a `conflict`, if the rows have changed since `mark`; with `rewires`, if any row was edited."""
+        args = {"format": format, "source": source, "repo": repo, "rows": rows, "mark": mark, "rewires": rewires}
+        self.board.call("import", self.actor, {"import": str(self.id), **args})
+
+    def end(self, *, applied: bool) -> None:
+        self.board.query("select workboard.end_import(%s, %s)", (self.id, applied))
+
+
+def _staged(change: Change) -> dict[str, object]:
+    record, baseline = change.record, change.baseline
+    is_new = change.id < 0
+    remembered = baseline.content._asdict()
+    return {
+        **change.content._asdict(),
+        **change.standing._asdict(),
+        "id": change.id,
+        "changed": change.changed,
+        "source_id": record.source_id,
+        "title_key": title_key(change.content.title),
+        "body": record.body if is_new or "body" in change.changed else None,
+        "extra": record.extra if is_new or "extra" in change.changed else None,
+        "created_by": record.created_by,
+        "created_at": record.created_at,
+        "updated_at": record.updated_at,
+        "after": sorted(change.content.after),
+        "notes": [{"text": note.text, "author": note.author, "at": note.at} for note in change.notes],
+        "links": [link._asdict() for link in change.links],
+        # These two have columns of their own, since the board must put real ids in them.
+        "baseline_parent": remembered.pop("parent"),
+        "baseline_after": sorted(remembered.pop("after")),
+        "baseline": {
+            "content": remembered,
+            "state": baseline.state,
+            "standing": baseline.standing,
+            "extra": baseline.extra,
+            "comments": sorted(baseline.comments),
+            "links": sorted(baseline.links),
+            "created_at": baseline.created_at,
+            "updated_at": baseline.updated_at,
+        },
+    }
+
+
+def _imported_row(row: Mapping[str, Any]) -> ImportedRow:
+    saved = row["baseline"]
+    baseline = Baseline(
+        content=_content({**saved["content"], "parent": row["baseline_parent"], "after": row["baseline_after"]}),
+        state=State(saved["state"]),
+        standing=saved["standing"],
+        extra=saved["extra"],
+        comments=frozenset(saved["comments"]),
+        links=frozenset(map(tuple, saved["links"])),
+        created_at=_time(saved["created_at"]),
+        updated_at=_time(saved["updated_at"]),
+    )
+    standing = Standing(State(row["state"]), row["reason"], row["evidence"], row["waiver"], _time(row["finished_at"]))
+    return ImportedRow(row["id"], row["source_id"], _content(row["now"]), standing, baseline, row["taken"], row["moved"])
+
+
+def _content(fields: Mapping[str, Any]) -> Content:
+    typed = {"kind": Kind(fields["kind"]), "labels": tuple(sorted(fields["labels"])), "after": frozenset(fields["after"])}
+    return Content(**{**fields, **typed})
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None

@@ -1,0 +1,78 @@
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workboard.cli import options
+from workboard.cli.frame import commands, session
+from workboard.cli.output import Shown, Styled, reply
+from workboard.core.backlog import Remark
+from workboard.core.plain import plain
+from workboard.core.text import one_line
+from workboard.workflows.transfer.importing import Progress, Report, import_backlog
+from workboard.workflows.transfer.merging import UNCHANGED
+
+app = commands()
+
+
+@app.command()
+def import_(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A Beads issues.jsonl, or the folder that holds it.")],
+    repo: options.Repo = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and change nothing.")] = False,
+    trust_briefs: Annotated[
+        bool, typer.Option("--trust-briefs", help="Make open records ready without the brief check.")
+    ] = False,
+) -> None:
+    """Bring a backlog onto the board, all or nothing. Importing it again makes no duplicates."""
+    with _progress_bar() as progress:
+        report = import_backlog(
+            session(), path, repo=repo, dry_run=dry_run, trust_briefs=trust_briefs, progress=progress
+        )
+    reply(plain(report), *_shown(report))
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield lambda step, done, total: None
+        return
+    import rich.console
+    import rich.progress
+
+    with rich.progress.Progress(console=rich.console.Console(stderr=True), transient=True) as bar:
+        tasks: dict[str, rich.progress.TaskID] = {}
+
+        def advance(step: str, done: int, total: int | None) -> None:
+            if step not in tasks:
+                for finished in tasks.values():
+                    bar.remove_task(finished)
+                tasks.clear()
+                tasks[step] = bar.add_task(step, total=total)
+            bar.update(tasks[step], completed=done)
+
+        yield advance
+
+
+def _shown(report: Report) -> Iterator[Shown]:
+    noteworthy = [remark for remark in report.skipped if remark.reason != UNCHANGED]
+    yield from _section("Changed on the way in", report.changes)
+    yield from _section("Skipped", noteworthy)
+    counts = f"created {report.created:,}, updated {report.updated:,}, skipped {len(report.skipped):,}"
+    if unchanged := len(report.skipped) - len(noteworthy):
+        counts += f" ({unchanged:,} {UNCHANGED})"
+    yield Styled(f"dry run, nothing changed: would have {counts}" if report.dry_run else counts, "bold")
+
+
+def _section(heading: str, remarks: Sequence[Remark]) -> Iterator[Shown]:
+    """Each reason once, with every record that it applies to."""
+    records: dict[str, list[str]] = {}
+    for remark in remarks:
+        records.setdefault(remark.reason, []).append(remark.source_id)
+    if records:
+        yield Styled(heading, "bold")
+        yield from (one_line(f"- {reason} [{', '.join(ids)}]") for reason, ids in records.items())
+        yield ""

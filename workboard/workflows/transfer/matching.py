@@ -1,0 +1,78 @@
+"""Which row, if any, an earlier import made of each record."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from workboard.board.imports import ImportedRow
+from workboard.core.backlog import Record
+from workboard.core.rows import State
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """A record with its row, or with the negative id that its new row goes by."""
+
+    id: int
+    record: Record
+    row: ImportedRow | None
+
+    @property
+    def outdated(self) -> bool:
+        ours, theirs = self.row and self.row.baseline.updated_at, self.record.updated_at
+        return bool(ours and theirs and theirs < ours)
+
+    @property
+    def moved(self) -> bool:
+        row = self.row
+        return row is not None and (row.moved or row.standing.state is not row.baseline.state)
+
+    @property
+    def worked_on(self) -> bool:
+        """Work was done against the row as it stands, so the source may no longer change it."""
+        row = self.row
+        return row is not None and (row.taken or (self.moved and row.standing.state in (State.IN_REVIEW, State.DONE)))
+
+
+class Matches:
+    """Rows are known by their id in the source, never by the file's name, which changes."""
+
+    def __init__(self, records: Sequence[Record], rows: Iterable[ImportedRow], repo: str | None) -> None:
+        self._repo = repo
+        self._rows: dict[str, list[ImportedRow]] = defaultdict(list)
+        for row in rows:
+            self._rows[row.source_id].append(row)
+        self.by_source_id: dict[str, Match] = {}
+        self.created = 0
+        for record in records:
+            found = self._row_of(record)
+            self.created += found is None
+            self.by_source_id[record.source_id] = Match(found.id if found else -self.created, record, found)
+
+    def target(self, source_id: str) -> int | None:
+        """The row that a link means: one in this file, else the only such row from an earlier import."""
+        if match := self.by_source_id.get(source_id):
+            return match.id
+        rows = self._rows.get(source_id, [])
+        rows = [row for row in rows if row.content.repo == self._repo] or rows
+        return rows[0].id if len(rows) == 1 else None
+
+    def namesakes(self, source_id: str) -> list[int]:
+        return [row.id for row in self._rows.get(source_id, [])]
+
+    def _row_of(self, record: Record) -> ImportedRow | None:
+        """Two projects can both have a `bd-1`. It is another record if two of birth, repository and title differ."""
+
+        def differences(row: ImportedRow) -> tuple[bool, bool, bool]:
+            known = row.baseline
+            return (
+                bool(known.created_at and record.created_at and known.created_at != record.created_at),
+                bool(known.content.repo and self._repo and known.content.repo != self._repo),
+                known.content.title != record.title,
+            )
+
+        def could_be(row: ImportedRow) -> bool:
+            birth, repo, title = differences(row)
+            return birth + repo + title < 2
+
+        return min(filter(could_be, self._rows.get(record.source_id, [])), key=differences, default=None)

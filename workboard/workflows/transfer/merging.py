@@ -1,0 +1,187 @@
+"""Decide what one record does to the board.
+
+A record that was imported before is merged three ways: a field takes the source's value only if the source has changed
+it since the last import and the board has not.
+"""
+
+import hashlib
+import json
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+from workboard.board.imports import Baseline, Change, Content, ImportedRow, Standing
+from workboard.core.backlog import Comment, Record
+from workboard.core import brief
+from workboard.core.rows import State
+from workboard.workflows.transfer.matching import Match
+from workboard.workflows.transfer.wiring import Wiring
+
+WAIVER = "imported with --trust-briefs"
+UNCHANGED = "unchanged since the last import"
+
+
+@dataclass(frozen=True)
+class Options:
+    """`last_row` is the highest id that the board will have after the import."""
+
+    repo: str | None = None
+    trust_briefs: bool = False
+    last_row: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """With no change, the record is skipped, and `reasons` says why."""
+
+    change: Change | None
+    reasons: tuple[str, ...]
+
+
+def merge(match: Match, wiring: Wiring, options: Options) -> Outcome:
+    if match.outdated:
+        return Outcome(None, ("a newer version of it was imported before",))
+    record = match.record
+    source = _baseline(match, wiring, options)
+    if match.row:
+        return _update(match, match.row, source, wiring, options)
+    standing, held_back = _judged(record, options)
+    baseline = replace(source, state=standing.state)
+    change = Change(match.id, record, source.content, standing, baseline, record.comments, tuple(wiring.plain))
+    return Outcome(change, (*record.adjustments, *wiring.reasons, *held_back))
+
+
+def _update(match: Match, row: ImportedRow, source: Baseline, wiring: Wiring, options: Options) -> Outcome:
+    record, before = match.record, row.baseline
+    taken, kept = _merged_fields(match, row, source.content, options)
+    content = row.content._replace(**taken)
+    changed = [name for name in taken if taken[name] != getattr(row.content, name)]
+    reasons: list[str] = []
+
+    # A field that was kept keeps its baseline too, so that the next import reports the difference again.
+    remembered = source.content._replace(**{name: getattr(before.content, name) for name in kept})
+    baseline = replace(source, content=remembered, state=before.state, comments=source.comments | before.comments)
+
+    standing = row.standing
+    restated = source.standing != before.standing
+    if match.moved or match.worked_on:
+        baseline = replace(baseline, standing=before.standing)
+        kept += ["state"] if restated and record.state is not standing.state else []
+        if "body" in changed:
+            standing = standing._replace(waiver=WAIVER if options.trust_briefs else None)
+    elif restated or "body" in changed or (options.trust_briefs and standing.state is State.INBOX):
+        standing, reasons = _judged(record, options, own_brief=content.body != source.content.body)
+        baseline = replace(baseline, state=standing.state)
+        changed += ["state"] if standing != row.standing else []
+
+    notes = tuple(comment for key, comment in _keyed(record.comments).items() if key not in before.comments)
+    changed += ["notes"] if notes else []
+    if match.worked_on:
+        baseline = replace(baseline, links=before.links, extra=before.extra)
+    else:
+        changed += ["links"] if source.links != before.links else []
+        # `extra` repeats the source's status, so alone it is no news when that status was just passed over.
+        changed += ["extra"] if source.extra != before.extra and (changed or not kept) else []
+
+    if kept:
+        cause = "was worked on" if match.worked_on else "was changed"
+        reasons.append(f"the board's value was kept, as the row {cause} there: row {row.id}, {', '.join(kept)}")
+    if not changed:
+        return Outcome(None, (reasons[-1] if kept else UNCHANGED,))
+    if {"links", "after", "parent"}.intersection(changed):
+        reasons += wiring.reasons
+    change = Change(row.id, record, content, standing, baseline, notes, tuple(wiring.plain), tuple(changed))
+    return Outcome(change, (f"updated from the source: {', '.join(changed)}", *record.adjustments, *reasons))
+
+
+def _merged_fields(
+    match: Match, row: ImportedRow, source: Content, options: Options
+) -> tuple[dict[str, Any], list[str]]:
+    """Of the fields that the source changed: the new values of those that it may, and the names of the rest."""
+    taken: dict[str, Any] = {}
+    kept = []
+    for name, theirs, before, ours in zip(Content._fields, source, row.baseline.content, row.content, strict=True):
+        if theirs in (before, ours):
+            continue
+        if match.worked_on or (name == "body" and _would_spoil_a_ready_row(match, row, options)):
+            kept.append(name)
+        elif name in ("labels", "after"):
+            taken[name] = _merged_set(theirs, before, ours)
+        elif ours == before:
+            taken[name] = theirs
+        else:
+            kept.append(name)
+    return taken, kept
+
+
+def _merged_set(theirs: Any, before: Any, ours: Any) -> object:
+    added, removed = set(theirs) - set(before), set(before) - set(theirs)
+    return type(ours)(sorted((set(ours) | added) - removed))
+
+
+def _would_spoil_a_ready_row(match: Match, row: ImportedRow, options: Options) -> bool:
+    """Import can't send a row back to inbox once someone here has made it ready, so its brief must stay usable."""
+    record = match.record
+    made_ready = match.moved and row.standing.state is State.READY
+    return made_ready and not options.trust_briefs and bool(_brief_problems(record, options))
+
+
+def _judged(record: Record, options: Options, *, own_brief: bool = False) -> tuple[Standing, list[str]]:
+    """The record's state on the board, and why if it is not ready. With `own_brief`, the row's isn't the record's."""
+    standing = Standing(record.state, record.reason, record.evidence, None, record.finished_at)
+    if record.state is not State.READY:
+        return standing, []
+    if options.trust_briefs:
+        return standing._replace(waiver=WAIVER), []
+    found = ["it was rewritten on the board"] if own_brief else _brief_problems(record, options)
+    if not found:
+        return standing, []
+    return standing._replace(state=State.INBOX), [f"it waits in inbox for its brief: {'; '.join(found)}"]
+
+
+def _brief_problems(record: Record, options: Options) -> list[str]:
+    unknown = sorted(row for row in brief.cited_rows(record.body) if row > options.last_row)
+    found = brief.problems(record.title, record.body, record.kind)
+    return found + [f"it cites row {row}, which does not exist" for row in unknown]
+
+
+def _baseline(match: Match, wiring: Wiring, options: Options) -> Baseline:
+    record = match.record
+    content = Content(
+        title=record.title,
+        body=_digest(record.body),
+        kind=record.kind,
+        priority=record.priority,
+        labels=tuple(sorted(record.labels)),
+        repo=options.repo or (match.row.baseline.content.repo if match.row else None),
+        parent=next(iter(wiring.parent), None),
+        after=frozenset(wiring.after),
+    )
+    return Baseline(
+        content=content,
+        state=record.state,
+        standing=_short_digest([record.state, record.reason, record.evidence]),
+        extra=_short_digest(record.extra),
+        comments=frozenset(_keyed(record.comments)),
+        links=frozenset((link.kind, link.target, link.target_id is not None) for link in wiring.plain),
+        created_at=record.created_at,
+        updated_at=record.updated_at,
+    )
+
+
+def _keyed(comments: tuple[Comment, ...]) -> dict[str, Comment]:
+    """Known by their content, since Beads numbers comments afresh in each clone."""
+    seen: Counter[Comment] = Counter()
+    keyed = {}
+    for comment in comments:
+        seen[comment] += 1
+        keyed[_short_digest([comment.text, comment.author, str(comment.at), seen[comment]])] = comment
+    return keyed
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _short_digest(value: object) -> str:
+    return _digest(json.dumps(value, sort_keys=True))[:16]
