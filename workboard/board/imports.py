@@ -187,11 +187,17 @@ def _imported_row(row: Mapping[str, Any]) -> ImportedRow:
         updated_at=_time(saved["updated_at"]),
     )
     standing = Standing(State(row["state"]), row["reason"], row["evidence"], row["waiver"], _time(row["finished_at"]))
-    return ImportedRow(row["id"], row["source_id"], _content(row["now"]), standing, baseline, row["taken"], row["moved"])
+    return ImportedRow(
+        row["id"], row["source_id"], _content(row["now"]), standing, baseline, row["taken"], row["moved"]
+    )
 
 
 def _content(fields: Mapping[str, Any]) -> Content:
-    typed = {"kind": Kind(fields["kind"]), "labels": tuple(sorted(fields["labels"])), "after": frozenset(fields["after"])}
+    typed = {
+        "kind": Kind(fields["kind"]),
+        "labels": tuple(sorted(fields["labels"])),
+        "after": frozenset(fields["after"]),
+    }
     return Content(**{**fields, **typed})
 
 

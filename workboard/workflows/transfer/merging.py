@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from workboard.board.imports import Baseline, Change, Content, ImportedRow, Standing
-from workboard.core.backlog import Comment, Record
 from workboard.core import brief
+from workboard.core.backlog import Comment, Record
 from workboard.core.rows import State
 from workboard.workflows.transfer.matching import Match
 from workboard.workflows.transfer.wiring import Wiring
