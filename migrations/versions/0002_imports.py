@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects.postgresql import JSONB
 
-revision = "imports"
+revision = "0002"
 down_revision = "0001"
 
 SCHEMA = "workboard_private"
