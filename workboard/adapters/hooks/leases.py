@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 from workboard.core.files import LockBusyError, locked, write_whole
 
+KEPT_PAST_EXPIRY = 24 * 3600
+
 
 class LeaseNote(NamedTuple):
     fence: int
@@ -40,10 +42,15 @@ def due(home: Path, seat: str, instance: str | None) -> list[LeaseNote]:
 
 
 def note(home: Path, seat: str, *, fence: int, rows: Sequence[int], instance: str | None, term: float) -> None:
-    """A lease was just granted or extended. It replaces earlier ones on the same rows."""
+    """A lease was just granted or extended. Another process's note stays, so that it too hears of its loss."""
     now = time.time()
     new = LeaseNote(fence, rows, instance, now + term / 2, now + term, term)
-    _change(home, seat, lambda notes: [*(each for each in notes if set(rows).isdisjoint(each.rows)), new])
+
+    def stays(old: LeaseNote) -> bool:
+        replaced = old.instance == instance and not set(rows).isdisjoint(old.rows)
+        return not replaced and old.expires_at > now - KEPT_PAST_EXPIRY
+
+    _change(home, seat, lambda notes: [*filter(stays, notes), new])
 
 
 def forget(home: Path, seat: str, fence: int) -> None:

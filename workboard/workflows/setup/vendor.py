@@ -115,7 +115,7 @@ def _workboard_program() -> Path:
 
 def _make_own_folders(settings: Settings, roster: Roster) -> list[Path]:
     """Not the whole state folder: it holds the database and the roster, whose commands run outside any sandbox."""
-    folders = [settings.home / "worktrees", settings.home / "locks", leases.folder(settings.home)]
+    folders = [settings.home / "worktrees", leases.folder(settings.home)]
     folders += [repo.worktrees for repo in roster.repos.values() if repo.worktrees]
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     for folder in folders:

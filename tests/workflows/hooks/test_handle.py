@@ -1,0 +1,143 @@
+import json
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+
+from tests.support.hook_payloads import payload
+from tests.support.world import BIN
+from workboard.adapters.hooks import leases, records
+from workboard.adapters.hooks.replies import Reply
+from workboard.core.settings import Settings
+from workboard.workflows.hooks import renew
+from workboard.workflows.hooks.handle import handle
+
+CHAIN = {"command": "make && work-task release 1 --to done"}
+
+
+def hook(vendor="claude", name="PostToolUse", instance="in-a", url=None, **changes):
+    settings = Settings.from_env()
+    settings = settings._replace(seat="a", instance=instance, url=url or settings.url)
+    return handle(settings, vendor, payload(vendor, name, **changes))
+
+
+def run_hook(home, data, *python, seat="a", vendor="claude"):
+    argv = [sys.executable, *python, BIN / "workboard", "hook", vendor]
+    env = {"WORKBOARD_HOME": str(home), "WORKBOARD_SEAT": seat}
+    return subprocess.run(argv, input=data, env=env, capture_output=True, timeout=60)
+
+
+def take(world, rows=1):
+    ids = [world.add(kind="research") for _ in range(rows)]
+    return world.ok("take", *ids, "--for", "100s", seat="a")["lease"]
+
+
+def reach_half_life(world, lease):
+    world.pass_time(50)
+    leases.make_due(world.home, "a", lease["fence"])
+
+
+def renewals(world):
+    return len(world.sql("select * from workboard.events where kind = 'extended'"))
+
+
+def test_a_lease_is_renewed_at_half_life_and_not_before(world, monkeypatch):
+    lease = take(world)
+    assert (hook(), renewals(world)) == (Reply(), 0)
+    world.pass_time(51)
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + 51)
+    assert (hook(), hook(), renewals(world)) == (Reply(), Reply(), 1)
+    world.pass_time(60)
+    assert world.row(lease["rows"][0])["holder"] == "a"
+
+
+def test_another_process_in_the_seat_does_not_keep_the_lease_alive(world):
+    reach_half_life(world, take(world))
+    assert (hook(instance="second"), renewals(world)) == (Reply(), 0)
+
+
+@pytest.mark.parametrize(
+    ("vendor", "name"),
+    [
+        *[(vendor, name) for vendor in ("claude", "codex") for name in ("UserPromptSubmit", "PostToolUse", "Stop")],
+        *[("gemini", name) for name in ("BeforeAgent", "AfterTool", "AfterAgent")],
+    ],
+)
+def test_the_agent_is_told_once_that_its_lease_expired(world, vendor, name):
+    lease = take(world)
+    reach_half_life(world, lease)
+    world.pass_time(60)
+    world.ok("take", *lease["rows"], seat="b")
+    reply = hook(vendor, name)
+    said = json.loads(reply.stdout)
+    assert "expired; b holds it now" in (said.get("reason") or said["hookSpecificOutput"]["additionalContext"])
+    assert reply.exit_code == 0
+    assert hook(vendor, name) == Reply()
+
+
+def test_news_of_a_forced_release_waits_for_a_hook_that_the_model_hears(world):
+    world.ok("release", *take(world)["rows"], "--to", "ready", "--force", "--reason", "wrong seat")
+    assert hook("gemini", "BeforeTool") == hook("gemini", "AfterAgent", stop_hook_active=True) == Reply()
+    assert "wrong seat" in hook("gemini", "AfterTool").stdout
+
+
+def test_the_agent_is_told_of_one_row_taken_from_its_lease(world):
+    first, second = take(world, rows=2)["rows"]
+    world.ok("release", first, "--to", "ready", "--force", "--reason", "split")
+    assert hook(name="PermissionRequest") == Reply()
+    assert f"stop work on row {first}. You still hold row {second}" in hook().stdout
+    assert hook() == Reply()
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_an_agents_own_release_is_no_news(world, rows):
+    lease = take(world, rows)
+    world.ok("release", lease["rows"][0], "--to", "ready", seat="a")
+    reach_half_life(world, lease)
+    assert hook() == Reply()
+
+
+def test_a_board_that_is_down_costs_the_agent_nothing_and_is_tried_again(world, tmp_path):
+    reach_half_life(world, take(world))
+    assert hook(url=f"host={tmp_path}/nowhere") == Reply()
+    assert (hook(), renewals(world)) == (Reply(), 1)
+
+
+def test_a_silent_board_is_given_up_on_and_left_alone_for_a_while(world, monkeypatch):
+    reach_half_life(world, take(world))
+    monkeypatch.setattr(renew, "PATIENCE", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        began = time.time()
+        assert hook(url=f"host=127.0.0.1 port={silent.getsockname()[1]}") == Reply()
+    assert leases.read(world.home, "a")[0].renew_at > began
+
+
+@pytest.mark.parametrize(("vendor", "name"), [("claude", "PreToolUse"), ("codex", "PreToolUse"), ("gemini", "BeforeTool")])
+def test_a_chained_release_is_refused_without_a_board_or_a_seat(tmp_path, vendor, name):
+    done = run_hook(tmp_path, payload(vendor, name, tool_input=CHAIN), seat="", vendor=vendor)
+    assert (done.returncode, done.stdout) == (2, b"")
+    assert b"a command of its own" in done.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_state_folder_that_cannot_be_written_keeps_the_guard(tmp_path):
+    (tmp_path / "file").touch()
+    assert run_hook(tmp_path / "file", payload("claude", "PreToolUse", tool_input=CHAIN)).returncode == 2
+
+
+@pytest.mark.parametrize("data", [b"", b"\xff{", b'{"hook_event_name": "PreToolUse", "tool_input": {"command": 1}}'])
+def test_junk_neither_blocks_the_agent_nor_prints(tmp_path, data):
+    done = run_hook(tmp_path, data)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+def test_a_call_with_nothing_due_records_the_event_and_imports_nothing_slow(tmp_path):
+    leases.note(tmp_path, "a", fence=1, rows=[1], instance="x", term=3600)
+    done = run_hook(tmp_path, payload("codex", "UserPromptSubmit", prompt="row 7"), "-X", "importtime")
+    assert records.read(tmp_path, "a").received("row 7")
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
+    assert "workboard.cli.hook_entry" in imported
+    assert imported.isdisjoint({"dataclasses", "subprocess", "tomllib", "psycopg", "psutil", "typer", "rich"})
