@@ -6,28 +6,28 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from workboard.adapters.host.jobs import Job, started
+from workboard.adapters.host.jobs import Job, reference
 from workboard.adapters.host.tree import Tree
 from workboard.core.files import locked, write_whole
 
 
 @dataclass(frozen=True)
 class Frozen:
-    """`processes` has each pid's start: one without the job's mark can't be found again once its parent has gone."""
+    """`processes` names each member: one without the job's mark can't be found again once its parent has gone."""
 
     job: Job
     since: float
-    processes: Mapping[str, float | None] = field(default_factory=dict)
+    processes: Mapping[str, str | None] = field(default_factory=dict)
 
     def tree(self, home: Path) -> Tree:
         tree = self.job.tree(home)
-        for pid, start in self.processes.items():
-            if start is not None and started(int(pid)) == start:
+        for pid, named in self.processes.items():
+            if named is not None and reference(int(pid)) == named:
                 tree.adopt(int(pid))
         return tree
 
 
-def changing(home: Path) -> AbstractContextManager[None]:
+def changing(home: Path) -> AbstractContextManager[object]:
     """Keeps a freeze and a thaw from interleaving."""
     return locked(home / "host/frozen.lock", wait=60)
 
@@ -43,7 +43,7 @@ def listed(home: Path) -> list[Frozen]:
 
 
 def note(home: Path, job: Job, since: float, tree: Tree) -> None:
-    processes = {str(process.pid): started(process.pid) for process in tree.processes()}
+    processes = {str(process.pid): reference(process.pid) for process in tree.processes()}
     write_whole(_path(home, job), json.dumps(asdict(Frozen(job, since, processes))))
 
 

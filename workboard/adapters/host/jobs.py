@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import psutil
 
+from workboard.adapters.host import processes
 from workboard.adapters.host.tree import Tree
 from workboard.core.files import write_whole
 
@@ -20,7 +22,7 @@ class Job:
     id: str
     command: str
     pid: int
-    pid_started: float | None
+    process: str | None
     launched_at: float
     seat: str | None = None
     fence: int | None = None
@@ -37,7 +39,7 @@ class Job:
         return tree
 
     def root_is_alive(self) -> bool:
-        return self.pid_started is not None and started(self.pid) == self.pid_started
+        return self.process is not None and reference(self.pid) == self.process
 
 
 @contextmanager
@@ -53,7 +55,7 @@ def governed(
 ) -> Iterator[Job]:
     """Put a process that has just started, and its tree, under the governor until the block ends."""
     tree.adopt(pid)
-    job = Job(tree.mark, command[:200], pid, started(pid), time.time(), seat, fence, reaper)
+    job = Job(tree.mark, command[:200], pid, reference(pid), time.time(), seat, fence, reaper)
     write_whole(_path(home, job.id), json.dumps(asdict(job)))
     try:
         yield job
@@ -64,7 +66,7 @@ def governed(
 def launched(home: Path) -> list[Job]:
     """Oldest first. A launcher that was killed leaves its file, so a job listed here may have ended."""
     jobs = []
-    for path in (home / "host/jobs").glob("*.json"):
+    for path in _folder(home).glob("*.json"):
         with suppress(OSError, ValueError, TypeError):  # its launcher removed it just now, or it is no job
             jobs.append(Job(**json.loads(path.read_text())))
     return sorted(jobs, key=lambda job: job.launched_at)
@@ -74,13 +76,21 @@ def forget(home: Path, job: Job) -> None:
     _path(home, job.id).unlink(missing_ok=True)
 
 
-def started(pid: int) -> float | None:
-    """Seconds from boot to the process's start, which tell it from a later process with its pid."""
-    try:
-        return round(psutil.Process(pid).create_time() - psutil.boot_time(), 2)
-    except psutil.Error:
-        return None
+def prepare(home: Path) -> None:
+    """Fail before a job starts, not after, if it couldn't be recorded."""
+    _folder(home).mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=_folder(home)).close()
+
+
+def reference(pid: int) -> str | None:
+    """Tells a live process from any earlier or later one with its pid."""
+    process = processes.find(pid)
+    return process.reference if process else None
+
+
+def _folder(home: Path) -> Path:
+    return home / "host/jobs"
 
 
 def _path(home: Path, job_id: str) -> Path:
-    return home / "host/jobs" / f"{job_id}.json"
+    return _folder(home) / f"{job_id}.json"

@@ -55,6 +55,7 @@ def run_capped(
     stdout: int | None = None,
     on_start: Callable[[Method], None] = lambda method: None,
 ) -> Ending:
+    jobs.prepare(home)
     tree = Tree(home=home)
     with _signals_held() as usual_mask, capped(tree, limit, method) as cap:
         on_start(cap.method)

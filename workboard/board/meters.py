@@ -1,0 +1,75 @@
+"""Quota readings on the board."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from psycopg.types.json import Jsonb
+
+from workboard.board.connection import Board
+from workboard.core.budget import Account, Evidence, Reading
+from workboard.core.plain import plain
+from workboard.core.quota import Sample, Window
+from workboard.core.roster.model import Seat
+
+
+def record(
+    board: Board, account: Account, reader: str, source: str, samples: Sequence[Sample], problem: str | None
+) -> None:
+    reading = {
+        "vendor": account.vendor,
+        "account": account.name,
+        "reader": reader,
+        "source": source,
+        "problem": problem,
+        "samples": plain(list(samples)),
+    }
+    board.query("select workboard.record_meter(%s)", (Jsonb(reading),))
+
+
+def set_by_hand(board: Board, seat: str | None, account: Account, left_percent: float, term: timedelta) -> None:
+    args = {"vendor": account.vendor, "account": account.name, "left_percent": left_percent}
+    board.call("set_budget", seat, args | {"term": term.total_seconds()})
+
+
+def evidence(board: Board, seats: Iterable[Seat]) -> tuple[datetime, defaultdict[Account, Evidence]]:
+    """The board's time, and what it knows of each account."""
+    answer = board.read("meters", None, {})
+    readings, history, work = defaultdict(list), defaultdict(list), defaultdict(list)
+    for meter in answer["meters"]:
+        readings[Account(meter["vendor"], meter["account"])].append(_reading(meter))
+    for sample in answer["history"]:
+        history[Account(sample["vendor"], sample["account"])].append(_sample(sample))
+    accounts = {seat.name: Account.of(seat) for seat in seats}
+    for seat in answer["seats"]:
+        if seat["seat"] in accounts:
+            work[accounts[seat["seat"]]].append(seat)
+    found = {
+        account: Evidence(
+            readings[account],
+            history[account],
+            on_its_way=sum(seat["on_its_way"] for seat in work[account]),
+            worked_at=max((_time(seat["worked_at"]) for seat in work[account] if seat["worked_at"]), default=None),
+        )
+        for account in {*readings, *work}
+    }
+    return _time(answer["now"]), defaultdict(Evidence, found)
+
+
+def _reading(meter: dict[str, Any]) -> Reading:
+    sample = _sample(meter) if meter["data_at"] else None
+    expires_at = meter["expires_at"] and _time(meter["expires_at"])
+    return Reading(meter["source"], _time(meter["read_at"]), sample, meter["problem"], expires_at)
+
+
+def _sample(stored: dict[str, Any]) -> Sample:
+    windows = tuple(
+        Window(w.get("minutes"), float(w["used_percent"]), w.get("resets_at") and _time(w["resets_at"]))
+        for w in stored["windows"]
+    )
+    return Sample(_time(stored["data_at"]), windows, stored.get("fingerprint", ""))
+
+
+def _time(text: str) -> datetime:
+    return datetime.fromisoformat(text).astimezone(UTC)

@@ -1,0 +1,46 @@
+"""`host run`: a heavy job, started only on a calm machine and held to a memory cap."""
+
+import shlex
+from collections.abc import Callable, Sequence
+
+from workboard.adapters.host import outbox, processes
+from workboard.adapters.host.caps import Method
+from workboard.adapters.host.launcher import Ending, run_capped
+from workboard.core.errors import InvalidError
+from workboard.core.sizes import format_size
+from workboard.core.text import inert
+from workboard.workflows.readings import host, job_events
+from workboard.workflows.work.session import Session
+
+MIN_CAP = 1024**2
+MAX_CAP = 1024**5
+
+
+def run(
+    session: Session,
+    argv: Sequence[str],
+    limit: int,
+    *,
+    method: Method | None = None,
+    stdout: int | None = None,
+    on_start: Callable[[Method], None],
+) -> Ending:
+    if not MIN_CAP <= limit <= MAX_CAP:
+        message = f"a cap runs from {format_size(MIN_CAP)} to {format_size(MAX_CAP)}, not {format_size(limit)}"
+        raise InvalidError("bad_size", message, "Give the unit, as in 512M.")
+    host.require_calm(session)
+    home, seat = session.settings.home, session.actor if host.roster(session) else None
+    ending = run_capped(argv, limit, home, method=method, seat=seat, stdout=stdout, on_start=on_start)
+    if ending.capped:
+        data = {
+            "job": ending.job,
+            "command": inert(shlex.join(argv)[:200]),
+            "host": processes.machine_name(),
+            "reason": f"it passed its memory cap of {format_size(limit)}",
+            "method": ending.method,
+            "limit_bytes": limit,
+            "peak_bytes": ending.peak_bytes,
+        }
+        outbox.post(home, outbox.JobEvent("job_capped", seat, data))
+        job_events.deliver(session)
+    return ending
