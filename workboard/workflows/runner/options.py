@@ -1,6 +1,7 @@
 """A runner's settings: the roster's, under the flags, and the name that it goes by."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +15,7 @@ MAX_HOLDER = 200
 Policy = TypeVar("Policy", ClaimsPolicy, RunnerPolicy)
 
 
-def overridden(policy: Policy, flags: dict[str, Any]) -> Policy:
+def overridden(policy: Policy, flags: Mapping[str, Any]) -> Policy:
     """A flag that was not given is None, and leaves the file's value."""
     try:
         return replace(policy, **{name: value for name, value in flags.items() if value is not None})

@@ -11,6 +11,7 @@ from workboard.adapters.git.refs import RefMovedError, RefRejectedError, RemoteR
 from workboard.core.claims import ClaimRecord, Standing, Timing, key_digest
 from workboard.core.durations import format_duration
 from workboard.core.errors import InvalidError, LeaseLostError, RefusedError
+from workboard.core.plain import HIDDEN
 
 BRANCH_PREFIX = "refs/heads/workboard-claims/"
 
@@ -29,7 +30,7 @@ class RefClaim:
     holder: str | None = None
     runner: str | None = None
     expires_at: datetime | None = None
-    nonce: str | None = None
+    nonce: str | None = field(default=None, metadata=HIDDEN)
 
 
 @dataclass(frozen=True)

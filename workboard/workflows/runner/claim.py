@@ -1,0 +1,68 @@
+"""Git-ref claims by hand: take one, look at them, delete one safely, and clear out the expired."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from workboard.adapters.git.refs import RemoteRefs
+from workboard.core.claims import Standing, Timing
+from workboard.core.errors import InvalidError, RefusedError
+from workboard.core.roster.runner import ClaimsPolicy
+from workboard.workflows.runner.attempts import Attempts
+from workboard.workflows.runner.options import holder_name, overridden
+from workboard.workflows.runner.ref_claims import RefClaim, RefClaims
+from workboard.workflows.work.session import Session
+
+
+@dataclass(frozen=True)
+class Pruning:
+    """`strange` are the claims that a person must look at: unreadable, or expiring implausibly late."""
+
+    pruned: list[RefClaim]
+    live: int
+    strange: list[RefClaim]
+
+
+def connect(session: Session, warn: Callable[[str], None], **flags: object) -> RefClaims:
+    """The claims on a remote. `flags` are keys of the roster's `[claims]`; there need be no roster."""
+    policy = ClaimsPolicy()
+    if session.settings.roster_path.exists():
+        policy = session.roster.claims
+        for warning in session.roster.warnings:
+            warn(warning)
+    policy = overridden(policy, flags)
+    if policy.remote is None:
+        raise InvalidError("no_remote", "no claims remote is named", "Give --remote URL, or set remote under [claims].")
+    remote = RemoteRefs.named(policy.remote, Path.cwd())
+    return RefClaims(remote, policy.ref_prefix, Timing(policy.ttl, policy.skew), holder_name(session.settings.home))
+
+
+def acquire(claims: RefClaims, key: str) -> RefClaim:
+    claims.timing.checked()
+    return claims.acquire(key)[0]
+
+
+def release(claims: RefClaims, name: str, *, expect: str | None = None, force: bool = False) -> RefClaim | None:
+    """Delete this machine's own claim or an expired one; any other only by its commit, or by force."""
+    claim = claims.find(name)
+    if claim is None:
+        return None
+    if expect is not None and not (len(expect) >= 7 and claim.commit.startswith(expect.lower())):
+        raise RefusedError("changed", f"the claim on {name} is at {claim.commit}, not {expect}", claim=claim)
+    by_hand_here = claim.state is Standing.LIVE and claim.holder == claims.holder and claim.runner is None
+    if not (expect or force or by_hand_here or claim.state is Standing.EXPIRED):
+        refusal = claims.refusal(claim)
+        refusal.hint = refusal.hint or "To delete it anyway, which fences its holder, add --force."
+        raise refusal
+    if not claims.remove(claim):
+        raise RefusedError("changed", f"the claim on {name} changed just now, and was left alone", "Look at it again.")
+    return claim
+
+
+def prune(claims: RefClaims, *, dry_run: bool = False) -> Pruning:
+    found = claims.all()
+    strange = [claim for claim in found if claim.state in (Standing.UNREADABLE, Standing.IMPLAUSIBLE)]
+    pruned = [claim for claim in found if claim.state is Standing.EXPIRED and (dry_run or claims.remove(claim))]
+    if not dry_run:
+        Attempts(claims.remote, claims.prefix).prune()
+    return Pruning(pruned, len(found) - len(strange) - len(pruned), strange)
