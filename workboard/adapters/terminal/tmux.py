@@ -100,6 +100,10 @@ class Tmux:
     def close(self, pane_id: str) -> None:
         self._run(["kill-pane", "-t", pane_id])
 
+    def start_bare_server(self) -> None:
+        """Start a server that reads none of the user's configuration, and stays until `kill_server`."""
+        self._run(["-f", os.devnull, "start-server"], ["set-option", "-s", "exit-empty", "off"])
+
     def kill_server(self) -> None:
         if self.socket is None:
             raise ValueError("the user's own tmux server is not workboard's to end")

@@ -1,0 +1,152 @@
+"""Typed calls for dispatch: what the gates read, and the audit log."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from threading import Lock
+
+from workboard.board.connection import Answer, Board
+from workboard.core.dispatches import Clear, Outcome, Send, Step, Waiver
+from workboard.core.rows import Kind, State
+
+
+@dataclass(frozen=True)
+class RowFacts:
+    id: int
+    title: str
+    body: str
+    kind: Kind
+    state: State
+    repo: str | None
+    labels: tuple[str, ...] = ()
+    holder: str | None = None
+    waiting_for: tuple[int, ...] = ()
+    brief_waiver: str | None = None
+    on_its_way_to: tuple[str, ...] = ()
+    failed_attempts: int = 0
+    no_room: str | None = None  # why a cap or a reservation would refuse its take
+
+    def tagged(self, prefix: str) -> list[str]:
+        """The values of its `prefix:value` labels."""
+        return [label.removeprefix(f"{prefix}:") for label in self.labels if label.startswith(f"{prefix}:")]
+
+
+@dataclass(frozen=True)
+class LastWorktree:
+    repo: str
+    path: str
+    branch: str
+
+
+@dataclass(frozen=True)
+class SeatFacts:
+    holds: tuple[int, ...] = ()
+    awaits: tuple[int, ...] = ()  # rows sent to it that it has not taken yet
+    last_worktree: LastWorktree | None = None
+
+
+@dataclass(frozen=True)
+class Facts:
+    roster_digest: str | None
+    rows: Mapping[int, RowFacts]
+    seats: Mapping[str, SeatFacts]
+
+    def seat(self, name: str) -> SeatFacts:
+        return self.seats.get(name, SeatFacts())
+
+
+@dataclass(frozen=True)
+class OpenDispatch:
+    id: int
+    send: Send
+    at: datetime
+    step: Step | None
+    began: float | None
+    on_its_way: bool
+    settled: bool
+
+
+class DispatchLog:
+    """Senders run in threads and share one of these, with its one connection."""
+
+    _turn = Lock()
+
+    def __init__(self, board: Board, actor: str | None = None) -> None:
+        self._board = board
+        self._actor = actor
+
+    def facts(self, rows: Sequence[int] = ()) -> Facts:
+        answer = self._board.read("dispatch_facts", None, {"rows": list(rows)})
+        return Facts(
+            answer["roster_digest"],
+            {row["id"]: _row(row) for row in answer["rows"]},
+            {seat["name"]: _seat(seat) for seat in answer["seats"]},
+        )
+
+    def unfinished(self) -> list[OpenDispatch]:
+        return [_open(found) for found in self._board.read("open_dispatches", None, {})["dispatches"]]
+
+    def identity(self) -> str:
+        """The same for every client of this board, by whatever address it comes."""
+        statement = "select extract(epoch from pg_postmaster_start_time()) || '/' || current_database() as identity"
+        return str(self._board.query(statement)[0]["identity"])
+
+    def refuse(self, gate: str, detail: str, *, row: int | None, seat: str | None, block: bool = False) -> None:
+        self._call("refuse_dispatch", gate=gate, detail=detail, row=row, seat=seat, block=row if block else None)
+
+    def open(self, sends: Sequence[tuple[int, str]], waiver: Waiver) -> list[int]:
+        listed = [{"row": row, "seat": seat} for row, seat in sends]
+        return list(self._call("open_dispatch", sends=listed, waived=waiver.gates, reason=waiver.reason)["ids"])
+
+    def step(self, dispatch: int, step: Step, *, began: float, clear: Clear | None) -> None:
+        self._call("step_dispatch", id=dispatch, step=step, began=began, clear=clear)
+
+    def close(self, dispatch: int, send: Send, *, certain: bool = True) -> Send:
+        """Returns the outcome that stands. A stop is not `certain` if Enter may have been pressed."""
+        seen = {"outcome": send.outcome, "gate": send.gate, "detail": send.detail, "clear": send.clear}
+        return _send(self._call("close_dispatch", id=dispatch, certain=certain, **seen)["dispatch"])
+
+    def confirm(self, dispatch: int, *, received: bool, cleared: bool) -> None:
+        self._call("confirm_dispatch", id=dispatch, received=received, cleared=cleared)
+
+    def reset_seat(self, seat: str, how: str, waiver: Waiver) -> None:
+        self._call("reset_seat", seat=seat, how=how, waived=waiver.gates, reason=waiver.reason)
+
+    def _call(self, verb: str, **args: object) -> Answer:
+        with self._turn:
+            return self._board.call(verb, self._actor, args)
+
+
+def _row(row: Answer) -> RowFacts:
+    return RowFacts(
+        id=row["id"],
+        title=row["title"],
+        body=row["body"],
+        kind=Kind(row["kind"]),
+        state=State(row["state"]),
+        repo=row["repo"],
+        labels=tuple(row["labels"]),
+        holder=row["holder"],
+        waiting_for=tuple(row["waiting_for"]),
+        brief_waiver=row["brief_waiver"],
+        on_its_way_to=tuple(row["on_its_way_to"]),
+        failed_attempts=row["failed_attempts"],
+        no_room=row["no_room"],
+    )
+
+
+def _seat(seat: Answer) -> SeatFacts:
+    last = seat["last_worktree"]
+    worktree = LastWorktree(last["repo"], last["path"], last["branch"]) if last else None
+    return SeatFacts(tuple(seat["holds"]), tuple(seat["awaits"]), worktree)
+
+
+def _send(found: Answer) -> Send:
+    clear = Clear(found["clear"]) if found["clear"] else None
+    return Send(found["seat"], found["row_id"], Outcome(found["outcome"]), found["gate"], found["detail"], clear)
+
+
+def _open(found: Answer) -> OpenDispatch:
+    step = Step(found["step"]) if found["step"] else None
+    at = datetime.fromisoformat(found["at"])
+    return OpenDispatch(found["id"], _send(found), at, step, found["began"], found["on_its_way"], found["settled"])

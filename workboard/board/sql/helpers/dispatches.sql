@@ -1,0 +1,60 @@
+-- A dispatch is one row on its way to one seat. `step` is written before the step is done, so after a crash it says
+-- how far the keys may have got: only from 'submitting' on can the seat have received the row.
+
+-- Whether the seat may still act on it. Until then neither the row nor the seat is sent anything else.
+create or replace function on_its_way(d dispatches) returns boolean language sql stable security definer
+set search_path = workboard_private, pg_temp as $$
+  select d.settled_at is null and d.outcome in ('sending', 'started', 'unknown')
+     and d.updated_at > clock() - case d.step when 'submitting' then interval '10 minutes' else interval '2 minutes' end
+$$;
+
+-- Leases that ended with the row no further on, and sends that nobody took up, since the row was last made ready.
+create or replace function failed_attempts(wanted bigint) returns bigint language plpgsql stable as $$
+declare
+  since timestamptz := coalesce((select max(at) from events where row_id = wanted and kind = 'moved'), '-infinity');
+begin
+  return (select count(*) from holds h join leases l using (fence)
+          where h.row_id = wanted and l.granted_at > since
+            and (h.outcome in ('expired', 'abandoned', 'released') or h.ended_at is null and l.expires_at <= clock()))
+       + (select count(distinct batch) from dispatches d
+          where row_id = wanted and at > since and outcome in ('started', 'unknown')
+            and taken_at is null and not on_its_way(d));
+end $$;
+
+create or replace function log_dispatch(kind text, d dispatches) returns void language sql as $$
+  select log(kind, (select id from rows where id = d.row_id), d.seat, jsonb_build_object(
+    'dispatch', d.id, 'by', d.sent_by, 'outcome', d.outcome, 'gate', d.gate, 'detail', nullif(d.detail, ''), 'clear', d.clear))
+$$;
+
+-- A take is the best receipt there is, however late it comes.
+create or replace function receive_take() returns trigger language plpgsql
+set search_path = workboard_private, pg_temp as $$
+declare
+  taker text := (select seat from leases where fence = new.fence);
+  confirmed dispatches;
+begin
+  update dispatches set taken_by = taker, taken_at = clock(), settled_at = clock()
+  where row_id = new.row_id and settled_at is null;
+
+  update dispatches set outcome = 'started', detail = 'the seat took the row'
+  where id = (select max(id) from dispatches where seat = taker and step = 'submitting')
+    and row_id = new.row_id and outcome in ('unknown', 'not_started')
+  returning * into confirmed;
+  if found then
+    perform log_dispatch('dispatch_confirmed', confirmed);
+  end if;
+  return null;
+end $$;
+
+create or replace trigger receive_take after insert on holds for each row execute function receive_take();
+
+-- A row that is blocked, cancelled or closed by hand is no longer on its way anywhere.
+create or replace function settle_moved_row() returns trigger language plpgsql
+set search_path = workboard_private, pg_temp as $$
+begin
+  update dispatches set settled_at = clock() where row_id = new.id and settled_at is null;
+  return null;
+end $$;
+
+create or replace trigger settle_moved_row after update of state on rows
+for each row when (old.state = 'ready' and new.state <> 'ready') execute function settle_moved_row();

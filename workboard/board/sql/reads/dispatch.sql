@@ -1,0 +1,59 @@
+-- All that the gates ask of the board about `args.rows` and the seats, from one snapshot. Unknown rows are left out.
+create or replace function read_dispatch_facts(actor text, args jsonb) returns jsonb language plpgsql stable as $$
+declare
+  wanted bigint[] := ids(args -> 'rows');
+begin
+  return jsonb_build_object(
+    'roster_digest', (select roster_digest from head),
+    'rows', to_jsonb(array(
+      select row_json(r.id) || jsonb_build_object(
+        'body', b.body, 'brief_waiver', r.brief_waiver, 'failed_attempts', failed_attempts(r.id),
+        'on_its_way_to', array(select seat from dispatches d where row_id = r.id and settled_at is null and on_its_way(d)),
+        'no_room', dispatch_capacity_refusal(r, wanted) ->> 'message')
+      from rows r join briefs b on b.row_id = r.id where r.id = any (wanted))),
+    'seats', to_jsonb(array(
+      select jsonb_build_object(
+        'name', s.name,
+        'holds', array(select unnest(held_rows(fence)) from leases where seat = s.name and ended_at is null and expires_at > clock()),
+        'awaits', array(select row_id from dispatches d
+                        where seat = s.name and settled_at is null and step = 'submitting' and on_its_way(d)),
+        'last_worktree', to_jsonb(last))
+      from seats s
+      left join lateral (select repo, worktree as path, branch from leases
+                         where seat = s.name and worktree_ready order by fence desc limit 1) last on true
+      where s.active)));
+end $$;
+
+-- What would refuse the take of `target`, once the rows sent with it and those already on their way have been taken.
+create or replace function dispatch_capacity_refusal(target rows, sent_with bigint[]) returns jsonb
+language plpgsql stable as $$
+declare
+  others rows[] := array(
+    select r from rows r
+    where id = any (sent_with || array(select row_id from dispatches d where settled_at is null and on_its_way(d)))
+      and id <> target.id and repo = target.repo and kind <> 'review');
+begin
+  if target.repo is null or target.kind = 'review' then
+    return null;
+  end if;
+  return coalesce(
+    capacity_refusal(array[target.id]),
+    (select repo_refusal(r, cardinality(others) + 1, array[target.id], target.state = 'in_review') from repos r where name = target.repo),
+    (select jsonb_build_object('message', format('rows %s and %s can''t be worked on at once: %s', target.id, other.id,
+              case when target.shared or other.shared then 'one changes shared code' else 'their paths overlap' end))
+     from unnest(others) other
+     where target.shared or other.shared
+        or exists (select from unnest(target.paths) mine, unnest(other.paths) theirs where paths_overlap(mine, theirs))
+     limit 1));
+end $$;
+
+-- Sends that no take has answered, and each seat's last send while its hooks may still have something to add.
+create or replace function read_open_dispatches(actor text, args jsonb) returns jsonb language sql stable as $$
+  select jsonb_build_object('dispatches', coalesce(jsonb_agg(
+    to_jsonb(d) || jsonb_build_object('on_its_way', on_its_way(d), 'settled', settled_at is not null) order by id), '[]'))
+  from dispatches d
+  where settled_at is null
+     or id in (select (select max(id) from dispatches where seat = s.name and step is not null) from seats s where active)
+        and step = 'submitting' and outcome <> 'stopped' and (outcome <> 'started' or clear = 'unconfirmed')
+        and at > clock() - interval '1 day'
+$$;
