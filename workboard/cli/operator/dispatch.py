@@ -1,0 +1,80 @@
+"""`workboard dispatch`."""
+
+from typing import Annotated
+
+import typer
+
+from workboard.cli import output
+from workboard.cli.frame import commands, session
+from workboard.cli.gates import WaiveGates, WaiverReason
+from workboard.cli.options import RowIds
+from workboard.cli.output import Shown, Styled, Table
+from workboard.core.dispatches import Outcome
+from workboard.core.errors import InvalidError
+from workboard.workflows.dispatch import dispatch as dispatching
+from workboard.workflows.dispatch.gates import registry
+from workboard.workflows.dispatch.pending import pending
+
+app = commands()
+
+_STYLES = {Outcome.STARTED: "green", Outcome.WOULD_SEND: "green", Outcome.STOPPED: "red"}
+
+
+@app.command()
+def dispatch(
+    ids: RowIds = None,
+    to: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--to", metavar="SEAT", help="A seat for each row, or several to race for one. Default: idle ones."
+        ),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show each gate's verdict, and send nothing.")] = False,
+    follow_up: Annotated[bool, typer.Option("--pending", help="List the sends that no take has answered.")] = False,
+    waive: WaiveGates = None,
+    reason: WaiverReason = None,
+) -> None:
+    """Clear seats and send each a row id, through the gates. Reports what it saw."""
+    if follow_up:
+        if ids or to or dry_run or waive:
+            raise InvalidError("usage", "--pending takes no rows, seats or other options")
+        _show_pending()
+        return
+    report = dispatching.dispatch(
+        session(), ids or (), to or (), waiver=registry.waiver(waive or (), reason), dry_run=dry_run
+    )
+    for warning in report.warnings:
+        output.warn(warning)
+    data: dict[str, object] = {"seats": report.seats, "warnings": report.warnings}
+    if dry_run:
+        data["gates"] = report.gates
+    if error := report.error:
+        output.say(*_tables(report))
+        error.details.update(data)
+        raise error
+    output.reply(data, *_tables(report))
+
+
+def _tables(report: dispatching.Report) -> list[Shown]:
+    if report.gates:
+        verdicts = [(each.row, each.seat, each.gate, each.verdict, each.detail) for each in report.gates]
+        return [Table(("ROW", "SEAT", "GATE", "VERDICT", "WHY"), verdicts, wide="WHY")]
+    sends = [
+        (
+            each.seat,
+            each.row,
+            Styled(each.outcome, _STYLES.get(each.outcome, "yellow")),
+            each.gate,
+            each.clear,
+            each.detail,
+        )
+        for each in report.seats
+    ]
+    return [Table(("SEAT", "ROW", "OUTCOME", "GATE", "CLEAR", "SEEN"), sends, wide="SEEN")] if sends else []
+
+
+def _show_pending() -> None:
+    found = pending(session())
+    lines = [(each.seat, each.row, each.outcome, f"{each.at.astimezone():%b %d %H:%M}", each.advice) for each in found]
+    table = Table(("SEAT", "ROW", "OUTCOME", "SENT", "NEXT"), lines, wide="NEXT")
+    output.reply({"pending": found}, table if found else "nothing to follow up")

@@ -1,0 +1,74 @@
+"""`workboard seat launch|relaunch|stop|status|classify`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workboard.cli import output
+from workboard.cli.frame import commands, session
+from workboard.cli.gates import WaiveGates, WaiverReason
+from workboard.cli.output import Table
+from workboard.workflows.dispatch import seats
+from workboard.workflows.dispatch.classify import classify_file
+from workboard.workflows.dispatch.gates.registry import waiver
+
+app = commands("Start, stop and read the seats' terminals.")
+
+Names = Annotated[list[str] | None, typer.Argument(metavar="[SEAT]...", help="Default: every seat but the people.")]
+
+
+@app.command()
+def launch(names: Names = None, waive: WaiveGates = None, reason: WaiverReason = None) -> None:
+    """Start each seat's agent in tmux, with an identity of its own. One that is running is left alone."""
+    _answer(seats.launch(session(), names or (), waiver(waive or (), reason, seats.LAUNCH_GATES)))
+
+
+@app.command()
+def relaunch(names: Names = None, waive: WaiveGates = None, reason: WaiverReason = None) -> None:
+    """Restart each seat that is provably idle and free."""
+    _answer(seats.relaunch(session(), names or (), waiver(waive or (), reason, seats.RELAUNCH_GATES)))
+
+
+@app.command()
+def stop(names: Names = None) -> None:
+    """End each seat's agent, whatever it is doing. Its lease and files stay."""
+    _answer(seats.stop(session(), names or ()))
+
+
+@app.command()
+def status(names: Names = None) -> None:
+    """Read each seat's terminal, and send it nothing."""
+    _answer(seats.status(session(), names or ()), may_fail=False)
+
+
+@app.command()
+def classify(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Output of `tmux capture-pane -p -e`, or -.")],
+    vendor: Annotated[str, typer.Option("--vendor", metavar="NAME", help="Whose screen rules to apply.")],
+    title: Annotated[str | None, typer.Option("--title", metavar="TEXT", help="The pane's title.")] = None,
+    command: Annotated[str | None, typer.Option("--command", metavar="NAME", help="The pane's command.")] = None,
+) -> None:
+    """Say what a captured screen shows, and why. Needs no board."""
+    screen = classify_file(session().settings, file, vendor, title=title, command=command)
+    keys = ("state", "reason", "text", "background", "model", "effort")
+    output.reply({key: getattr(screen, key) for key in keys}, f"{screen.state}: {screen.reason}")
+
+
+@app.command(hidden=True)
+def serve() -> None:
+    """Do another machine's errand on the seats of this one."""
+    from workboard.workflows.dispatch.serve import serve as serve_errand
+
+    output.say(serve_errand(session().settings, sys.stdin.read()))
+
+
+def _answer(reports: list[seats.SeatReport], *, may_fail: bool = True) -> None:
+    lines = [(each.seat, each.state, each.action, each.reason) for each in reports]
+    shown = Table(("SEAT", "STATE", "DONE", "WHY"), lines, wide="WHY") if lines else "the roster has no agent seats"
+    if may_fail and (error := seats.first_error(reports)):
+        output.say(shown)
+        error.details["seats"] = reports
+        raise error
+    output.reply({"seats": reports}, shown)

@@ -1,0 +1,217 @@
+"""Sending rows to seats: take the readings, pass the gates, then serve every seat at once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from workboard.board.dispatches import DispatchLog, Facts
+from workboard.core.dispatches import Outcome, Send, Waiver
+from workboard.core.errors import InvalidError, RefusedError, UnconfirmedError, WorkboardError
+from workboard.core.roster.model import Seat
+from workboard.workflows.dispatch.briefs import brief_faults, missing_files_warning
+from workboard.workflows.dispatch.errands import Failure, run_errand
+from workboard.workflows.dispatch.gates.at_seat import Wish
+from workboard.workflows.dispatch.gates.registry import (
+    BEFORE_ANY_SEAT,
+    CLEAR,
+    GATES,
+    HOST,
+    ROSTER,
+    ROW,
+    SEAT_BY_SEAT,
+    SENDER,
+)
+from workboard.workflows.dispatch.plan import Pairing, Readings, choose, pair
+from workboard.workflows.dispatch.sender import SEND, SendOrder
+from workboard.workflows.dispatch.survey import survey
+from workboard.workflows.readings import budget
+from workboard.workflows.work.session import Session
+
+MAX_ROWS = 1_000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    gate: str
+    row: int
+    seat: str | None
+    verdict: Literal["pass", "waived", "refuse", "stop", "not_run"]
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Report:
+    """`refusal` stopped the whole dispatch. Only a dry run has `gates`."""
+
+    seats: tuple[Send, ...] = ()
+    warnings: tuple[str, ...] = ()
+    gates: tuple[Verdict, ...] = ()
+    refusal: RefusedError | None = None
+
+    @property
+    def error(self) -> WorkboardError | None:
+        """None only if every seat was seen to start, or in a dry run would be sent to."""
+        if self.refusal:
+            return self.refusal
+        short = [send for send in self.seats if send.outcome not in (Outcome.STARTED, Outcome.WOULD_SEND)]
+        if not short:
+            return None
+        if all(send.outcome in (Outcome.STOPPED, Outcome.WOULD_SEND) for send in self.seats):
+            first = short[0]
+            return RefusedError(first.gate or "stopped", f"no row id was sent. {first.seat}: {first.detail}")
+        message = f"not seen to start: {', '.join(send.seat for send in short)}"
+        return UnconfirmedError("unconfirmed", message, "Don't resend. Follow up with: workboard dispatch --pending")
+
+
+def dispatch(
+    session: Session,
+    rows: Sequence[int],
+    to: Sequence[str] = (),
+    *,
+    waiver: Waiver | None = None,
+    dry_run: bool = False,
+) -> Report:
+    waiver = waiver or Waiver()
+    rows = list(dict.fromkeys(rows))
+    if not 1 <= len(rows) <= MAX_ROWS:
+        raise InvalidError("bad_usage", f"name from 1 to {MAX_ROWS:,} rows", "To follow up earlier ones: --pending")
+    log = DispatchLog(session.board, session.actor)
+    facts = log.facts(rows)
+    if facts.roster_digest != session.roster.digest:
+        log = DispatchLog(session.board)  # the board may not know the acting seat yet, and must still log the refusal
+    _require_known(session, None if dry_run else log, facts, rows, to)
+
+    named = [session.roster.seat(name) for name in dict.fromkeys(to)]
+    pairings = pair(rows, named) if named else []
+    readings = _read(session, facts, named, with_screen=dry_run or not named)
+    pairings = pairings or choose(rows, readings, waiver.gates)
+    warnings = tuple(filter(None, (missing_files_warning(session, row) for row in facts.rows.values())))
+
+    refused = next(_refusals(readings, pairings, waiver), None)
+    if dry_run:
+        return _rehearse(readings, pairings, waiver, warnings, refused[1] if refused else None)
+    if refused:
+        return _refuse(log, readings, *refused, warnings)
+    sends = [(each.row, each.seat) for each in pairings if each.seat]
+    try:
+        ids = log.open([(row, seat.name) for row, seat in sends], waiver)
+    except RefusedError as lost_race:
+        return _refuse(log, readings, pairings[0], lost_race, warnings)
+    return Report(_send(session, log, readings, dict(zip(ids, sends, strict=True)), waiver), warnings)
+
+
+def _require_known(
+    session: Session, log: DispatchLog | None, facts: Facts, rows: Sequence[int], seats: Sequence[str]
+) -> None:
+    """An unknown seat or row is bad input, and is still logged under its gate."""
+    for name in seats:
+        try:
+            session.roster.seat(name)
+        except InvalidError as error:
+            if log:
+                log.refuse(ROSTER.name, error.message, row=rows[0], seat=None)
+            raise InvalidError(ROSTER.name, error.message, error.hint) from None
+    for row in rows:
+        if row not in facts.rows:
+            if log:
+                log.refuse(ROW.name, f"there is no row {row}", row=row, seat=None)
+            raise InvalidError(ROW.name, f"there is no row {row}", "Find it: work-task ls --all WORDS")
+
+
+def _read(session: Session, facts: Facts, named: Sequence[Seat], *, with_screen: bool) -> Readings:
+    faults = {row.id: brief_faults(session, row) for row in facts.rows.values()}
+    surveys = survey(session, named or list(session.roster.seats.values()), facts, with_screen=with_screen)
+    # After the survey, which brings each machine's meters up to date.
+    return Readings(session.roster, facts, faults, surveys, budget.read(session))
+
+
+def _refusals(
+    readings: Readings, pairings: Sequence[Pairing], waiver: Waiver
+) -> Iterator[tuple[Pairing, RefusedError]]:
+    """In the order of the gates."""
+    starting = [each.seat for each in pairings if each.seat]
+    cases = [readings.case(each.row, each.seat, starting) for each in pairings]
+    for gate in BEFORE_ANY_SEAT:
+        for each, case in zip(pairings, cases, strict=True):
+            if gate.name not in waiver.gates and (refusal := gate.refusal(case)):
+                yield each, refusal
+    yield from ((each, each.no_seat) for each in pairings if each.no_seat)
+
+
+def _refuse(
+    log: DispatchLog, readings: Readings, at: Pairing, refusal: RefusedError, warnings: tuple[str, ...]
+) -> Report:
+    block = refusal.code == ROW.name and readings.case(at.row, None).worn_out
+    log.refuse(refusal.code, refusal.message, row=at.row, seat=at.seat.name if at.seat else None, block=block)
+    if block:
+        refusal = RefusedError(refusal.code, f"{refusal.message}, and is now blocked", refusal.hint)
+    return Report(warnings=warnings, refusal=refusal)
+
+
+def _send(
+    session: Session, log: DispatchLog, readings: Readings, opened: dict[int, tuple[int, Seat]], waiver: Waiver
+) -> tuple[Send, ...]:
+    orders = []
+    sends = {}
+    for dispatch_id, (row, seat) in opened.items():
+        if stop := readings.out_of_reach(seat):
+            sends[dispatch_id] = log.close(dispatch_id, _stopped(row, seat.name, stop))
+        else:
+            wish = Wish() if "effort" in waiver.gates else Wish.of(readings.facts.rows[row], seat)
+            orders.append(SendOrder(seat.name, row, dispatch_id, wish))
+
+    def give_up(order: SendOrder, gate: str, why: str) -> Send:
+        return log.close(order.dispatch, Send(order.seat, order.row, Outcome.STOPPED, gate, why), certain=False)
+
+    try:
+        results = run_errand(session, SEND, orders)
+    except BaseException:
+        for order in orders:  # a sender whose dispatch is closed presses no further key
+            give_up(order, SENDER.name, "the dispatcher was interrupted")
+        raise
+    for order, result in zip(orders, results, strict=True):
+        if isinstance(result, Failure):
+            result = give_up(order, HOST.name if result.code == HOST.name else SENDER.name, str(result))
+        sends[order.dispatch] = result
+    return tuple(sends[dispatch_id] for dispatch_id in opened)
+
+
+def _rehearse(
+    readings: Readings,
+    pairings: Sequence[Pairing],
+    waiver: Waiver,
+    warnings: tuple[str, ...],
+    refusal: RefusedError | None,
+) -> Report:
+    starting = [each.seat for each in pairings if each.seat]
+    verdicts = []
+    sends = []
+    for each in pairings:
+        case = readings.case(each.row, each.seat, starting)
+        objections = {gate.name: gate.refusal(case) for gate in BEFORE_ANY_SEAT}
+        stop = readings.out_of_reach(each.seat) if each.seat else each.no_seat
+        if stop:
+            objections[stop.code] = objections.get(stop.code) or stop
+        elif each.seat:
+            visit = readings.visit(each.row, each.seat)
+            objections |= {gate.name: gate.refusal(visit) for gate in SEAT_BY_SEAT if gate is not CLEAR}
+
+        name = each.seat.name if each.seat else None
+        for gate in GATES:
+            objection = objections.get(gate.name)
+            if objection is None:
+                verdicts.append(Verdict(gate.name, each.row, name, "pass" if gate.name in objections else "not_run"))
+            elif gate.name in waiver.gates and objection is not stop:
+                verdicts.append(Verdict(gate.name, each.row, name, "waived", objection.message))
+            else:
+                whole = name is None or (gate in BEFORE_ANY_SEAT and objection is not stop)
+                verdicts.append(Verdict(gate.name, each.row, name, "refuse" if whole else "stop", objection.message))
+                stop = stop or objection
+        if name:
+            stop = refusal or stop
+            sends.append(_stopped(each.row, name, stop) if stop else Send(name, each.row, Outcome.WOULD_SEND))
+    return Report(tuple(sends), warnings, tuple(verdicts), refusal)
+
+
+def _stopped(row: int, seat: str, refusal: RefusedError) -> Send:
+    return Send(seat, row, Outcome.STOPPED, refusal.code, str(Failure.of(refusal)))

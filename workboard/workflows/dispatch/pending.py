@@ -1,0 +1,87 @@
+"""Sends that the coordinator still has to follow up, after any receipts that came late have been counted."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from workboard.board.dispatches import DispatchLog, OpenDispatch
+from workboard.core.dispatches import Clear, Outcome, Step
+from workboard.workflows.dispatch.errands import Errand, Failure, run_errand
+from workboard.workflows.dispatch.sender import line_for
+from workboard.workflows.dispatch.terminal import Terminal
+from workboard.workflows.work.session import Session
+
+
+@dataclass(frozen=True)
+class Pending:
+    seat: str
+    row: int
+    outcome: Outcome
+    at: datetime
+    on_its_way: bool
+    advice: str
+
+
+@dataclass(frozen=True)
+class ReceiptOrder:
+    seat: str
+    row: int
+    began: float
+
+
+@dataclass(frozen=True)
+class Receipts:
+    received: bool
+    cleared: bool
+
+
+def pending(session: Session) -> list[Pending]:
+    collect_receipts(session)
+    return [
+        Pending(each.send.seat, each.send.row, each.send.outcome, each.at, each.on_its_way, _advice(each))
+        for each in DispatchLog(session.board).unfinished()
+        if not each.settled
+    ]
+
+
+def collect_receipts(session: Session) -> None:
+    """Copy to the log what the seats' hooks have reported since their senders stopped looking."""
+    log = DispatchLog(session.board)
+    last_sends = {
+        each.send.seat: each
+        for each in log.unfinished()
+        if each.step is Step.SUBMITTING and each.send.seat in session.roster.seats
+    }
+    orders = [ReceiptOrder(seat, each.send.row, each.began or 0) for seat, each in last_sends.items()]
+    for each, receipts in zip(last_sends.values(), run_errand(session, RECEIPTS, orders), strict=True):
+        if isinstance(receipts, Failure):
+            continue
+        received = receipts.received and each.send.outcome is not Outcome.STARTED
+        cleared = receipts.cleared and each.send.clear is not Clear.CONFIRMED
+        if received or cleared:
+            log.confirm(each.id, received=received, cleared=cleared)
+
+
+def _read_receipts(session: Session, order: ReceiptOrder) -> Receipts:
+    reports = Terminal(session.settings, session.roster, order.seat).reports().since(order.began)
+    line = line_for(order.row)
+    # A clear that follows the line is somebody's later one, and says nothing of this send.
+    before_line = next((place for place, event in enumerate(reports.events) if event.text == line), None)
+    earlier = reports._replace(events=reports.events[:before_line])
+    return Receipts(reports.received(line), before_line is not None and earlier.cleared)
+
+
+def _advice(each: OpenDispatch) -> str:
+    if each.send.outcome is Outcome.NOT_STARTED:
+        return "the line was left in its input box: submit or erase it there"
+    if each.send.outcome is Outcome.SENDING:
+        return (
+            "being sent" if each.on_its_way else f"its sender died at step {each.step or 'none'}: look at the terminal"
+        )
+    if not each.on_its_way:
+        return "never taken: look at the terminal, then dispatch it again"
+    if each.send.outcome is Outcome.STARTED:
+        return "started, and not taken yet"
+    return "nothing shows that it started: look at the terminal, and don't resend"
+
+
+RECEIPTS = Errand("receipts", ReceiptOrder, Receipts, _read_receipts, needs_board=False)

@@ -1,0 +1,120 @@
+"""Which row goes to which seat, and what the gates before any seat say to it. Pure: the readings are taken first."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from workboard.board.dispatches import Facts
+from workboard.core.errors import InvalidError, RefusedError
+from workboard.core.roster.model import Roster, Seat
+from workboard.workflows.dispatch.errands import Failure
+from workboard.workflows.dispatch.gates.at_seat import Visit, Wish
+from workboard.workflows.dispatch.gates.before import Case
+from workboard.workflows.dispatch.gates.registry import BEFORE_ANY_SEAT, GATES, HOST, SCREEN, SEAT_BY_SEAT
+from workboard.workflows.dispatch.survey import Survey
+from workboard.workflows.readings.budget import Budgets
+
+
+@dataclass(frozen=True)
+class Readings:
+    roster: Roster
+    facts: Facts
+    brief_faults: Mapping[int, tuple[str, ...]]
+    surveys: Mapping[str, Survey | Failure]
+    budgets: Budgets
+
+    def case(self, row: int, seat: Seat | None, starting: Sequence[Seat] = ()) -> Case:
+        """`starting` are all the seats that would start with this one, itself included."""
+        case = Case(
+            self.facts.rows[row],
+            roster_synced=self.facts.roster_digest == self.roster.digest,
+            max_attempts=self.roster.dispatch.max_attempts,
+            brief_faults=self.brief_faults[row],
+        )
+        if seat is None:
+            return case
+        survey = self.surveys.get(seat.name)
+        case = replace(case, seat=seat, standing=self.facts.seat(seat.name))
+        if not isinstance(survey, Survey):
+            return case
+        reachable = [each for each in starting if isinstance(self.surveys.get(each.name), Survey)]
+        return replace(case, survey=survey, over_budget=self.budgets.refusal(reachable))
+
+    def out_of_reach(self, seat: Seat) -> RefusedError | None:
+        """Why no sender can be run for this seat. It stops this seat alone."""
+        survey = self.surveys.get(seat.name)
+        if survey is None:
+            return RefusedError(SCREEN.name, f"{seat.name} is a person, and has no terminal", "See: work-task inbox")
+        if isinstance(survey, Failure):
+            return RefusedError(HOST.name if survey.code == HOST.name else SCREEN.name, survey.message, survey.hint)
+        return None
+
+    def visit(self, row: int, seat: Seat) -> Visit:
+        """What a sender would find, going by the survey."""
+        survey = self.surveys.get(seat.name)
+        if not isinstance(survey, Survey) or survey.look is None:
+            return Visit()
+        return Visit(survey.look, survey.sender_busy, wish=Wish.of(self.facts.rows[row], seat))
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """A row and its seat; or, if no seat would do, the refusal of the one that came closest."""
+
+    row: int
+    seat: Seat | None
+    no_seat: RefusedError | None = None
+
+
+def pair(rows: Sequence[int], seats: Sequence[Seat]) -> list[Pairing]:
+    """Rows go to the named seats in order. One row goes to all of them, to race for it."""
+    if len(rows) not in (1, len(seats)):
+        hint = "Name a seat for each row, or one row and the seats that race for it, or leave out --to."
+        raise InvalidError("bad_usage", f"{len(rows)} rows can't be paired with {len(seats)} seats", hint)
+    return [Pairing(rows[place % len(rows)], seat) for place, seat in enumerate(seats)]
+
+
+def choose(rows: Sequence[int], readings: Readings, waived: Sequence[str]) -> list[Pairing]:
+    """An idle seat for each row: the most quota left first, and among equals the one that can do least."""
+
+    def preference(seat: Seat) -> tuple[float, int]:
+        left = readings.budgets.of(seat).left_percent
+        return -(100 if left is None else left), len(seat.can)
+
+    def refusal(row: int, seat: Seat, chosen: Sequence[Seat]) -> RefusedError | None:
+        case, visit = readings.case(row, seat, [*chosen, seat]), readings.visit(row, seat)
+        refusals = [
+            *(gate.refusal(case) for gate in BEFORE_ANY_SEAT if gate.name not in waived),
+            readings.out_of_reach(seat),
+            *(gate.refusal(visit) for gate in SEAT_BY_SEAT if gate.name not in waived),
+        ]
+        return next(filter(None, refusals), None)
+
+    free = sorted((seat for seat in readings.roster.seats.values() if not seat.is_human), key=preference)
+    chosen: list[Seat] = []
+    pairings = {}
+    # The row that fewest seats can take picks first, or an easy row would use up its only seat.
+    for row in sorted(rows, key=lambda row: sum(refusal(row, seat, []) is None for seat in free)):
+        refusals = {}
+        for seat in free:
+            if (found := refusal(row, seat, chosen)) is None:
+                free.remove(seat)
+                chosen.append(seat)
+                pairings[row] = Pairing(row, seat)
+                break
+            refusals[seat.name] = found
+        else:
+            pairings[row] = Pairing(row, None, _closest(row, refusals))
+    return [pairings[row] for row in rows]
+
+
+def _closest(row: int, refusals: Mapping[str, RefusedError]) -> RefusedError:
+    if not refusals:
+        return RefusedError(
+            "seat-free", f"no seat is left for row {row}", "Send fewer rows, or add seats to the roster."
+        )
+    order = [gate.name for gate in GATES]
+    # A seat that is not running says less about what is wrong than a running one that a gate refuses.
+    seat, refusal = max(
+        refusals.items(), key=lambda item: (not item[1].message.startswith("absent"), order.index(item[1].code))
+    )
+    return RefusedError(refusal.code, f"no seat can take row {row}; closest is {seat}: {refusal.message}", refusal.hint)

@@ -1,0 +1,155 @@
+"""Launching, relaunching, stopping and reading seats, on whichever machine each lives."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from workboard.board.dispatches import DispatchLog
+from workboard.core.dispatches import Waiver
+from workboard.core.errors import InvalidError, RefusedError, WorkboardError
+from workboard.core.roster.model import Seat
+from workboard.workflows.dispatch import process
+from workboard.workflows.dispatch.errands import Errand, Failure, run_errand
+from workboard.workflows.dispatch.gates.at_seat import Visit
+from workboard.workflows.dispatch.gates.before import Case
+from workboard.workflows.dispatch.gates.registry import HOST, ROSTER, SCREEN, SEAT_FREE, SENDER
+from workboard.workflows.dispatch.look import Look, SeatState
+from workboard.workflows.dispatch.survey import Survey, SurveyOrder, survey_seat
+from workboard.workflows.dispatch.terminal import Terminal
+from workboard.workflows.readings import host
+from workboard.workflows.work.session import Session
+
+LAUNCH_GATES = (HOST, SENDER)
+RELAUNCH_GATES = (ROSTER, HOST, SEAT_FREE, SENDER, SCREEN)
+
+_LOCK_WAIT = 30
+
+
+@dataclass(frozen=True)
+class SeatOrder:
+    seat: str
+    waived: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SeatReport:
+    """`action` is what was done to the seat: launched, relaunched, stopped, or nothing."""
+
+    seat: str
+    state: SeatState
+    reason: str
+    action: str | None = None
+    pane: str | None = None
+    failure: Failure | None = None
+
+
+def first_error(reports: Sequence[SeatReport]) -> WorkboardError | None:
+    """The error that a command ends with when some seats failed. The others have been served."""
+    return next((each.failure.error(about=each.seat) for each in reports if each.failure), None)
+
+
+def status(session: Session, names: Sequence[str]) -> list[SeatReport]:
+    return _serve(session, STATUS, names, Waiver())
+
+
+def launch(session: Session, names: Sequence[str], waiver: Waiver) -> list[SeatReport]:
+    """Start the seats that have no agent. One that has is left alone."""
+    return _serve(session, LAUNCH, names, waiver)
+
+
+def relaunch(session: Session, names: Sequence[str], waiver: Waiver) -> list[SeatReport]:
+    """Restart the seats that are provably idle. A false idle costs a live conversation, so doubt counts as busy."""
+    if ROSTER.name not in waiver.gates:
+        ROSTER.enforce(Case(roster_synced=DispatchLog(session.board).facts().roster_digest == session.roster.digest))
+    return _serve(session, RELAUNCH, names, waiver)
+
+
+def stop(session: Session, names: Sequence[str]) -> list[SeatReport]:
+    """End the seats' agents, whatever they are doing. Their leases and files stay."""
+    return _serve(session, STOP, names, Waiver())
+
+
+def _serve(
+    session: Session, errand: Errand[SeatOrder, SeatReport], names: Sequence[str], waiver: Waiver
+) -> list[SeatReport]:
+    orders = [SeatOrder(seat.name, waiver.gates) for seat in _with_terminals(session, names)]
+    reports = [
+        SeatReport(order.seat, SeatState.UNKNOWN, str(result), failure=result)
+        if isinstance(result, Failure)
+        else result
+        for order, result in zip(orders, run_errand(session, errand, orders), strict=True)
+    ]
+    with suppress(*(() if errand.needs_board else (WorkboardError,))):  # seats must stop even with the board down
+        for report in reports:
+            if report.action:
+                DispatchLog(session.board, session.actor).reset_seat(report.seat, report.action, waiver)
+    return reports
+
+
+def _with_terminals(session: Session, names: Sequence[str]) -> list[Seat]:
+    if not names:
+        return [seat for seat in session.roster.seats.values() if not seat.is_human]
+    seats = [session.roster.seat(name) for name in dict.fromkeys(names)]
+    for seat in seats:
+        if seat.is_human:
+            raise InvalidError("human_seat", f"{seat.name} is a person, and has no terminal")
+    return seats
+
+
+def _status(session: Session, order: SeatOrder) -> SeatReport:
+    terminal = _terminal(session, order)
+    return _report(terminal, terminal.steady_look())
+
+
+def _launch(session: Session, order: SeatOrder) -> SeatReport:
+    terminal = _terminal(session, order)
+    with terminal.sender_lock(_LOCK_WAIT) as won:
+        SENDER.enforce(Visit(sender_busy=not won))
+        if process.agent_pane(terminal):
+            return _report(terminal, terminal.look())
+        if HOST.name not in order.waived:
+            HOST.enforce(Case(seat=terminal.seat, survey=Survey(host.read(session))))
+        return _report(terminal, process.start(terminal), "launched")
+
+
+def _relaunch(session: Session, order: SeatOrder) -> SeatReport:
+    terminal = _terminal(session, order)
+    with terminal.sender_lock() as won:
+        SENDER.enforce(Visit(sender_busy=not won))
+        standing = DispatchLog(session.board).facts().seat(order.seat)
+        survey = survey_seat(session, SurveyOrder(order.seat, standing.last_worktree, with_screen=False))
+        case = Case(seat=terminal.seat, standing=standing, survey=survey)
+        look = terminal.steady_look()
+        try:
+            if HOST.name not in order.waived:
+                HOST.enforce(case)
+            SEAT_FREE.enforce(case)
+            if process.agent_pane(terminal):
+                SCREEN.enforce(Visit(look))
+        except RefusedError as refusal:
+            failure = Failure.of(refusal)
+            return SeatReport(order.seat, look.state, str(failure), failure=failure)
+        return _report(terminal, process.start(terminal), "relaunched")
+
+
+def _stop(session: Session, order: SeatOrder) -> SeatReport:
+    terminal = _terminal(session, order)
+    with terminal.sender_lock(_LOCK_WAIT):  # a sender that is stuck must not keep a seat from being stopped
+        had_pane = terminal.pane is not None
+        process.stop(terminal)
+        terminal.find_again()
+        return _report(terminal, terminal.look(), "stopped" if had_pane else None)
+
+
+def _terminal(session: Session, order: SeatOrder) -> Terminal:
+    return Terminal(session.settings, session.roster, order.seat)
+
+
+def _report(terminal: Terminal, look: Look, action: str | None = None) -> SeatReport:
+    return SeatReport(terminal.seat.name, look.state, look.reason, action, terminal.pane.id if terminal.pane else None)
+
+
+STATUS = Errand("status", SeatOrder, SeatReport, _status, needs_board=False)
+LAUNCH = Errand("launch", SeatOrder, SeatReport, _launch)
+RELAUNCH = Errand("relaunch", SeatOrder, SeatReport, _relaunch)
+STOP = Errand("stop", SeatOrder, SeatReport, _stop, needs_board=False)

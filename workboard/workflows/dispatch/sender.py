@@ -1,0 +1,164 @@
+"""Getting one line into one live terminal without harming it. This runs on the seat's own machine.
+
+Enter is the dangerous key: on a permission prompt it approves. So each step is recorded, then the screen is looked at,
+and only then is Enter pressed. A row id is never sent twice.
+"""
+
+import time
+from dataclasses import dataclass
+
+from workboard.board.dispatches import DispatchLog
+from workboard.core.dispatches import Clear, Outcome, Send, Step
+from workboard.core.errors import RefusedError, WorkboardError
+from workboard.workflows.dispatch import process
+from workboard.workflows.dispatch.errands import Errand, Failure
+from workboard.workflows.dispatch.gates.at_seat import Visit, Wish, not_ready
+from workboard.workflows.dispatch.gates.registry import CLEAR, EFFORT, GATES, SCREEN, SENDER
+from workboard.workflows.dispatch.look import Look, SeatState
+from workboard.workflows.dispatch.terminal import Terminal
+from workboard.workflows.work.session import Session
+
+# Seconds. Each wait ends as soon as what it waits for is seen.
+_PASTE_SHOWS = 5
+_ENTER_TAKES = 2
+_CLEAR_SETTLES = 15
+_CLEAR_REPORTED = 3
+_START_SHOWS = 5
+
+_PAST_WAITING = (SeatState.PROMPT, SeatState.ABSENT, SeatState.EXITED)
+
+
+@dataclass(frozen=True)
+class SendOrder:
+    seat: str
+    row: int
+    dispatch: int
+    wish: Wish
+
+
+def line_for(row: int) -> str:
+    """Only the id travels. The brief is users' text, and a terminal would obey parts of it."""
+    return f'Row {row}: run "work-task take {row}". If it is yours, do what "work-task show {row}" says.'
+
+
+class _Sender:
+    def __init__(self, session: Session, order: SendOrder) -> None:
+        self.order = order
+        self.log = DispatchLog(session.board)
+        self.terminal = Terminal(session.settings, session.roster, order.seat)
+        self.began = time.time()
+        self.clear: Clear | None = None
+        self.submitted = False
+
+    def run(self) -> Send:
+        # The outcome is recorded under the lock, so that the next sender finds the seat spoken for.
+        with self.terminal.sender_lock(wait=0.1) as won:
+            try:
+                SENDER.enforce(Visit(sender_busy=not won))
+                SCREEN.enforce(Visit(self.terminal.steady_look()))
+                EFFORT.enforce(Visit(self._clear(), wish=self.order.wish))
+                outcome, detail = self._send_row()
+            except WorkboardError as error:
+                gate = error.code if error.code in (gate.name for gate in GATES) else SCREEN.name
+                return self._close(Outcome.STOPPED, str(Failure.of(error)), gate)
+            return self._close(outcome, detail)
+
+    def _clear(self) -> Look:
+        self.began = time.time()
+        self._announce(Step.CLEARING)
+        vendor = self.terminal.vendor
+        if vendor.clear_by == "restart":
+            try:
+                look = process.start(self.terminal)
+            except WorkboardError as error:
+                raise RefusedError(CLEAR.name, error.message, error.hint) from error
+            self.clear = Clear.CONFIRMED
+        else:
+            look = self._submit_clear(vendor.clear_command)
+        CLEAR.enforce(Visit(look, clear_command=vendor.clear_command))
+        if self.clear is None:
+            self.clear = Clear.CONFIRMED if self._clear_is_confirmed(look) else Clear.UNCONFIRMED
+        return look
+
+    def _submit_clear(self, command: str) -> Look:
+        self.terminal.paste(command)
+        self._require(command, self._await_paste(command))
+        for _ in range(2):  # the look that ends a wait is also the one that allows the second Enter
+            self.terminal.press_enter()
+            look = self.terminal.wait_for(lambda look: not look.shows(command), _ENTER_TAKES)
+            if not look.shows(command):
+                break
+        else:
+            return look
+        if look.state is SeatState.IDLE:
+            return look
+        return self.terminal.wait_for(lambda look: look.state is SeatState.IDLE or _is_gone(look), _CLEAR_SETTLES)
+
+    def _clear_is_confirmed(self, look: Look) -> bool:
+        proof = self.terminal.vendor.clear_confirmed_by
+        if proof == "screen":
+            return look.fresh
+        # Codex reports a clear only with the next prompt, so waiting for it here would never end.
+        if proof == "hook" and self.terminal.reports().events and not self._hook_reported_clear():
+            self.terminal.wait_for(lambda _: self._hook_reported_clear(), _CLEAR_REPORTED)
+        return self._hook_reported_clear()
+
+    def _hook_reported_clear(self) -> bool:
+        vouches = self.terminal.vendor.clear_confirmed_by in ("hook", "next-prompt")
+        return vouches and self.terminal.reports().since(self.began).cleared
+
+    def _send_row(self) -> tuple[Outcome, str]:
+        line = line_for(self.order.row)
+        self._announce(Step.PASTING)
+        SCREEN.enforce(Visit(self.terminal.look()))
+        self.terminal.paste(line)
+        self._require(line, self._await_paste(line))
+        self._announce(Step.SUBMITTING)
+        self._require(line, self.terminal.look())  # the board may have kept us waiting
+        self.submitted = True
+        self.terminal.press_enter()
+
+        def received() -> bool:
+            return self.terminal.reports().since(self.began).received(line)
+
+        def at_work(look: Look) -> bool:
+            return look.working and not look.draft
+
+        look = self.terminal.wait_for(lambda look: received() or at_work(look) or _is_gone(look), _START_SHOWS)
+        if self._hook_reported_clear():
+            self.clear = Clear.CONFIRMED
+        if received():
+            return Outcome.STARTED, "its hook reported the line"
+        if at_work(look):
+            return Outcome.STARTED, "its screen shows it working"
+        if look.shows(line):
+            return Outcome.NOT_STARTED, "the line is still in its input box"
+        return Outcome.UNKNOWN, f"no sign of a start; the terminal is {not_ready(look).message}"
+
+    def _await_paste(self, text: str) -> Look:
+        """Terminals take an Enter that follows a paste too closely for part of the paste."""
+        deadline = time.monotonic() + _PASTE_SHOWS
+        while True:
+            time.sleep(max(self.terminal.vendor.paste_wait.total_seconds(), 0.05))
+            look = self.terminal.look()
+            if look.shows(text) or look.state in _PAST_WAITING or time.monotonic() >= deadline:
+                return look
+
+    def _require(self, text: str, look: Look) -> None:
+        if not look.shows(text):
+            message, hint = not_ready(look)
+            raise RefusedError(SCREEN.name, f"text was pasted and Enter withheld, because it is {message}", hint)
+
+    def _announce(self, step: Step) -> None:
+        self.log.step(self.order.dispatch, step, began=self.began, clear=self.clear)
+
+    def _close(self, outcome: Outcome, detail: str, gate: str | None = None) -> Send:
+        send = Send(self.order.seat, self.order.row, outcome, gate, detail, self.clear)
+        return self.log.close(self.order.dispatch, send, certain=not self.submitted)
+
+
+def _is_gone(look: Look) -> bool:
+    return look.dead or look.state is SeatState.ABSENT
+
+
+SEND = Errand("send", SendOrder, Send, lambda session, order: _Sender(session, order).run())

@@ -1,0 +1,49 @@
+"""The far end of an errand: what `workboard seat serve` does when another machine calls it over SSH."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from workboard.board.dispatches import DispatchLog
+from workboard.board.location import recorded
+from workboard.core.errors import InvalidError
+from workboard.core.files import write_whole
+from workboard.core.settings import Settings
+from workboard.workflows.dispatch import pending, seats, sender, survey, wire
+from workboard.workflows.dispatch.errands import ANSWER_MARK, Errand, Failure, Request, run_here
+from workboard.workflows.work.session import Session
+
+_ERRANDS: tuple[Errand[Any, Any], ...] = (
+    survey.SURVEY, sender.SEND, pending.RECEIPTS, seats.STATUS, seats.LAUNCH, seats.RELAUNCH, seats.STOP,
+)  # fmt: skip
+
+
+def serve(settings: Settings, message: str) -> str:
+    try:
+        sent = json.loads(message)
+        request: Request = wire.build(Request, sent["request"])
+        errand = {errand.name: errand for errand in _ERRANDS}[request.errand]
+        orders = [wire.build(errand.order, order) for order in sent["orders"]]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        hint = "It is for workboard's own use over SSH, with the same version on both machines."
+        raise InvalidError("bad_request", "seat serve can't read its request", hint) from None
+
+    session = Session(_adopted(settings, request))
+    if request.board and DispatchLog(session.board).identity() != request.board:
+        hint = "Point it at the dispatcher's: workboard init --url URL"
+        raise InvalidError("other_board", "this machine is set up for another board", hint)
+    results = run_here(session, errand, orders)
+    return ANSWER_MARK + wire.dumps([{"failure" if isinstance(each, Failure) else "result": each} for each in results])
+
+
+def _adopted(settings: Settings, request: Request) -> Settings:
+    """There is one roster, the dispatcher's. Seats here read a copy, which every errand refreshes."""
+    copy = settings.home / "dispatcher-roster.toml"
+    write_whole(copy, request.roster)
+    socket = Path(request.tmux_socket) if request.tmux_socket else None
+    return Settings(
+        home=settings.home,
+        roster_path=copy,
+        url=settings.url or (None if recorded(settings.home) else request.url),
+        tmux_socket=settings.tmux_socket or (socket if socket and socket.parent.is_dir() else None),
+    )

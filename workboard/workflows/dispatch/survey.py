@@ -1,0 +1,67 @@
+"""The readings that only a seat's own machine can take. Nothing here touches a terminal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from workboard.adapters.git.clone import Clone
+from workboard.adapters.git.worktree import Worktree
+from workboard.board.dispatches import Facts, LastWorktree
+from workboard.core.errors import WorkboardError
+from workboard.core.pressure import Pressure
+from workboard.core.roster.model import Seat
+from workboard.workflows.dispatch.errands import Errand, Failure, run_errand
+from workboard.workflows.dispatch.look import Look
+from workboard.workflows.dispatch.terminal import Terminal
+from workboard.workflows.readings import host, meters
+from workboard.workflows.work.session import Session
+
+
+@dataclass(frozen=True)
+class SurveyOrder:
+    seat: str
+    last_worktree: LastWorktree | None
+    with_screen: bool
+
+
+@dataclass(frozen=True)
+class Survey:
+    pressure: Pressure
+    unsaved: str | None = None  # why the seat's last worktree can't be called clean
+    sender_busy: bool = False
+    look: Look | None = None
+
+
+def survey(session: Session, seats: Sequence[Seat], facts: Facts, *, with_screen: bool) -> dict[str, Survey | Failure]:
+    """Survey the seats that have terminals."""
+    standing = {seat.name: facts.seat(seat.name) for seat in seats if not seat.is_human}
+    orders = [SurveyOrder(name, seat.last_worktree, with_screen) for name, seat in standing.items()]
+    return dict(zip(standing, run_errand(session, SURVEY, orders), strict=True))
+
+
+def survey_seat(session: Session, order: SurveyOrder) -> Survey:
+    pressure, unsaved = host.read(session), _unsaved_work(order.last_worktree)
+    if not order.with_screen:
+        return Survey(pressure, unsaved)
+    terminal = Terminal(session.settings, session.roster, order.seat)
+    with terminal.sender_lock() as won:
+        pass  # held any longer, a look would stop a real send
+    return Survey(pressure, unsaved, not won, terminal.steady_look())
+
+
+def _unsaved_work(last: LastWorktree | None) -> str | None:
+    if last is None or not Path(last.path).exists():
+        return None
+    try:
+        changed = Worktree(Clone(Path(last.path)), Path(last.path), last.branch).uncommitted()
+    except WorkboardError as error:
+        return f"a worktree that can't be read, {last.path}: {error.message}"
+    return f"uncommitted work in {last.path}, such as {changed[0]}" if changed else None
+
+
+def _publish_meters(session: Session, orders: Sequence[SurveyOrder]) -> None:
+    here = session.roster.seat(orders[0].seat).host
+    meters.publish(session, [seat for seat in session.roster.seats.values() if seat.host == here])
+
+
+SURVEY = Errand("survey", SurveyOrder, Survey, survey_seat, once_a_machine=_publish_meters)
