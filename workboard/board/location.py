@@ -25,6 +25,8 @@ _OVERRIDES = {
     "PGREQUIREAUTH": "require_auth=",
     "PGREQUIREPEER": "requirepeer=",
     "PGSSLMODE": "sslmode=disable",
+    "PGSSLNEGOTIATION": "sslnegotiation=postgres",
+    "PGSSLROOTCERT": "sslrootcert=",
     "PGTARGETSESSIONATTRS": "target_session_attrs=any",
 }
 

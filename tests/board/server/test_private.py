@@ -98,6 +98,19 @@ def test_a_pid_file_torn_by_a_power_cut_is_replaced(server, text):
     assert server.start()
 
 
+def test_a_frozen_server_is_reported_and_not_replaced(server, monkeypatch):
+    server.start()
+    monkeypatch.setattr("workboard.board.server.private._ANSWER_WAIT", 0)
+    pid = server.pid
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        with pytest.raises(UnavailableError, match="to answer"):
+            revive(settings_of(server.home))
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert server.pid == pid
+
+
 def test_a_deleted_socket_comes_back(server):
     server.start()
     (server.cluster.folder / ".s.PGSQL.5432").unlink()

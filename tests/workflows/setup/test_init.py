@@ -27,6 +27,7 @@ SOME_OTHER_SERVER = {
     "PGDATA": "/nonexistent",
     "PGOPTIONS": "-c default_transaction_read_only=on",
     "PGSSLMODE": "require",
+    "PGSSLROOTCERT": "system",
     "PGCHANNELBINDING": "require",
     "PGTARGETSESSIONATTRS": "standby",
     "PGCLIENTENCODING": "LATIN1",

@@ -1,6 +1,7 @@
 """The private server: real Postgres from the machine's own binaries, kept in the state folder."""
 
 from workboard.board import location
+from workboard.core.errors import InvalidError, UnavailableError
 from workboard.core.settings import Settings
 
 
@@ -11,6 +12,11 @@ def revive(settings: Settings) -> bool:
     from workboard.board.server.private import PrivateServer
 
     server = PrivateServer(settings.home)
-    with server.lock():
-        server.start()
+    try:
+        with server.lock():
+            server.start()
+    except InvalidError as error:
+        # As from an agent's sandbox, which may shut out both the socket and the state folder.
+        message = f"can't reach the private server, or restart it: {error.message}"
+        raise UnavailableError("board_down", message, "Check it: workboard db status") from None
     return True

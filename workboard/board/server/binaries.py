@@ -38,7 +38,8 @@ def find(account: Account, *, major: int | None = None, first: Sequence[Path] = 
         "no_postgres",
         "; ".join([f"no Postgres server {needed} was found (initdb and postgres; psql is not enough)", *passed_over]),
         f"Install it (`apt install postgresql{f'-{major}' if major else ''}`, `brew install postgresql@{wanted[-1]}`) "
-        "or put its bin folder on PATH, or use `workboard init --url`.",
+        f"or put its bin folder on PATH, {'' if account.is_caller else 'run as an ordinary user, '}"
+        "or use `workboard init --url`.",
     )
 
 

@@ -60,10 +60,11 @@ def _run(cluster: Cluster, argv: Sequence[str | Path], draft: Path, env: Mapping
         try:
             process.communicate(stdin.encode(), timeout=_TIMEOUT)
         except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
             raise UnavailableError("timeout", f"{argv[0]} did not finish in {_TIMEOUT}s") from None
-        finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
+        except KeyboardInterrupt:
+            process.terminate()  # in a session of its own, it never saw the Ctrl-C
+            raise
     if process.returncode != 0:
         raise UnavailableError(
             "server_failed",

@@ -20,6 +20,7 @@ from workboard.core.files import locked
 
 _LOCK_WAIT = 300
 _WAIT = 120
+_ANSWER_WAIT = 10
 _LOG_LIMIT = 10_000_000
 
 
@@ -74,7 +75,7 @@ class PrivateServer:
             make_data_folder(self.cluster, programs, durable=durable)
         except BaseException:
             if not self.exists:
-                self._delete_files()
+                self.remove()
             raise
 
     def binaries(self) -> Path:
@@ -97,7 +98,8 @@ class PrivateServer:
             link.parent.chmod(0o700)
             _link(link, self.cluster.folder)
         if self._socket.exists():
-            self._wait_until(lambda: self._ready() or self._gone(), "the server to finish starting or stopping")
+            self._wait_until(lambda: self.cluster.has_started() or self._gone(), "the server to start or stop")
+            self._wait_until(lambda: self._answers() or self._gone(), "the running server to answer", _ANSWER_WAIT)
             if not self._gone():
                 return False
         self.stop()  # it may be running with its socket deleted
@@ -106,17 +108,26 @@ class PrivateServer:
 
     def stop(self) -> bool:
         """Return once every process has gone: True if the server was running. Open transactions are rolled back."""
-        postmaster = self.cluster.postmaster()
-        if postmaster:
-            with suppress(psutil.NoSuchProcess):
-                postmaster.send_signal(signal.SIGINT)
-        self._wait_until(self._gone, "the server to stop")
-        return postmaster is not None
+        was_running = self.pid is not None
+
+        def stopped() -> bool:
+            # Asked at every look, since a server that is only just starting has no pid file yet.
+            if postmaster := self.cluster.postmaster():
+                with suppress(psutil.NoSuchProcess):
+                    postmaster.send_signal(signal.SIGINT)
+            return self._gone()
+
+        self._wait_until(stopped, "the server to stop")
+        return was_running
 
     def remove(self) -> None:
         """Stop the server and delete it with all its data."""
         self.stop()
-        self._delete_files()
+        if link := location.socket_link(self.home):
+            link.unlink(missing_ok=True)
+        if self.exists:
+            self.cluster.data.rename(self.cluster.folder / "removed")  # a half-deleted one must not pass for a board
+        shutil.rmtree(self.folder, ignore_errors=True)
         if location.recorded(self.home) == location.PRIVATE:
             location.record_path(self.home).unlink()
 
@@ -146,33 +157,23 @@ class PrivateServer:
         process = self.cluster.spawn([self.binaries() / "postgres"], data=self.cluster.data)
         if process.stdin:
             process.stdin.close()
-        self._wait_until(lambda: process.poll() is not None or self._ready(), "the server to start")
+        self._wait_until(lambda: process.poll() is not None or self.cluster.has_started(), "the server to start")
         if process.returncode is not None:
             raise UnavailableError(
                 "server_failed", f"the private server did not start: {self.cluster.last_words()}", f"See {log}."
             )
 
-    def _delete_files(self) -> None:
-        if link := location.socket_link(self.home):
-            link.unlink(missing_ok=True)
-        if self.exists:
-            self.cluster.data.rename(self.cluster.folder / "removed")  # a half-deleted one must not pass for a board
-        shutil.rmtree(self.folder, ignore_errors=True)
-
-    def _ready(self) -> bool:
-        # The pid file is asked first, because each knock on a starting server writes a FATAL line to its log.
-        if self.pid is None or not self.cluster.has_started():
-            return False
-        return PGconn.ping(self.url.encode()) not in (Ping.REJECT, Ping.NO_RESPONSE)
+    def _answers(self) -> bool:
+        return PGconn.ping(f"{self.url}&connect_timeout=2".encode()) not in (Ping.REJECT, Ping.NO_RESPONSE)
 
     def _gone(self) -> bool:
         return not self.cluster.in_use() and self.cluster.postmaster() is None
 
-    def _wait_until(self, condition: Callable[[], bool], what: str) -> None:
-        deadline = time.monotonic() + _WAIT
+    def _wait_until(self, condition: Callable[[], bool], what: str, seconds: float = _WAIT) -> None:
+        deadline = time.monotonic() + seconds
         while not condition():
             if time.monotonic() > deadline:
-                raise UnavailableError("timeout", f"waited {_WAIT}s for {what}", f"See {self.cluster.log}.")
+                raise UnavailableError("timeout", f"waited {seconds:g}s for {what}", f"See {self.cluster.log}.")
             time.sleep(0.02)
 
 
