@@ -60,7 +60,7 @@ def near_duplicate(a: str, b: str) -> bool:
 
 def _written(title: str) -> list[str]:
     text = unicodedata.normalize("NFKC", title).replace("→", " to ").replace("->", " to ")
-    kept = "".join(_plain(letter) for letter in text)
+    kept = text if text.isascii() else "".join(map(_plain, text))
     return _WORD.findall(_UNSPACED.sub(r" \1 ", kept).casefold())
 
 

@@ -1,5 +1,7 @@
 """Small tools for comparing words."""
 
+from functools import lru_cache
+
 _SHORTEST_STEM = 3
 
 
@@ -7,6 +9,7 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+@lru_cache(maxsize=20_000)
 def stem(word: str) -> str:
     """One form for a lower-case English word's plural and tenses: `caches`, `cached` and `caching` give `cach`."""
     if not (word.isascii() and word.isalpha()):

@@ -1,3 +1,4 @@
+import gc
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -28,11 +29,21 @@ def import_(
     ] = False,
 ) -> None:
     """Bring a backlog onto the board, all or nothing. Importing it again makes no duplicates."""
-    with _progress_bar() as progress:
+    with _collector_off(), _progress_bar() as progress:
         report = import_backlog(
             session(), path, repo=repo, dry_run=dry_run, trust_briefs=trust_briefs, progress=progress
         )
     reply(plain(report), *_shown(report))
+
+
+@contextmanager
+def _collector_off() -> Iterator[None]:
+    """Records form no cycles, and each collection would walk all that have been read so far."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 -- An import is sent in batches, off the board's lock, and nothing of it shows until `verb_import` applies it whole.
 
 create or replace function workboard.stage_import(import uuid, batch jsonb) returns void
-language sql security definer set search_path = workboard_private, pg_temp as $$
+language sql security definer set search_path = workboard_private, pg_temp set jit = off as $$
   insert into staged_rows
   select s.* from jsonb_array_elements(batch) staged,
     jsonb_populate_record(null::staged_rows, staged || jsonb_build_object('import_id', import, 'staged_at', clock())) s
@@ -11,7 +11,7 @@ $$;
 -- Clears away this import's batches, and those of any that was killed. Without fresh statistics, the first queries
 -- after a large import would be planned for the empty board.
 create or replace function workboard.end_import(import uuid, applied boolean) returns void
-language plpgsql security definer set search_path = workboard_private, pg_temp as $$
+language plpgsql security definer set search_path = workboard_private, pg_temp set jit = off as $$
 begin
   delete from staged_rows where import_id = import or staged_at < clock() - interval '1 day';
   if applied then
