@@ -5,13 +5,12 @@ over its whole process: it blocks signals and reaps every child.
 """
 
 import os
-import resource
 import shlex
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,7 +59,7 @@ def run_capped(
     with _signals_held() as usual_mask, capped(tree, limit, method) as cap:
         on_start(cap.method)
         adopt_orphans()
-        child = _start(argv, tree, cap, usual_mask, stdout)
+        child = _Child(argv, tree, cap, usual_mask, stdout)
         try:
             tree.adopt_children(os.getpid(), since=psutil.Process(child.pid).create_time())
             with jobs.governed(home, tree, child.pid, shlex.join(argv), seat=seat, reaper=os.getpid()):
@@ -70,35 +69,49 @@ def run_capped(
         except BaseException:
             tree.end()
             raise
-        _reap(child)
-    code = child.returncode
-    exit_code = CAPPED_EXIT if passed or code is None else 128 - code if code < 0 else code
-    peak = max(cap.peak_bytes, _largest_child() if cap.method is Method.WATCH else 0)
+        child.reap()
+    exit_code = CAPPED_EXIT if passed or child.exit_code is None else child.exit_code
+    peak = max(cap.peak_bytes, child.spike_bytes if cap.method is Method.WATCH else 0)
     return Ending(tree.mark, cap.method, exit_code, passed, limit, peak, leftovers)
 
 
-def _start(
-    argv: Sequence[str], tree: Tree, cap: Cap, mask: set[int | signal.Signals], stdout: int | None
-) -> subprocess.Popen[bytes]:
-    def prepare() -> None:
-        cap.enter()
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+class _Child:
+    """`spike_bytes` is the kernel's record of its largest process, which may have come and gone between two looks."""
 
-    try:
-        return subprocess.Popen(
-            argv, env=os.environ | tree.environment, stdout=stdout, close_fds=False, preexec_fn=prepare
-        )
-    except OSError as error:
-        raise InvalidError("cannot_run", f"can't run {argv[0]!r}: {error.strerror}") from None
+    def __init__(self, argv: Sequence[str], tree: Tree, cap: Cap, mask: Iterable[int], stdout: int | None) -> None:
+        def prepare() -> None:
+            cap.enter()
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+        env = os.environ | tree.environment
+        try:
+            self._process = subprocess.Popen(argv, env=env, stdout=stdout, close_fds=False, preexec_fn=prepare)
+        except OSError as error:
+            raise InvalidError("cannot_run", f"can't run {argv[0]!r}: {error.strerror}") from None
+        self.pid = self._process.pid
+        self.exit_code: int | None = None
+        self.spike_bytes = 0
+
+    def reap(self) -> None:
+        """Collect it, and any orphans, if they have ended."""
+        with suppress(ChildProcessError):
+            while (ended := os.wait4(-1, os.WNOHANG))[0]:
+                pid, status, usage = ended
+                if pid == self.pid:
+                    self._process.returncode = code = os.waitstatus_to_exitcode(status)
+                    self.exit_code = 128 - code if code < 0 else code
+                    largest = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+                    # The record starts at the size of the launcher, which the child was forked from.
+                    self.spike_bytes = largest if largest > psutil.Process().memory_info().rss else 0
 
 
-def _supervise(child: subprocess.Popen[bytes], tree: Tree, cap: Cap) -> bool:
+def _supervise(child: _Child, tree: Tree, cap: Cap) -> bool:
     """Wait for the command to end or to pass its cap. True if it passed."""
     while True:
-        _reap(child)
+        child.reap()
         if cap.is_passed():
             return True
-        if child.returncode is not None:
+        if child.exit_code is not None:
             return False
         number, job_has_it = _next_signal()
         if number not in (None, signal.SIGCHLD) and not job_has_it:
@@ -127,13 +140,6 @@ def _is_in_foreground() -> bool:
         return False
 
 
-def _reap(child: subprocess.Popen[bytes]) -> None:
-    with suppress(ChildProcessError):
-        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            if ended[0] == child.pid:
-                child.returncode = os.waitstatus_to_exitcode(ended[1])
-
-
 @contextmanager
 def _signals_held() -> Iterator[set[int | signal.Signals]]:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # ignored, it would lose the exit code
@@ -144,9 +150,3 @@ def _signals_held() -> Iterator[set[int | signal.Signals]]:
         while signal.sigpending() & _AWAITED:  # meant for the job, which has ended
             signal.sigwait(_AWAITED)
         signal.pthread_sigmask(signal.SIG_SETMASK, usual)
-
-
-def _largest_child() -> int:
-    """The kernel's record of a spike between two looks. A child's figure starts at its parent's, which is no spike."""
-    own, largest = (resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return largest * (1 if sys.platform == "darwin" else 1024) if largest > own else 0
