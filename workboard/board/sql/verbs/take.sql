@@ -39,8 +39,9 @@ begin
   lease.repo := (select repo from rows where id = wanted[1]);
   lease.term := term;
   lease.worktree_ready := false;
-  return jsonb_build_object(
-    'lease', lease_json(grant_lease(plan_worktree(lease, wanted, args -> 'plan'), wanted, 'taken')), 'new', true);
+  -- A statement of its own: a stable function such as lease_json can't see what its own statement wrote.
+  lease := grant_lease(plan_worktree(lease, wanted, args -> 'plan'), wanted, 'taken');
+  return jsonb_build_object('lease', lease_json(lease), 'new', true);
 end $$;
 
 create or replace function check_takeable(wanted bigint[], only_repo text) returns void language plpgsql stable as $$
