@@ -114,7 +114,8 @@ def _add_shared_options(command: "Command") -> None:
     if isinstance(command, TyperGroup):
         for subcommand in command.commands.values():
             _add_shared_options(subcommand)
-        return
+        if not command.invoke_without_command:
+            return
     own = {name for parameter in command.params for name in parameter.opts}
     command.params += [option for option in _shared_options() if option.opts[0] not in own]
 

@@ -12,9 +12,10 @@ def work_task() -> None:
 
 def workboard() -> None:
     if len(sys.argv) == 3 and sys.argv[1] == "hook" and not sys.argv[2].startswith("-"):
+        gc.disable()
         from workboard.cli.hook_entry import main
 
-        sys.exit(main(sys.argv[2]))
+        os._exit(main(sys.argv[2]))  # a call to the board that ran out of time must not hold up the agent
     code = _run("workboard")
     gc.freeze()
     sys.exit(code)

@@ -12,7 +12,7 @@ from workboard.workflows.work.session import Session
 def problems(session: Session, title: str, body: str, kind: Kind, *, judge: bool = True) -> list[str]:
     """What makes the brief unusable to a seat that has seen nothing else. The judge is asked only if all else holds."""
     found = list(brief.problems(title, body, kind))
-    if cited := brief.cited_rows(f"{title}\n{body}"):
+    if cited := brief.cited_rows(body):
         found += [f"it cites row {row}, which does not exist" for row in rows.missing(session.board, cited)]
     return found or (_judgement(session, title, body, kind) if judge else [])
 
