@@ -1,5 +1,8 @@
+import re
+
 import pytest
 
+from tests.support.backlogs import real_backlogs
 from workboard.core.brief import cited_rows, named_files, problems
 
 TITLE = "Retry failed uploads"
@@ -196,6 +199,21 @@ def test_only_references_to_the_board_are_cited_rows(text, ids):
 def test_named_files_are_relative_paths_each_once():
     text = "Edit `src/a.py:12`, ./README.md and src/a.py. Not and/or, e.g. Node.js, /etc/x.conf or https://x.org/b.py."
     assert named_files(text) == ["src/a.py", "README.md"]
+
+
+@pytest.mark.slow
+def test_nine_in_ten_real_tasks_with_a_description_and_criteria_pass():
+    verdicts = []
+    for path in (real_backlogs() / "backlog-md").rglob("*.md"):
+        _, _, body = path.read_text().partition("\n---\n")
+        parts = re.split(r"^## (.*)\n", re.sub(r"<!--.*?-->", "", body), flags=re.M)
+        sections = {heading.strip(): text.strip() for heading, text in zip(parts[1::2], parts[2::2], strict=True)}
+        if (what := sections.get("Description")) and (criteria := sections.get("Acceptance Criteria")):
+            title = path.stem.partition(" - ")[2]
+            verdicts.append(
+                not any(problems(title, text) or cited_rows(text) for text in (body, f"{what}\n{criteria}"))
+            )
+    assert sum(verdicts) >= 0.9 * len(verdicts) > 0
 
 
 @pytest.mark.slow

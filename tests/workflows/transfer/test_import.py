@@ -1,11 +1,13 @@
+import contextlib
 import json
 import os
-from pathlib import Path
+import pty
 
 import pytest
 
+from tests.support.backlogs import real_backlogs
 from tests.support.beads import BRIEF, bead, write_beads
-from tests.support.world import finish, wait_for
+from tests.support.world import commit, finish, git, wait_for
 
 
 def total(world):
@@ -116,11 +118,34 @@ def test_imports_of_one_file_at_once_make_each_row_once(world, tmp_path):
     assert total(world) == 50
 
 
+def test_terminal_shows_progress_while_standard_output_stays_json(world, tmp_path):
+    path = write_beads(tmp_path / "issues.jsonl", [bead("a")])
+    screen, terminal = pty.openpty()
+    process = world.spawn("workboard", "import", path, "--json", stderr=terminal, env={"TERM": "xterm"})
+    os.close(terminal)
+    drawn = b""
+    with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as output:  # Linux ends a pty with EIO
+        while chunk := output.read(4096):
+            drawn += chunk
+    assert finish(process).json["created"] == 1
+    assert b"applying" in drawn
+
+
+def test_imported_row_is_taken_into_a_worktree_and_carried_to_done(world, load, show):
+    repository = world.repo("api")
+    load([bead("a")], "--repo", "api")
+    lease = world.ok("take", "--next", seat="a")["lease"]
+    commit(lease["worktree"])
+    git(lease["worktree"], "push", "-q", "origin", "HEAD")
+    repository.merge(lease["branch"])
+    world.ok("release", "--to", "done", seat="a")
+    load([bead("a", description="Changed since")], "--repo", "api")
+    assert (show(1)["state"], show(1)["body"]) == ("done", BRIEF)
+
+
 @pytest.mark.slow
 def test_real_backlogs_import_whole_and_only_once(world):
-    if not (folder := os.environ.get("WORKBOARD_TEST_BACKLOGS")):
-        pytest.skip("WORKBOARD_TEST_BACKLOGS names no folder of real backlogs")
-    files = sorted(Path(folder, "beads").glob("*.jsonl"))
+    files = sorted((real_backlogs() / "beads").glob("*.jsonl"))
     records = {path: [json.loads(line) for line in path.read_bytes().splitlines()] for path in files}
     for path in files:
         assert world.workboard("import", path, "--json").json["created"] == len(records[path])

@@ -34,6 +34,13 @@ def test_source_can_close_reopen_and_close_a_record(load, show):
         assert show(1)["state"] == state
 
 
+def test_editing_a_closed_record_does_not_finish_its_row_again(load, show):
+    load([bead("a", status="closed")])
+    finished_at = show(1)["finished_at"]
+    load([bead("a", status="closed", description="Reworded")])
+    assert (show(1)["body"], show(1)["finished_at"]) == ("Reworded", finished_at)
+
+
 def test_edits_on_the_board_survive_and_other_fields_still_update(world, load, show):
     load([bead("a", labels=["old"])])
     world.ok("edit", 1, "--body", f"Ours. {BRIEF}", "--label", "ours")

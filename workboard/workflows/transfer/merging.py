@@ -71,6 +71,8 @@ def _update(match: Match, row: ImportedRow, source: Baseline, wiring: Wiring, op
             standing = standing._replace(waiver=WAIVER if options.trust_briefs else None)
     elif restated or "body" in changed or (options.trust_briefs and standing.state is State.INBOX):
         standing, reasons = _judged(record, options, own_brief=content.body != source.content.body)
+        if standing.state is row.standing.state:
+            standing = standing._replace(finished_at=standing.finished_at or row.standing.finished_at)
         baseline = replace(baseline, state=standing.state)
         changed += ["state"] if standing != row.standing else []
 
