@@ -6,6 +6,8 @@ SAME = [
     ("Fix the login redirect loop", "fix login redirect loop!"),
     ("Fix the login redirect loop", "Login redirect loop: fix"),
     ("Add retries to the uploader", "Adding a retry to uploader"),
+    ("Remove the stale docs", "Removing stale doc"),
+    ("Don't log passwords", "Do not log passwords"),
     ("Cache parsed templates", "Caching parsed template"),
     ("Fix login redirect loop", "Fix login redirct loop"),
     ("Fix login redirect loop", "Fix lgoin redirect loop"),

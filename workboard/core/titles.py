@@ -15,11 +15,13 @@ _FILLER = word_set("a an the please this that some our my its is are be of for i
 _DIRECTED = word_set("to from into before after over than instead with by for as")
 # One of these is never just an extra word.
 _DECISIVE = word_set("""
-    no not never non without t on off up down only before after revert undo remove disable review test document docs
+    no not never non without on off up down only before after revert undo remove disable review test document docs
     again part phase v old new
 """)
+_DECISIVE_STEMS = _DIRECTED | set(map(stem, _DECISIVE))
 _LONG_TITLE = 5
 _SHORTEST_TYPO = 5
+_SHORTEST_WRONG_VOWEL = 7
 _MAX_SEARCH_WORDS = 6
 
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff])")
@@ -60,6 +62,7 @@ def near_duplicate(a: str, b: str) -> bool:
 
 def _written(title: str) -> list[str]:
     text = unicodedata.normalize("NFKC", title).replace("→", " to ").replace("->", " to ")
+    text = re.sub("n['’]t\\b", " not", text)
     kept = text if text.isascii() else "".join(map(_plain, text))
     return _WORD.findall(_UNSPACED.sub(r" \1 ", kept).casefold())
 
@@ -72,7 +75,7 @@ def _plain(letter: str) -> str:
 
 
 def _words(title: str) -> list[str]:
-    words = [word if word in _FILLER or word in _DECISIVE else stem(word) for word in _written(title)]
+    words = [word if word in _FILLER or word in _DIRECTED else stem(word) for word in _written(title)]
     # Where no noun follows, "a" is a name: "Task A", "Plan A: ...", "from A to B".
     named = re.search(r"\w A\b|\b[aA](?:\W*$|[:,)]| (?:to|and|or|with)\b)", title)
     return ["a." if word == "a" and named else word for word in words]
@@ -95,7 +98,7 @@ def _roles_swapped(a: list[str], b: list[str]) -> bool:
 def _adds_nothing(word: str, shorter: list[str], longer: list[str]) -> bool:
     if word in ("on", "to") and longer[-1] != word:
         return len(shorter) >= 3 and (word == "to" or "turn" not in longer)
-    return len(shorter) >= _LONG_TITLE and len(word) > 2 and word not in _DECISIVE and word.isalpha()
+    return len(shorter) >= _LONG_TITLE and len(word) > 2 and word not in _DECISIVE_STEMS and word.isalpha()
 
 
 def _is_typo(title_a: str, stem_a: str, title_b: str, stem_b: str) -> bool:
@@ -106,7 +109,7 @@ def _is_typo(title_a: str, stem_a: str, title_b: str, stem_b: str) -> bool:
 
 
 def _one_slip(a: str, b: str) -> bool:
-    """Two letters swapped, or one dropped. A changed letter too often makes another word: `login`, `logic`."""
+    """Two letters swapped, one dropped, or a wrong vowel. Any other change often makes a word: `login`, `logic`."""
     short, long = sorted((a, b), key=len)
     if len(long) < _SHORTEST_TYPO or not (short + long).isalpha() or short[0] != long[0]:
         return False
@@ -117,5 +120,5 @@ def _one_slip(a: str, b: str) -> bool:
         return False
     differ = [at for at in range(len(a)) if a[at] != b[at]]
     if len(differ) == 1:
-        return len(a) >= 8 and {a[differ[0]], b[differ[0]]} <= set("aeiou")
+        return len(a) >= _SHORTEST_WRONG_VOWEL and {a[differ[0]], b[differ[0]]} <= set("aeiou")
     return len(differ) == 2 and all(j == i + 1 and (a[i], a[j]) == (b[j], b[i]) for i, j in pairwise(differ))

@@ -124,7 +124,7 @@ def test_terminal_shows_progress_while_standard_output_stays_json(world, tmp_pat
     process = world.spawn("workboard", "import", path, "--json", stderr=terminal, env={"TERM": "xterm"})
     os.close(terminal)
     drawn = b""
-    with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as output:  # Linux ends a pty with EIO
+    with contextlib.suppress(OSError), os.fdopen(screen, "rb", buffering=0) as output:  # Linux ends a pty with EIO
         while chunk := output.read(4096):
             drawn += chunk
     assert finish(process).json["created"] == 1
