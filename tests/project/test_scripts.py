@@ -1,5 +1,6 @@
 """How the scripts get a missing program. The package managers here are stand-ins that install nothing real."""
 
+import os
 import pty
 import shutil
 import subprocess
@@ -43,7 +44,7 @@ def test_off_a_terminal_it_installs_unasked_and_keeps_standard_output_clean(mach
 def test_on_a_terminal_it_asks_first(machine, tmp_path, answer, exit_code):
     machine("brew", "echo > installed")
     keyboard, terminal = pty.openpty()
-    with open(keyboard, "w") as typed, open(terminal) as stdin:
+    with os.fdopen(keyboard, "w") as typed, os.fdopen(terminal) as stdin:
         print(answer, end="", file=typed, flush=True)
         done = need_widget(tmp_path, stdin)
     assert "Run brew install formula?" in done.stderr
