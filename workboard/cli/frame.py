@@ -32,7 +32,9 @@ class _Invocation:
 
 def commands(help: str | None = None) -> typer.Typer:
     """The `app` of a command's module: one function for a command, or several and a `help` for a group of them."""
-    return typer.Typer(help=help, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.info.help = help or app.info.help
+    return app
 
 
 def session() -> Session:
