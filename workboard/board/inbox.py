@@ -1,0 +1,56 @@
+"""Typed calls for seats' inboxes."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from workboard.board.connection import Answer, Board
+
+
+class Message(NamedTuple):
+    """`kind` is one word for what sent it, such as `message` for a seat's own words and `watch` for an event."""
+
+    id: int
+    seat: str
+    at: datetime
+    kind: str
+    sender: str | None
+    row: int | None
+    text: str
+    read_at: datetime | None
+
+
+class Inbox(NamedTuple):
+    """Some messages, oldest first, and how many of the seat's are still unread."""
+
+    messages: tuple[Message, ...]
+    unread: int
+
+
+def send(
+    board: Board, sender: str | None, to: str, text: str, *, row: int | None = None, kind: str = "message"
+) -> Message:
+    args = {"to": to, "text": text, "row": row, "kind": kind}
+    return _to_message(board.call("send_message", sender, args)["message"])
+
+
+def drain(board: Board, seat: str, limit: int) -> Inbox:
+    """The oldest unread messages, which are read from now on."""
+    return _to_inbox(board.call("drain_inbox", seat, {"limit": limit}))
+
+
+def peek(board: Board, seat: str, limit: int, *, read_too: bool = False) -> Inbox:
+    """The newest messages, which stay as they are."""
+    return _to_inbox(board.read("inbox", seat, {"limit": limit, "all": read_too}))
+
+
+def _to_inbox(answer: Answer) -> Inbox:
+    return Inbox(tuple(map(_to_message, answer["messages"])), answer["unread"])
+
+
+def _to_message(data: Answer) -> Message:
+    return Message(
+        **{name: data[name] for name in ("id", "seat", "kind", "sender", "text")},
+        at=datetime.fromisoformat(data["at"]),
+        row=data["row_id"],
+        read_at=data["read_at"] and datetime.fromisoformat(data["read_at"]),
+    )

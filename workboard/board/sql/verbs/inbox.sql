@@ -1,0 +1,25 @@
+create or replace function verb_send_message(actor text, args jsonb) returns jsonb language plpgsql as $$
+declare
+  about bigint := args ->> 'row';
+begin
+  if not exists (select from seats where name = args ->> 'to' and active) then
+    perform reject('unknown_seat', format('the board does not know seat %s', args ->> 'to'),
+                   'If it is in the roster, run: workboard roster sync');
+  end if;
+  perform known_row(about) where about is not null;
+  return jsonb_build_object('message', to_jsonb(send_message(actor, args ->> 'to', args ->> 'kind', about, args ->> 'text')));
+end $$;
+
+-- Hand over the oldest unread messages. It is a verb so that a retry gets the same ones.
+create or replace function verb_drain_inbox(actor text, args jsonb) returns jsonb language plpgsql as $$
+declare
+  drained jsonb;
+begin
+  with marked as (
+    update messages set read_at = clock()
+    where id in (select id from messages where seat = actor and read_at is null order by id limit (args ->> 'limit')::integer)
+    returning *)
+  select jsonb_agg(marked order by id) into drained from marked;
+  perform log('inbox_read', null, actor, jsonb_build_object('messages', jsonb_array_length(drained))) where drained is not null;
+  return jsonb_build_object('messages', coalesce(drained, '[]'), 'unread', unread_count(actor));
+end $$;
