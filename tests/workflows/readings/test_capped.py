@@ -54,11 +54,8 @@ def test_under_json_the_one_object_is_alone_on_standard_output_and_a_brief_peak_
 def test_only_the_job_that_passes_its_cap_ends_and_the_cause_is_recorded(world):
     with shell_tree(SLEEP) as (_, bystander), start("read line") as modest:
         # Neither hog passes the cap alone, and one hides as well as it can.
-        result = finish(
-            start(
-                f"(env -i {hog(30, 'os.setsid(); print(os.getpid(), flush=True); time.sleep(300)')} &) | head -1; {hog(30)}"
-            )
-        )
+        hidden = hog(30, "os.setsid(); print(os.getpid(), flush=True); time.sleep(300)")
+        result = finish(start(f"(env -i {hidden} &) | head -1; {hog(30)}"))
         assert (result.code, bystander.poll(), modest.poll()) == (137, None, None)
     assert "passed its memory cap of 64M" in result.err
     assert is_gone(int(result.out))

@@ -65,7 +65,7 @@ def _window(window: Outlook, now: datetime) -> tuple[str | None, ...]:
     if window.left_percent is None:
         return window.name, None, "has reset", None, None
     rate = window.burn_percent_per_hour
-    resets, runs_out = (at and format_duration(at - now) for at in (window.resets_at, window.runs_out_at))
+    resets, runs_out = (format_duration(at - now) if at else None for at in (window.resets_at, window.runs_out_at))
     return window.name, f"{window.left_percent:g}%", resets, None if rate is None else f"{rate:.1f}%/h", runs_out
 
 
