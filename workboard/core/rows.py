@@ -133,3 +133,4 @@ class Proof(NamedTuple):
     head_commit: str | None = None
     pr_url: str | None = None
     waiver: str | None = None
+    merge_commit: str | None = None
