@@ -2,21 +2,11 @@
 
 import subprocess
 import tempfile
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 from workboard.adapters.host.tree import Tree
 from workboard.adapters.terminal.tmux import Tmux
-
-
-def eventually(check, seconds=60):
-    """Poll until `check()` is truthy, and return what it gave."""
-    deadline = time.monotonic() + seconds
-    while not (found := check()):
-        assert time.monotonic() < deadline, f"still {found!r} after {seconds}s"
-        time.sleep(0.05)
-    return found
 
 
 class PrivateTmux:

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.tmux import eventually, private_tmux
+from tests.support.tmux import private_tmux
+from tests.support.world import wait_for
 from workboard.adapters.terminal.tmux import TmuxError
 
 
@@ -13,7 +14,7 @@ def tmux():
 def recorder(tmux, name, file):
     pane = tmux.adapter.open(name, name)
     tmux.adapter.start(pane, ["sh", "-c", 'exec cat > "$0"', str(file)])
-    eventually(file.exists)
+    wait_for(file.exists)
     return pane
 
 
@@ -40,7 +41,7 @@ def test_pasted_text_stays_text_and_leaves_no_buffer(tmux, tmp_path, text):
     pane = recorder(tmux, "seat", file)
     tmux.adapter.paste(pane, text)
     tmux.adapter.press_enter(pane)
-    assert eventually(file.read_text) == text + "\n"
+    assert wait_for(file.read_text) == text + "\n"
     assert tmux("list-buffers") == ""
 
 
@@ -52,7 +53,7 @@ def test_a_closed_pane_is_an_error_and_no_other_pane_gets_its_keys(tmux, tmp_pat
         with pytest.raises(TmuxError):
             act(gone)
     tmux.adapter.press_enter(other)
-    assert eventually((tmp_path / "typed").read_text) == "\n"
+    assert wait_for((tmp_path / "typed").read_text) == "\n"
 
 
 def test_the_server_inherits_no_seat_or_board_from_whoever_starts_it(monkeypatch):

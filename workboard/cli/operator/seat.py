@@ -67,8 +67,11 @@ def serve() -> None:
 def _answer(reports: list[seats.SeatReport], *, may_fail: bool = True) -> None:
     lines = [(each.seat, each.state, each.action, each.reason) for each in reports]
     shown = Table(("SEAT", "STATE", "DONE", "WHY"), lines, wide="WHY") if lines else "the roster has no agent seats"
+    listed = [
+        {key: getattr(each, key) for key in ("seat", "state", "reason", "action", "pane", "gate")} for each in reports
+    ]
     if may_fail and (error := seats.first_error(reports)):
         output.say(shown)
-        error.details["seats"] = reports
+        error.details["seats"] = listed
         raise error
-    output.reply({"seats": reports}, shown)
+    output.reply({"seats": listed}, shown)

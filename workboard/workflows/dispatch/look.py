@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from workboard.adapters.hooks.events import Kind
 from workboard.adapters.hooks.records import Reports
-from workboard.adapters.terminal.screen import Screen
+from workboard.adapters.terminal.screen import Screen, ScreenState
 from workboard.adapters.terminal.tmux import Pane
 from workboard.workflows.dispatch.launches import Launch
 
@@ -49,7 +49,7 @@ def combine(pane: Pane, screen: Screen, reports: Reports, launch: Launch | None,
         SeatState(screen.state),
         screen.reason,
         draft=screen.text,
-        working=screen.state == SeatState.BUSY and not screen.background,
+        working=screen.state is ScreenState.BUSY and not screen.background,
         fresh=screen.fresh,
         model=screen.model or reports.model or (launch.model if launch else None),
         effort=screen.effort or reports.effort or (launch.effort if launch else None),

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from workboard.board.dispatches import Facts
+from workboard.core.budget import Budgets
 from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.roster.model import Roster, Seat
 from workboard.workflows.dispatch.errands import Failure
@@ -11,7 +12,6 @@ from workboard.workflows.dispatch.gates.at_seat import Visit, Wish
 from workboard.workflows.dispatch.gates.before import Case
 from workboard.workflows.dispatch.gates.registry import BEFORE_ANY_SEAT, GATES, HOST, SCREEN, SEAT_BY_SEAT
 from workboard.workflows.dispatch.survey import Survey
-from workboard.workflows.readings.budget import Budgets
 
 
 @dataclass(frozen=True)

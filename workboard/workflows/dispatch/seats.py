@@ -1,7 +1,6 @@
 """Launching, relaunching, stopping and reading seats, on whichever machine each lives."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from workboard.board.dispatches import DispatchLog
@@ -40,6 +39,7 @@ class SeatReport:
     reason: str
     action: str | None = None
     pane: str | None = None
+    gate: str | None = None
     failure: Failure | None = None
 
 
@@ -74,16 +74,22 @@ def _serve(
 ) -> list[SeatReport]:
     orders = [SeatOrder(seat.name, waiver.gates) for seat in _with_terminals(session, names)]
     reports = [
-        SeatReport(order.seat, SeatState.UNKNOWN, str(result), failure=result)
-        if isinstance(result, Failure)
-        else result
+        _failed(order.seat, SeatState.UNKNOWN, result) if isinstance(result, Failure) else result
         for order, result in zip(orders, run_errand(session, errand, orders), strict=True)
     ]
-    with suppress(*(() if errand.needs_board else (WorkboardError,))):  # seats must stop even with the board down
+    try:
         for report in reports:
             if report.action:
                 DispatchLog(session.board, session.actor).reset_seat(report.seat, report.action, waiver)
+    except WorkboardError:
+        if errand.needs_board:  # seats must stop even with the board down
+            raise
     return reports
+
+
+def _failed(seat: str, state: SeatState, failure: Failure) -> SeatReport:
+    gate = failure.code if failure.code in (gate.name for gate in RELAUNCH_GATES) else None
+    return SeatReport(seat, state, str(failure), gate=gate, failure=failure)
 
 
 def _with_terminals(session: Session, names: Sequence[str]) -> list[Seat]:
@@ -127,8 +133,7 @@ def _relaunch(session: Session, order: SeatOrder) -> SeatReport:
             if process.agent_pane(terminal):
                 SCREEN.enforce(Visit(look))
         except RefusedError as refusal:
-            failure = Failure.of(refusal)
-            return SeatReport(order.seat, look.state, str(failure), failure=failure)
+            return _failed(order.seat, look.state, Failure.of(refusal))
         return _report(terminal, process.start(terminal), "relaunched")
 
 

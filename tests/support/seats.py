@@ -1,0 +1,59 @@
+"""Scripted seats in a private tmux server, on the test's own board."""
+
+from tests.support.world import wait_for
+from workboard.workflows.dispatch.terminal import Terminal
+
+
+class Floor:
+    """The machine's memory reads as calm, whatever else runs on it, until a test says otherwise."""
+
+    def __init__(self, world, tmux, monkeypatch):
+        self.world = world
+        self.tmux = tmux
+        monkeypatch.setenv("WORKBOARD_TMUX_SOCKET", str(tmux.socket))
+        self.set_memory(percent_free=80)
+        (world.home / "pressure").write_text("some avg10=0.00\n")
+        world.configure(f'[memory]\nmeminfo_file = "{world.home}/meminfo"\npressure_file = "{world.home}/pressure"')
+
+    def set_memory(self, percent_free):
+        (self.world.home / "meminfo").write_text(f"MemTotal: 10000000 kB\nMemAvailable: {percent_free}00000 kB\n")
+
+    def run(self, code, *argv):
+        result = self.world.workboard(*argv, "--json")
+        assert result.code == code, result
+        return result.json
+
+    def launch(self, *seats):
+        self.run(0, "seat", "launch", *seats)
+        for seat in seats:
+            self.await_state(seat, "idle")
+
+    def dispatch(self, code, row, *seats, flags=()):
+        rows = row if isinstance(row, list) else [row]
+        return self.run(code, "dispatch", *rows, *(word for seat in seats for word in ("--to", seat)), *flags)
+
+    def terminal(self, seat):
+        session = self.world.session()
+        return Terminal(session.settings, session.roster, seat)
+
+    def await_state(self, seat, state):
+        terminal = self.terminal(seat)
+        wait_for(lambda: terminal.look().state == state)
+
+    def act(self, seat, *acts):
+        """Make a stand-in misbehave, and wait until it has heard."""
+        self.tmux.type(seat, " ".join(["/act", *acts]))
+        wait_for(lambda: "/act" in self.tmux.screen(seat))
+        self.tmux.type(seat, "", "Enter")
+        wait_for(lambda: "/act" not in self.tmux.screen(seat))
+
+    def await_row(self, row, state):
+        wait_for(lambda: self.world.row(row)["state"] == state, seconds=200)
+
+    def log(self, *columns):
+        found = self.world.sql(f"select {', '.join(columns)} from workboard.dispatches order by id")
+        return [tuple(line.values()) for line in found]
+
+
+def outcomes(answer):
+    return {each["seat"]: (each["outcome"], each["gate"]) for each in answer["seats"]}

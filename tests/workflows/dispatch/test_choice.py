@@ -1,0 +1,44 @@
+from datetime import UTC, datetime
+from pathlib import Path
+
+from workboard.board.dispatches import Facts, RowFacts
+from workboard.core.budget import Budget, Budgets, Standing
+from workboard.core.pressure import Level, Pressure
+from workboard.core.quota import DEFAULT_ACCOUNT
+from workboard.core.roster.model import Roster, Seat
+from workboard.core.rows import Kind, State
+from workboard.workflows.dispatch.look import ABSENT, Look, SeatState
+from workboard.workflows.dispatch.plan import Readings, choose
+from workboard.workflows.dispatch.survey import Survey
+
+
+def chosen(seats, labels_of_rows, *, budgets=(), absent=()):
+    roster = Roster(Path("roster.toml"), seats={seat.name: seat for seat in seats})
+    rows = {n: RowFacts(n, "", "", Kind.FIX, State.READY, None, labels) for n, labels in enumerate(labels_of_rows)}
+    calm, idle = Pressure(Level.NORMAL, ""), Look(SeatState.IDLE, "")
+    surveys = {seat.name: Survey(calm, look=ABSENT if seat.name in absent else idle) for seat in seats}
+    readings = Readings(
+        roster, Facts(roster.digest, rows, {}), dict.fromkeys(rows, ()), surveys, Budgets(datetime.now(UTC), budgets)
+    )
+    return [each.seat.name if each.seat else each.no_seat.code for each in choose(list(rows), readings, ())]
+
+
+def quota(vendor, left, room):
+    return Budget(vendor, DEFAULT_ACCOUNT, Standing.OK, "", left_percent=left, room=room)
+
+
+def test_the_vendor_with_most_quota_goes_first_and_only_as_far_as_it_has_room():
+    seats = [Seat("poor", "x"), Seat("rich-1", "y"), Seat("rich-2", "y")]
+    budgets = (quota("x", 30, 1), quota("y", 80, 1))
+    assert chosen(seats, [(), (), ()], budgets=budgets) == ["rich-1", "poor", "budget"]
+
+
+def test_an_easy_row_leaves_the_only_capable_seat_to_the_row_that_needs_it():
+    seats = [Seat("gpu", "y", can=("gpu",)), Seat("plain", "x")]
+    budgets = (quota("x", 30, 5), quota("y", 80, 5))
+    assert chosen(seats, [(), ("needs:gpu",)], budgets=budgets) == ["plain", "gpu"]
+
+
+def test_a_running_seat_out_of_quota_explains_a_refusal_better_than_one_that_is_not_running():
+    seats = [Seat("off", "x"), Seat("spent", "y")]
+    assert chosen(seats, [()], budgets=(quota("y", 5, 0),), absent=["off"]) == ["budget"]

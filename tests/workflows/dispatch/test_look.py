@@ -1,0 +1,43 @@
+from dataclasses import replace
+
+import pytest
+
+from workboard.adapters.hooks.events import Event, Kind
+from workboard.adapters.hooks.records import Reports
+from workboard.adapters.terminal.screen import Screen, ScreenState
+from workboard.adapters.terminal.tmux import Pane
+from workboard.workflows.dispatch.launches import Launch
+from workboard.workflows.dispatch.look import HOOK_VETO, combine
+
+PANE = Pane("%1", "a", 1, dead=False, in_mode=False, input_off=False, synchronized=False, command="agent", title="")
+IDLE = Screen(ScreenState.IDLE, "")
+
+
+@pytest.mark.parametrize("kind", [Kind.RECEIPT, Kind.TOOL, Kind.PROMPT])
+def test_a_hook_in_mid_turn_outweighs_an_idle_screen_but_not_for_ever(kind):
+    reports = Reports((Event(kind, at=0),))
+    assert combine(PANE, IDLE, reports, None, now=1).state == "busy"
+    assert combine(PANE, IDLE, reports, None, now=HOOK_VETO + 1).state == "idle"
+
+
+def test_a_hooks_veto_is_no_evidence_that_a_sent_row_has_started():
+    assert not combine(PANE, IDLE, Reports((Event(Kind.RECEIPT, at=0),)), None, now=1).working
+
+
+def test_an_ended_turn_does_not_outweigh_a_dialog():
+    assert (
+        combine(PANE, Screen(ScreenState.PROMPT, ""), Reports((Event(Kind.TURN_END, at=0),)), None, 1).state == "prompt"
+    )
+
+
+@pytest.mark.parametrize("flag", ["dead", "in_mode", "input_off", "synchronized"])
+def test_text_is_never_ready_for_enter_in_a_pane_that_would_misdeliver_it(flag):
+    typed = Screen(ScreenState.TYPED, "", text="/clear")
+    assert combine(PANE, typed, Reports(), None, 0).shows("/clear")
+    assert not combine(replace(PANE, **{flag: True}), typed, Reports(), None, 0).shows("/clear")
+
+
+def test_the_screen_outranks_the_hook_and_the_hook_the_launch_on_model_and_effort():
+    reports = Reports((Event(Kind.TURN_END, at=0, model="hook", effort="hook"),))
+    look = combine(PANE, replace(IDLE, model="screen"), reports, Launch("launch", "launch"), 1)
+    assert (look.model, look.effort) == ("screen", "hook")

@@ -1,0 +1,102 @@
+"""A second machine: a real sshd on loopback, whose logins have a state folder and a tmux server of their own."""
+
+import getpass
+import os
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from tests.support import tools
+from tests.support.seats import outcomes
+from tests.support.tmux import PrivateTmux, private_tmux
+from tests.support.world import wait_for
+from workboard.board import schema
+from workboard.board.location import record
+
+pytestmark = pytest.mark.slow
+
+
+class Second(NamedTuple):
+    sshd: subprocess.Popen
+    home: Path
+    tmux: PrivateTmux
+
+
+def accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@pytest.fixture
+def second(world, tmp_path, monkeypatch):
+    program = tools.debian("openssh-server", "sshd")
+    if os.geteuid() == 0:
+        Path("/run/sshd").mkdir(exist_ok=True)  # which the service would have made
+    folder = tmp_path / "ssh"
+    (folder / "bin").mkdir(parents=True)
+    for key in ("host", "user"):
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
+    with socket.create_server(("127.0.0.1", 0)) as reserved:
+        port = reserved.getsockname()[1]
+    (folder / "known").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")
+    (folder / "client").write_text(
+        f"HostName 127.0.0.1\nPort {port}\nUser {getpass.getuser()}\nIdentityFile {folder}/user\nIdentitiesOnly yes\n"
+        f"IdentityAgent none\nUserKnownHostsFile {folder}/known\n"
+    )
+    wrapper = folder / "bin" / "ssh"
+    wrapper.write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} -F {folder}/client "$@"\n')
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{wrapper.parent}{os.pathsep}{os.environ['PATH']}")
+    world.configure('[hosts.second]\nssh = "second"', seats=dict.fromkeys("bc", 'vendor = "scripted", host = "second"'))
+
+    with private_tmux() as tmux:
+        home = tmp_path / "second-home"
+        (folder / "server").write_text(
+            f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\n"
+            "PidFile none\nStrictModes no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
+            f"SetEnv WORKBOARD_HOME={home} WORKBOARD_TMUX_SOCKET={tmux.socket}\n"
+        )
+        with subprocess.Popen([program, "-D", "-e", "-f", folder / "server"]) as sshd:
+            try:
+                wait_for(lambda: accepts(port))
+                yield Second(sshd, home, tmux)
+            finally:
+                sshd.terminate()
+
+
+def test_seats_on_another_machine_are_launched_read_sent_to_and_stopped(floor, world, second):
+    world.repo()
+    floor.run(0, "seat", "launch")
+    assert [len(tmux.adapter.panes()) for tmux in (floor.tmux, second.tmux)] == [1, 2]
+    assert [each["state"] for each in floor.run(0, "seat", "status")["seats"]] == ["idle"] * 3
+
+    rows = [world.add(repo="api"), world.add()]
+    assert outcomes(floor.dispatch(0, rows, "b", "c")) == {"b": ("started", None), "c": ("started", None)}
+    floor.await_row(rows[0], "in_review")
+    floor.await_row(rows[1], "done")
+    assert list(second.home.glob("worktrees/*/*/.git"))
+
+    floor.run(0, "seat", "stop", "b", "c")
+    assert second.tmux.adapter.panes() == {}
+
+
+def test_an_unreachable_host_stops_only_its_own_seats(floor, world, second):
+    second.sshd.terminate()
+    second.sshd.wait()
+    answer = floor.run(69, "seat", "launch", "a", "b")
+    assert [each["action"] for each in answer["seats"]] == ["launched", None]
+    assert [each["state"] for each in floor.run(0, "seat", "status", "a", "b")["seats"]] == ["idle", "unknown"]
+
+    answer = floor.dispatch(75, [world.add(), world.add()], "a", "b")
+    assert outcomes(answer) == {"a": ("started", None), "b": ("stopped", "host")}
+
+
+def test_a_machine_that_is_set_up_for_another_board_is_refused(floor, second, empty_database):
+    schema.upgrade(empty_database)
+    record(second.home, empty_database)
+    assert "another board" in floor.run(69, "seat", "launch", "b")["message"]
+    assert second.tmux.adapter.panes() == {}
