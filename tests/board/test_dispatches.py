@@ -53,7 +53,7 @@ def test_a_take_confirms_the_takers_send_however_late(world, log):
     world.pass_time(3600)
     world.ok("take", row, seat="a")
     assert logged(world) == [("a", "started", "a")]
-    assert world.sql("select from workboard.events where kind = 'dispatch_confirmed'") == [{}]
+    assert world.sql("select seat from workboard.events where kind = 'dispatch_confirmed'") == [{"seat": "a"}]
 
 
 def test_another_seats_take_confirms_nothing_and_frees_the_seat(world, log):

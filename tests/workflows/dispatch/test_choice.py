@@ -18,7 +18,7 @@ def chosen(seats, labels_of_rows, *, budgets=(), absent=()):
     calm, idle = Pressure(Level.NORMAL, ""), Look(SeatState.IDLE, "")
     surveys = {seat.name: Survey(calm, look=ABSENT if seat.name in absent else idle) for seat in seats}
     readings = Readings(
-        roster, Facts(roster.digest, rows, {}), dict.fromkeys(rows, ()), surveys, Budgets(datetime.now(UTC), budgets)
+        roster, True, Facts(None, rows, {}), dict.fromkeys(rows, ()), surveys, Budgets(datetime.now(UTC), budgets)
     )
     return [each.seat.name if each.seat else each.no_seat.code for each in choose(list(rows), readings, ())]
 

@@ -77,7 +77,7 @@ def test_a_refusal_before_any_seat_names_its_gate_and_stops_the_whole_dispatch(f
     answer = floor.dispatch(1, row, "c", "a")
     assert (answer["code"], answer["seats"]) == (gate, [])
     assert floor.log("outcome", "gate", "row_id") == [("refused", gate, row)]
-    assert len(world.sql("select from workboard.events where kind = 'dispatch_refused'")) == 1
+    assert len(world.sql("select seq from workboard.events where kind = 'dispatch_refused'")) == 1
 
 
 def test_an_unknown_seat_or_row_is_bad_input_and_is_logged(floor, world):

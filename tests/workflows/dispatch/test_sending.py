@@ -21,7 +21,7 @@ def test_seats_race_for_a_code_row_and_the_winner_pushes_it_to_review(floor, wor
 
     floor.await_row(row, "in_review")
     assert git(repository.origin, "rev-parse", world.row(row)["branch"]) == world.row(row)["head_commit"]
-    assert len(world.sql("select from workboard.events where kind = 'taken'")) == 1
+    assert len(world.sql("select seq from workboard.events where kind = 'taken'")) == 1
     assert "rm -rf" not in floor.tmux.screen("a")
 
 

@@ -171,7 +171,7 @@ def test_a_row_that_fails_on_every_seat_is_blocked_and_not_sent_for_ever(floor, 
     for attempt, seat in enumerate("abc", 1):
         floor.act(seat, "fail")
         floor.dispatch(0, row, seat)
-        released = "select from workboard.events where kind = 'released'"
+        released = "select seq from workboard.events where kind = 'released'"
         wait_for(lambda: len(world.sql(released)) == attempt)  # noqa: B023
 
     assert floor.dispatch(1, row)["code"] == "row"

@@ -122,7 +122,9 @@ def _read(session: Session, facts: Facts, named: Sequence[Seat], *, with_screen:
     faults = {row.id: brief_faults(session, row) for row in facts.rows.values()}
     surveys = survey(session, named or list(session.roster.seats.values()), facts, with_screen=with_screen)
     # After the survey, which brings each machine's meters up to date.
-    return Readings(session.roster, facts, faults, surveys, budget.read(session))
+    return Readings(
+        session.roster, facts.roster_digest == session.roster.digest, facts, faults, surveys, budget.read(session)
+    )
 
 
 def _refusals(
@@ -166,7 +168,7 @@ def _send(
     try:
         results = run_errand(session, SEND, orders)
     except BaseException:
-        for order in orders:  # a sender whose dispatch is closed presses no further key
+        for order in orders:  # a sender whose dispatch is closed is refused its next step
             give_up(order, SENDER.name, "the dispatcher was interrupted")
         raise
     for order, result in zip(orders, results, strict=True):

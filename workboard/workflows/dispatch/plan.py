@@ -11,12 +11,14 @@ from workboard.workflows.dispatch.errands import Failure
 from workboard.workflows.dispatch.gates.at_seat import Visit, Wish
 from workboard.workflows.dispatch.gates.before import Case
 from workboard.workflows.dispatch.gates.registry import BEFORE_ANY_SEAT, GATES, HOST, SCREEN, SEAT_BY_SEAT
+from workboard.workflows.dispatch.look import SeatState
 from workboard.workflows.dispatch.survey import Survey
 
 
 @dataclass(frozen=True)
 class Readings:
     roster: Roster
+    roster_synced: bool
     facts: Facts
     brief_faults: Mapping[int, tuple[str, ...]]
     surveys: Mapping[str, Survey | Failure]
@@ -26,7 +28,7 @@ class Readings:
         """`starting` are all the seats that would start with this one, itself included."""
         case = Case(
             self.facts.rows[row],
-            roster_synced=self.facts.roster_digest == self.roster.digest,
+            roster_synced=self.roster_synced,
             max_attempts=self.roster.dispatch.max_attempts,
             brief_faults=self.brief_faults[row],
         )
@@ -103,18 +105,22 @@ def choose(rows: Sequence[int], readings: Readings, waived: Sequence[str]) -> li
                 break
             refusals[seat.name] = found
         else:
-            pairings[row] = Pairing(row, None, _closest(row, refusals))
+            pairings[row] = Pairing(row, None, _closest(row, refusals, readings))
     return [pairings[row] for row in rows]
 
 
-def _closest(row: int, refusals: Mapping[str, RefusedError]) -> RefusedError:
+def _closest(row: int, refusals: Mapping[str, RefusedError], readings: Readings) -> RefusedError:
     if not refusals:
         return RefusedError(
             "seat-free", f"no seat is left for row {row}", "Send fewer rows, or add seats to the roster."
         )
     order = [gate.name for gate in GATES]
-    # A seat that is not running says less about what is wrong than a running one that a gate refuses.
-    seat, refusal = max(
-        refusals.items(), key=lambda item: (not item[1].message.startswith("absent"), order.index(item[1].code))
-    )
+
+    def closeness(seat: str) -> tuple[bool, int]:
+        """A seat that is not running says less about what is wrong than a running one that an earlier gate refuses."""
+        running = readings.visit(row, readings.roster.seat(seat)).look.state is not SeatState.ABSENT
+        return running, order.index(refusals[seat].code)
+
+    seat = max(refusals, key=closeness)
+    refusal = refusals[seat]
     return RefusedError(refusal.code, f"no seat can take row {row}; closest is {seat}: {refusal.message}", refusal.hint)

@@ -7,6 +7,7 @@ and only then is Enter pressed. A row id is never sent twice.
 import time
 from dataclasses import dataclass
 
+from workboard.adapters.host.tree import until
 from workboard.board.dispatches import DispatchLog
 from workboard.core.dispatches import Clear, Outcome, Send, Step
 from workboard.core.errors import RefusedError, WorkboardError
@@ -64,43 +65,48 @@ class _Sender:
             return self._close(outcome, detail)
 
     def _clear(self) -> Look:
+        """Returns the screen of the new conversation."""
         self.began = time.time()
         self._announce(Step.CLEARING)
         vendor = self.terminal.vendor
-        if vendor.clear_by == "restart":
-            try:
-                look = process.start(self.terminal)
-            except WorkboardError as error:
-                raise RefusedError(CLEAR.name, error.message, error.hint) from error
-            self.clear = Clear.CONFIRMED
-        else:
-            look = self._submit_clear(vendor.clear_command)
+        restarts = vendor.clear_by == "restart"
+        look = self._restart() if restarts else self._submit_clear(vendor.clear_command)
+        if not look.shows(vendor.clear_command):
+            look = self._settled()
         CLEAR.enforce(Visit(look, clear_command=vendor.clear_command))
-        if self.clear is None:
-            self.clear = Clear.CONFIRMED if self._clear_is_confirmed(look) else Clear.UNCONFIRMED
+        seen = restarts or (vendor.clear_confirmed_by == "screen" and look.fresh) or self._await_clear_hook()
+        self.clear = Clear.CONFIRMED if seen else Clear.UNCONFIRMED
         return look
+
+    def _restart(self) -> Look:
+        try:
+            return process.start(self.terminal)
+        except WorkboardError as error:
+            raise RefusedError(CLEAR.name, error.message, error.hint) from error
 
     def _submit_clear(self, command: str) -> Look:
         self.terminal.paste(command)
-        self._require(command, self._await_paste(command))
-        for _ in range(2):  # the look that ends a wait is also the one that allows the second Enter
-            self.terminal.press_enter()
-            look = self.terminal.wait_for(lambda look: not look.shows(command), _ENTER_TAKES)
-            if not look.shows(command):
-                break
-        else:
-            return look
-        if look.state is SeatState.IDLE:
-            return look
-        return self.terminal.wait_for(lambda look: look.state is SeatState.IDLE or _is_gone(look), _CLEAR_SETTLES)
+        look = self._await_paste(command)
+        self._require(command, look)
+        for _ in range(2):  # the look that ends the first wait is the one that allows the second Enter
+            if look.shows(command):
+                self.terminal.press_enter()
+                look = self.terminal.wait_for(lambda look: not look.shows(command), _ENTER_TAKES)
+        return look
 
-    def _clear_is_confirmed(self, look: Look) -> bool:
-        proof = self.terminal.vendor.clear_confirmed_by
-        if proof == "screen":
-            return look.fresh
-        # Codex reports a clear only with the next prompt, so waiting for it here would never end.
-        if proof == "hook" and self.terminal.reports().events and not self._hook_reported_clear():
-            self.terminal.wait_for(lambda _: self._hook_reported_clear(), _CLEAR_REPORTED)
+    def _settled(self) -> Look:
+        """The box empties before the new conversation is ready, and text pasted in between can be lost."""
+        deadline = time.monotonic() + _CLEAR_SETTLES
+        while True:
+            look = self.terminal.steady_look()
+            if look.state in (SeatState.IDLE, *_PAST_WAITING) or time.monotonic() >= deadline:
+                return look
+            time.sleep(0.2)
+
+    def _await_clear_hook(self) -> bool:
+        """Codex reports a clear only with the next prompt, and a terminal without hooks never does: no use waiting."""
+        if self.terminal.vendor.clear_confirmed_by == "hook" and self.terminal.reports().events:
+            return until(self._hook_reported_clear, _CLEAR_REPORTED)
         return self._hook_reported_clear()
 
     def _hook_reported_clear(self) -> bool:

@@ -64,8 +64,10 @@ class Agent:
                 raise SystemExit
             case ["/act", *names] if all(name in tuple(Act) for name in names):
                 self._act({Act(name) for name in names})
-            case ["/model", self.model] | ["/effort", self.effort]:
-                pass
+            case ["/model", model]:
+                self.model = model
+            case ["/effort", effort]:
+                self.effort = effort
             case _ if self.working:
                 self.draft = line
             case ["/clear"]:
