@@ -7,17 +7,12 @@ from contextlib import contextmanager
 
 import psutil
 
-from workboard.adapters.host.tree import Tree, has_ended, until
+from workboard.adapters.host.tree import Tree, has_ended
 from workboard.core.files import write_whole
 
-PATIENCE = 60
 SLEEP = "sleep 300"
 # The middle process exits, so the sleeper has another parent, another session and another process group.
 DETACH = f"{sys.executable} -c \"import subprocess as s; s.Popen(['sleep', '300'], start_new_session=True)\""
-
-
-def eventually(condition):
-    assert until(condition, PATIENCE)
 
 
 def is_stopped(process):
@@ -25,7 +20,10 @@ def is_stopped(process):
 
 
 def is_gone(pid):
-    return not psutil.pid_exists(pid) or has_ended(psutil.Process(pid))
+    try:
+        return has_ended(psutil.Process(pid))
+    except psutil.NoSuchProcess:
+        return True
 
 
 def sleepers(tree):

@@ -19,6 +19,9 @@ IDLE_AFTER = timedelta(hours=6)
 # A seat's last act on the board can follow its last response by a little.
 _REPORT_LAG = timedelta(minutes=2)
 
+_MAY_HAVE_MOVED = "seats have been working and the meter has not moved, so its source may have moved"
+_SEND_LESS = "Wait for work to finish, send less, or use another vendor."
+
 
 class Standing(StrEnum):
     OK = "ok"
@@ -93,7 +96,7 @@ class Budgets:
             budget = self._of(account)
             if budget.room is not None and count > budget.room:
                 shortfall = f"; it has room for {budget.room} of these {count} seats" if budget.room else ""
-                return RefusedError("budget", f"{account}: {budget.reason}{shortfall}", budget.hint)
+                return RefusedError("budget", f"{account}: {budget.reason}{shortfall}", budget.hint or _SEND_LESS)
         return None
 
     def _of(self, account: Account) -> Budget:
@@ -137,9 +140,6 @@ def judge(account: Account, meter: Meter, evidence: Evidence, now: datetime) -> 
     return _without_fresh_data(replace(budget, state=Standing.STALE, reason=reason), meter, evidence, now)
 
 
-_MAY_HAVE_MOVED = "seats have been working and the meter has not moved, so its source may have moved"
-
-
 def _with_fresh_data(budget: Budget, left: float, meter: Meter, now: datetime) -> Budget:
     reserve = f"the reserve of {meter.reserve_percent:g}%"
     if left < meter.reserve_percent or left == 0:
@@ -152,8 +152,9 @@ def _with_fresh_data(budget: Budget, left: float, meter: Meter, now: datetime) -
     room = max(0, int((left - meter.reserve_percent) / meter.task_percent) + 1 - budget.on_its_way)
     if budget.on_its_way:
         reason += f", with {budget.on_its_way} on the way at {meter.task_percent:g}% each"
-    hint = "Wait for work to finish, send less, or use another vendor."
-    return replace(budget, state=Standing.OK if room else Standing.LOW, reason=reason, hint=hint, room=room)
+    if not room:
+        return replace(budget, state=Standing.LOW, reason=reason, hint=_SEND_LESS)
+    return replace(budget, state=Standing.OK, reason=reason, room=room)
 
 
 def _without_fresh_data(budget: Budget, meter: Meter, evidence: Evidence, now: datetime) -> Budget:
@@ -163,8 +164,7 @@ def _without_fresh_data(budget: Budget, meter: Meter, evidence: Evidence, now: d
     if any(window.resets_at for window in _spent(budget, meter)):  # old data or not, use only grows until the reset
         reason = f"{budget.reason}, and it was already under the reserve of {meter.reserve_percent:g}%"
         return replace(budget, reason=reason, hint=_wait_for_reset(budget, meter, now))
-    if _meter_missed_work(budget, meter, evidence, by=now):
-        assert evidence.worked_at
+    if evidence.worked_at and _meter_missed_work(budget, meter, evidence, by=now):
         resets = [window.resets_at for window in budget.windows if window.resets_at]
         refilled_since = any(evidence.worked_at < reset <= now for reset in resets)
         if now - evidence.worked_at < IDLE_AFTER and not refilled_since:

@@ -1,7 +1,8 @@
 import signal
 import subprocess
 
-from tests.support.jobs import DETACH, SLEEP, eventually, is_gone, shell_tree, sleepers
+from tests.support.jobs import DETACH, SLEEP, is_gone, shell_tree, sleepers
+from tests.support.world import wait_for
 from workboard.adapters.host.tree import Tree, send
 
 
@@ -15,7 +16,7 @@ def test_a_child_that_detached_is_found_by_someone_who_never_saw_its_parent():
 
 def test_a_child_without_the_mark_stays_a_member_after_its_parent_has_gone():
     with shell_tree(f"env -i {SLEEP} & wait") as (tree, root):
-        eventually(lambda: sleepers(tree))
+        wait_for(lambda: sleepers(tree))
         root.kill()
         root.wait()
         assert len(sleepers(tree)) == 1
@@ -23,14 +24,14 @@ def test_a_child_without_the_mark_stays_a_member_after_its_parent_has_gone():
 
 def test_parents_are_listed_before_their_children():
     with shell_tree(f"sh -c '{SLEEP}; true'; true") as (tree, root):
-        eventually(lambda: sleepers(tree))
+        wait_for(lambda: sleepers(tree))
         first, second, third = tree.processes()
         assert (first.pid, second.ppid(), third.ppid()) == (root.pid, first.pid, second.pid)
 
 
 def test_what_ignores_the_request_to_end_is_killed_and_a_bystander_is_not():
     with subprocess.Popen(SLEEP.split()) as bystander, shell_tree(f"trap '' TERM; {SLEEP} & wait") as (tree, root):
-        eventually(lambda: sleepers(tree))
+        wait_for(lambda: sleepers(tree))
         ended = tree.end(grace=0.1)
         survived = bystander.poll() is None
         bystander.kill()
@@ -39,7 +40,7 @@ def test_what_ignores_the_request_to_end_is_killed_and_a_bystander_is_not():
 
 def test_a_frozen_process_gets_to_act_on_the_request_to_end():
     with shell_tree(f"trap 'exit 7' TERM; {SLEEP} & wait") as (tree, root):
-        eventually(lambda: sleepers(tree))
+        wait_for(lambda: sleepers(tree))
         send(tree.processes(), signal.SIGSTOP)
         assert tree.end(grace=60)
         assert root.wait() == 7

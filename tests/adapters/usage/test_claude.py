@@ -58,6 +58,11 @@ def test_a_lower_figure_in_the_next_window_is_new(tmp_path):
     assert after(tmp_path, ("a", status_line(80)), ("b", later)) == (2, 2)
 
 
+def test_figures_for_a_window_that_has_reset_are_older_than_the_reset(tmp_path):
+    statusline.record(tmp_path, "a", status_line(42, resets_at=1000), now=90_000)
+    assert claude.read(tmp_path, ["a"])[0].data_at.timestamp() == 1000
+
+
 def test_a_first_call_is_dated_by_its_transcripts_last_response(tmp_path):
     payload = status_line(42) | {"transcript_path": str(CAPTURES / "transcript-usage-line.json")}
     statusline.record(tmp_path, "a", payload, now=4e9)

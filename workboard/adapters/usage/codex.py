@@ -16,7 +16,7 @@ from workboard.core.quota import CLOCK_SLACK, Sample, Window, fingerprint
 MAX_FILES = 64
 MAX_TAIL_BYTES = 16 * 1024**2
 _MAX_EVENTS = 500
-# Enough of the past for a first burn rate, and to recognise the events that a forked session copies.
+# The latest few logs give enough of the past for a first burn rate, and to know the events that a fork copied.
 _SAMPLES_A_FILE = 12
 _LEAST_FILES = 3
 
@@ -33,12 +33,12 @@ def read(folder: Path, now: datetime) -> list[Sample]:
         if count >= _LEAST_FILES and any(sample.data_at.timestamp() > modified for sample in samples.values()):
             break
         with suppress(FileNotFoundError):
-            for sample in _samples(path, now):
+            for sample in _samples(path, now, most=_SAMPLES_A_FILE if count < _LEAST_FILES else 1):
                 first = samples.setdefault(sample.fingerprint, sample)
                 if sample.data_at < first.data_at:
                     samples[sample.fingerprint] = sample
     if not samples:
-        raise UnavailableError("meter", f"no rollout log under {folder} has rate limits")
+        raise UnavailableError("meter", f"no rollout log under {folder} has rate limits in a known form")
     # Of two events with one time, the one further down its log is the later.
     latest = sorted(samples.values(), key=lambda sample: sample.data_at, reverse=True)[:_SAMPLES_A_FILE]
     return latest[::-1]
@@ -62,14 +62,14 @@ def _logs(folder: str, depth: int = 5) -> Iterator[tuple[float, str, str]]:
                     yield from _logs(entry.path, depth - 1)
 
 
-def _samples(path: Path, now: datetime) -> Iterator[Sample]:
+def _samples(path: Path, now: datetime, most: int) -> Iterator[Sample]:
     """Newest first, with every repeat of those it gives, so that each can be dated by its first appearance."""
     seen = set()
     for record in islice(newest_first(path, b'"token_count"', reach=MAX_TAIL_BYTES), _MAX_EVENTS):
         sample = _sample(record)
         if sample and sample.data_at <= now + CLOCK_SLACK:
             seen.add(sample.fingerprint)
-            if len(seen) > _SAMPLES_A_FILE:
+            if len(seen) > most:
                 return
             yield sample
 

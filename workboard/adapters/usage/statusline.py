@@ -59,11 +59,12 @@ def _note(state: dict[str, Any], seat: str, payload: dict[str, Any], limits: Lim
     state["seen"] = (state["seen"] + unseen)[-_REMEMBERED:]
     if not answered and not unseen:
         return
-    at = now
+    # Figures for a window that has reset were given before it did.
+    at = now if answered else min([now, *(reset for _, reset in limits.values() if reset)])
     if earlier_ms is None:  # the session may have sat idle for hours before this first call
         if any(_is_behind(limits, known["limits"]) for known in state["latest"].values()):
             return
-        at = min(now, _last_response(payload.get("transcript_path")) or now)
+        at = min(at, _last_response(payload.get("transcript_path")) or at)
     if at >= state["latest"].get(seat, {}).get("at", 0):
         state["latest"][seat] = {"at": at, "limits": limits}
 

@@ -55,7 +55,7 @@ def status() -> None:
 
 @app.command(context_settings={"allow_interspersed_args": False})
 def run(
-    argv: Annotated[list[str], typer.Argument(metavar="-- CMD...", help="The command and its arguments.")],
+    argv: Annotated[list[str], typer.Argument(metavar="CMD", help="The command and its arguments, after --.")],
     memory: Annotated[str, typer.Option("--memory", metavar="SIZE", help="The cap, such as 512M or 4G.")],
     method: Annotated[Method | None, typer.Option("--method", help="Cap it this way, or not at all.")] = None,
 ) -> None:

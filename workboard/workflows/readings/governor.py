@@ -49,7 +49,7 @@ class Governor:
         self._report = report
         self._calm_since: float | None = None
         self._deliver_at = 0.0
-        self._last_outcome: dict[str, Outcome] = {}
+        self._failures: dict[str, Outcome] = {}
 
     def run(self, on_change: Callable[[Pressure], None]) -> NoReturn:
         with ExitStack() as stack:
@@ -136,14 +136,15 @@ class Governor:
         """For a job that has ended, whose launcher may have been killed before it could do this."""
         frozen.strike(self._home, job)
         jobs.forget(self._home, job)
-        self._last_outcome.pop(job.id, None)
+        self._failures.pop(job.id, None)
 
     def _tell(self, outcome: Outcome, job: Job, reason: str) -> Action:
         action = Action(outcome, job.id, inert(job.command), job.seat, reason)
-        # A failure is tried again at each step, and told once.
-        if outcome not in (Outcome.FREEZE_FAILED, Outcome.KEPT_FROZEN) or self._last_outcome.get(job.id) is not outcome:
+        told = self._failures.pop(job.id, None)
+        if outcome in (Outcome.FREEZE_FAILED, Outcome.KEPT_FROZEN):  # tried again at each step, and told once
+            self._failures[job.id] = outcome
+        if outcome is not told:
             data = {"job": job.id, "command": action.command, "host": processes.machine_name(), "reason": reason}
             outbox.post(self._home, outbox.JobEvent(f"job_{outcome}", job.seat, data))
             self._report(action)
-        self._last_outcome[job.id] = outcome
         return action
