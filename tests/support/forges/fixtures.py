@@ -7,6 +7,7 @@ from tests.support.forges.description import Description
 from tests.support.forges.gitea import GiteaSite, running_gitea
 from tests.support.forges.github import ACCOUNTS, GitHubSite
 from tests.support.forges.github_server import GitHubServer
+from tests.support.forges.project import Project
 from tests.support.forges.site import Site, bare_repository
 
 HOSTED = [
@@ -60,3 +61,18 @@ def hosted_site(request):
 @pytest.fixture(params=["plain_site", *HOSTED])
 def any_site(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def plain_project(world, plain_site, monkeypatch):
+    return Project(world, plain_site, monkeypatch)
+
+
+@pytest.fixture
+def github_project(world, github_site, monkeypatch):
+    return Project(world, github_site, monkeypatch)
+
+
+@pytest.fixture
+def any_project(world, any_site, monkeypatch):
+    return Project(world, any_site, monkeypatch)

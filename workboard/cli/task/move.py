@@ -15,11 +15,12 @@ app = commands()
 def move(
     row: options.RowId,
     state: Annotated[State, typer.Argument(metavar="STATE", help="Its new state.")],
+    pr: Annotated[str | None, typer.Option(metavar="URL", help="The pull request.")] = None,
     reason: options.Reason = None,
     evidence: options.Evidence = None,
     commit: options.Commit = None,
     waive_brief: options.Waiver = None,
 ) -> None:
     """Change the state of a row that nobody holds."""
-    moved = rows.move(session(), row, state, Proof(reason, evidence, head_commit=commit, waiver=waive_brief))
+    moved = rows.move(session(), row, state, Proof(reason, evidence, head_commit=commit, pr_url=pr, waiver=waive_brief))
     reply({"row": moved}, render.row_line(moved))

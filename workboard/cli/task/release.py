@@ -18,6 +18,7 @@ def release(
     ids: options.RowIds = None,
     to: Annotated[State | None, typer.Option(help="The state to leave the rows in.")] = None,
     pr: Annotated[str | None, typer.Option(metavar="URL", help="The pull request.")] = None,
+    open_pr: Annotated[bool, typer.Option("--open-pr", help="Push, and open the pull request or find it.")] = False,
     evidence: options.Evidence = None,
     reason: options.Reason = None,
     commit: options.Commit = None,
@@ -29,11 +30,13 @@ def release(
 ) -> None:
     """End your lease, and say how the work ended."""
     given = Proof(reason, evidence, head_commit=commit, pr_url=pr)
+    if open_pr and (to != State.IN_REVIEW or pr or commit or force):
+        raise InvalidError("usage", "--open-pr goes with --to in_review, and not with --pr, --commit or --force")
     if force:
         released = workflow.force_release(session(), to, ids or (), given, fence=fence)
     elif to is None:
         raise InvalidError("usage", "say how it ended", "Add --to in_review, done, ready, blocked or cancelled.")
     else:
-        released = workflow.release(session(), to, ids or (), given, fence=fence, unit=unit)
+        released = workflow.release(session(), to, ids or (), given, fence=fence, unit=unit, open_pr=open_pr)
     kept = [f"still held: {name_rows(released.still_held)}"] if released.still_held else []
     reply(released._asdict(), *map(render.row_line, released.rows), *kept)

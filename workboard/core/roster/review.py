@@ -41,6 +41,8 @@ class ReviewPolicy:
     verify: str | None = None
     deploy_timeout: timedelta = timedelta(minutes=30)
 
+    disposable: tuple[str, ...] = ()
+
     def __post_init__(self) -> None:
         if self.approvals < 0:
             raise ValueError("approvals must be 0 or more")

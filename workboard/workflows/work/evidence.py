@@ -1,12 +1,13 @@
-"""What must be true before a row enters a state. For code, that is read from git and never taken on trust."""
+"""What must be true before a row enters a state. For code, that is read from the forge or git, never taken on trust."""
 
 from workboard.adapters.git.clone import Clone
 from workboard.core import text
 from workboard.core.errors import InvalidError, RefusedError
+from workboard.core.forge import ItemState, Pull
 from workboard.core.leases import Lease
 from workboard.core.roster.model import Repo
 from workboard.core.rows import FullRow, Proof, State
-from workboard.workflows.work import worktrees
+from workboard.workflows.work import forges, pulls, worktrees
 from workboard.workflows.work.session import Session
 
 
@@ -25,11 +26,37 @@ def proof(session: Session, row: FullRow, to: State, given: Proof, lease: Lease 
     repo = session.roster.repo(row.repo)
     clone = Clone(repo.path)
     base = clone.fetch(repo.base)
+    # With a forge, only work that reached the base without a pull request is judged by git alone.
+    direct = to == State.DONE and given.head_commit and not given.pr_url
+    if forges.is_hosted(repo) and not direct:
+        work = own_work(repo, base, lease)
+        return pulls.proof(session, repo, row, to, given, lease, work)
     head = _head(clone, repo, base, row, lease, given.head_commit)
     if to == State.IN_REVIEW:
         return given._replace(head_commit=head, branch=_pushed_branch(clone, repo, base, head, row, lease))
-    merged = _merged(clone, repo, base, head, row)
-    return given._replace(head_commit=head, evidence=f"{merged}. {given.evidence}" if given.evidence else merged)
+    at = clone.merged_at(base, head)
+    if at is None:
+        message = f"the work on row {row.id}, at {head[:12]}, is not merged into {repo.base} on the remote"
+        raise RefusedError("not_merged", message, "Until it is, the row belongs in in_review.")
+    return forges.proof_of(Pull(ItemState.MERGED, repo.base, row.branch or "", head, merge_commit=at), given)
+
+
+def own_work(repo: Repo, base: str, lease: Lease | None) -> str | None:
+    """The last commit of the work in a lease's worktree, if there is any. Uncommitted work is refused."""
+    if not (lease and lease.worktree):
+        return None
+    worktree = worktrees.of_lease(repo, lease)
+    if not worktree.admin_dir():
+        return None
+    if files := worktree.uncommitted():
+        listed = ", ".join(files[:5]) + (f" and {len(files) - 5} more" if len(files) > 5 else "")
+        message = f"{worktree.path} has uncommitted changes: {listed}"
+        raise RefusedError("uncommitted", message, "Commit and push them, or remove them.")
+    head = worktree.head()
+    # An untouched worktree is at a commit of the base, which is pushed and merged and proves nothing.
+    if worktree.clone.contains(base, head) and not worktree.has_own_commits(lease.base_commit or base):
+        return None
+    return head
 
 
 def _head(clone: Clone, repo: Repo, base: str, row: FullRow, lease: Lease | None, named: str | None) -> str:
@@ -38,17 +65,8 @@ def _head(clone: Clone, repo: Repo, base: str, row: FullRow, lease: Lease | None
         if found := clone.commit(named) or _fetched(clone, [named]):
             return found
         raise InvalidError("unknown_commit", f"{named} is no commit in {clone.path}, and no branch on its remote")
-    if lease and lease.worktree:
-        worktree = worktrees.of_lease(repo, lease)
-        if worktree.admin_dir():
-            if files := worktree.uncommitted():
-                listed = ", ".join(files[:5]) + (f" and {len(files) - 5} more" if len(files) > 5 else "")
-                message = f"{worktree.path} has uncommitted changes: {listed}"
-                raise RefusedError("uncommitted", message, "Commit and push them, or remove them.")
-            head = worktree.head()
-            # An untouched worktree is at a commit of the base, which is pushed and merged and proves nothing.
-            if not clone.contains(base, head) or worktree.has_own_commits(lease.base_commit or base):
-                return head
+    if head := own_work(repo, base, lease):
+        return head
     branches = [lease.branch] if lease and lease.branch else []
     pushed = _fetched(clone, branches + worktrees.pushed_branches(row))
     if pushed and not clone.contains(base, pushed):
@@ -71,11 +89,3 @@ def _pushed_branch(clone: Clone, repo: Repo, base: str, head: str, row: FullRow,
         return next(iter(preferred + at_head), None)
     message = f"the work on row {row.id}, at {head[:12]}, is not pushed"
     raise RefusedError("not_pushed", message, "Push it: git push -u origin HEAD")
-
-
-def _merged(clone: Clone, repo: Repo, base: str, head: str, row: FullRow) -> str:
-    at = clone.merged_at(base, head)
-    if at is None:
-        message = f"the work on row {row.id}, at {head[:12]}, is not merged into {repo.base} on the remote"
-        raise RefusedError("not_merged", message, "Until it is, the row belongs in in_review.")
-    return f"{head} is merged into {repo.base}" + (f" as {at}" if at != head else "")

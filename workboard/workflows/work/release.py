@@ -1,6 +1,7 @@
 """Ending a hold on rows, and saying how it ended."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from workboard.adapters.hooks import leases as hook_leases
 from workboard.board import leases, rows
@@ -9,8 +10,9 @@ from workboard.core import text
 from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.leases import Lease
 from workboard.core.rows import Proof, State
-from workboard.workflows.work import evidence
-from workboard.workflows.work.leases import claimant
+from workboard.workflows.work import evidence, review_rows
+from workboard.workflows.work.leases import claimant, remember
+from workboard.workflows.work.publish import publish
 from workboard.workflows.work.session import Session
 
 
@@ -22,11 +24,16 @@ def release(
     *,
     fence: int | None = None,
     unit: str | None = None,
+    open_pr: bool = False,
 ) -> Released:
-    """Release these rows of the caller's lease, or all of them."""
+    """Release these rows of the caller's lease, or all of them. `open_pr` first pushes and opens the pull request."""
     lease = leases.own(session.board, claimant(session, ids, fence=fence, unit=unit))
+    if to == State.IN_REVIEW:
+        given = publish(session, lease, ids or lease.rows, given, open_pr=open_pr)
     released = _release(session, lease, ids or lease.rows, to, given, force=False)
-    if not released.still_held:
+    if released.still_held:
+        remember(session, replace(lease, rows=released.still_held))
+    else:
         hook_leases.forget(session.settings.home, lease.seat, lease.fence)
     return released
 
@@ -58,4 +65,7 @@ def _release(
     )
     # The fence is that of the lease whose work was just checked.
     who = claimant(session, ids, fence=lease.fence)
-    return rows.release(session.board, who, to, proofs, reason=given.reason, force=force)
+    released = rows.release(session.board, who, to, proofs, reason=given.reason, force=force)
+    if to == State.IN_REVIEW:
+        review_rows.request_for(session, lease.repo, ids)
+    return released

@@ -1,0 +1,137 @@
+"""What would be lost if a worktree and its branch were removed.
+
+`git worktree remove` is no judge of that: it deletes ignored files and unreferenced commits without complaint.
+"""
+
+import filecmp
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from workboard.adapters.git.clone import Clone, patiently
+from workboard.adapters.git.command import git, try_git
+from workboard.adapters.git.worktree import Worktree
+from workboard.core.path_patterns import selected
+
+_OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG", "rebase-merge", "rebase-apply")
+_LEFT_DETACHED = re.compile(r"^checkout: moving from ([0-9a-f]{40,64}) ", re.MULTILINE)
+_GITLINK = "160000"
+
+
+def why_not_a_worktree(worktree: Worktree) -> str | None:
+    """Why what lies at a recorded path is not just a linked worktree of the clone, if it isn't."""
+    clone, path = worktree.clone.path, worktree.path
+    if clone.resolve().is_relative_to(path.resolve()):
+        return f"the path is, links to or holds the shared clone {clone}"
+    if path.is_symlink():
+        return f"the path is a link to {path.resolve()}"
+    admin = worktree.admin_dir()
+    if admin is None or admin != _registration(worktree):
+        return f"the folder is not a worktree of {clone}"
+    return None
+
+
+def pushed_commits(clone: Clone, base: str) -> list[str]:
+    """The tips of the remote's branches as they are now. Remote-tracking branches go stale, and prove nothing."""
+    return [clone.fetch(base), *clone.remote_branches().values()]
+
+
+def unsaved_files(path: Path, disposable: Sequence[str], originals: Path | None = None) -> Iterator[str]:
+    """Files that exist nowhere else. An ignored one may go if it is disposable, or the same as in `originals`."""
+    git_dir = Path(git(path, "rev-parse", "--absolute-git-dir"))
+    if any((git_dir / name).exists() for name in _OPERATIONS):
+        yield "a merge, rebase, cherry-pick or bisect is in progress"
+    flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching")
+    entries = git(path, "status", *flags, "--ignore-submodules=none").split("\0")[:-1]
+    if changed := [entry[3:] for entry in entries if not entry.startswith("!!")]:
+        yield f"uncommitted changes: {_some(changed)}"
+
+    ignored = [entry[3:].rstrip("/") for entry in entries if entry.startswith("!!")]
+    spare = set(selected(ignored, disposable))
+    if kept := [
+        name for name in ignored if name not in spare and not _is_copy(path / name, originals and originals / name)
+    ]:
+        yield f"ignored files that are not listed as disposable: {_some(kept)}"
+
+    tracked = [(entry[0], *entry[2:].split("\t", 1)) for entry in git(path, "ls-files", "-svz").split("\0")[:-1]]
+    if hidden := [name for tag, _, name in tracked if (tag.islower() or tag == "S") and (path / name).exists()]:
+        yield f"files whose edits git was told not to see: {_some(hidden)}"
+    for name in (name for _, stage, name in tracked if stage.startswith(_GITLINK)):
+        if (path / name / ".git").exists():
+            yield from (f"submodule {name} has {loss}" for loss in unsaved_files(path / name, disposable))
+            if (path / name / ".git").is_dir() and _has_unpushed(path / name / ".git"):
+                yield f"submodule {name} has unpushed commits"
+        elif any((path / name).glob("*")):
+            yield f"files in the folder of submodule {name}, which is not checked out"
+
+
+def unsaved_commits(worktree: Worktree, saved: Collection[str]) -> Iterator[str]:
+    """Commits that none of the `saved` ones contains. They are read from git's folder, which outlives the files."""
+    clone, branch = worktree.clone, f"refs/heads/{worktree.branch}"
+    if count := _count_beyond(clone.git_dir, [branch], saved):
+        yield f"{count} unpushed and unmerged, on branch {worktree.branch}"
+    admin = _registration(worktree)
+    if admin is None:
+        return
+    if (admin / "locked").exists():
+        yield "it is locked (git worktree lock)"
+    if count := _count_beyond(admin, ["HEAD", "--glob=refs/worktree/*", f"^{branch}"], saved):
+        other = try_git(admin, "symbolic-ref", "--short", "-q", "HEAD", env=_aimed_at(admin)).stdout.strip()
+        yield f"{count} unpushed, on {f'branch {other}' if other else 'a detached HEAD'}"
+    left = _LEFT_DETACHED.findall(git(admin, "reflog", "--format=%gs", "HEAD", "--", env=_aimed_at(admin)))
+    if left and (count := _count_beyond(admin, [*left, "--not", "HEAD", "--branches", "--not"], saved)):
+        yield f"{count} unpushed, left behind on a detached HEAD (git reflog shows where)"
+    # Submodules keep their history here too, even after `git submodule deinit`.
+    for head in sorted((admin / "modules").rglob("HEAD")):
+        if (head.parent / "objects").is_dir() and _has_unpushed(head.parent):
+            yield f"submodule {head.parent.relative_to(admin / 'modules')} has unpushed commits"
+
+
+def remove(worktree: Worktree) -> None:
+    """Remove the worktree, then its local branch. Git looks once more for changes, except among submodules."""
+    clone = worktree.clone
+    with clone.lock():
+        if admin := _registration(worktree):
+            force = ["--force"] * ((admin / "modules").exists() or (worktree.path / ".gitmodules").exists())
+            git(clone.path, "worktree", "remove", *force, worktree.path)
+        # Git declines if another worktree has the branch checked out, and then it is that worktree's to keep.
+        patiently(clone.path, "branch", "--delete", "--force", worktree.branch)
+
+
+def _registration(worktree: Worktree) -> Path | None:
+    for pointer in (worktree.clone.git_dir / "worktrees").glob("*/gitdir"):
+        if (pointer.parent / os.fsdecode(pointer.read_bytes()).strip()).parent.resolve() == worktree.path.resolve():
+            return pointer.parent
+    return None
+
+
+def _count_beyond(git_dir: Path, tips: Sequence[str], saved: Collection[str]) -> str | None:
+    """Such as "2 commits": what the tips have that the saved commits lack. None for nothing."""
+    bounds = "".join(f"^{commit}\n" for commit in saved)
+    listing = ("rev-list", "--count", "--ignore-missing", "--stdin", *tips, "--")
+    count = int(git(git_dir, *listing, stdin=bounds, env=_aimed_at(git_dir)))
+    return f"{count} commit{'s' * (count > 1)}" if count else None
+
+
+def _has_unpushed(git_dir: Path) -> bool:
+    return bool(git(git_dir, "rev-list", "-1", "--all", "--not", "--remotes", env=_aimed_at(git_dir)))
+
+
+def _aimed_at(git_dir: Path) -> dict[str, str]:
+    # A work tree is named because the one that this git folder belongs to may be gone.
+    return {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(git_dir)}
+
+
+def _is_copy(path: Path, original: Path | None) -> bool:
+    if path.is_symlink():
+        return True  # removing a link leaves what it points at
+    if path.is_dir():
+        return all(_is_copy(child, original and original / child.name) for child in path.iterdir())
+    if not original or not original.is_file() or original.samefile(path):
+        return False
+    return filecmp.cmp(path, original, shallow=False)
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -1,0 +1,30 @@
+from typing import Annotated
+
+import typer
+
+from workboard.cli.frame import commands, session
+from workboard.cli.output import reply
+from workboard.core.errors import RefusedError
+from workboard.core.leases import name_rows
+from workboard.workflows.review import deploy as workflow
+
+app = commands()
+
+
+@app.command()
+def deploy(
+    repo: Annotated[str | None, typer.Argument(metavar="[REPO]", help="Needed if several could be meant.")] = None,
+    commit: Annotated[str | None, typer.Option(metavar="SHA", help="A merged commit. Default: the newest.")] = None,
+    command: Annotated[str | None, typer.Option(metavar="CMD", help="In place of the roster's deploy.")] = None,
+    verify: Annotated[str | None, typer.Option(metavar="CMD", help="In place of the roster's verify.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be deployed.")] = False,
+) -> None:
+    """Deploy a merged commit, verify it, and note the outcome on the rows that it carried."""
+    done = workflow.deploy(session(), repo, commit=commit, command=command, verify=verify, dry_run=dry_run)
+    what = f"{done.repo} at {done.commit[:12]}, carrying {name_rows(done.rows) if done.rows else 'no new rows'}"
+    if done.outcome and done.failure:
+        raise RefusedError(
+            done.outcome, f"the deploy of {what}, failed: {done.failure}", f"See {done.log}", deploy=done
+        )
+    verified = "verified" if done.verified else "not verified, as there is no verify command"
+    reply({"deploy": done}, f"would deploy {what}" if dry_run else f"deployed {what}; {verified}")

@@ -1,0 +1,82 @@
+"""Removing the worktrees and branches of finished rows, only where it is proven that nothing goes with them."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from workboard.adapters.git import leftovers
+from workboard.adapters.git.clone import Clone
+from workboard.adapters.git.worktree import Worktree
+from workboard.adapters.host.occupants import occupant
+from workboard.adapters.host.processes import machine_name
+from workboard.board import cleanups
+from workboard.board.cleanups import Leftover
+from workboard.core.errors import InvalidError, UnavailableError
+from workboard.core.roster.model import Repo
+from workboard.workflows.work.session import Session
+
+# Ignored folders that tools fill again by themselves. The roster's `disposable` adds to them.
+_CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".venv", "node_modules", ".DS_Store")
+
+
+class Judged(NamedTuple):
+    """`reason` says why a worktree is kept; it is None for one that is, or would be, removed."""
+
+    rows: tuple[int, ...]
+    worktree: Path
+    branch: str
+    reason: str | None
+
+
+class Cleaned(NamedTuple):
+    removed: list[Judged]
+    kept: list[Judged]
+    unread: list[str]
+
+
+def cleanup(session: Session, repo: str | None = None, *, dry_run: bool = False) -> Cleaned:
+    """Look at every worktree that takes have made on this machine. A dry run gives the same answer."""
+    result = Cleaned([], [], [])
+    for leftover in cleanups.leftovers(session.board, machine_name(), repo=repo and session.roster.repo(repo).name):
+        try:
+            reason = _in_use(leftover) or _clean(session, leftover, dry_run=dry_run)
+        except (UnavailableError, InvalidError, OSError) as error:
+            reason = f"it can't be shown to be safe: {error}"
+            if isinstance(error, UnavailableError):
+                result.unread.append(error.message)
+        if reason or leftover.made:  # a take that failed cleanly left nothing to speak of
+            (result.kept if reason else result.removed).append(
+                Judged(leftover.rows, leftover.path, leftover.branch, reason)
+            )
+    return result
+
+
+def _in_use(leftover: Leftover) -> str | None:
+    return f"{leftover.holder} holds a live lease on it" if leftover.holder else leftover.unfinished
+
+
+def _clean(session: Session, leftover: Leftover, *, dry_run: bool) -> str | None:
+    repo = session.roster.repo(leftover.repo)
+    worktree = Worktree(Clone(repo.path), leftover.path, leftover.branch)
+    if os.path.lexists(worktree.path) and (doubt := leftovers.why_not_a_worktree(worktree)):
+        return f"refused: {doubt}"
+    saved = [*leftovers.pushed_commits(worktree.clone, repo.base), *leftover.merged_heads, *leftover.reviewed_heads]
+    # The lock that a take holds while it prepares this worktree. The board is asked again under it.
+    with worktree.clone.lock(worktree.path.name):
+        for now in cleanups.leftovers(session.board, machine_name(), path=leftover.path):
+            if reason := _in_use(now) or "; ".join(_losses(repo, worktree, saved)):
+                return reason
+            if not dry_run:
+                leftovers.remove(worktree)
+                cleanups.record_cleaned(session.board, session.actor, now)
+    return None
+
+
+def _losses(repo: Repo, worktree: Worktree, saved: list[str]) -> Iterator[str]:
+    if worktree.path.exists():
+        if process := occupant(worktree.path):
+            yield f"a live {process} is inside it"
+        disposable = [*(f"**/{name}" for name in _CACHES), *repo.review.disposable]
+        yield from leftovers.unsaved_files(worktree.path, disposable, originals=repo.path)
+    yield from leftovers.unsaved_commits(worktree, saved)

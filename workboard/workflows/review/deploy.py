@@ -1,0 +1,104 @@
+"""Deploying a merged commit, checking that it worked, and telling the rows that it carried."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from workboard.adapters.git.clone import Clone
+from workboard.adapters.git.scratch import check_out_afresh, sole_use
+from workboard.adapters.host.processes import machine_name
+from workboard.board import deploys
+from workboard.core.errors import InvalidError, RefusedError
+from workboard.core.roster.model import Repo
+from workboard.workflows.review.commands import shell_at
+from workboard.workflows.work import furnish
+from workboard.workflows.work.session import Session
+
+PURPOSE = "deploy"
+
+
+class Ending(StrEnum):
+    DEPLOYED = "deployed"
+    FAILED = "failed"
+    VERIFY_FAILED = "verify_failed"
+    INTERRUPTED = "interrupted"
+
+
+class Deploy(NamedTuple):
+    """`outcome` is None for a dry run. `verified` is false when there was no verify command."""
+
+    repo: str
+    commit: str
+    rows: tuple[int, ...]
+    outcome: Ending | None = None
+    verified: bool = False
+    failure: str | None = None
+    log: Path | None = None
+
+
+def deploy(
+    session: Session,
+    name: str | None,
+    *,
+    commit: str | None = None,
+    command: str | None = None,
+    verify: str | None = None,
+    dry_run: bool = False,
+) -> Deploy:
+    """Deploy the base branch's newest commit, or an earlier one. The commands default to the roster's."""
+    repo = _repository(session, name)
+    command, verify = command or repo.review.deploy, verify or repo.review.verify
+    if not command:
+        hint = f'Set deploy = "COMMAND" under [repos.{repo.name}], or add --command.'
+        raise InvalidError("no_deploy", f"repository {repo.name} has no deploy command", hint)
+    if dry_run:
+        return _plan(session, repo, commit)
+
+    clone, timeout = Clone(repo.path), repo.review.deploy_timeout
+    busy = RefusedError("deploying", f"{repo.name} is being deployed", "Try again when that ends.")
+    with sole_use(clone, PURPOSE, busy) as lock:
+        plan = _plan(session, repo, commit)
+        shell = shell_at(session, repo, PURPOSE, plan.commit, timeout)
+        # Left in place afterwards, since a service that the command starts may run from it.
+        check_out_afresh(clone, shell.cwd, plan.commit)
+        furnish.copy_files(repo, shell.cwd)
+        place = f"{machine_name()}:{repo.path}"
+        number = deploys.start_deploy(
+            session.board, session.actor, repo.name, plan.commit, plan.rows, place, 2 * timeout
+        )
+        ending, failure = Ending.INTERRUPTED, None
+        try:
+            if failure := shell.run_holding(command, lock):
+                ending = Ending.FAILED
+            elif verify and (failure := shell.run_holding(verify, lock)):
+                ending = Ending.VERIFY_FAILED
+            else:
+                ending = Ending.DEPLOYED
+        finally:
+            verified = bool(verify) and ending is Ending.DEPLOYED
+            # The log's text stays off the board: deploy commands print secrets.
+            detail = f"{failure or ('Verified' if verified else 'Not verified')}. Log: {shell.log}"
+            deploys.finish_deploy(session.board, session.actor, number, ending, detail)
+    return plan._replace(outcome=ending, verified=verified, failure=failure, log=shell.log)
+
+
+def _repository(session: Session, name: str | None) -> Repo:
+    if name:
+        return session.roster.repo(name)
+    repos = list(session.roster.repos.values())
+    candidates = [repo for repo in repos if repo.review.deploy] or repos
+    if len(candidates) != 1:
+        raise InvalidError("usage", "name the repository to deploy", "See: workboard deploy --help")
+    return candidates[0]
+
+
+def _plan(session: Session, repo: Repo, named: str | None) -> Deploy:
+    clone = Clone(repo.path)
+    tip = clone.fetch(repo.base)
+    commit = tip if named in (None, repo.base) else clone.commit(named or "")
+    if commit is None:
+        raise InvalidError("unknown_commit", f"{named} is no commit in {repo.path}")
+    if not clone.contains(tip, commit):
+        raise RefusedError("not_merged", f"{commit[:12]} is not merged into {repo.base} on the remote")
+    waiting = deploys.undeployed(session.board, repo.name)
+    return Deploy(repo.name, commit, tuple(row for row, merged in waiting.items() if clone.contains(commit, merged)))

@@ -1,0 +1,74 @@
+"""Running a batch's gate commands, and finding the change that turned them red."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from workboard.adapters.git.clone import Clone
+from workboard.adapters.git.scratch import check_out_afresh
+from workboard.core.path_patterns import selected
+from workboard.core.roster.model import Repo
+from workboard.core.roster.review import BatchGate
+from workboard.workflows.review.commands import shell_at
+from workboard.workflows.work import furnish
+from workboard.workflows.work.session import Session
+
+PURPOSE = "lane"
+
+
+@dataclass(frozen=True)
+class Red:
+    """`gate` is None if the repository's set-up command failed before any gate could run."""
+
+    gate: BatchGate | None
+    failure: str
+    log: Path
+    tail: str
+
+
+def selects(gate: BatchGate, paths: Iterable[str]) -> bool:
+    return not gate.paths or bool(selected(paths, gate.paths))
+
+
+@dataclass
+class GateRunner:
+    """`runs` counts the commits that the gates were run at."""
+
+    session: Session
+    repo: Repo
+    runs: int = field(default=0, init=False)
+
+    def run(self, gates: Sequence[BatchGate], commit: str) -> Red | None:
+        if not gates:
+            return None
+        self.runs += 1
+        shell = shell_at(self.session, self.repo, PURPOSE, commit, self.repo.review.gate_timeout)
+        # Afresh each time: what one run built must not make the next one pass.
+        check_out_afresh(Clone(self.repo.path), shell.cwd, commit)
+        furnish.copy_files(self.repo, shell.cwd)
+        if self.repo.setup and (failure := shell.run_contained(self.repo.setup)):
+            return Red(None, failure, shell.log, shell.tail())
+        for gate in gates:
+            if failure := shell.run_contained(gate.run):
+                return Red(gate, failure, shell.log, shell.tail())
+        return None
+
+    def first_red(self, gates: Sequence[BatchGate], commits: Sequence[str]) -> tuple[int, Red] | None:
+        """Each commit builds on the one before. Finds a red one whose predecessor was seen green, or else the first.
+
+        The last commit is tried first, so a green batch takes one run. The gates stay the same throughout:
+        chosen anew for each half, they would blame the change that selects a gate for what an earlier one broke.
+        """
+        results: dict[int, Red] = {}
+
+        def is_red(index: int) -> bool:
+            if red := self.run(gates, commits[index]):
+                results[index] = red
+            return red is not None
+
+        last = len(commits) - 1
+        if not is_red(last):
+            return None
+        first = bisect_left(range(last), True, key=is_red)
+        return first, results[first]

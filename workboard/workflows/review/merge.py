@@ -1,0 +1,106 @@
+"""Merging, when asked: judge the change, pass its commit as the guard, and believe only what the forge then shows."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Self
+
+from workboard.board import reviews
+from workboard.core.approvals import Obstacle
+from workboard.core.errors import RefusedError, UnavailableError, UnconfirmedError
+from workboard.core.forge import ItemState, Pull
+from workboard.core.rows import State
+from workboard.workflows.review.readiness import Readiness, assess, reassess
+from workboard.workflows.review.submissions import Submission, finish
+from workboard.workflows.work.session import Session
+
+CONFIRM_PAUSES = (0.5, 1, 2, 4, 8)
+
+
+class Fate(StrEnum):
+    MERGED = "merged"
+    READY = "ready"
+    WAITING = "waiting"
+    RETURNED = "returned"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one change. `commit` is the head that was judged."""
+
+    rows: tuple[int, ...]
+    outcome: Fate
+    commit: str | None
+    approvers: tuple[str, ...] = ()
+    obstacles: tuple[Obstacle, ...] = ()
+    ignored: tuple[str, ...] = ()
+    merge_commit: str | None = None
+
+    @classmethod
+    def of(cls, readiness: Readiness) -> Self:
+        commit = readiness.submission.pull.head if readiness.submission else readiness.change.head
+        fate = Fate.WAITING if readiness.obstacles else Fate.READY
+        return cls(readiness.change.rows, fate, commit, readiness.approvers, readiness.obstacles, readiness.ignored)
+
+    def stopped(self, code: str, message: str, fate: Fate = Fate.WAITING) -> Self:
+        return replace(self, outcome=fate, obstacles=(Obstacle(code, message),))
+
+
+def merge(session: Session, ids: Sequence[int], *, dry_run: bool = False) -> Iterator[Outcome]:
+    """Merge these rows' changes in the order given. None is merged unless all of them are ready to begin with."""
+    named = {change.rows: change for row in ids for change in reviews.changes(session.board, [row])}
+    judged = [assess(session, change) for change in named.values()]
+    if dry_run or not all(readiness.cleared for readiness in judged):
+        yield from map(Outcome.of, judged)
+        return
+    for readiness in judged:
+        assert readiness.cleared
+        yield land(session, readiness if len(judged) == 1 else reassess(session, readiness.cleared))
+
+
+def land(session: Session, readiness: Readiness) -> Outcome:
+    """Merge a change that has just been judged, and close its rows."""
+    outcome, submission = Outcome.of(readiness), readiness.cleared
+    if submission is None:
+        return outcome
+    try:
+        merged = submission.pull if submission.pull.state is ItemState.MERGED else _merge_and_confirm(submission)
+    except RefusedError as refusal:
+        return outcome.stopped(refusal.code, refusal.message)
+    _close_rows(session, submission, merged)
+    return replace(outcome, outcome=Fate.MERGED, merge_commit=merged.merge_commit)
+
+
+def _merge_and_confirm(submission: Submission) -> Pull:
+    forge, pull = submission.forge, submission.pull
+    doubt = "the forge took the request but does not show it merged; it may be in a merge queue"
+    try:
+        forge.merge(pull, submission.repo.review.merge_method)
+    except UnconfirmedError as error:
+        doubt = error.message
+    for pause in (0, *CONFIRM_PAUSES):
+        time.sleep(pause)
+        try:
+            now = forge.current(pull.ref)
+        except UnavailableError as error:
+            doubt = error.message
+            continue
+        if now.state is ItemState.MERGED:
+            return now
+        if now.head != pull.head:
+            doubt = f"it got the new head {now.head[:12]} just then, which is not merged"
+            break
+    hint = "Its rows stay in review. To look again: workboard reconcile"
+    raise UnconfirmedError("merge_unconfirmed", f"{pull.name} may or may not be merged: {doubt}", hint)
+
+
+def _close_rows(session: Session, submission: Submission, merged: Pull) -> None:
+    try:
+        # Read again, since a review or a reconcile may have noted the head while the merge ran.
+        (change,) = reviews.changes(session.board, submission.change.rows[:1])
+        if change.state is not State.DONE:
+            finish(session, change, submission.repo, merged)
+    except (RefusedError, UnavailableError) as error:
+        message = f"{merged.name} is merged, but {submission.change.name} could not be closed: {error.message}"
+        raise UnconfirmedError("merged_not_closed", message, "Run: workboard reconcile") from None

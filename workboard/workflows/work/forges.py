@@ -1,0 +1,90 @@
+"""The forge of a roster's repository, and what its pull requests prove."""
+
+import os
+from datetime import timedelta
+
+from workboard.adapters.forge.address import Address
+from workboard.adapters.git.changes import obtain, remote_urls
+from workboard.adapters.git.clone import Clone
+from workboard.adapters.git.plain_forge import PlainForge
+from workboard.core.errors import InvalidError, RefusedError
+from workboard.core.forge import Forge, HostedForge, ItemState, Pull, PullRef
+from workboard.core.roster.model import Repo
+from workboard.core.rows import Proof
+from workboard.workflows.work.session import Session
+
+
+def is_hosted(repo: Repo) -> bool:
+    return repo.review.forge != "none"
+
+
+def forge_of(session: Session, repo: Repo) -> Forge:
+    return hosted_forge(session, repo) if is_hosted(repo) else PlainForge(Clone(repo.path), repo.base)
+
+
+def hosted_forge(session: Session, repo: Repo, *, max_age: timedelta = timedelta(0)) -> HostedForge:
+    return _connect(session, address_of(repo), repo, max_age)
+
+
+def forge_named(session: Session, slug: str, *, max_age: timedelta = timedelta(0)) -> HostedForge:
+    """The forge for `owner/repo`: a repository of the roster, or another on the one forge that the roster uses."""
+    known = [(address_of(repo), repo) for repo in session.roster.repos.values() if is_hosted(repo)]
+    fitting = [pair for pair in known if pair[0].slug.lower() == slug.lower()] or known
+    if len({address.site for address, _ in fitting}) == 1:
+        address, repo = fitting[0]
+        if named := Address.parse(address.flavour, f"{address.site}/{slug}"):
+            return _connect(session, named, repo, max_age)
+    hint = "Add it to the roster, with forge = github or gitea."
+    raise InvalidError("unknown_repo", f"the roster does not say which forge has {slug}", hint)
+
+
+def address_of(repo: Repo) -> Address:
+    policy = repo.review
+    if policy.forge == "none":
+        raise InvalidError("no_forge", f"repository {repo.name} has no forge", "Set forge = github or gitea for it.")
+    for url in [policy.forge_url] if policy.forge_url else remote_urls(Clone(repo.path)):
+        if address := Address.parse(policy.forge, url):
+            return address
+    source = "its forge_url" if policy.forge_url else f"the origin of {repo.path}"
+    hint = 'Give its web address in the roster: forge_url = "https://HOST/OWNER/REPO"'
+    raise InvalidError("no_forge", f"can't tell where {repo.name} is on {policy.forge} from {source}", hint)
+
+
+def pull_ref(repo: Repo, url: str | None, branch: str | None, head: str | None) -> PullRef:
+    """How to find a row's pull request. The URL is only ever compared, so no token follows it anywhere."""
+    if not (url and is_hosted(repo)):
+        return PullRef(branch or "", head or "")
+    address = address_of(repo)
+    if not (number := address.pull_number(url)):
+        raise RefusedError("wrong_repo", f"{url[:200]} is not a pull request of {address.url}")
+    return PullRef(branch or "", head or "", number)
+
+
+def fetch_head(repo: Repo, ref: PullRef) -> str:
+    source = f"refs/pull/{ref.number}/head" if ref.number else f"refs/heads/{ref.branch}"
+    return obtain(Clone(repo.path), ref.head, source)
+
+
+def require_base(repo: Repo, pull: Pull) -> None:
+    if pull.base != repo.base:
+        went = "was merged into" if pull.state is ItemState.MERGED else "is against"
+        raise RefusedError("wrong_base", f"{pull.name} {went} {pull.base}, not {repo.base}")
+
+
+def proof_of(pull: Pull, given: Proof = Proof()) -> Proof:
+    """What the board records of a pull request."""
+    proof = given._replace(branch=pull.branch or None, head_commit=pull.head, pr_url=pull.url or given.pr_url)
+    if pull.state is not ItemState.MERGED:
+        return proof
+    at = pull.merge_commit or pull.head
+    merged = f"{pull.head} is merged into {pull.base}" + f" as {at}" * (at != pull.head)
+    merged += f" by {pull.url}" if pull.url else ""
+    return proof._replace(merge_commit=at, evidence=f"{merged}. {given.evidence}" if given.evidence else merged)
+
+
+def _connect(session: Session, address: Address, repo: Repo, max_age: timedelta) -> HostedForge:
+    from workboard.adapters.forge.connect import connect  # httpx is slow to import, and most commands need no forge
+
+    return connect(
+        address, session.settings.home / "forge", os.environ, token_env=repo.review.token_env, max_age=max_age
+    )
