@@ -12,6 +12,8 @@ from workboard.board.leases import Claimant, Places
 from workboard.core import text
 from workboard.core.errors import InvalidError, RefusedError, WorkboardError
 from workboard.core.leases import DEFAULT_TERM, Lease, name_rows
+from workboard.core.roster.model import Repo
+from workboard.core.rows import FullRow, Kind
 from workboard.workflows.work import identity
 from workboard.workflows.work.session import Session
 
@@ -103,8 +105,9 @@ def _with_worktree(session: Session, lease: Lease, *, new: bool, offline: bool =
         worktree = worktrees.of_lease(repo, lease)
         taken = [rows.show(session.board, row) for row in lease.rows]
         pushed = [branch for row in taken for branch in worktrees.pushed_branches(row)]
+        at = _commit_under_review(session, repo, taken)
         with worktree.clone.lock(worktree.path.name):  # one instance may run the same take twice at once
-            prepared = worktrees.prepare(repo, worktree, pushed, in_use=in_use, offline=offline)
+            prepared = worktrees.prepare(repo, worktree, pushed, in_use=in_use, offline=offline, at=at)
         notices = prepared.notices
         if new and in_use and not offline:
             notices += worktrees.catch_up(worktree, pushed)
@@ -121,3 +124,11 @@ def _with_worktree(session: Session, lease: Lease, *, new: bool, offline: bool =
         if path and path != lease.worktree
     ]
     return Taken(lease, tuple(notices))
+
+
+def _commit_under_review(session: Session, repo: Repo, taken: Sequence[FullRow]) -> str | None:
+    if not any(row.kind is Kind.REVIEW for row in taken):
+        return None
+    from workboard.workflows.work import review_rows
+
+    return review_rows.commit_to_read(session, repo, taken)

@@ -21,9 +21,12 @@ class Prepared(NamedTuple):
     notices: list[str]
 
 
-def prepare(repo: Repo, worktree: Worktree, pushed: Sequence[str], *, in_use: bool, offline: bool = False) -> Prepared:
+def prepare(
+    repo: Repo, worktree: Worktree, pushed: Sequence[str], *, in_use: bool, offline: bool = False, at: str | None = None
+) -> Prepared:
     """Make the worktree whole, starting from the first of the `pushed` branches that the remote has, else the base.
 
+    `at` is a commit to start from instead.
     `in_use` says that a seat may have worked in it. On a failure, whatever this call made is removed.
     """
     notices: list[str] = []
@@ -31,7 +34,7 @@ def prepare(repo: Repo, worktree: Worktree, pushed: Sequence[str], *, in_use: bo
     try:
         if worktree.admin_dir() is None:
             base = _pin_base(worktree.clone, repo, notices, offline=offline)
-            start = None if offline else _pushed_work(worktree.clone, pushed, notices)
+            start = at if at or offline else _pushed_work(worktree.clone, pushed, notices)
             if aside := worktree.add(start or base):
                 notices.append(f"what lay at the worktree's path is kept in {aside}")
             in_use = False

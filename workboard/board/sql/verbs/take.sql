@@ -30,7 +30,7 @@ begin
   if wanted = '{}' then
     wanted := array[next_row(actor, args)];
   else
-    perform check_takeable(wanted, args ->> 'repo');
+    perform check_takeable(actor, wanted, args ->> 'repo');
   end if;
   lease.seat := actor;
   lease.unit := coalesce(args ->> 'unit', '');
@@ -44,7 +44,7 @@ begin
   return jsonb_build_object('lease', lease_json(lease), 'new', true);
 end $$;
 
-create or replace function check_takeable(wanted bigint[], only_repo text) returns void language plpgsql stable as $$
+create or replace function check_takeable(actor text, wanted bigint[], only_repo text) returns void language plpgsql stable as $$
 declare
   another constant text := 'Take another: work-task take --next';
   first_row rows := known_row(wanted[1]);
@@ -53,6 +53,7 @@ declare
 begin
   for target in select * from rows where id = any (wanted) order by id loop
     perform check_not_held(target.id, another);
+    perform check_may_review(actor, target.id) where target.kind = 'review';
     if target.state not in ('ready', 'in_review') then
       perform refuse('state', format('row %s is %s, not ready', target.id, target.state) || coalesce(': ' || target.reason, ''), another);
     elsif waiting_for(target.id) <> '{}' then
@@ -79,6 +80,7 @@ begin
   select r.id into chosen from free_rows(closed, moment) r
   where (only_repo is null or r.repo = only_repo) and r.id <> all (passed_over)
     and r.kind <> 'campaign' and (r.kind not in ('question', 'root') or taker.vendor = 'human')
+    and (r.kind <> 'review' or may_review(actor, r.id))
     and (r.labels = '{}' or not exists (
           select from unnest(r.labels) label where starts_with(label, 'needs:') and substr(label, 7) <> all (taker.can)))
   order by r.priority, r.id limit 1;
