@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 
-from workboard.adapters.host.jobs import started
+from workboard.adapters.host.jobs import reference
 from workboard.core.files import write_whole
 
 STOPPED_KEPT = 10
@@ -52,7 +52,7 @@ class Tally:
         self._path = _folder(home) / f"{health.id}.json"
         self._export = export
         self._lock = threading.Lock()
-        self._process_started = started(health.pid)
+        self._process = reference(health.pid)
         self._reported = health.counters
         for count in Count:
             self._export(f"workboard.claims.{count}", 0)  # so that a rate can be taken of the first real one
@@ -76,7 +76,7 @@ class Tally:
     def _keep(self, health: RunnerHealth) -> None:
         self.health = replace(health, updated_at=datetime.now(UTC))
         with suppress(OSError):  # a full disk must not come between a claim and its release
-            write_whole(self._path, json.dumps([self._process_started, asdict(self.health)], default=str))
+            write_whole(self._path, json.dumps([self._process, asdict(self.health)], default=str))
 
 
 @contextmanager
@@ -92,10 +92,10 @@ def runners(home: Path) -> list[RunnerHealth]:
     found = []
     for path in _folder(home).glob("*.json"):
         with suppress(OSError, ValueError, TypeError, LookupError):  # removed just now, or not a runner's
-            process_started, fields = json.loads(path.read_text())
+            process, fields = json.loads(path.read_text())
             times = {name: datetime.fromisoformat(fields[name]) for name in ("started_at", "updated_at")}
             health = RunnerHealth(**fields | times | {"id": path.stem, "working_on": tuple(fields["working_on"])})
-            alive = process_started is not None and started(health.pid) == process_started
+            alive = process is not None and reference(health.pid) == process
             found.append(health if alive else replace(health, running=False, working_on=(), waiting=None))
     return sorted(found, key=lambda health: health.started_at)
 
