@@ -5,6 +5,7 @@ import importlib
 import os
 import pkgutil
 import platform
+import signal
 import sys
 
 import benchmarks
@@ -21,6 +22,7 @@ def main() -> int:
     if unknown := [name for name in chosen if name not in known]:
         parser.error(f"no benchmark is named {unknown[0]}; choose from {', '.join(known)}")
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that throwaway servers are still removed
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     missed = 0
     for name in chosen:
