@@ -11,6 +11,10 @@ def git(folder, *args, stdin=None):
     return done.stdout.strip()
 
 
+def refs_of(repository):
+    return git(repository, "for-each-ref", "--format=%(refname)").split()
+
+
 class BareRemote:
     def __init__(self, path: Path):
         path.mkdir()
@@ -19,7 +23,7 @@ class BareRemote:
         self.url = str(path)
 
     def refs(self):
-        return git(self.path, "for-each-ref", "--format=%(refname)").split()
+        return refs_of(self.path)
 
     def commit_text(self, ref):
         return git(self.path, "cat-file", "commit", ref)

@@ -1,11 +1,11 @@
 """An agent whose children get away by every ordinary means, and ways to see whether they live."""
 
 import sys
-import time
 from pathlib import Path
 
 import psutil
 
+from tests.support.world import wait_for
 from workboard.adapters.host.tree import has_ended
 
 # Each process leaves a file named for its pid. All end by themselves in two minutes, should a test fail.
@@ -36,17 +36,9 @@ class Strays:
         self.processes = []
 
     def wait_until_started(self):
-        eventually(lambda: len(list(self._folder.iterdir())) >= self._count)
+        wait_for(lambda: len(list(self._folder.iterdir())) >= self._count)
         self.processes = [psutil.Process(int(path.name)) for path in self._folder.iterdir()]
 
     @property
     def living(self):
         return [process for process in self.processes if process.is_running() and not has_ended(process)]
-
-
-def eventually(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, f"still not so after {seconds}s"
-        time.sleep(0.05)
-    return found

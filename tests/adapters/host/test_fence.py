@@ -8,7 +8,8 @@ import time
 import psutil
 import pytest
 
-from tests.support.strays import Strays, eventually
+from tests.support.strays import Strays
+from tests.support.world import wait_for
 from workboard.adapters.host import fence
 from workboard.adapters.host.clock import uptime
 from workboard.adapters.host.fence import Fenced
@@ -95,7 +96,7 @@ def test_missing_program_is_named(launch):
 
 def test_sigkill_to_the_owners_whole_group_ends_every_stray(owner, strays):
     os.killpg(owner.pid, signal.SIGKILL)
-    assert eventually(lambda: not strays.living)
+    assert wait_for(lambda: not strays.living)
 
 
 def test_frozen_owner_does_not_hold_off_the_deadline(owner, strays):
@@ -103,7 +104,7 @@ def test_frozen_owner_does_not_hold_off_the_deadline(owner, strays):
     owner.stdin.flush()
     owner.stdout.readline()
     owner.send_signal(signal.SIGSTOP)
-    assert eventually(lambda: not strays.living)
+    assert wait_for(lambda: not strays.living)
 
 
 def test_owner_finishes_the_job_of_a_killed_keeper(launch, tmp_path):
@@ -116,7 +117,9 @@ def test_owner_finishes_the_job_of_a_killed_keeper(launch, tmp_path):
 
 
 def test_strays_are_found_where_the_kernel_does_not_hand_over_orphans(launch, tmp_path, monkeypatch):
-    as_on_macos = "from workboard.adapters.host import keeper, orphans; orphans._prctl = lambda *_: False; keeper.main()"
+    as_on_macos = (
+        "from workboard.adapters.host import keeper, orphans; orphans._prctl = lambda *_: False; keeper.main()"
+    )
     monkeypatch.setattr(fence, "KEEPER", (sys.executable, "-c", as_on_macos))
     strays = Strays(tmp_path / "pids", ["child", "session", "daemon", "bare-session"])
     with Fenced(launch(strays.argv)) as agent:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from queue import Empty, SimpleQueue
 
 from workboard.adapters.host.clock import uptime
@@ -21,6 +21,9 @@ from workboard.workflows.runner.work import Item, Outcome, SeatBusyError
 _CRASHES_BEFORE_PAUSE = 5
 _LONGEST_PAUSE = 900
 _RUNS_KEPT = 1_000
+
+# Given the agents that run and when the last one started, raises RefusedError if no other should start.
+Gates = Callable[[int, datetime | None], None]
 
 
 class Stop:
@@ -43,10 +46,8 @@ class Stop:
 
 
 class Loop:
-    """`gates` raises RefusedError when this machine or seat should start nothing."""
-
     def __init__(
-        self, crew: Crew, policy: RunnerPolicy, timing: Timing, gates: Callable[[], None], stop: Stop, *, once: bool
+        self, crew: Crew, policy: RunnerPolicy, timing: Timing, gates: Gates, stop: Stop, *, once: bool
     ) -> None:
         assert policy.interval
         self._crew = crew
@@ -61,6 +62,7 @@ class Loop:
         self._runs: list[Run] = []
         self._obstacle: WorkboardError | None = None
         self._unavailable: WorkboardError | None = None
+        self._last_start: datetime | None = None
         self._crashes = 0
         self._paused_until = 0.0
 
@@ -92,10 +94,10 @@ class Loop:
                 if not (queue := self._crew.provider.candidates(self._resting)):
                     break
                 self._require_no_pause()
-                self._gates()
+                self._gates(len(self._jobs), self._last_start)
                 slot = min(set(range(self._policy.max_agents)) - self._jobs.keys())
                 if held := self._claim_batch(queue, slot):
-                    job = Job(self._crew, held)
+                    job, self._last_start = Job(self._crew, held), datetime.now(UTC)
                     self._jobs[slot] = job, pool.submit(job.run)
                     self._jobs[slot][1].add_done_callback(lambda _: self._stop.wake())
         except WorkboardError as error:

@@ -1,0 +1,94 @@
+"""What is particular to work from the board."""
+
+import re
+from pathlib import Path
+
+from tests.support.runners import LABEL
+from tests.support.world import git
+
+HANDBOOK = Path(__file__).parents[3] / "handbook/runners.md"
+
+
+def test_agent_works_in_the_rows_worktree_and_notes_and_releases_for_itself(rows):
+    repository = rows.world.repo()
+    row = rows.world.add(repo="api", labels=(LABEL,))
+    work = "echo x > x; git add x; git commit -qm x; git push -qu origin HEAD"
+    assert rows.outcomes(f"set -e; {work}; work-task note {row} Pushed; work-task release --to in_review") == [
+        "completed"
+    ]
+
+    shown = rows.world.ok("show", row)["row"]
+    assert (shown["state"], shown["notes"][0]["text"], shown["notes"][0]["author"]) == ("in_review", "Pushed", "a")
+    assert git(repository.origin, "show", f"{shown['branch']}:x") == "x"
+
+
+def test_next_attempt_finds_the_files_and_is_told_why_the_last_failed(rows):
+    rows.world.repo()
+    rows.world.add(repo="api", labels=(LABEL,))
+    rows.run("echo half > draft; exit 7")
+    log = Path(rows.run("cat draft -").json["runs"][0]["log"]).read_text()
+    assert log.startswith("half\n")
+    assert "attempt 1 of 3: the agent exited with code 7" in log
+
+
+def test_exhausted_row_is_blocked_and_gets_new_attempts_when_made_ready(rows):
+    row = rows.add().number
+    assert [rows.outcomes("false", "--max-attempts", "2") for _ in range(2)] == [["failed"], ["exhausted"]]
+    assert rows.world.row(row)["state"] == "blocked"
+    assert "attempt 2 of 2" in rows.world.row(row)["reason"]
+    rows.world.ok("move", row, "ready", "--waive-brief", "It is worth another try.")
+    assert rows.outcomes("false", "--max-attempts", "2") == ["failed"]
+
+
+def test_agent_that_keeps_handing_its_row_back_is_not_started_forever(rows):
+    row = rows.add().number
+    assert [rows.outcomes("work-task release --to ready", "--max-attempts", "1") for _ in range(2)] == [["failed"], []]
+    assert rows.world.row(row)["state"] == "blocked"
+
+
+def test_rows_for_people_and_campaigns_are_left(rows):
+    for kind in ("question", "root", "campaign"):
+        rows.world.add(kind=kind, labels=(LABEL,))
+    assert rows.outcomes("true") == []
+
+
+def test_row_that_the_agent_took_by_itself_does_not_keep_the_seat(rows):
+    rows.add()
+    extra = rows.world.add(kind="research")
+    assert rows.outcomes(f"{rows.finish}; work-task take {extra}") == ["completed"]
+    assert (rows.world.row(extra)["state"], rows.world.row(extra)["holder"]) == ("ready", None)
+
+
+def test_seat_that_someone_sits_in_is_left_to_them(rows):
+    rows.add()
+    mine = rows.world.add(kind="research")
+    rows.world.ok("take", mine, seat="a")
+    result = rows.run("true")
+    assert (result.code, result.json["code"]) == (1, "other_instance")
+    assert rows.world.row(mine)["holder"] == "a"
+
+
+def test_failed_checkout_starts_nothing_and_costs_no_attempt(rows):
+    rows.world.repo(keys='setup = "exit 1"')
+    row = rows.world.add(repo="api", labels=(LABEL,))
+    result = rows.run("true", "--max-attempts", "1")
+    assert [(run["outcome"], run["exit_code"]) for run in result.json["runs"]] == [("stopped", None)]
+    assert (rows.world.row(row)["state"], rows.world.row(row)["holder"]) == ("ready", None)
+
+
+def test_board_that_is_down_is_unavailable(rows):
+    rows.env["WORKBOARD_URL"] = "host=/nonexistent"
+    assert rows.run("true").code == 69
+
+
+def test_handbooks_scaling_query_counts_the_free_rows(rows):
+    first = rows.add().number
+    rows.add()
+    rows.add("needs:gpu")
+    rows.world.add(after=(first,))
+    rows.world.add(kind="question")
+    rows.world.add(ready=False)
+    rows.world.ok("take", first)
+    query = re.search(r"```sql\n(.*?)```", HANDBOOK.read_text(), re.DOTALL)[1]
+    rows.world.sql("set role workboard_reader")
+    assert rows.world.sql(query) == [{"count": 1}]

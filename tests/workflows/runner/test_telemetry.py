@@ -1,0 +1,42 @@
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+
+from tests.support.world import finish
+
+
+@pytest.fixture
+def receiver():
+    """An OTLP receiver's address, and the requests that it has had."""
+    received = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["content-length"]))
+            received.append((self.path, ExportMetricsServiceRequest.FromString(body)))
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield f"http://127.0.0.1:{server.server_port}", received
+        server.shutdown()
+
+
+def test_otlp_receiver_gets_the_counters_that_health_shows(rows, receiver):
+    endpoint, received = receiver
+    rows.env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "no_proxy": "127.0.0.1"}
+    good = rows.add()
+    rows.add()
+    result = finish(rows.spawn(f"[ $WORKBOARD_ITEMS = {good.number} ] && {rows.finish}", "--once"))
+    assert "warning" not in result.err
+
+    path, request = received[-1]
+    metrics = request.resource_metrics[0].scope_metrics[0].metrics
+    sent = {metric.name.removeprefix("workboard.claims."): metric.sum.data_points[0].as_int for metric in metrics}
+    assert path == "/v1/metrics"
+    assert all(metric.sum.is_monotonic for metric in metrics)
+    assert (sent["won"], sent["completed"], sent["failed"], sent["lost"]) == (2, 1, 1, 0)
+    assert sent == rows.world.workboard("health", "--json").json["counters"]

@@ -1,0 +1,128 @@
+"""Work from a forge's open issues, under git-ref claims. Nothing here needs the board."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from workboard.adapters.git.clone import Clone
+from workboard.adapters.git.refs import Stored
+from workboard.adapters.git.worktree import Worktree
+from workboard.core.claims import key_digest
+from workboard.core.errors import RefusedError, WorkboardError
+from workboard.core.forge import Issue
+from workboard.core.roster.model import Seat
+from workboard.workflows.runner import prompts
+from workboard.workflows.runner.attempts import failures
+from workboard.workflows.runner.ref_claims import RefClaim
+from workboard.workflows.runner.trackers import Tracker
+from workboard.workflows.runner.work import STOPPED, Assignment, Claim, Item, Outcome, Settled, failed
+from workboard.workflows.work import worktrees
+
+
+class IssueClaim:
+    def __init__(self, tracker: Tracker, item: Item, ref: RefClaim, issue: Issue, count: Stored | None) -> None:
+        self.items = (item,)
+        self.issue = issue
+        self._tracker = tracker
+        self._ref = ref
+        self._count = count
+
+    def renew(self) -> None:
+        self._ref = self._tracker.claims.renew(self._ref)
+
+    def linger(self) -> None:
+        """A remote is too far away to be asked between renewals."""
+
+    def settle(self, failure: str | None) -> list[Settled]:
+        try:
+            return [self._judge(failure)]
+        except WorkboardError as error:
+            return [Settled(self.items[0].key, Outcome.STOPPED, f"whether it is finished is unknown: {error.message}")]
+        finally:
+            self._tracker.claims.release(self._ref)
+
+    def close(self) -> None:
+        pass
+
+    def _judge(self, failure: str | None) -> Settled:
+        tracker, (item,) = self._tracker, self.items
+        if settled := tracker.finished(item, tracker.forge.issue(item.number)):
+            if self._count:
+                tracker.attempts.forget(item.key, self._count)
+            return settled
+        if failure is None:
+            return Settled(item.key, Outcome.STOPPED, STOPPED)
+        count = failures(tracker.attempts.add(item.key, self.issue, self._count), self.issue)
+        return failed(item.key, count, tracker.policy.max_attempts, failure)
+
+
+class Issues:
+    claims_together = False
+
+    def __init__(self, trackers: Mapping[str, Tracker], seat: Seat, home: Path) -> None:
+        self._trackers = trackers
+        self._can = {f"needs:{ability}".casefold() for ability in seat.can}
+        self._home = home
+        self._finished: set[Issue] = set()  # passed over until they change
+
+    def candidates(self, skip: Collection[str]) -> list[Item]:
+        found = {item: issue for tracker in self._trackers.values() for item, issue in self._open(tracker, skip)}
+        return sorted(found, key=lambda item: found[item].created_at)
+
+    def acquire(self, items: Sequence[Item], slot: int) -> Claim:
+        item = items[0]
+        tracker = self._trackers[str(item.repo)]
+        ref, replaced = tracker.claims.acquire(item.key)
+        try:
+            # The list is old by now: another runner may have claimed the issue, finished it and let it go.
+            issue = tracker.forge.issue(item.number)
+            if settled := tracker.finished(item, issue):
+                self._finished.add(issue)
+                raise RefusedError("finished", f"{item.key} needs no agent: {settled.detail}")
+            count = tracker.attempts.read(item.key)
+            if replaced and replaced.runner:  # that runner died, and could not count its own attempt
+                count = tracker.attempts.add(item.key, issue, count)
+            if failures(count, issue) >= tracker.policy.max_attempts:
+                raise RefusedError(
+                    "attempts", f"{item.key} has failed too often", "Edit the issue to have it tried again."
+                )
+        except WorkboardError:
+            with suppress(WorkboardError):  # then it expires
+                tracker.claims.release(ref)
+            raise
+        return IssueClaim(tracker, item, ref, issue, count)
+
+    def prepare(self, claims: Sequence[Claim], folder: Path) -> Path:
+        item = claims[0].items[0]
+        repo, name = self._trackers[str(item.repo)].repo, f"issue-{item.number}-{os.urandom(3).hex()}"
+        worktree = Worktree(
+            Clone(repo.path), (repo.worktrees or self._home / "worktrees" / repo.name) / name, f"wb/{name}"
+        )
+        pushed = [prompts.issue_branch(item.number)] if len(claims) == 1 else []
+        worktrees.prepare(repo, worktree, pushed, in_use=False)
+        return worktree.path
+
+    def assign(self, claims: Sequence[Claim], place: Path) -> Assignment:
+        issues = {claim.items[0].key: claim.issue for claim in claims if isinstance(claim, IssueClaim)}
+        return Assignment(place, prompts.for_issues(issues, self._trackers[str(claims[0].items[0].repo)].repo.base))
+
+    def _open(self, tracker: Tracker, skip: Collection[str]) -> list[tuple[Item, Issue]]:
+        listed = [
+            (item, issue)
+            for issue in tracker.forge.open_issues(*tracker.policy.labels)
+            if (item := tracker.item(issue)).key not in skip and issue not in self._finished and self._can_do(issue)
+        ]
+        if not listed:
+            return []
+        proposed = {pull.branch for pull in tracker.forge.open_pulls() if not pull.from_fork}
+        counts = tracker.attempts.all()
+        return [
+            (item, issue)
+            for item, issue in listed
+            if prompts.issue_branch(issue.number) not in proposed
+            and failures(counts.get(key_digest(item.key)), issue) < tracker.policy.max_attempts
+        ]
+
+    def _can_do(self, issue: Issue) -> bool:
+        return {label for label in map(str.casefold, issue.labels) if label.startswith("needs:")} <= self._can

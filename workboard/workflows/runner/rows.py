@@ -1,0 +1,187 @@
+"""Work from the board, under leases. The agent shares the runner's seat and instance, so it can release for itself."""
+
+import os
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+
+from workboard.adapters.hooks import leases as hook_leases
+from workboard.adapters.host import jobs, processes
+from workboard.board import leases as board_leases
+from workboard.board import rows, runs
+from workboard.board.runs import Hold, Wanted
+from workboard.core.errors import LeaseLostError, RefusedError, WorkboardError
+from workboard.core.leases import Instance, Lease, name_rows
+from workboard.core.roster.runner import RunnerPolicy
+from workboard.core.rows import Proof, State
+from workboard.core.text import inert
+from workboard.workflows.runner import prompts
+from workboard.workflows.runner.work import STOPPED, Assignment, Claim, Item, Outcome, SeatBusyError, Settled, failed
+from workboard.workflows.work import identity, leases
+from workboard.workflows.work.session import Session
+
+# What an agent gets for its last words, once it has released its rows.
+_LINGER = 60.0
+_KEY = "row:"
+
+
+class RowsClaim:
+    """A lease, with a session of its own, so that its renewals never queue behind another's."""
+
+    def __init__(self, session: Session, lease: Lease, policy: RunnerPolicy, ttl: timedelta) -> None:
+        self.lease = lease
+        self.items = [Item(f"{_KEY}{row}", row, lease.repo) for row in lease.rows]
+        self.notices: Sequence[str] = ()
+        self._session = session
+        self._policy = policy
+        self._ttl = ttl
+
+    def renew(self) -> None:
+        try:
+            leases.extend(self._session, term=self._ttl, fence=self.lease.fence)
+        except LeaseLostError:
+            self.holds()  # says why
+            raise RefusedError("released", "the agent has released its rows") from None
+
+    def linger(self) -> float | None:
+        holds = self.holds()
+        if any(hold.ending is None for hold in holds):
+            return None
+        return 0 if any(hold.left_in == State.READY for hold in holds) else _LINGER  # ready: another may start now
+
+    def holds(self) -> list[Hold]:
+        holds = runs.holds(self._session.board, self.lease.fence, excuse=STOPPED)
+        for hold in holds:
+            if hold.ending == "expired":
+                raise LeaseLostError("expired", f"the lease on row {hold.row} has expired")
+            if hold.ending in ("forced", "superseded"):
+                how = hold.reason or "it was resumed"
+                raise LeaseLostError("fenced", f"{hold.ended_by} ended the lease on row {hold.row}: {how}")
+        return holds
+
+    def settle(self, failure: str | None) -> list[Settled]:
+        settled = [self._settle(hold, failure) for hold in self.holds()]
+        # An agent may have gone on to take another row by itself, which would keep the seat busy for nobody.
+        with suppress(WorkboardError):
+            who = leases.claimant(self._session, unit=self.lease.unit or "")
+            board_leases.abandon(self._session.board, who, "its agent has ended")
+        return settled
+
+    def give_up(self, row: int, to: State, reason: str) -> None:
+        who, proof = leases.claimant(self._session, [row], fence=self.lease.fence), Proof(inert(reason))
+        rows.release(self._session.board, who, to, {row: proof}, reason=proof.reason, force=False)
+
+    def close(self) -> None:
+        hook_leases.forget(self._session.settings.home, self.lease.seat, self.lease.fence)
+        self._session.close()
+
+    def _settle(self, hold: Hold, failure: str | None) -> Settled:
+        key, attempt = f"{_KEY}{hold.row}", hold.failures + 1
+        if hold.ending is None:
+            settled = Settled(key, Outcome.STOPPED, STOPPED)
+            if failure:
+                settled = failed(key, attempt, self._policy.max_attempts, failure)
+            self.give_up(
+                hold.row, State.BLOCKED if settled.outcome is Outcome.EXHAUSTED else State.READY, settled.detail
+            )
+            return settled
+        if hold.left_in is None:
+            return Settled(key, Outcome.STOPPED, hold.reason or STOPPED)
+        detail = f"the agent released it to {hold.left_in}" + (f": {hold.reason}" if hold.reason else "")
+        if hold.left_in == State.READY:
+            return Settled(key, Outcome.FAILED, detail)
+        return Settled(
+            key, Outcome.COMPLETED if hold.left_in in (State.DONE, State.IN_REVIEW) else Outcome.SET_ASIDE, detail
+        )
+
+
+class Rows:
+    claims_together = True
+
+    def __init__(self, session: Session, runner: str, repo: str | None, policy: RunnerPolicy, ttl: timedelta) -> None:
+        process = processes.find(os.getpid())
+        self._instance = Instance(runs.RUNNER_INSTANCE + runner, process and process.reference)
+        self._session = session
+        self._policy = policy
+        self._ttl = ttl
+        repos = [session.roster.repo(repo).name] if repo else list(session.roster.repos)
+        self._wanted = Wanted(repos, repo is None, policy.labels, session.seat.can)
+
+    def candidates(self, skip: Collection[str]) -> list[Item]:
+        self._clear_up_after_dead_runner()
+        found = runs.runnable(self._session.board, self._wanted, [int(key.removeprefix(_KEY)) for key in skip])
+        return [Item(f"{_KEY}{row}", row, repo) for row, repo in found.items()]
+
+    def acquire(self, items: Sequence[Item], slot: int) -> Claim:
+        # The worktree comes later, under renewals: its set-up may outlast the ttl.
+        unit = f"run-{slot + 1}" if self._policy.max_agents > 1 else None
+        session = self._fork()
+        try:
+            lease, _ = leases.take(session, [item.number for item in items], term=self._ttl, worktree=False, unit=unit)
+            return self._less_exhausted(session, lease)
+        except WorkboardError as error:
+            session.close()
+            if error.code in ("other_instance", "one_claim"):
+                raise SeatBusyError(error.code, error.message, "Give each runner a seat of its own.") from None
+            if isinstance(error, RefusedError) and error.code != "attempts" and len(items) > 1:
+                return self.acquire(items[:1], slot)
+            raise
+
+    def prepare(self, claims: Sequence[Claim], folder: Path) -> Path:
+        (claim,) = claims
+        assert isinstance(claim, RowsClaim)
+        if claim.lease.repo is None:
+            (folder / "work").mkdir()
+            return folder / "work"
+        with self._fork() as session:
+            lease, claim.notices = leases.take(session, claim.lease.rows, term=self._ttl, unit=claim.lease.unit)
+            if lease.fence != claim.lease.fence:
+                board_leases.abandon(session.board, leases.claimant(session, fence=lease.fence), STOPPED)
+                raise LeaseLostError("expired", f"the lease on {name_rows(lease.rows)} ended before its checkout")
+        assert lease.worktree
+        return lease.worktree
+
+    def assign(self, claims: Sequence[Claim], place: Path) -> Assignment:
+        (claim,) = claims
+        assert isinstance(claim, RowsClaim)
+        with self._fork() as session:
+            brief = prompts.for_rows([rows.show(session.board, row) for row in claim.lease.rows], claim.notices)
+        env = {"WORKBOARD_INSTANCE": self._instance.token, "WORKBOARD_UNIT": claim.lease.unit}
+        return Assignment(place, brief, {name: value for name, value in env.items() if value}, claim.lease.fence)
+
+    def _less_exhausted(self, session: Session, lease: Lease) -> RowsClaim:
+        """Block the rows whose last attempt ended with no runner there to do so."""
+        claim = RowsClaim(session, lease, self._policy, self._ttl)
+        spent = [hold for hold in claim.holds() if hold.failures >= self._policy.max_attempts]
+        for hold in spent:
+            claim.give_up(hold.row, State.BLOCKED, f"runners have failed at it {hold.failures} times")
+        if len(spent) == len(lease.rows):
+            claim.close()
+            raise RefusedError("attempts", f"blocked {name_rows(lease.rows)} after too many failed attempts")
+        if spent:
+            lease = board_leases.own(session.board, leases.claimant(session, fence=lease.fence))
+        return RowsClaim(session, lease, self._policy, self._ttl)
+
+    def _clear_up_after_dead_runner(self) -> None:
+        """Without this, a runner that is restarted after a crash would find its own seat taken for a whole ttl."""
+        seat, home = self._session.seat.name, self._session.settings.home
+        held = board_leases.live(self._session.board, seat)
+        former = held[0].instance if held else self._instance
+        if (
+            former == self._instance
+            or not former.token.startswith(runs.RUNNER_INSTANCE)
+            or not identity.is_dead(former)
+        ):
+            return
+        owned = {(seat, lease.fence) for lease in held}
+        if not all(job.tree(home).end() for job in jobs.launched(home) if (job.seat, job.fence) in owned):
+            return
+        with self._fork() as session, suppress(LeaseLostError):
+            for lease in board_leases.resume(session.board, leases.claimant(session), former):
+                RowsClaim(session, lease, self._policy, self._ttl).settle("its runner died")
+
+    def _fork(self) -> Session:
+        session = Session(self._session.settings, self._session.seat.name)
+        session.roster, session.instance = self._session.roster, self._instance
+        return session

@@ -1,0 +1,112 @@
+"""Check a runner's settings, put its parts together, and run it."""
+
+import os
+import shutil
+import sysconfig
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from workboard.core.claims import Timing
+from workboard.core.durations import format_duration
+from workboard.core.errors import InvalidError
+from workboard.core.roster.runner import ClaimProvider, ClaimsPolicy, RunnerPolicy
+from workboard.workflows.readings import budget, host
+from workboard.workflows.runner.health import RunnerHealth, tallying
+from workboard.workflows.runner.job import Crew, Run
+from workboard.workflows.runner.loop import Loop, Stop
+from workboard.workflows.runner.options import holder_name, overridden
+from workboard.workflows.runner.work import Journal, Provider
+from workboard.workflows.work.session import Session
+
+_INTERVALS = {ClaimProvider.BOARD: timedelta(seconds=5), ClaimProvider.GIT_REF: timedelta(seconds=30)}
+# These describe the runner's own place, and would make the agent's commands and hooks pass for that pane's.
+_NOT_INHERITED = ("WORKBOARD_INSTANCE", "WORKBOARD_UNIT", "TMUX", "TMUX_PANE")
+
+
+@dataclass(frozen=True)
+class Request:
+    """`claims` and `runner` override keys of the roster's tables of those names."""
+
+    command: Sequence[str]
+    once: bool = False
+    repo: str | None = None
+    claims: Mapping[str, object] = field(default_factory=dict)
+    runner: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Report:
+    provider: ClaimProvider
+    counters: Mapping[str, int]
+    runs: list[Run]
+
+
+def run(session: Session, request: Request, journal: Journal, stop: Stop) -> Report:
+    for warning in session.roster.warnings:
+        journal.warn(warning)
+    claims = overridden(session.roster.claims, request.claims)
+    policy = overridden(session.roster.runner, request.runner)
+    policy = replace(policy, interval=policy.interval or _INTERVALS[claims.provider])
+    timing = Timing(claims.ttl, claims.skew).checked()
+    home, seat, env = session.settings.home, session.seat.name, _agent_env(session)
+    command = [_program(request.command[0], env["PATH"]), *request.command[1:]]
+    now = datetime.now(UTC)
+    health = RunnerHealth(os.urandom(6).hex(), seat, holder_name(home), claims.provider, os.getpid(), now, now)
+    provider, where = _provider(session, request, claims, policy, health)
+
+    ttl, renewal, skew = map(format_duration, (timing.ttl, timing.renew_every, timing.skew))
+    terms = f"ttl {ttl}, renew every {renewal}, skew {skew}{where}"
+    journal.say(f"claims: {claims.provider} ({terms}), fencing on; seat {seat}, holder {health.holder}")
+    with tallying(home, health, journal.warn) as tally:
+        crew = Crew(provider, command, env, home, seat, policy.timeout, tally, journal, lambda: stop.given)
+
+        def gates(running: int, last_start: datetime | None) -> None:
+            if claims.provider is ClaimProvider.BOARD:
+                budget.require_room(session, session.seat)
+            else:
+                budget.require_room_alone(session, session.seat, running, last_start)
+            host.require_calm(session)
+
+        runs = Loop(crew, policy, timing, gates, stop, once=request.once).run()
+        return Report(claims.provider, tally.health.counters, runs)
+
+
+def _provider(
+    session: Session, request: Request, claims: ClaimsPolicy, policy: RunnerPolicy, health: RunnerHealth
+) -> tuple[Provider, str]:
+    """The provider, and what the start-up line adds about it. Neither loads the other's libraries."""
+    if claims.provider is ClaimProvider.BOARD:
+        from workboard.workflows.runner.rows import Rows
+
+        if request.claims.get("remote") or request.claims.get("ref_prefix"):
+            raise InvalidError("usage", "--remote and --ref-prefix go with --claims git-ref")
+        return Rows(session, health.id, request.repo, policy, claims.ttl), ""
+
+    from workboard.workflows.runner.issues import Issues
+    from workboard.workflows.runner.trackers import trackers
+
+    found = trackers(session, request.repo, claims, policy, holder=health.holder, runner=health.id)
+    remotes = ", ".join(sorted({tracker.claims.remote.shown for tracker in found.values()}))
+    return Issues(found, session.seat, session.settings.home), f", remote {remotes}, prefix {claims.ref_prefix}"
+
+
+def _agent_env(session: Session) -> dict[str, str]:
+    env = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+    settings, path = session.settings, os.get_exec_path()
+    if not shutil.which("work-task"):
+        path.append(sysconfig.get_path("scripts"))
+    env |= {"WORKBOARD_HOME": str(settings.home), "WORKBOARD_ROSTER": str(settings.roster_path)}
+    env |= {"WORKBOARD_URL": settings.url} if settings.url else {}
+    return env | {"WORKBOARD_SEAT": session.seat.name, "PATH": os.pathsep.join(path)}
+
+
+def _program(name: str, path: str) -> str:
+    """Found now, and not in each worktree: a misspelt command must not get as far as claiming work."""
+    found = shutil.which(name, path=path)
+    if found is None:
+        raise InvalidError(
+            "no_command", f"{name!r} is not a program that can be run", "The agent's command goes after --."
+        )
+    return str(Path(found).absolute())
