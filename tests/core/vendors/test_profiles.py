@@ -20,7 +20,19 @@ def test_only_people_and_the_stand_in_are_shipped_unmetered():
     ("vendor", "argv"),
     [
         ("claude", ["claude", "--model", "a b; c", "--effort", "high"]),
-        ("codex", ["codex", "--no-daemon", "--model", "a b; c", "-c", "model_reasoning_effort=high"]),
+        (
+            "codex",
+            [
+                "codex",
+                "--no-daemon",
+                "-c",
+                "allow_login_shell=false",
+                "--model",
+                "a b; c",
+                "-c",
+                "model_reasoning_effort=high",
+            ],
+        ),
         ("gemini", ["gemini", "--model", "a b; c"]),
     ],
 )

@@ -124,6 +124,24 @@ def test_codex_may_write_worktrees_and_git_folders_but_not_the_roster(user, wher
     assert sandbox(user) == {"network_access": True, "writable_roots": ["/mine", *own, f"{tmp_path}/api/.git"]}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[projects."/a"]\ntrust_level = "trusted"\n\n[tui]\nx = 1\n\n[projects."/b"]\ntrust_level = "untrusted"\n',
+        'projects = { "/a" = { trust_level = "trusted" } }\nsandbox_workspace_write = { exclude_slash_tmp = true }\n',
+        'projects."/a".trust_level = "trusted"\nsandbox_workspace_write.exclude_slash_tmp = true\nmodel = "m"\n',
+    ],
+)
+def test_codex_trusts_the_seats_folder_however_its_settings_are_laid_out(user, where, text):
+    write(user, {".codex/config.toml": text})
+    set_up(where, "codex")
+    before, after = tomllib.loads(text), tomllib.loads((user / ".codex/config.toml").read_text())
+    assert after["projects"] == before["projects"] | {str(where.home / "worktrees"): {"trust_level": "trusted"}}
+    assert after.keys() == before.keys() | {"sandbox_workspace_write"}
+    undo(where, "codex")
+    assert tomllib.loads((user / ".codex/config.toml").read_text()) == before
+
+
 @pytest.mark.parametrize("was", [True, False])
 def test_an_undo_puts_codexs_network_back_as_it_was(user, where, was):
     write(user, {".codex/config.toml": f"[sandbox_workspace_write]\nnetwork_access = {str(was).lower()}\n"})

@@ -36,7 +36,7 @@ def _codex() -> Layout:
         hooks=folder / "hooks.json",
         events=(*_SHARED_EVENTS, "Interrupt"),
         instructions=override if override.is_file() and override.stat().st_size else folder / "AGENTS.md",
-        first_run="Codex runs no hook until you trust the seats' folder and then the hooks",
+        first_run="Codex runs no hook until you have reviewed it",
         sandbox=folder / "config.toml",
     )
 

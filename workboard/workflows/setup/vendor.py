@@ -10,9 +10,9 @@ from pathlib import Path
 from workboard.adapters.agent_config import hooks, instructions, jsonc, sandbox
 from workboard.adapters.agent_config.drafts import Drafts
 from workboard.adapters.agent_config.layout import LAYOUTS, Layout
+from workboard.adapters.git.command import try_git
 from workboard.adapters.hooks import leases
 from workboard.core.errors import InvalidError
-from workboard.adapters.git.command import try_git
 from workboard.core.roster.load import load_roster
 from workboard.core.roster.model import Roster
 from workboard.core.settings import Settings
@@ -56,9 +56,10 @@ def set_up(settings: Settings, vendor: str) -> VendorSetup:
     with drafts.editing(layout.instructions) as draft:
         draft.text = instructions.with_block(draft.text, _INSTRUCTIONS.read_text("utf-8"))
     if layout.sandbox:
+        start = (settings.home / "worktrees").resolve()
         folders = [*_make_own_folders(settings, roster), *_git_folders(roster)]
         with drafts.editing(layout.sandbox) as draft:
-            draft.text, openings = sandbox.opened(draft.text, folders, receipt.openings)
+            draft.text, openings = sandbox.opened(draft.text, start, folders, receipt.openings)
             receipt = replace(receipt, openings=openings)
             notes += _sandbox_notes(sandbox.overriding_key(draft.text))
 
@@ -133,7 +134,7 @@ def _git_folders(roster: Roster) -> Iterator[Path]:
 
 def _sandbox_notes(overriding_key: str | None) -> Iterator[str]:
     yield (
-        "Codex's sandbox now allows the network, which it can't tell from the board's socket, and writes to "
+        "Codex now trusts the seats' folder. Its sandbox allows the network, which it can't tell from the board's socket, and writes to "
         "worktrees and the roster's git folders. Run this again after adding a repository."
     )
     if overriding_key:
