@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -22,7 +23,6 @@ from workboard.core.files import write_whole
 
 PROJECT = Path(__file__).parents[2]
 KEY = "made-up-key-for-the-mock-0000"
-MARK = "WORKBOARD_TEST_RIG"
 
 CODEX_CONFIG = """\
 model_provider = "mock"
@@ -45,6 +45,10 @@ GEMINI_SETTINGS = {
 
 class Rig:
     def __init__(self, folder, holder, url, path):
+        # Held open, so that no later namespace can get the same number.
+        self._namespace = os.open(f"/proc/{holder}/ns/net", os.O_RDONLY)
+        self._network = _network(holder)
+        assert self._network not in (None, _network(os.getpid())), "the rig has no network namespace of its own"
         self.folder = folder
         self.home = folder / "home"
         self.model = Script(folder)
@@ -53,7 +57,6 @@ class Rig:
         if os.geteuid() != 0:
             self.enter += ["--user", "--preserve-credentials"]
         self.env = {
-            MARK: str(folder),
             "HOME": str(self.home),
             "TMPDIR": str(folder / "tmp"),
             "PATH": os.pathsep.join(map(str, path)),
@@ -95,15 +98,19 @@ class Rig:
         return done.stdout
 
     def stop(self):
-        """End what was started here. The mark in their environment finds the programs that detached themselves."""
-        started = [each for each in psutil.process_iter(["environ"]) if self._marks(each)]
-        for process in started:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        psutil.wait_procs(started, timeout=2)
+        """End what was started here. Programs detach and change their environment, but can't leave the namespace."""
+        while started := [each for each in psutil.process_iter() if _network(each.pid) == self._network]:
+            for process in started:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            time.sleep(0.05)
+        os.close(self._namespace)
 
-    def _marks(self, process):
-        return (process.info["environ"] or {}).get(MARK) == self.env[MARK]
+
+def _network(pid):
+    """None for a process that has ended, or is another user's."""
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/ns/net").readlink()
 
 
 @contextmanager

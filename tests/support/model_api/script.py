@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import asdict, dataclass, field
+from itertools import dropwhile
 from pathlib import Path
 
 from workboard.core.files import write_whole
@@ -92,9 +93,13 @@ class Script:
         entries = [entry for entry in map(json.loads, lines) if entry["said"]]
         return [Request(entry["path"], entry["body"], [Said(**item) for item in entry["said"]]) for entry in entries]
 
-    def results(self):
-        """What the commands of the newest conversation printed, as the model saw it."""
-        return [item.text for turn in self.turns()[-1:] for item in turn.said if item.is_result]
+    def results(self, after=""):
+        """What commands printed, as the model last saw it: all of a conversation's, or those after a matching line."""
+        for turn in reversed(self.turns()):
+            said = list(dropwhile(lambda item: item.is_result or not re.search(after, item.text), turn.said))
+            if said:
+                return [item.text for item in said if item.is_result]
+        return []
 
     def _read(self, name, default):
         path = self.folder / f"{name}.json"

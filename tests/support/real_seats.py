@@ -1,0 +1,125 @@
+"""A real agent program in a seat of a real board, worked by the operator's commands and the mock model."""
+
+import json
+import re
+import shlex
+import time
+from contextlib import contextmanager
+
+import pytest
+from psycopg.conninfo import conninfo_to_dict
+
+from tests.support.rig import open_rig
+from tests.support.world import GIT_ENV, World
+from workboard.core.files import write_whole
+
+SEAT = "agent"
+PATIENCE = 20
+
+# The operator's own permissions: these programs run unasked, and any other brings up a prompt.
+ALLOWED = ("work-task", "git", "echo")
+PERMISSIONS = {
+    ".claude/settings.json": json.dumps({"permissions": {"allow": [f"Bash({name}:*)" for name in ALLOWED]}}),
+    ".gemini/policies/allowed.toml": (
+        f'[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = {json.dumps(ALLOWED)}\n'
+        'decision = "allow"\npriority = 100\n'
+    ),
+}
+PROFILES = '[vendors.claude]\ncommand = "claude --permission-mode manual"\n[vendors.gemini]\nunmetered = true\n'
+# The operator's answer to what each program asks on its first run.
+FIRST_RUN = {"claude": "Yes, I trust this folder", "codex": "Trust all and continue", "gemini": "Trust folder"}
+
+
+class Pane:
+    """What a person at the terminal can do."""
+
+    def __init__(self, rig, pane):
+        self.rig = rig
+        self.id = pane
+
+    def screen(self):
+        return self.rig.tmux("capture-pane", "-p", "-t", self.id)
+
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not (found := condition()):
+            assert time.monotonic() < deadline, f"{self.screen().rstrip()}\n{self.rig.model.results()}"
+            time.sleep(0.2)
+        return found
+
+    def press(self, key):
+        self.rig.tmux("send-keys", "-t", self.id, key)
+        time.sleep(0.5)
+
+    def choose(self, option):
+        """Pick from a dialog. Each key is repeated until it shows, since one that has just opened drops keys."""
+        selected = re.compile(rf"[❯›●] +(\d\. )?{option}")
+        self.until(lambda: re.search(option, self.screen()))
+        self.until(lambda: selected.search(self.screen()) or self.press("Down"))
+        self.until(lambda: not selected.search(self.screen()) or self.press("Enter"))
+
+    def say(self, line):
+        self.rig.tmux("set-buffer", line, ";", "paste-buffer", "-p", "-d", "-t", self.id)
+        self.until(lambda: line in self.screen())
+        time.sleep(0.3)  # an Enter that follows at once counts as part of the paste
+        self.press("Enter")
+
+    def run(self, *commands):
+        """Have the model run each command as a tool call of its own, and return what it was shown for each."""
+        cue = f"Errand {time.monotonic_ns()}."
+        self.rig.model.on(cue, *commands)
+        self.say(cue)
+        return self.results(cue, len(commands))
+
+    def results(self, cue, count):
+        return self.until(lambda: len(results := self.rig.model.results(after=cue)) >= count and results)
+
+
+class RealSeat:
+    def __init__(self, rig, world, vendor):
+        self.rig, self.world, self.vendor = rig, world, vendor
+        self.model = rig.model
+        self.pane = None
+
+    def workboard(self, *argv, code=0):
+        done = self.rig.run("workboard", *argv, "--as", "operator", "--json")
+        assert done.returncode == code, f"{done.stdout}{done.stderr}\n{self.pane and self.pane.screen()}"
+        return json.loads(done.stdout)
+
+    def launch(self):
+        """Set up, launch, and answer the first run's questions."""
+        self.workboard("setup", self.vendor)
+        self.pane = Pane(self.rig, self.workboard("seat", "launch", SEAT)["seats"][0]["pane"])
+        self.await_state("prompt")
+        self.pane.choose(FIRST_RUN[self.vendor])
+        self.await_state("idle")
+
+    def await_state(self, state):
+        self.pane.until(lambda: self.workboard("seat", "status", SEAT)["seats"][0]["state"] == state)
+
+    def start_by_hand(self):
+        """A second agent under the same seat name, with no token from the launcher."""
+        argv = self.world.session().roster.vendor(self.vendor).launch_argv(None, None)
+        env = self.rig.env | {"WORKBOARD_SEAT": SEAT}
+        command = shlex.join(["env", *(f"{name}={value}" for name, value in env.items()), *argv])
+        where = ["-c", self.world.home / "worktrees", "-x", 120, "-y", 40]
+        pane = Pane(self.rig, self.rig.tmux("new-session", "-d", "-P", "-F", "#{pane_id}", *where, command).strip())
+        classify = ["workboard", "seat", "classify", "-", "--vendor", self.vendor]
+        capture = ["capture-pane", "-p", "-e", "-t", pane.id]
+        pane.until(lambda: self.rig.run(*classify, stdin=self.rig.tmux(*capture)).stdout.startswith("idle"))
+        return pane
+
+
+@contextmanager
+def real_seat(vendor, board_url, monkeypatch, keys=""):
+    """A seat that is not launched yet. `keys` are further roster keys for it, each after a comma."""
+    if not conninfo_to_dict(board_url).get("host", "/").startswith("/"):
+        pytest.skip("only a board on a Unix socket can be reached from the agents' network namespace")
+    with open_rig(vendor) as rig:
+        (rig.folder / "board").mkdir()
+        with World(board_url, rig.folder / "board", monkeypatch) as world:
+            world.configure(PROFILES, seats={SEAT: f'vendor = "{vendor}"{keys}'})
+            rig.env |= world.env | GIT_ENV
+            for name, text in PERMISSIONS.items():
+                write_whole(rig.home / name, text)
+            yield RealSeat(rig, world, vendor)

@@ -1,0 +1,103 @@
+"""Claude Code, Codex and Gemini CLI themselves, launched and dispatched to by workboard."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.model_api.script import Step
+from tests.support.real_seats import SEAT, real_seat
+from tests.support.world import git
+from workboard.adapters.hooks import leases
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
+
+TAKE = r"work-task take (\d+)"
+
+
+@pytest.fixture(params=["claude", "codex", "gemini"])
+def seat(request, board_url, monkeypatch):
+    with real_seat(request.param, board_url, monkeypatch) as seat:
+        seat.repository = seat.world.repo()
+        seat.launch()
+        yield seat
+
+
+def dispatch(seat, row, code=0):
+    return seat.workboard("dispatch", row, "--to", SEAT, code=code)["seats"][0]
+
+
+def test_a_dispatched_agent_forgets_takes_works_and_then_releases(seat):
+    seat.pane.run("echo EARLIER-WORD")
+    assert seat.model.turns()[-1].mentions("EARLIER-WORD")
+    seat.await_state("idle")
+    asked_before = len(seat.model.turns())
+
+    row = seat.world.add(repo="api")
+    seat.model.on(TAKE, r"work-task take \1")
+    sent = dispatch(seat, row)
+    assert (sent["outcome"], sent["clear"]) == ("started", "confirmed")
+    (taken,) = seat.pane.results(TAKE, 1)
+    assert seat.world.row(row)["holder"] == SEAT, taken
+    worktree = Path(seat.world.ok("show", row)["row"]["lease"]["worktree"])
+    assert str(worktree) in taken
+    for turn in seat.model.turns()[asked_before:]:
+        assert not turn.mentions("EARLIER-WORD")
+        assert turn.mentions("a seat on a shared work board")
+
+    seat.await_state("idle")
+    commit = f"git -C {worktree} commit --allow-empty -m Work"
+    release = f"work-task release {row} --to blocked --reason 'needs a ruling'"
+    refused, committed = seat.pane.run(f"{commit} && {release}", commit)
+    assert "a command of its own" in refused
+    assert git(worktree, "log", "--format=%s", "origin/main..") == "Work", committed
+    assert seat.world.row(row)["holder"] == SEAT
+
+    seat.await_state("idle")
+    (released,) = seat.pane.run(release)
+    assert (seat.world.row(row)["state"], seat.world.row(row)["holder"]) == ("blocked", None), released
+
+
+def test_a_dispatch_at_a_permission_prompt_leaves_it_unanswered(seat):
+    proof = seat.rig.folder / "approved"
+    seat.model.on("Ask first", Step(f"touch {proof}", escalate=True))
+    seat.pane.say("Ask first")
+    seat.await_state("prompt")
+
+    sent = dispatch(seat, seat.world.add(kind="research"), code=1)
+    assert (sent["outcome"], sent["gate"]) == ("stopped", "screen")
+    seat.await_state("prompt")
+    assert not proof.exists()
+    assert "/clear" not in seat.pane.screen()
+
+    seat.pane.choose("(Yes|Allow once)")  # the prompt was live all along
+    seat.pane.until(proof.exists)
+
+
+def test_two_agents_under_one_seat_name_cannot_release_each_others_lease(seat):
+    launched, by_hand = seat.pane, seat.start_by_hand()
+    for holder, other in ((launched, by_hand), (by_hand, launched)):
+        row = seat.world.add(kind="research")
+        release = f"work-task release {row} --to ready"
+        holder.run(f"work-task take {row}")
+        assert "another process in seat" in other.run(release)[0]
+        assert seat.world.row(row)["holder"] == SEAT
+        (released,) = holder.run(release)
+        assert seat.world.row(row)["holder"] is None, released
+
+
+def test_the_hook_renews_the_lease_and_the_model_hears_of_its_loss(seat):
+    row = seat.world.add(kind="research")
+    (taken,) = seat.pane.run(f"work-task take {row} --for 1h")
+    assert seat.world.row(row)["holder"] == SEAT, taken
+    seat.await_state("idle")
+    (note,) = leases.read(seat.world.home, SEAT)  # written from inside the sandbox, where there is one
+    seat.world.pass_time(40 * 60)
+    leases.make_due(seat.world.home, SEAT, note.fence)
+    seat.pane.run("echo still working")
+    seat.await_state("idle")
+    seat.world.pass_time(40 * 60)
+    assert seat.world.row(row)["holder"] == SEAT
+
+    seat.world.ok("release", row, "--to", "ready", "--force", "--reason", "given to a sibling")
+    seat.pane.run("echo unaware")
+    seat.pane.until(lambda: seat.model.turns()[-1].mentions("given to a sibling"))
