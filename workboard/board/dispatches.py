@@ -22,6 +22,7 @@ class RowFacts:
     holder: str | None = None
     waiting_for: tuple[int, ...] = ()
     brief_waiver: str | None = None
+    reviewers: tuple[str, ...] | None = None  # for a review that only some seats may take
     on_its_way_to: tuple[str, ...] = ()
     failed_attempts: int = 0
     no_room: str | None = None  # why a cap or a reservation would refuse its take
@@ -129,6 +130,7 @@ def _row(row: Answer) -> RowFacts:
         holder=row["holder"],
         waiting_for=tuple(row["waiting_for"]),
         brief_waiver=row["brief_waiver"],
+        reviewers=None if row["reviewers"] is None else tuple(row["reviewers"]),
         on_its_way_to=tuple(row["on_its_way_to"]),
         failed_attempts=row["failed_attempts"],
         no_room=row["no_room"],

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.seats import outcomes
+from tests.support.world import commit, git
 from workboard.workflows.dispatch.gates import registry
 from workboard.workflows.dispatch.gates.at_seat import Visit, Wish
 from workboard.workflows.dispatch.look import Look, SeatState
@@ -20,6 +21,15 @@ def held(floor, world):
     row = world.add()
     world.ok("take", row, seat="b")
     return row
+
+
+def review_of_its_own_work(floor, world):
+    world.repo(keys="review_rows = true")
+    worktree = world.ok("take", world.add(repo="api"), seat="a")["lease"]["worktree"]
+    commit(worktree)
+    git(worktree, "push", "-u", "origin", "HEAD")
+    world.ok("release", "--to", "in_review", seat="a")
+    return world.sql("select id from workboard.board where kind = 'review'")[0]["id"]
 
 
 def at_the_cap(floor, world):
@@ -55,6 +65,7 @@ REFUSALS = {
     "roster out of sync": ("roster", out_of_sync),
     "needs what the seat can't do": ("roster", lambda floor, world: world.add(labels=("needs:gpu",))),
     "root job": ("roster", lambda floor, world: world.add(kind="root")),
+    "own review": ("roster", review_of_its_own_work),
     "not ready": ("row", lambda floor, world: world.add(ready=False)),
     "waiting": ("row", lambda floor, world: world.add(after=(world.add(),))),
     "held": ("row", held),

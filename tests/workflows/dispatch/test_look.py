@@ -24,6 +24,11 @@ def test_a_hooks_veto_is_no_evidence_that_a_sent_row_has_started():
     assert not combine(PANE, IDLE, Reports((Event(Kind.RECEIPT, at=0),)), None, now=1).working
 
 
+def test_pasted_text_gets_no_enter_if_a_turn_began_behind_it():
+    typed = Screen(ScreenState.TYPED, "", text="/clear")
+    assert not combine(PANE, typed, Reports((Event(Kind.RECEIPT, at=0),)), None, now=1).shows("/clear")
+
+
 def test_an_ended_turn_does_not_outweigh_a_dialog():
     assert (
         combine(PANE, Screen(ScreenState.PROMPT, ""), Reports((Event(Kind.TURN_END, at=0),)), None, 1).state == "prompt"

@@ -8,6 +8,7 @@ begin
     'rows', to_jsonb(array(
       select row_json(r.id) || jsonb_build_object(
         'body', b.body, 'brief_waiver', r.brief_waiver, 'failed_attempts', failed_attempts(r.id),
+        'reviewers', reviewers_for(r.id),
         'on_its_way_to', array(select seat from dispatches d where row_id = r.id and settled_at is null and on_its_way(d)),
         'no_room', dispatch_capacity_refusal(r, wanted) ->> 'message')
       from rows r join briefs b on b.row_id = r.id where r.id = any (wanted))),

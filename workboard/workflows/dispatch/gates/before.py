@@ -42,6 +42,9 @@ def roster(case: Case) -> Objection | None:
         return Objection(f"row {row.id} is a {row.kind} row, which goes only to a person", "See: work-task inbox")
     if seat and (lacking := [need for need in row.tagged("needs") if need not in seat.can]):
         return Objection(f"row {row.id} needs {', '.join(lacking)}, which is not in the `can` of {seat.name}")
+    if seat and row.reviewers is not None and seat.name not in row.reviewers:
+        hint = f"These may: {', '.join(row.reviewers) or 'no seat in the roster'}."
+        return Objection(f"row {row.id} is a review that {seat.name} may not take", hint)
     return None
 
 

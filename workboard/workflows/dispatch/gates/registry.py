@@ -13,7 +13,7 @@ ROSTER = Gate(
     "roster",
     before.roster,
     "The seat exists, the roster is in sync, and the seat's `can` has all that the row's `needs:*` labels ask. "
-    "Questions and root jobs go only to people.",
+    "Questions and root jobs go only to people, and a review only to a seat that may take it.",
 )
 ROW = Gate(
     "row",
