@@ -17,7 +17,7 @@ pytest_plugins = ["tests.support.forges.fixtures"]
 MOVABLE_CLOCK = """
 create table workboard_private.skew as select interval '0' as ahead;
 grant select on workboard_private.skew to public;
-create or replace function workboard_private.clock() returns timestamptz language sql security definer
+create or replace function workboard_private.wall_clock() returns timestamptz language sql security definer
 as $$ select clock_timestamp() + ahead from workboard_private.skew $$;
 """
 

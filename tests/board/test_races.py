@@ -64,6 +64,15 @@ def test_the_real_clock_is_read_after_the_lock(world):
     assert taken.lease.expires_at >= unlocked[0]["now"] + timedelta(minutes=5)
 
 
+def test_a_lease_that_runs_out_during_a_write_is_live_for_all_of_it(world):
+    row = world.add()
+    world.ok("take", row, "--for", "1m", seat="a")
+    # Stopped after it has looked for expired leases, and before it looks at the row.
+    take = partial(leases.take, world.session("b"), [row])
+    results = race(world, [take], at="workboard_private.seats", meanwhile=lambda: world.pass_time(61))
+    assert refusals(results) == ["held"]
+
+
 def test_of_two_edits_from_one_revision_one_conflicts(world):
     row = world.add(ready=False)
     edits = [

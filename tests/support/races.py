@@ -27,7 +27,7 @@ def race(world, actions, *, at="workboard_private.events", meanwhile=lambda: Non
     have made its checks before any other had committed. Gives each action's result or error.
     """
     with psycopg.connect(world.url) as gate, ThreadPoolExecutor(len(actions)) as pool:
-        gate.execute(f"lock table {at} in exclusive mode")
+        gate.execute(f"lock table {at} in access exclusive mode")
         running = [pool.submit(outcome, action) for action in actions]
         try:
             wait_for(lambda: world.sql(BLOCKED)[0]["waiting"] >= sum(not each.done() for each in running))

@@ -26,6 +26,7 @@ begin
     return result;
   end if;
 
+  perform set_config('workboard.write_time', to_json(wall_clock()) #>> '{}', true);
   perform close_expired_leases();
   result := answer('verb_' || verb, seat, args);
   insert into requests (id, at, answer) values (request, clock(), result);

@@ -1,5 +1,10 @@
--- The board's only clock. Not now(), which is the start of the transaction and stale after a wait for the lock.
-create or replace function clock() returns timestamptz language sql as $$ select pg_catalog.clock_timestamp() $$;
+-- Not now(), which is the start of the transaction and stale after a wait for the lock.
+create or replace function wall_clock() returns timestamptz language sql as $$ select pg_catalog.clock_timestamp() $$;
+
+-- The board's time. It stands still during a write, so that no lease expires between one check and the next.
+-- `call` sets it afresh for each write, whatever the connection had set.
+create or replace function clock() returns timestamptz language sql
+return coalesce(nullif(current_setting('workboard.write_time', true), '')::timestamptz, wall_clock());
 
 -- Three ways to say no, one for each exit code. Each ends the verb and undoes its changes.
 create or replace function say_no(status text, code text, message text, hint text, details jsonb) returns void
