@@ -21,15 +21,30 @@ def launch_token() -> str:
 
 def current_instance(token: str | None, agent_programs: frozenset[str]) -> Instance:
     """The launcher's token, else the nearest agent among the ancestors, else the terminal's own shell."""
-    if token and not leaked_by_tmux("WORKBOARD_INSTANCE", token):
-        if token.startswith(_LAUNCHED):
-            return Instance(token, token.removeprefix(_LAUNCHED))
+    if token and leaked_by_tmux("WORKBOARD_INSTANCE", token):
+        token = None
+    if token and token.startswith(_LAUNCHED):
+        return Instance(token, token.removeprefix(_LAUNCHED))
+    if conversation := _sandboxed_conversation():
+        return Instance(token or conversation_token(conversation))
+    if token:
         chain = _below_tmux()
         bearers = list(takewhile(lambda process: process.variable("WORKBOARD_INSTANCE") == token, chain))
         sitter = bearers[-1] if bearers else _sitter(chain, agent_programs)
         return Instance(token, sitter.reference if sitter else None)
     sitter = _sitter(_below_tmux(), agent_programs)
     return Instance(sitter.reference, sitter.reference) if sitter else Instance(f"{processes.machine_name()}/unknown")
+
+
+def conversation_token(conversation: str) -> str:
+    return f"conversation:{conversation}"
+
+
+def _sandboxed_conversation() -> str | None:
+    """Codex on Linux gives each command a process table of its own, in which no ancestor outlives the command."""
+    conversation = os.environ.get("CODEX_THREAD_ID")
+    first = processes.find(1) if conversation else None
+    return conversation if first and first.name.startswith(("bwrap", "codex")) else None
 
 
 def is_dead(instance: Instance) -> bool:
