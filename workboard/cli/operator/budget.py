@@ -26,7 +26,7 @@ def show(context: typer.Context) -> None:
         return
     budgets, unread = machines.budgets(session())
     for host, why in unread.items():
-        warn(f"the meters on host {host} were not read: {why}")
+        warn(f"the meters on {host or 'this machine'} were not read: {why}")
     reply({"vendors": budgets.vendors, "unread_hosts": list(unread)}, *_shown(budgets))
 
 

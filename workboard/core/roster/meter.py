@@ -28,6 +28,10 @@ class Meter:
             raise ValueError("usage_max_age must be longer than 0s")
 
     @property
+    def has_source(self) -> bool:
+        return not self.unmetered and (bool(self.usage_command) or self.fed_by_seats)
+
+    @property
     def fed_by_seats(self) -> bool:
         """Whether a new reading arrives only when a seat does some work."""
-        return self.usage_command is None and (self.usage_format is not None or self.usage_dir is not None)
+        return not self.usage_command and (self.usage_format is not None or self.usage_dir is not None)

@@ -1,9 +1,11 @@
 """The readings of every machine that has seats, for `workboard budget` and `workboard host status`."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from workboard.core.budget import Budgets
+from workboard.core.budget import Account, Budgets
 from workboard.core.pressure import Level, Pressure
+from workboard.core.roster.model import Seat
 from workboard.workflows.dispatch.errands import Errand, Failure, run_errand
 from workboard.workflows.readings import budget, host, meters
 from workboard.workflows.readings.host import JobStatus
@@ -29,7 +31,8 @@ class Machine:
 def statuses(session: Session) -> list[Machine]:
     """This machine first. One that can't be reached is unknown."""
     here = Machine(None, host.read(session), host.running_jobs(session))
-    visits = _other_machines(session) if host.roster(session) else {}
+    roster = host.roster(session)
+    visits = _visits(seat for seat in roster.seats.values() if seat.host) if roster else {}
     found = run_errand(session, STATUS, list(visits.values())) if visits else []
     return [here] + [
         Machine(name, Pressure(Level.UNKNOWN, each.message)) if isinstance(each, Failure) else each
@@ -37,17 +40,27 @@ def statuses(session: Session) -> list[Machine]:
     ]
 
 
-def budgets(session: Session) -> tuple[Budgets, dict[str, str]]:
+def budgets(session: Session) -> tuple[Budgets, dict[str | None, str]]:
     """Read every machine's meters. Also returns why some hosts' could not be read."""
-    meters.publish(session, [seat for seat in session.roster.seats.values() if seat.host is None])
-    visits = _other_machines(session)
-    found = run_errand(session, METERS, list(visits.values())) if visits else []
-    unread = {name: each.message for name, each in zip(visits, found, strict=True) if isinstance(each, Failure)}
+    unread = _read_meters(session, session.roster.seats.values())
     return budget.read(session), unread
 
 
-def _other_machines(session: Session) -> dict[str, Visit]:
-    return {seat.host: Visit(seat.name) for seat in session.roster.seats.values() if seat.host and not seat.is_human}
+def read_sharers(session: Session, surveyed: Sequence[Seat]) -> None:
+    """Read the meters of other machines that spend these seats' accounts. One out of reach keeps its last reading."""
+    hosts, accounts = {seat.host for seat in surveyed}, meters.accounts(surveyed)
+    seats = session.roster.seats.values()
+    _read_meters(session, [seat for seat in seats if seat.host not in hosts and Account.of(seat) in accounts])
+
+
+def _read_meters(session: Session, seats: Iterable[Seat]) -> dict[str | None, str]:
+    visits = _visits(seat for seat in seats if session.roster.vendor(seat.vendor).meter.has_source)
+    found = run_errand(session, METERS, list(visits.values())) if visits else []
+    return {name: each.message for name, each in zip(visits, found, strict=True) if isinstance(each, Failure)}
+
+
+def _visits(seats: Iterable[Seat]) -> dict[str | None, Visit]:
+    return {seat.host: Visit(seat.name) for seat in seats if not seat.is_human}
 
 
 def _status(session: Session, visit: Visit) -> Machine:

@@ -46,7 +46,7 @@ def read(session: Session, account: Account, seats: Sequence[Seat]) -> Finding |
     """None where the vendor has no meter."""
     meter = session.roster.vendor(account.vendor).meter
     now = datetime.now(UTC)
-    if meter.unmetered or not (meter.usage_command or meter.fed_by_seats):
+    if not meter.has_source:
         return None
     source = "usage_command"
     try:
