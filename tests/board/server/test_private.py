@@ -49,9 +49,8 @@ def test_start_and_stop_say_whether_they_changed_anything(server):
 def test_only_the_owner_can_reach_the_server(server):
     server.start()
     assert ask(server, "show listen_addresses") == ""
-    assert server.folder.stat().st_uid == os.geteuid()
-    for path in (server.folder, server.cluster.folder, server.cluster.folder / ".s.PGSQL.5432"):
-        assert path.stat().st_mode & 0o077 == 0
+    for path in (server.folder, server.cluster.folder / ".s.PGSQL.5432"):
+        assert (path.stat().st_uid, path.stat().st_mode & 0o077) == (os.geteuid(), 0)
 
 
 def test_case_is_folded_beyond_ascii(server):

@@ -104,6 +104,7 @@ class PrivateServer:
                 return False
         self.stop()  # it may be running with its socket deleted
         self._launch()
+        self._claim_socket()
         return True
 
     def stop(self) -> bool:
@@ -140,12 +141,18 @@ class PrivateServer:
             return
         try:
             os.chown(self.cluster.folder, owner.uid, owner.gid)
+            self.cluster.folder.chmod(0o711)  # see `_claim_socket`; the folder above keeps other users out
         except OSError as error:
             raise InvalidError(
                 "no_account",
                 f"Postgres won't run as root, and user id {owner.uid} can't own {self.folder}: {error.strerror}",
                 "Run workboard as an ordinary user, or use `workboard init --url`.",
             ) from None
+
+    def _claim_socket(self) -> None:
+        """In an agent's sandbox root has lost its powers, and can open only what it owns."""
+        if os.geteuid() == 0:
+            os.lchown(self._socket, *account.owner_of(self.folder))  # not always root: sudo may restart a user's server
 
     def _launch(self) -> None:
         # Nothing of the old server lives, but Postgres would believe these files if their pid has been reused.
