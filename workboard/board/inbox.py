@@ -30,7 +30,7 @@ def send(
     board: Board, sender: str | None, to: str, text: str, *, row: int | None = None, kind: str = "message"
 ) -> Message:
     args = {"to": to, "text": text, "row": row, "kind": kind}
-    return _to_message(board.call("send_message", sender, args)["message"])
+    return to_message(board.call("send_message", sender, args)["message"])
 
 
 def drain(board: Board, seat: str, limit: int) -> Inbox:
@@ -44,10 +44,10 @@ def peek(board: Board, seat: str, limit: int, *, read_too: bool = False) -> Inbo
 
 
 def _to_inbox(answer: Answer) -> Inbox:
-    return Inbox(tuple(map(_to_message, answer["messages"])), answer["unread"])
+    return Inbox(tuple(map(to_message, answer["messages"])), answer["unread"])
 
 
-def _to_message(data: Answer) -> Message:
+def to_message(data: Answer) -> Message:
     return Message(
         **{name: data[name] for name in ("id", "seat", "kind", "sender", "text")},
         at=datetime.fromisoformat(data["at"]),

@@ -1,0 +1,27 @@
+"""Where work has got to, read without fetching or locking anything."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+from pathlib import Path
+
+from workboard.adapters.git.clone import REMOTE, Clone
+from workboard.adapters.git.command import REMOTE_TIMEOUT, git, try_git
+
+
+def pushed_tips(clone: Clone, branches: Collection[str]) -> set[str]:
+    refs = {f"refs/heads/{branch}" for branch in branches}
+    listed = git(clone.path, "ls-remote", "--heads", REMOTE, *refs, timeout=REMOTE_TIMEOUT)
+    return {commit for commit, ref in map(str.split, listed.splitlines()) if ref in refs}
+
+
+def worktree_tip(path: Path) -> str | None:
+    """None if the worktree is gone, or is on a branch with no commit yet."""
+    if not (path / ".git").exists():
+        return None
+    return try_git(path, "rev-parse", "--verify", "--quiet", "HEAD").stdout.strip() or None
+
+
+def committed_at(clone: Clone, commit: str) -> datetime | None:
+    """None for a commit that the clone does not have."""
+    shown = try_git(clone.path, "log", "-1", "--no-show-signature", "--format=%ct", commit, "--")
+    return datetime.fromtimestamp(int(shown.stdout), UTC) if shown.ok else None

@@ -1,0 +1,76 @@
+import re
+from datetime import UTC
+from typing import Annotated
+
+import typer
+
+from workboard.cli.frame import commands, session
+from workboard.cli.output import Table, reply, warn
+from workboard.core.durations import parse_duration
+from workboard.core.errors import InvalidError
+from workboard.workflows.watch import watch as watching
+from workboard.workflows.watch.spec import Spec, parse_events, parse_target
+
+app = commands()
+
+_TARGETS = "Row ids, OWNER/REPO#N, OWNER/REPO or inbox."
+_EVENTS = "Any of done, merged, closed, blocked, stall (the default five), comment and verdict, with commas."
+_INTERVAL = "How often to poll. By default 2s for the board and 60s for a forge."
+
+
+@app.command()
+def watch(
+    targets: Annotated[list[str] | None, typer.Argument(metavar="[TARGET]...", help=_TARGETS)] = None,
+    in_flight: Annotated[bool, typer.Option("--in-flight", help="Rows held or in review, and their PRs.")] = False,
+    events: Annotated[str | None, typer.Option(metavar="LIST", help=_EVENTS)] = None,
+    workflow: Annotated[str | None, typer.Option(metavar="NAME", help="The workflow whose verdicts count.")] = None,
+    stall: Annotated[str, typer.Option(metavar="SPAN", help="How long without progress is a stall.")] = "60m",
+    interval: Annotated[str | None, typer.Option(metavar="SPAN", help=_INTERVAL)] = None,
+    timeout: Annotated[str | None, typer.Option(metavar="SPAN", help="Exit 124 after this long.")] = None,
+    auto_rearm: Annotated[bool, typer.Option("--auto-rearm", help="Leave a successor to fill the inbox.")] = False,
+    notify_cmd: Annotated[str | None, typer.Option(metavar="CMD", help="Run with each event as JSON input.")] = None,
+    listing: Annotated[bool, typer.Option("--list", help="Show the running watchers.")] = False,
+    stop: Annotated[str | None, typer.Option(metavar="ID|all", help="Stop a watch, or all of the seat's.")] = None,
+) -> None:
+    """Wait for one event, print it on one line, and exit."""
+    if bool(targets or in_flight) + listing + (stop is not None) > 1:
+        raise InvalidError("usage", "give targets, --list or --stop, one of them")
+    if listing:
+        return _list()
+    if stop is not None:
+        return _stop(stop)
+    spec = Spec(
+        targets=tuple(map(parse_target, targets or ())),
+        in_flight=in_flight,
+        events=parse_events(events, workflow=workflow),
+        workflow=workflow or None,
+        stall=parse_duration(stall),
+        interval=None if interval is None else parse_duration(interval),
+        timeout=None if timeout is None else parse_duration(timeout),
+        auto_rearm=auto_rearm,
+        notify_cmd=notify_cmd,
+    )
+    return watching.watch(session(), spec, lambda event: reply(event.data, event.line), warn)
+
+
+def _list() -> None:
+    found = watching.running(session())
+    rows = [
+        (
+            one.id,
+            one.seat,
+            "detached" if one.detached else "foreground",
+            f"{one.armed_at.astimezone(UTC):%m-%d %H:%M}Z",
+            one.arguments,
+        )
+        for one in found
+    ]
+    table = Table(("ID", "SEAT", "RUNS", "ARMED", "WATCHING"), rows, wide="WATCHING")
+    reply({"watchers": found}, table if found else "no watchers")
+
+
+def _stop(which: str) -> None:
+    if not re.fullmatch("all|[0-9]{1,18}", which):
+        raise InvalidError("usage", "--stop takes a watch's id, or all", "See: work-task watch --list")
+    stopped = watching.stop(session(), None if which == "all" else int(which))
+    reply({"stopped": stopped}, f"stopped {', '.join(map(str, stopped))}" if stopped else "no watches")

@@ -1,0 +1,25 @@
+"""Handing an event to the user's own command."""
+
+import json
+import os
+
+from workboard.core import process
+from workboard.core.errors import UnavailableError
+from workboard.core.plain import plain
+from workboard.workflows.watch.marks import Event
+
+TIMEOUT = 60
+
+
+def notify(command: str, event: Event) -> str | None:
+    """Run the command, and say what went wrong if anything did.
+
+    Anyone can write a comment, so the event goes on standard input and in variables, and never into the shell's text.
+    """
+    variables = {"WORKBOARD_EVENT": event.event.upper(), "WORKBOARD_TARGET": event.target, "WORKBOARD_LINE": event.line}
+    data = json.dumps(plain(event.data)) + "\n"
+    try:
+        done = process.run(["/bin/sh", "-c", command], timeout=TIMEOUT, env={**os.environ, **variables}, stdin=data)
+    except UnavailableError as error:
+        return f"the notify command did not finish in {TIMEOUT}s" if error.code == "timeout" else error.message
+    return None if done.ok else f"the notify command failed: {done.complaint}"

@@ -1,0 +1,118 @@
+"""Sightings of pull requests, issues and whole repositories. Each asks the forge only for what its events need."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from workboard.core.forge import CheckState, Comment, ForgeDeniedError, HostedForge, Issue, ItemState, Run
+from workboard.workflows.watch.marks import Fact, Mark, Progress, Sighting
+from workboard.workflows.watch.spec import EventKind, ItemTarget, RepoTarget, Spec
+
+_ENDINGS = {ItemState.MERGED: EventKind.MERGED, ItemState.CLOSED: EventKind.CLOSED}
+# A cancelled run judged nothing: a newer push is the usual cause.
+_NOT_BLOCKING = ("success", "neutral", "skipped", "cancelled")
+
+
+class Result(NamedTuple):
+    """A completed workflow run, or a completed check from some other CI."""
+
+    name: str
+    blocks: bool
+    fact: Fact
+
+
+def read_item(forge: HostedForge, spec: Spec, target: ItemTarget, mark: Mark, now: datetime) -> Sighting:
+    issue = forge.issue(target.number)
+    is_open = issue.state is ItemState.OPEN
+    state = _ending(issue)
+    news = list(_comments(forge, issue)) if EventKind.COMMENT in spec.events else []
+    # An issue has no artifact but its state, which last changed no later than this.
+    progress = Progress(now, frozenset({issue.state}), issue.updated_at)
+
+    needs_head = EventKind.VERDICT in spec.events or (is_open and spec.events & {EventKind.BLOCKED, EventKind.STALL})
+    if issue.is_pull and needs_head:
+        head = forge.pull(target.number).head
+        found = results(forge, head, spec.workflow)
+        news += [result.fact for result in found]
+        state = state or _blocked(found)
+        first_dated = max(issue.created_at, forge.committed_at(head)) if mark.artifacts is None else None
+        latest = max((result.fact.at for result in found), default=None)
+        progress = Progress(now, frozenset({issue.state, head}), first_dated, latest)
+    return Sighting(issue.title, is_open, issue.url, state, tuple(news), progress)
+
+
+def read_repo(forge: HostedForge, spec: Spec, target: RepoTarget, mark: Mark, now: datetime) -> Sighting:
+    heads = {pull.number: pull.head for pull in forge.open_pulls() if pull.number}
+    members, news = set(heads), []
+    for number in set(mark.members) - members:
+        ending = _ending(forge.issue(number))
+        # One that ended stays a member until that has been told, or a restart would lose it.
+        if ending is None or (ending.kind in spec.events and ending.key not in (mark.seen or {})):
+            members.add(number)
+            news += [ending._replace(about=ItemTarget(target.slug, number))] if ending else []
+    runs = _runs(forge, None) if spec.events & {EventKind.VERDICT, EventKind.STALL} else []
+    verdicts = [_of_run(run).fact for run in runs or () if _is_named(run, spec.workflow)]
+    latest = max((fact.at for fact in (*verdicts, *news)), default=None)
+    return Sighting(
+        title=f"{len(heads)} open pull request{'s' * (len(heads) != 1)}",
+        is_open=bool(heads),
+        news=(*news, *verdicts),
+        progress=Progress(now, frozenset(heads.values()), now, latest),
+        members=tuple(sorted(members)),
+    )
+
+
+def results(forge: HostedForge, commit: str, workflow: str | None) -> list[Result]:
+    """What has completed on a commit, oldest first."""
+    runs = _runs(forge, commit)
+    found = [_of_run(run) for run in runs or () if _is_named(run, workflow)]
+    for check in forge.checks(commit):
+        is_job_of_a_run = runs is not None and "/actions/runs/" in (check.url or "")
+        if check.completed_at and (check.name == workflow and not found if workflow else not is_job_of_a_run):
+            key = f"{EventKind.VERDICT} {check.name} {commit} {check.state} {check.completed_at.timestamp():.0f}"
+            detail = f"{check.name} {check.state} on {commit[:12]}"
+            fact = Fact(EventKind.VERDICT, key, check.completed_at, detail, check.url)
+            found.append(Result(check.name, check.state is CheckState.FAILED, fact))
+    return sorted(found, key=lambda result: result.fact.at)
+
+
+def _runs(forge: HostedForge, commit: str | None) -> list[Run] | None:
+    """None on a forge without workflows. The repository itself was read a moment ago, so a 404 means that."""
+    try:
+        return forge.runs(commit)
+    except ForgeDeniedError as error:
+        if error.code != "forge_not_found":
+            raise
+        return None
+
+
+def _is_named(run: Run, workflow: str | None) -> bool:
+    return workflow in (None, run.name, run.file, PurePosixPath(run.file).stem)
+
+
+def _of_run(run: Run) -> Result:
+    key = f"{EventKind.VERDICT} {run.id} {run.attempt}"
+    detail = f"{run.name} {run.conclusion} on {run.commit[:12]}"
+    fact = Fact(EventKind.VERDICT, key, run.completed_at, detail, run.url)
+    return Result(run.name, run.conclusion not in _NOT_BLOCKING, fact)
+
+
+def _blocked(found: list[Result]) -> Fact | None:
+    latest = {result.name: result for result in found}
+    return next((result.fact._replace(kind=EventKind.BLOCKED) for result in latest.values() if result.blocks), None)
+
+
+def _ending(issue: Issue) -> Fact | None:
+    kind = _ENDINGS.get(issue.state)
+    return Fact(kind, f"{kind} {issue.number}", issue.updated_at, issue.title, issue.url) if kind else None
+
+
+def _comments(forge: HostedForge, issue: Issue) -> Iterator[Fact]:
+    def fact(series: str, comment: Comment) -> Fact:
+        detail = f"{comment.author}: {comment.body}"
+        return Fact(EventKind.COMMENT, f"{series} {comment.id}", comment.created_at, detail, comment.url)
+
+    yield from (fact("comment", comment) for comment in forge.comments(issue.number))
+    if issue.is_pull:
+        yield from (fact("inline", comment) for comment in forge.review_comments(issue.number))

@@ -1,0 +1,63 @@
+"""Watch and wake: wait for one event, tell it, and end, because ending is what wakes an agent."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+
+from workboard.adapters.host import processes
+from workboard.board import watches
+from workboard.board.line import Line, retrying
+from workboard.core.errors import InvalidError, WorkboardError
+from workboard.workflows.watch import successor
+from workboard.workflows.watch.marks import Event
+from workboard.workflows.watch.notify import notify
+from workboard.workflows.watch.spec import InboxTarget, RowTarget, Spec
+from workboard.workflows.watch.watcher import Watcher
+from workboard.workflows.work import identity
+from workboard.workflows.work.session import Session
+
+
+def watch(session: Session, spec: Spec, tell: Callable[[Event], None], warn: Callable[[str], None]) -> None:
+    """Call `tell` with the first event. If this process dies before that returns, the next watcher tells it again."""
+    needs_inbox = spec.auto_rearm or InboxTarget() in spec.targets
+    seat = session.seat.name if needs_inbox else session.actor
+    # Strangers without a seat must not displace each other, so each terminal or agent counts as one.
+    key = spec.key(seat or identity.current_instance(session.settings.instance, frozenset()).token)
+    rows = [target.id for target in spec.targets if isinstance(target, RowTarget)]
+    delivered = None
+    with _line(session) as line:
+        armed = retrying(lambda: watches.arm(line, seat, key, spec.arguments, rows, successor.own_process()))
+        try:
+            if armed.unread and InboxTarget() not in spec.targets:
+                warn(f"{armed.unread} unread in the inbox: work-task inbox")
+            watcher = Watcher(session, spec, line, armed, warn, detached=False)
+            event = Event.from_json(armed.undelivered) if armed.undelivered else next(watcher.events())
+            if spec.auto_rearm and not watcher.exhausted and not successor.start(session, spec, armed.ticket):
+                warn("no successor could be started, so arm this watch again yourself")
+            tell(event)
+            delivered = event
+        finally:
+            with suppress(WorkboardError):
+                watches.leave(line, armed.ticket, delivered)
+    if spec.notify_cmd and (problem := notify(spec.notify_cmd, event)):
+        warn(problem)
+
+
+def running(session: Session) -> list[watches.Watcher]:
+    return [found for found in watches.watchers(session.board) if not processes.is_dead(found.process or "")]
+
+
+def stop(session: Session, watch_id: int | None) -> list[int]:
+    """Stop one watch, or with None all of the acting seat's. Each watcher ends by itself, on whichever machine."""
+    with _line(session) as line:
+        stopped = retrying(lambda: watches.stop(line, session.actor, watch_id))
+    if watch_id is not None and not stopped:
+        raise InvalidError("unknown_watch", f"there is no watch {watch_id}", "See: work-task watch --list")
+    return stopped
+
+
+@contextmanager
+def _line(session: Session) -> Iterator[Line]:
+    session.board.query("select")  # restarts the private server after a reboot, which a line never does
+    session.board.close()
+    with closing(Line(session.board.url)) as line:
+        yield line
