@@ -7,3 +7,7 @@ from datetime import timedelta
 @dataclass(frozen=True)
 class FleetPolicy:
     interval: timedelta = timedelta(minutes=15)
+
+    def __post_init__(self) -> None:
+        if not self.interval:
+            raise ValueError("interval must be longer than zero")

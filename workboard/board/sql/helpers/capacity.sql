@@ -36,26 +36,32 @@ begin
     return jsonb_build_object('code', 'max_reviews',
       'message', format('%s allows %s rows in review at once (max_reviews)', repo.name, repo.max_reviews));
   end if;
-  select r.id into alone from rows r
-  where r.shared and r.state in ('ready', 'in_review') and r.repo = repo.name and r.kind <> 'review' and r.id <> all (taking)
-    and (r.state = 'in_review' or (lease_on(r.id)).fence is not null)
+  select r.id into alone from units_in(repo.name) r where r.shared and r.id <> all (taking)
+  union all
+  select r.id from rows r
+  where r.shared and r.state = 'in_review' and r.repo = repo.name and r.kind <> 'review' and r.id <> all (taking)
   limit 1;
   return case when found then jsonb_build_object('code', 'shared',
     'message', format('row %s changes shared code and runs alone in %s', alone, repo.name)) end;
 end $$;
 
--- What would stop this row for its own paths. `taking` are the rows that go with it into one lease.
+-- What would stop this row for its own paths. `taking` are the rows that go with it into one lease. Those may overlap
+-- each other, as may rows in review on one branch, since they are worked on in one worktree.
 create or replace function reservation_refusal(wanted rows, taking bigint[]) returns jsonb language plpgsql stable as $$
 begin
   if wanted.shared then
     return (select jsonb_build_object('code', 'shared', 'message', format(
-              'row %s changes shared code and runs alone in %s, where row %s is in flight', wanted.id, wanted.repo, other.id))
-            from in_flight(wanted.repo) other where other.id <> all (taking) limit 1);
+              'row %s changes shared code and runs alone in %s, so not beside row %s', wanted.id, wanted.repo, other.id))
+            from (select id from in_flight(wanted.repo) union all select unnest(taking)) other
+            where other.id <> wanted.id limit 1);
   elsif wanted.paths <> '{}' then
     return (select jsonb_build_object('code', 'overlap', 'message', format(
               'row %s needs %s, and row %s has reserved %s', wanted.id, mine, other.id, theirs))
             from in_flight(wanted.repo) other, unnest(other.paths) theirs, unnest(wanted.paths) mine
-            where other.id <> all (taking) and paths_overlap(mine, theirs) limit 1);
+            where other.id <> all (taking) and paths_overlap(mine, theirs)
+              and (wanted.state = 'in_review' and other.state = 'in_review' and other.branch = wanted.branch
+                   and (lease_on(other.id)).fence is null) is not true
+            limit 1);
   end if;
   return null;
 end $$;

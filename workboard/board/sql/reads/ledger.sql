@@ -1,0 +1,17 @@
+-- The ledger, with ages by the board's clock, and the question that a restart of each row last became.
+create or replace function read_ledger(actor text, args jsonb) returns jsonb language plpgsql stable as $$
+begin
+  return jsonb_build_object('entries', array(
+    select to_jsonb(e) || jsonb_build_object(
+      'silent_for', extract(epoch from clock() - e.heartbeat_at),
+      'in_phase_for', extract(epoch from clock() - e.phase_at),
+      'instance', l.instance, 'process', l.process,
+      'questions', open_questions(e.row_id),
+      'cleared_to_restart', coalesce(q.state = 'done', false))
+    from workboard.ledger e
+    left join leases l on l.fence = e.fence
+    left join units u on u.row_id = e.row_id
+    left join rows q on q.id = u.question
+    where e.repo is not distinct from coalesce(args ->> 'repo', e.repo)
+    order by e.row_id));
+end $$;

@@ -1,0 +1,75 @@
+-- The question holds back `args.rows`, or with none named the rows of the caller's lease, if it has one.
+create or replace function verb_ask(actor text, args jsonb) returns jsonb language plpgsql as $$
+declare
+  waiters bigint[] := ids(args -> 'rows');
+  waiter rows;
+  question bigint;
+begin
+  if waiters = '{}' and (args ->> 'unit' is not null or exists (select from leases where seat = actor and ended_at is null)) then
+    waiters := held_rows((own_lease(actor, args)).fence);
+  elsif waiters = '{}' then
+    -- A seat that has lost its lease must not think that its row now waits.
+    perform lose_lease(l) from (select fence from leases where seat = actor order by fence desc limit 1) last
+    join leases l using (fence) where l.outcome = 'expired' and l.instance = args ->> 'instance'
+      and exists (select from holds h join rows r on r.id = h.row_id
+                  where h.fence = l.fence and r.state = 'ready' and (lease_on(r.id)).fence is null);
+  end if;
+  for waiter in select r.* from unnest(waiters) id, known_row(id) r loop
+    if waiter.state in ('done', 'cancelled') then
+      perform refuse('state', format('row %s is %s, and waits for nothing', waiter.id, waiter.state));
+    elsif (lease_on(waiter.id)).fence is not null then
+      perform own_lease(actor, args || jsonb_build_object('rows', array[waiter.id]));
+    end if;
+  end loop;
+  question := file_question(actor, waiters, args);
+  return jsonb_build_object('question', row_json(question), 'rows', waiters);
+end $$;
+
+create or replace function verb_answer(actor text, args jsonb) returns jsonb language plpgsql as $$
+declare
+  question rows := known_row((args ->> 'id')::bigint);
+  title text := (select title from briefs where row_id = question.id);
+  answer text := format(E'Answer to question %s (%s):\n%s', question.id, title, args ->> 'text');
+  waiters bigint[] := array(select row_id from dependencies where after_id = question.id order by 1);
+  woken text[];
+  waiter rows;
+  unblocked bigint[] := '{}';
+begin
+  perform check_answerable(actor, question);
+  if (lease_on(question.id)).fence is not null then
+    perform end_holds(own_lease(actor, args), array[question.id], 'released', actor, 'done', null);
+  end if;
+  perform change_state(actor, question, 'done', jsonb_build_object('evidence', args -> 'text'));
+
+  for waiter in select * from rows where id = any (waiters) order by id loop
+    perform add_note(actor, waiter.id, answer);
+    -- A row that someone has since blocked for another reason stays blocked.
+    continue when waiter.state <> 'blocked' or waiter.reason <> question_reason(question.id);
+    if open_questions(waiter.id) = '{}' then
+      perform change_state(actor, waiter, 'ready', '{}');
+      unblocked := unblocked || waiter.id;
+    else
+      perform change_state(actor, waiter, 'blocked', jsonb_build_object('reason', question_reason((open_questions(waiter.id))[1])));
+    end if;
+  end loop;
+
+  woken := array(select name from seats where active and name <> actor
+                 and (name = question.created_by or name in (select (lease_on(id)).seat from unnest(waiters) id)) order by 1);
+  perform send_message(actor, seat, 'answer', coalesce(waiters[1], question.id), answer) from unnest(woken) seat;
+  return jsonb_build_object('question', row_json(question.id), 'unblocked', unblocked, 'woken', woken);
+end $$;
+
+create or replace function check_answerable(actor text, question rows) returns void language plpgsql stable as $$
+begin
+  if question.kind <> 'question' then
+    perform reject('not_a_question', format('row %s is a %s, not a question', question.id, question.kind),
+                   coalesce('It waits for question ' || (open_questions(question.id))[1] || '.',
+                            'See the open ones: work-task ls --kind question'));
+  elsif question.state in ('done', 'cancelled') then
+    perform refuse('state', format('question %s is already %s', question.id, question.state),
+                   format('Read it: work-task show %s', question.id));
+  elsif (select bool_or(vendor = 'human') and not bool_or(vendor = 'human' and name = actor) from seats where active) then
+    perform refuse('for_people', format('question %s is for a person to answer', question.id),
+                   format('To add what you know: work-task note %s TEXT', question.id));
+  end if;
+end $$;

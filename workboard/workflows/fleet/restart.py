@@ -1,0 +1,171 @@
+"""Recovering from the ledger and the worktree, never from the dead session's context."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from workboard.board import fleet, questions, rows
+from workboard.board.fleet import JudgedUnit, Restart
+from workboard.core import text
+from workboard.core.errors import InvalidError, RefusedError, UnconfirmedError, WorkboardError
+from workboard.core.fleet import Entry, Symptom
+from workboard.workflows.dispatch.errands import Failure, run_errand
+from workboard.workflows.dispatch.revive import REVIVE, Reach, ReviveOrder
+from workboard.workflows.fleet.status import Unit, examine
+from workboard.workflows.work.questions import wording
+from workboard.workflows.work.session import Session
+
+
+@dataclass(frozen=True)
+class Restarted:
+    """`outcome` is a `Reach`, or `asked` with its `question`, or `stopped`. `phases` are by row."""
+
+    seat: str
+    rows: tuple[int, ...]
+    outcome: str
+    detail: str
+    phases: dict[int, str]
+    relaunched: bool = False
+    question: int | None = None
+    failure: Failure | None = None
+
+
+class _Case(NamedTuple):
+    """Units of one seat that restart together. With `whole_seat` it is the seat's own process that is in doubt."""
+
+    units: Sequence[Unit]
+    whole_seat: bool
+
+    @property
+    def seat(self) -> str:
+        return self.units[0].seat or ""
+
+    @property
+    def of_lead(self) -> bool:
+        return self.whole_seat and any(unit.unit for unit in self.units)
+
+    @property
+    def name(self) -> str:
+        return f"lead {self.seat}" if self.of_lead else f"{self.units[0].name} of {self.seat}"
+
+    @property
+    def seat_is_dead(self) -> bool:
+        """One still worktree says nothing of a lead, whose heartbeat does."""
+        if not self.of_lead:
+            return self.whole_seat and self.units[0].dead
+        silent = [Symptom.NO_HEARTBEAT in unit.symptoms for unit in self.units if not unit.questions]
+        return self.units[0].pulse.process_gone or (any(silent) and all(silent))
+
+
+def restart(session: Session, target: str | None = None, reason: str | None = None) -> list[Restarted]:
+    """Restart a row, a unit or a lead, or with no target all that are presumed dead. A live one needs a `reason`."""
+    reason = text.checked("reason", reason or "", text.MAX_NOTE).strip() or None
+    held = [entry for entry in fleet.ledger(session.board) if entry.held and entry.seat in session.roster.seats]
+    if target is None:
+        cases = _presumed_dead(examine(session, held, with_pulls=False))
+    else:
+        cases = [_named(session, held, target)]
+        if reason is None and not any(unit.dead for unit in cases[0].units):
+            hint = "If you know better, say why: --reason TEXT"
+            raise RefusedError("alive", f"{cases[0].name} is not presumed dead", hint)
+    return [_restart(session, case, reason) for case in cases]
+
+
+def first_error(results: Sequence[Restarted]) -> WorkboardError | None:
+    """The error that the command ends with. The other restarts have been made."""
+    for each in results:
+        if each.failure:
+            return each.failure.error(about=each.seat)
+        if each.question:
+            hint = f"The operator decides: work-task answer {each.question} TEXT"
+            return RefusedError("asked", f"not restarted: {each.detail}", hint, question=each.question)
+        if each.outcome in (Reach.NOT_STARTED, Reach.UNKNOWN):
+            message = f"{each.seat} has its work back, and was not seen to start: {each.detail}"
+            return UnconfirmedError("unconfirmed", message, "Don't restart it again. Look at its terminal.")
+    return None
+
+
+def _presumed_dead(units: Sequence[Unit]) -> list[_Case]:
+    cases = []
+    for seat in dict.fromkeys(unit.seat for unit in units if unit.dead):
+        own = [unit for unit in units if unit.seat == seat]
+        if (whole := _Case(own, whole_seat=True)).seat_is_dead:
+            cases.append(whole)
+        else:
+            cases += [_of_lease(own, fence) for fence in dict.fromkeys(unit.fence for unit in own if unit.dead)]
+    return cases
+
+
+def _named(session: Session, held: Sequence[Entry], target: str) -> _Case:
+    named = [entry for entry in held if target in (str(entry.row), entry.unit)]
+    if len({entry.fence for entry in named}) > 1:
+        raise InvalidError("which_unit", f"{target} names several units", "Give the id of its row.")
+    seat = named[0].seat if named else target
+    own = examine(session, [entry for entry in held if entry.seat == seat], with_pulls=False)
+    if not own:
+        raise _nothing_held(session, target)
+    if not named or own[0].pulse.process_gone:  # no unit outlives its lead
+        return _Case(own, whole_seat=True)
+    return _of_lease(own, named[0].fence)
+
+
+def _of_lease(own: Sequence[Unit], fence: int | None) -> _Case:
+    return _Case([unit for unit in own if unit.fence == fence], whole_seat=not any(unit.unit for unit in own))
+
+
+def _nothing_held(session: Session, target: str) -> WorkboardError:
+    if target in session.roster.seats:
+        return RefusedError("no_lease", f"{target} holds no lease", f"To start it: workboard seat launch {target}")
+    if not (target.isascii() and target.isdigit() and len(target) < 19):
+        return InvalidError("unknown_unit", f"{target[:80]!r} is no row, unit or seat", "See: workboard fleet status")
+    row = rows.show(session.board, int(target))
+    back = f" --to {row.attempts[-1].seat}" if row.attempts else ""
+    return RefusedError("no_lease", f"nobody holds row {row.id}", f"Send it afresh: workboard dispatch {row.id}{back}")
+
+
+def _restart(session: Session, case: _Case, given: str | None) -> Restarted:
+    ids = tuple(unit.row for unit in case.units)
+    phases = {unit.row: str(unit.real_phase) for unit in case.units}
+    reason = given or next((unit.why for unit in case.units if unit.why), "")
+    if asked := _for_the_operator(session, case, reason):
+        return Restarted(case.seat, ids, "asked", asked[1], phases, question=asked[0])
+
+    judged = [
+        JudgedUnit(each.row, each.fence, each.restarts + each.lead_restarts, each.real_phase) for each in case.units
+    ]
+    record = Restart(case.seat, session.actor, tuple(judged), case.of_lead, reason, _message(case, reason))
+    holder = case.units[0].instance
+    assert holder
+    [result] = run_errand(session, REVIVE, [ReviveOrder(case.seat, record, *holder, hung=case.seat_is_dead)])
+    if isinstance(result, Failure):
+        return Restarted(case.seat, ids, "stopped", str(result), phases, failure=result)
+    return Restarted(case.seat, ids, result.outcome, result.detail, phases, result.relaunched)
+
+
+def _for_the_operator(session: Session, case: _Case, reason: str) -> tuple[int, str] | None:
+    """The question that stands in for this restart, and what it is about."""
+    undecided = [unit for unit in case.units if not unit.cleared_to_restart]
+    stalled = [unit for unit in undecided if Symptom.COMMIT_STUCK in unit.symptoms]
+    died_before = [unit for unit in undecided if (unit.lead_restarts if case.of_lead else unit.restarts)]
+    if all(unit.questions for unit in stalled or case.units):
+        waiting = (stalled or case.units)[0]
+        return waiting.questions[0], f"{waiting.name} waits for the answer to question {waiting.questions[0]}"
+    if stalled:
+        about = f"{stalled[0].name} of {case.seat} is stuck in a commit, which is how a signing stall looks"
+        advice = f"Refresh the signing agent, or remove a stale index.lock, for {stalled[0].worktree}."
+    elif died_before and not any(unit.cleared_to_restart for unit in case.units):
+        about = f"{case.name} has died a second time"
+        advice = f"This time: {reason}. Mend the cause, or release the work with --force."
+    else:
+        return None
+    words = f"{about}\n{advice} The claim and the files are kept. Once this is answered: workboard fleet restart"
+    stuck = [unit.row for unit in stalled or case.units]
+    return questions.escalate(session.board, session.actor, stuck, wording(words)).id, about
+
+
+def _message(case: _Case, reason: str) -> str:
+    lines = [f"Restart of {case.name}: {reason}. The claims and files are kept. Carry on, under the same names:"]
+    for unit in case.units:
+        state = f" in {unit.worktree}, commits: {unit.pulse.commits}, uncommitted files: {unit.pulse.uncommitted}"
+        lines.append(f"{unit.name}: phase {unit.real_phase}{state if unit.pulse.change_age is not None else ''}")
+    return "\n".join(lines)

@@ -1,0 +1,74 @@
+"""A campaign at a glance: enough, with `prime`, to rebuild its coordinator."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from workboard.board import recall
+from workboard.board.recall import Thread
+from workboard.core.leases import name_rows
+from workboard.core.rows import Kind, State
+from workboard.workflows.work.session import Session
+
+_FINISHED_SHOWN = 50
+
+
+class Step(NamedTuple):
+    """`written` is false for a step that follows from the row's state."""
+
+    row: int
+    step: str
+    written: bool
+
+
+class Campaign(NamedTuple):
+    """`rows` are in the order of the tree, each under its `parent`. `counts` are by state."""
+
+    rows: tuple[Thread, ...]
+    counts: Mapping[str, int]
+    in_flight: tuple[int, ...]
+    blocked: tuple[int, ...]
+    next_steps: tuple[Step, ...]
+    without_next_step: tuple[int, ...]
+
+
+def campaign(session: Session, root: int | None = None) -> Campaign:
+    """The tree under `root`; or every open campaign, and whatever else the acting seat holds."""
+    members = recall.members(session.board, session.actor, root, finished=_FINISHED_SHOWN)
+    rows = tuple(_in_tree_order(members.rows))
+    unfinished = [row for row in rows if not row.state.finished]
+    steps = {row.id: _step(row) for row in unfinished}
+    return Campaign(
+        rows,
+        members.counts,
+        in_flight=tuple(row.id for row in unfinished if row.holder or row.state is State.IN_REVIEW),
+        blocked=tuple(row.id for row in unfinished if row.state is State.BLOCKED or row.waiting_for),
+        next_steps=tuple(step for step in steps.values() if step),
+        without_next_step=tuple(row for row, step in steps.items() if step is None),
+    )
+
+
+def _step(row: Thread) -> Step | None:
+    """None where what comes next is known only to a conversation, and a clear would lose it."""
+    if row.next_step:
+        return Step(row.id, row.next_step, written=True)
+    if row.questions or row.kind is Kind.QUESTION:
+        step = f"the operator answers: work-task answer {(*row.questions, row.id)[0]} TEXT"
+    elif row.state is not State.READY or row.holder or row.kind is Kind.CAMPAIGN:
+        return None
+    elif row.waiting_for:
+        step = f"wait for {name_rows(row.waiting_for)}"
+    else:
+        step = f"work-task take {row.id}" if row.kind.for_people else f"workboard dispatch {row.id}"
+    return Step(row.id, step, written=False)
+
+
+def _in_tree_order(rows: Sequence[Thread]) -> Iterator[Thread]:
+    listed = {row.id for row in rows}
+    children = defaultdict(list)
+    for row in reversed(rows):
+        children[row.parent if row.parent in listed else None].append(row)
+    stack = children[None]  # not recursion, since a chain of parents may be thousands long
+    while stack:
+        yield (row := stack.pop())
+        stack += children[row.id]

@@ -1,0 +1,32 @@
+"""Asking the operator, and answering."""
+
+from workboard.board import questions
+from workboard.board.questions import Answered, Asked, Wording
+from workboard.core import text, titles
+from workboard.core.errors import InvalidError
+from workboard.workflows.work.leases import claimant
+from workboard.workflows.work.session import Session
+
+_TITLE_LENGTH = 160
+
+
+def ask(session: Session, words: str, *, row: int | None = None, unit: str | None = None) -> Asked:
+    """File a question, and block `row` on it, or else the rows of the caller's lease. The lease stays."""
+    return questions.ask(session.board, claimant(session, () if row is None else (row,), unit=unit), wording(words))
+
+
+def answer(session: Session, question: int, words: str) -> Answered:
+    return questions.answer(session.board, claimant(session, (question,)), _filled("answer", words))
+
+
+def wording(words: str) -> Wording:
+    body = _filled("question", words)
+    first = text.one_line(body.partition("\n")[0])
+    title = first if len(first) <= _TITLE_LENGTH else first[: _TITLE_LENGTH - 1] + "…"
+    return Wording(title, titles.title_key(title), body)
+
+
+def _filled(what: str, words: str) -> str:
+    if not words.strip():
+        raise InvalidError("bad_text", f"the {what} can't be empty")
+    return text.checked(what, words, text.MAX_NOTE).strip()
