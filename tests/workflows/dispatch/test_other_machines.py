@@ -11,8 +11,10 @@ from typing import NamedTuple
 import pytest
 
 from tests.support import tools
+from tests.support.jobs import PressureFiles
 from tests.support.seats import outcomes
 from tests.support.tmux import PrivateTmux, private_tmux
+from tests.support.usage import ago, codex_event, codex_window, write_rollout
 from tests.support.world import wait_for
 from workboard.board import schema
 from workboard.board.location import record
@@ -100,3 +102,35 @@ def test_a_machine_that_is_set_up_for_another_board_is_refused(floor, second, em
     record(second.home, empty_database)
     assert "another board" in floor.run(69, "seat", "launch", "b")["message"]
     assert second.tmux.adapter.panes() == {}
+
+
+def test_a_machine_under_load_shows_in_status_and_refuses_its_own_seats_alone(world, second):
+    second.home.mkdir()
+    PressureFiles(world.home)
+    PressureFiles(second.home).set(available=10)
+    world.configure('[memory]\nmeminfo_file = "meminfo"\npressure_file = "pressure"\n')
+
+    def levels():
+        return [(each["host"], each["level"]) for each in world.workboard("host", "status", "--json").json["hosts"]]
+
+    def gate(seat):
+        return world.workboard("dispatch", world.add(), "--to", seat, "--json", seat="operator").json["code"]
+
+    assert levels() == [(None, "normal"), ("second", "loaded")]
+    assert gate("b") == "host" != gate("a")
+    assert world.workboard("seat", "launch", "b", seat="operator").code == 1
+    second.sshd.terminate()
+    second.sshd.wait()
+    assert levels() == [(None, "normal"), ("second", "unknown")]
+
+
+def test_another_machines_newer_reading_shows_in_the_budget_and_closes_the_gate_here(world, second):
+    world.configure('[vendors.scripted]\nunmetered = false\nusage_dir = "logs"\n')
+    write_rollout(world.home / "logs", codex_event(ago(minutes=30), codex_window(9)))
+    write_rollout(second.home / "logs", codex_event(ago(minutes=1), codex_window(95)))
+    assert world.workboard("dispatch", world.add(), "--to", "a", "--json", seat="operator").json["code"] == "budget"
+    write_rollout(second.home / "logs", codex_event(ago(seconds=1), codex_window(96)))
+    assert world.workboard("budget", "--json").json["vendors"][0]["left_percent"] == 4
+    second.sshd.terminate()
+    second.sshd.wait()
+    assert world.workboard("budget", "--json").json["unread_hosts"] == ["second"]

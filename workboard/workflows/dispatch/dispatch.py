@@ -21,6 +21,7 @@ from workboard.workflows.dispatch.gates.registry import (
     SEAT_BY_SEAT,
     SENDER,
 )
+from workboard.workflows.dispatch.machines import read_sharers
 from workboard.workflows.dispatch.plan import Pairing, Readings, choose, pair
 from workboard.workflows.dispatch.sender import SEND, SendOrder
 from workboard.workflows.dispatch.survey import survey
@@ -121,6 +122,7 @@ def _require_known(
 def _read(session: Session, facts: Facts, named: Sequence[Seat], *, with_screen: bool) -> Readings:
     faults = {row.id: brief_faults(session, row) for row in facts.rows.values()}
     surveys = survey(session, named or list(session.roster.seats.values()), facts, with_screen=with_screen)
+    read_sharers(session, named or list(session.roster.seats.values()))
     # After the survey, which brings each machine's meters up to date.
     return Readings(
         session.roster, facts.roster_digest == session.roster.digest, facts, faults, surveys, budget.read(session)

@@ -62,6 +62,8 @@ def start(terminal: Terminal) -> Look:
 
     terminal.find_again()
     look = terminal.wait_for(lambda look: look.state in _DRAWN or look.dead, _SCREEN_WAIT)
+    if look.state is SeatState.IDLE:  # Codex draws an empty input box for a moment before its first dialog
+        look = terminal.steady_look()
     # The screen proves nothing here: it may be the old agent's.
     new_start = _start_time(terminal)
     if new_start is None:

@@ -131,6 +131,9 @@ class _Sender:
             return look.working and not look.draft
 
         look = self.terminal.wait_for(lambda look: received() or at_work(look) or _is_gone(look), _START_SHOWS)
+        if self.clear is not Clear.CONFIRMED and at_work(look) and self.terminal.reports().events:
+            # Codex shows that it is working a moment before its hooks report the clear and the line.
+            self.terminal.wait_for(lambda _: received(), _CLEAR_REPORTED)
         if self._hook_reported_clear():
             self.clear = Clear.CONFIRMED
         if received():

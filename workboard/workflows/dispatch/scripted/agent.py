@@ -14,7 +14,7 @@ from workboard.workflows.dispatch.scripted.acts import Act
 from workboard.workflows.dispatch.scripted.job import work_on
 
 _ROW = re.compile(r"(?:^|work-task take )([0-9]+)\b")
-_THINKING = 0.5  # seconds before the first command, as a model takes, so that a turn can be seen on screen
+_THINKING = 1.0  # seconds before the first command, as a model takes, so that a turn can be seen on screen
 
 
 class Agent:
