@@ -82,7 +82,7 @@ def test_the_hot_commands_load_nothing_heavy(world, argv):
     printed = subprocess.run([sys.executable, "-c", script, *argv], capture_output=True, text=True).stdout
     code, modules = json.loads(printed.splitlines()[-1])
     assert code == 0
-    assert {"sqlalchemy", "alembic", "rich", "httpx", "tomlkit", "yaml"}.isdisjoint(modules)
+    assert {"sqlalchemy", "alembic", "rich", "httpx", "pydantic", "tomlkit", "yaml"}.isdisjoint(modules)
 
 
 @pytest.mark.parametrize("program", ["work-task", "workboard"])
