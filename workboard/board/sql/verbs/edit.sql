@@ -7,6 +7,7 @@ declare
   old_values jsonb;
   refusal jsonb;
 begin
+  perform check_unit_writer(actor, before.id);
   perform check_revision(before, (args ->> 'revision')::integer);
   perform check_parent(before.id, edited.parent);
   if (edited.repo, edited.kind) is distinct from (before.repo, before.kind) then
