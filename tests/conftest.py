@@ -56,6 +56,9 @@ def _template(postgres):
         with psycopg.connect(url, autocommit=True) as connection:
             connection.execute(MOVABLE_CLOCK)
             name = connection.info.dbname
+        with psycopg.connect(postgres, autocommit=True) as admin:  # a pooler would keep it open, and so uncopyable
+            admin.execute(f"alter database {name} allow_connections false")
+            admin.execute("select pg_terminate_backend(pid, 10000) from pg_stat_activity where datname = %s", (name,))
         yield name
 
 

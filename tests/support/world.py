@@ -12,10 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
-import psycopg
-from psycopg.rows import dict_row
-
 from workboard.board import rows
+from workboard.board.connection import connect
 from workboard.board.seats import sync_roster
 from workboard.cli import frame
 from workboard.core.rows import Draft, Kind
@@ -120,7 +118,7 @@ class World:
         for name, value in self.env.items():
             monkeypatch.setenv(name, value)
         monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
-        self.connection = psycopg.connect(url, autocommit=True, row_factory=dict_row)
+        self.connection = connect(url)
         self.configure()
 
     def __enter__(self):

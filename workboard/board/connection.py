@@ -52,6 +52,8 @@ def connect(url: str) -> Connection:
     defaults: dict[str, Any] = {key: value for key, value in _DEFAULTS.items() if key not in given}
     if "PGCONNECT_TIMEOUT" in os.environ:
         defaults.pop("connect_timeout", None)
+    if "," in str(given.get("host", "")) and "target_session_attrs" not in given:
+        defaults["target_session_attrs"] = "read-write"  # of several hosts, the one that is the primary now
     try:
         # Prepared statements would live on one server connection, which a pooler may not hand back.
         return psycopg.connect(url, autocommit=True, prepare_threshold=None, row_factory=dict_row, **defaults)
@@ -172,6 +174,8 @@ def _explained(error: Exception) -> WorkboardError:
             return InvalidError("bad_value", f"the board can't store that: {_words(error)}")
         case psycopg.errors.LockNotAvailable():
             return UnavailableError("board_busy", "the board stayed locked by another write", "Try again.")
+        case psycopg.errors.DiskFull():
+            return UnavailableError("disk_full", f"the board's disk is full: {_words(error)}", "Free some space.")
         case psycopg.errors.InsufficientPrivilege() | psycopg.errors.ReadOnlySqlTransaction():
             return InvalidError("not_allowed", f"this login or server may not do that: {_words(error)}")
         case psycopg.OperationalError():
