@@ -144,7 +144,7 @@ def test_a_vendor_without_a_meter_is_refused_except_while_a_figure_set_by_hand_l
 )
 def test_a_figure_that_makes_no_sense_is_not_set(world, logs, words):
     assert world.workboard("budget", "set", *words.split()).code == 2
-    assert world.sql("select from workboard.budgets") == []
+    assert world.sql("select * from workboard.budgets") == []
 
 
 def test_an_unmetered_vendor_passes_and_claims_no_figure(world):

@@ -12,6 +12,7 @@ from tests.support.world import BIN, finish, wait_for
 from workboard.adapters.host import freezer, frozen, jobs
 from workboard.adapters.host.tree import send
 from workboard.core.pressure import Level, Pressure
+from workboard.workflows.readings import job_events
 from workboard.workflows.readings.governor import Governor
 from workboard.workflows.work.session import Session
 
@@ -27,8 +28,9 @@ def launch(world):
 
         def launch(script=f"{SLEEP} & wait", **lease):
             tree, root = stack.enter_context(shell_tree(script, world.home))
+            sleeper = wait_for(lambda: sleepers(tree))[0]
             stack.enter_context(jobs.governed(world.home, tree, root.pid, script, **lease))
-            return wait_for(lambda: sleepers(tree))[0]
+            return sleeper
 
         yield launch
 
@@ -45,10 +47,14 @@ def boardless(world):
         yield Governor(session)
 
 
+def logged(world):
+    found = world.sql("select kind from workboard.events where kind like 'job_%' order by seq")
+    return [event["kind"] for event in found]
+
+
 def events(world):
-    return [
-        event["kind"] for event in world.sql("select kind from workboard.events where kind like 'job_%' order by seq")
-    ]
+    assert job_events.deliver(world.session())
+    return logged(world)
 
 
 def calm_for_a_minute(governor):
@@ -170,20 +176,19 @@ def test_with_the_board_down_jobs_freeze_leased_ones_stay_so_and_events_wait(wor
     leased, free = launch(seat="a"), launch()
     boardless.step(CRITICAL, 0)
     calm_for_a_minute(boardless)
-    assert (is_stopped(leased), is_stopped(free), events(world)) == (True, False, [])
+    assert (is_stopped(leased), is_stopped(free)) == (True, False)
     calm_for_a_minute(governor)
     assert not is_stopped(leased)
     assert events(world) == ["job_frozen", "job_frozen", "job_kept_frozen", "job_thawed", "job_thawed"]
 
 
-def test_an_event_that_is_delivered_twice_is_logged_once(world, governor, boardless, launch):
+def test_an_event_that_is_delivered_twice_is_logged_once(world, governor, launch):
     launch()
-    boardless.step(CRITICAL, 0)
+    governor.step(CRITICAL, 0)
     (waiting,) = (world.home / "host/events").iterdir()
     copy = waiting.read_text()
-    governor.step(LOADED, 1)
+    assert events(world) == ["job_frozen"]
     waiting.write_text(copy)
-    governor.step(LOADED, 2)
     assert events(world) == ["job_frozen"]
 
 
@@ -223,7 +228,7 @@ def test_a_job_in_a_pane_stays_frozen_past_its_governors_death_and_the_next_thaw
         first = govern()
         assert world.workboard("host", "govern", "--json").json["code"] == "governor_running"
         pressure.set(available=3)
-        wait_for(lambda: events(world) == ["job_frozen"])
+        wait_for(lambda: logged(world) == ["job_frozen"])
         first.kill()
         first.wait()
         pressure.set(available=80)
@@ -231,7 +236,43 @@ def test_a_job_in_a_pane_stays_frozen_past_its_governors_death_and_the_next_thaw
         assert world.workboard("host", "status", "--json").json["hosts"][0]["jobs"][0]["frozen_at"]
 
         second = govern()
-        wait_for(lambda: events(world) == ["job_frozen", "job_thawed"])
+        wait_for(lambda: logged(world) == ["job_frozen", "job_thawed"])
         assert not is_stopped(job)
         second.terminate()
         assert finish(second).code == 0
+
+
+def test_a_board_that_hangs_does_not_delay_a_freeze(world, pressure, launch):
+    first = launch()
+    with world.spawn("workboard", "host", "govern") as governor:
+        try:
+            with world.connection.transaction():
+                world.sql("select from workboard_private.head for update")
+                pressure.set(available=3)
+                blocked = "select 1 from pg_locks where not granted and pg_backend_pid() = any (pg_blocking_pids(pid))"
+                wait_for(lambda: is_stopped(first) and world.sql(blocked))
+                launch()
+                wait_for(lambda: len(frozen.listed(world.home)) == 2, seconds=15)  # the board gives up after 20
+            wait_for(lambda: logged(world) == ["job_frozen"] * 2)
+        finally:
+            governor.kill()
+
+
+@pytest.mark.slow
+def test_a_runners_agent_is_frozen_while_the_runner_goes_on_renewing(world, pressure, governor):
+    world.add(kind="research")
+    with world.spawn(
+        "workboard", "run", "--once", "--ttl", "30s", "--skew", "1s", "--", *SLEEP.split(), seat="a"
+    ) as runner:
+        try:
+            agent = psutil.Process(wait_for(lambda: jobs.launched(world.home))[0].pid)
+            governor.step(CRITICAL, 0)
+            renewals = "select extensions from workboard.leases"
+            before = world.sql(renewals)[0]["extensions"]
+            wait_for(lambda: world.sql(renewals)[0]["extensions"] > before)
+            assert is_stopped(agent)
+            calm_for_a_minute(governor)
+            assert not is_stopped(agent)
+        finally:
+            runner.terminate()
+            finish(runner)

@@ -119,7 +119,8 @@ def thaw(
 def _aside(line: str) -> None:
     """Standard output belongs to the job."""
     if not wants_json():
-        print(f"workboard: {line}", file=sys.stderr, flush=True)
+        with suppress(BrokenPipeError):
+            print(f"workboard: {line}", file=sys.stderr, flush=True)
 
 
 def _action_line(action: "Action") -> str:

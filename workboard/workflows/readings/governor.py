@@ -1,7 +1,7 @@
 """The governor: freeze every launched job past the high-water mark, and thaw one at a time once it is calm again."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,6 +10,7 @@ from typing import NoReturn
 from workboard.adapters.host import freezer, frozen, jobs, outbox, processes
 from workboard.adapters.host.frozen import Frozen
 from workboard.adapters.host.jobs import Job
+from workboard.adapters.host.tree import Tree
 from workboard.board.jobs import lease_was_lost
 from workboard.core.durations import format_duration
 from workboard.core.errors import RefusedError, WorkboardError
@@ -18,8 +19,6 @@ from workboard.core.pressure import Level, Pressure
 from workboard.core.text import inert
 from workboard.workflows.readings import host, job_events
 from workboard.workflows.work.session import Session
-
-_DELIVERY_RETRY = 30
 
 
 class Outcome(StrEnum):
@@ -48,7 +47,6 @@ class Governor:
         self._marks = host.policy(session)
         self._report = report
         self._calm_since: float | None = None
-        self._deliver_at = 0.0
         self._failures: dict[str, Outcome] = {}
 
     def run(self, on_change: Callable[[Pressure], None]) -> NoReturn:
@@ -57,6 +55,7 @@ class Governor:
                 stack.enter_context(locked(self._home / "host/governor.lock", wait=1))
             except LockBusyError:
                 raise RefusedError("governor_running", f"a governor is already running for {self._home}") from None
+            job_events.keep_delivering(self._session.settings, self._marks.interval)
             level = None
             while True:
                 pressure = host.measure(self._marks)
@@ -77,14 +76,12 @@ class Governor:
         elif now - self._calm_since >= thaw_after.total_seconds():
             self._calm_since = now  # each job gets that long to show what it does to the pressure
             self._thaw_one(f"pressure has been normal for {format_duration(thaw_after)}")
-        if now >= self._deliver_at and not job_events.deliver(self._session):
-            self._deliver_at = now + _DELIVERY_RETRY
 
     def thaw_all(self, *, unchecked: bool) -> list[Action]:
         """With `unchecked`, a job whose lease the board can't vouch for is thawed as well."""
-        actions = [self._thaw(record, "asked to thaw everything", unchecked) for record in frozen.listed(self._home)]
+        actions = list(self._thaw_each("asked to thaw everything", unchecked=unchecked))
         job_events.deliver(self._session)
-        return [action for action in actions if action]
+        return actions
 
     def _freeze_all(self, reason: str) -> None:
         with frozen.changing(self._home):
@@ -106,31 +103,41 @@ class Governor:
                 self._tell(Outcome.FROZEN, job, reason)
 
     def _thaw_one(self, reason: str) -> None:
-        for record in frozen.listed(self._home):
-            action = self._thaw(record, reason, unchecked=False)
-            if action and action.outcome is Outcome.THAWED:
+        for action in self._thaw_each(reason, unchecked=False):
+            if action.outcome is Outcome.THAWED:
                 return
 
-    def _thaw(self, record: Frozen, reason: str, unchecked: bool) -> Action | None:
-        job, tree = record.job, record.tree(self._home)
-        if not tree.processes():
-            self._forget(job)
-            return None
-        try:
-            lost = job.seat and lease_was_lost(self._session.board, job.seat, job.fence, job.launched_at, record.since)
-        except WorkboardError as error:
-            lost = False
-            if not unchecked and error.code != "no_board":
-                return self._tell(Outcome.KEPT_FROZEN, job, f"its lease can't be checked: {error.message}")
+    def _thaw_each(self, reason: str, *, unchecked: bool) -> Iterator[Action]:
+        silence = None  # a board that is down is asked once, since each try can take seconds
+        for record in frozen.listed(self._home):
+            job, tree, lost = record.job, record.tree(self._home), False
+            if not tree.processes():
+                self._forget(job)
+                continue
+            if job.seat and not silence:
+                try:
+                    lost = lease_was_lost(self._session.board, job.seat, job.fence, job.launched_at, record.since)
+                except WorkboardError as error:
+                    silence = None if error.code == "no_board" else error.message
+            if lost:
+                yield self._end(job, tree)
+            elif job.seat and silence and not unchecked:
+                yield self._tell(Outcome.KEPT_FROZEN, job, f"its lease can't be checked: {silence}")
+            else:
+                yield self._thaw(job, tree, reason)
+
+    def _thaw(self, job: Job, tree: Tree, reason: str) -> Action:
         with frozen.changing(self._home):
-            if not lost:
-                freezer.thaw(tree)
-            elif not tree.end():  # with no chance to clean up, in which it could touch the next holder's work
-                return self._tell(Outcome.KEPT_FROZEN, job, "its lease was lost, and it would not end")
+            freezer.thaw(tree)
             frozen.strike(self._home, job)
-        if lost:
-            return self._tell(Outcome.ENDED, job, f"{job.seat} lost its lease while the job was frozen")
         return self._tell(Outcome.THAWED, job, reason)
+
+    def _end(self, job: Job, tree: Tree) -> Action:
+        """With no chance to clean up, in which it could touch the next holder's work."""
+        if not tree.end():
+            return self._tell(Outcome.KEPT_FROZEN, job, "its lease was lost, and it would not end")
+        frozen.strike(self._home, job)
+        return self._tell(Outcome.ENDED, job, f"{job.seat} lost its lease while the job was frozen")
 
     def _forget(self, job: Job) -> None:
         """For a job that has ended, whose launcher may have been killed before it could do this."""
