@@ -27,8 +27,8 @@ import os, socket, sys
 method, host, port, path, token = sys.argv[1:]
 for number in os.environ["WORKBOARD_ITEMS"].split():
     with socket.create_connection((host, int(port))) as forge:
-        head = f"{method} {path}/{number} HTTP/1.0\\r\\nAuthorization: token {token}\\r\\nContent-Type: application/json"
-        forge.sendall(f'{head}\\r\\nContent-Length: 19\\r\\n\\r\\n{{"state": "closed"}}'.encode())
+        head = [f"{method} {path}/{number} HTTP/1.0", f"Authorization: token {token}", "Content-Type: application/json"]
+        forge.sendall("\\r\\n".join([*head, "Content-Length: 19", "", '{"state": "closed"}']).encode())
         assert forge.makefile().readline().split()[1] in ("200", "201")
 """
 

@@ -28,9 +28,9 @@ class Hold(NamedTuple):
     failures: int
 
 
-def runnable(board: Board, wanted: Wanted, skip: Collection[int]) -> dict[int, str | None]:
+def runnable(board: Board, seat: str, wanted: Wanted, skip: Collection[int]) -> dict[int, str | None]:
     """The first free rows, most urgent first, each with its repository."""
-    answer = board.read("runnable", None, wanted._asdict() | {"skip": skip})
+    answer = board.read("runnable", seat, wanted._asdict() | {"skip": skip})
     return {row["id"]: row["repo"] for row in answer["rows"]}
 
 

@@ -36,6 +36,11 @@ def test_issue_finished_after_it_was_listed_is_not_started(issues):
     assert not issues.is_claimed(item)
 
 
+def test_issue_that_someone_has_taken_on_is_left_to_them(issues):
+    issues.site.items[issues.add().number]["assignees"] = [{"login": "someone"}]
+    assert issues.provider().candidates(()) == []
+
+
 def test_edit_gives_an_exhausted_issue_new_attempts(issues):
     item = issues.add()
     assert issues.outcomes("false", "--max-attempts", "1") == ["exhausted"]

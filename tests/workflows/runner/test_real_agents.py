@@ -28,9 +28,9 @@ def test_headless_agent_finishes_a_row(calm_world, vendor):
     with open_rig(vendor) as rig:
         rig.env |= world.env | GIT_ENV
         rig.model.on(
-            r"# row (\d+):",
+            "If your shell can't find work-task, it is (.+)",
             "echo hello > greeting && git add greeting && git commit -qm Greet && git push -qu origin HEAD",
-            r"work-task release \1 --to in_review",
+            r"\1 release --to in_review",
         )
         done = rig.run("workboard", "run", "--once", "--as", "headless", "--json", "--", *shlex.split(command))
 

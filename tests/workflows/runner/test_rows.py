@@ -22,6 +22,20 @@ def test_agent_works_in_the_rows_worktree_and_notes_and_releases_for_itself(rows
     assert git(repository.origin, "show", f"{shown['branch']}:x") == "x"
 
 
+def test_runner_leaves_the_review_of_its_own_work_to_another(rows):
+    rows.world.repo(keys="review_rows = true")
+    row = rows.world.add(repo="api")
+    work = "echo x > x; git add x; git commit -qm x; work-task release --to in_review --open-pr"
+
+    def keys(script, seat):
+        runs = rows.world.workboard("run", "--once", "--json", "--", "sh", "-c", script, seat=seat).json["runs"]
+        return [(run["key"], run["outcome"]) for run in runs]
+
+    assert keys(work, "a") == [(f"row:{row}", "completed")]
+    review = f"work-task review {row} --verdict approve --commit {rows.world.row(row)['head_commit']}"
+    assert keys(review, "b") == [(f"row:{row + 1}", "completed")]
+
+
 def test_next_attempt_finds_the_files_and_is_told_why_the_last_failed(rows):
     rows.world.repo()
     rows.world.add(repo="api", labels=(LABEL,))
@@ -72,7 +86,7 @@ def test_failed_checkout_starts_nothing_and_costs_no_attempt(rows):
     rows.world.repo(keys='setup = "exit 1"')
     row = rows.world.add(repo="api", labels=(LABEL,))
     result = rows.run("true", "--max-attempts", "1")
-    assert [(run["outcome"], run["exit_code"]) for run in result.json["runs"]] == [("stopped", None)]
+    assert result.code == 69
     assert (rows.world.row(row)["state"], rows.world.row(row)["holder"]) == ("ready", None)
 
 

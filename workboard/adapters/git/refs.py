@@ -51,12 +51,13 @@ class RemoteRefs:
         if not remote.strip() or remote.startswith("-") or not remote.isprintable():
             raise InvalidError("bad_remote", f"{remote[:80]!r} is not a git remote", "Give a URL or a remote's name.")
         known = try_git(folder, "remote", "get-url", "--push", remote)
-        url, config = remote, None
+        url, config, start = remote, None, Path.cwd()
         if known.ok:
-            url = known.stdout.removesuffix("\n")
+            url, start = known.stdout.removesuffix("\n"), folder.absolute()
             config = folder / git(folder, "rev-parse", "--git-path", "config")
         is_path = ":" not in url.partition("/")[0]
-        return cls(str(folder.absolute() / Path(url).expanduser()) if is_path else url, config)
+        # Git expands ~ itself. Any other path must hold from the scratch repository too.
+        return cls(str(start / url) if is_path and not url.startswith("~") else url, config)
 
     @property
     def shown(self) -> str:

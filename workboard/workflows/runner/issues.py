@@ -111,7 +111,7 @@ class Issues:
         listed = [
             (item, issue)
             for issue in tracker.forge.open_issues(*tracker.policy.labels)
-            if (item := tracker.item(issue)).key not in skip and issue not in self._finished and self._can_do(issue)
+            if (item := tracker.item(issue)).key not in skip and self._is_for_us(issue)
         ]
         if not listed:
             return []
@@ -124,5 +124,6 @@ class Issues:
             and failures(counts.get(key_digest(item.key)), issue) < tracker.policy.max_attempts
         ]
 
-    def _can_do(self, issue: Issue) -> bool:
-        return {label for label in map(str.casefold, issue.labels) if label.startswith("needs:")} <= self._can
+    def _is_for_us(self, issue: Issue) -> bool:
+        needs = {label for label in map(str.casefold, issue.labels) if label.startswith("needs:")}
+        return needs <= self._can and not issue.assignees and issue not in self._finished

@@ -14,7 +14,7 @@ from workboard.adapters.host.fence import Fenced
 from workboard.adapters.host.jobs import governed
 from workboard.adapters.host.keeper import Ending, Exit, Launch
 from workboard.core.durations import format_duration
-from workboard.core.errors import LeaseLostError, WorkboardError
+from workboard.core.errors import LeaseLostError, UnavailableError, WorkboardError
 from workboard.core.files import write_whole
 from workboard.workflows.runner.health import Count, Tally
 from workboard.workflows.runner.keepalive import Keepalive
@@ -62,6 +62,7 @@ class Crew:
 class Job:
     def __init__(self, crew: Crew, held: Sequence[Keepalive]) -> None:
         self.keys = _keys(held)
+        self.error: WorkboardError | None = None
         self._crew = crew
         self._held = held
         name = re.sub(r"[^\w.]+", "-", self.keys[0], flags=re.ASCII)[-80:]
@@ -75,6 +76,7 @@ class Job:
         try:
             failure = self._work()
         except (WorkboardError, OSError) as error:
+            self.error = error if isinstance(error, UnavailableError) else UnavailableError("not_started", str(error))
             self._crew.tally.add(Count.UNAVAILABLE, len(self.keys))
             self._crew.journal.warn(f"{', '.join(self.keys)} not started: {error}")
         finally:
@@ -162,8 +164,8 @@ class Job:
                 results = kept.claim.settle(failure if kept in self._started else None)
         except LeaseLostError as loss:
             results = lost(loss)
-        except WorkboardError as error:
-            results = each(Outcome.LOST, f"it could not be released, and will expire: {error.message}")
+        except (WorkboardError, OSError) as error:
+            results = each(Outcome.LOST, f"it could not be released, and will expire: {error}")
         if idle:
             kept.claim.close()
         for key, outcome, detail in results:

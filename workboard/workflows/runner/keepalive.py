@@ -8,6 +8,7 @@ from workboard.core.errors import LeaseLostError, WorkboardError
 from workboard.workflows.runner.work import Claim
 
 _LOOK_EVERY = 1.0
+_PATIENCE = 120.0
 
 
 class Keepalive:
@@ -41,9 +42,9 @@ class Keepalive:
         return self.loss is None and not self.given_back and uptime() < self._due
 
     def stop(self) -> bool:
-        """Stop renewing. False if a renewal is still under way at the deadline, so the claim can't be touched."""
+        """Stop renewing. False if a renewal hangs, so that the claim can't be touched."""
         self._closed.set()
-        idle = self._turn.acquire(timeout=max(_LOOK_EVERY, self.deadline - uptime()))
+        idle = self._turn.acquire(timeout=min(max(_LOOK_EVERY, self.deadline - uptime()), _PATIENCE))
         if idle:
             self._turn.release()
         return idle
@@ -68,8 +69,8 @@ class Keepalive:
                 self._granted(asked_at)
         except LeaseLostError as loss:
             self.loss = loss
-        except WorkboardError as error:
-            self.trouble = error.message
+        except (WorkboardError, OSError) as error:
+            self.trouble = str(error)
 
     def _granted(self, asked_at: float) -> None:
         self.trouble = None

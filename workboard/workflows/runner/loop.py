@@ -20,6 +20,7 @@ from workboard.workflows.runner.work import Item, Outcome, SeatBusyError
 # An agent whose login has lapsed fails on everything. It must not use up the whole backlog's attempts in a minute.
 _CRASHES_BEFORE_PAUSE = 5
 _LONGEST_PAUSE = 900
+_REST_AFTER_FAILED_START = 300
 _RUNS_KEPT = 1_000
 
 # Given the agents that run and when the last one started, raises RefusedError if no other should start.
@@ -63,6 +64,7 @@ class Loop:
         self._obstacle: WorkboardError | None = None
         self._unavailable: WorkboardError | None = None
         self._last_start: datetime | None = None
+        self._worked = False
         self._crashes = 0
         self._paused_until = 0.0
 
@@ -82,7 +84,7 @@ class Loop:
         self._collect()
         self._report()
         error = self._obstacle or self._unavailable
-        if error and not interrupted and (isinstance(error, InvalidError) or not self._runs):
+        if error and not interrupted and (isinstance(error, InvalidError) or not self._worked):
             raise error
         return self._runs
 
@@ -143,25 +145,25 @@ class Loop:
         return None
 
     def _collect(self) -> None:
-        for slot, (_, future) in list(self._jobs.items()):
+        for slot, (job, future) in list(self._jobs.items()):
             if future.done():
                 del self._jobs[slot]
                 runs = future.result()
                 for run in runs:
-                    self._rest(run.key)
+                    self._rest(run.key, _REST_AFTER_FAILED_START if job.error else 0)
+                self._unavailable = job.error or self._unavailable
+                self._worked |= job.error is None
                 self._runs = [*self._runs, *runs][-_RUNS_KEPT:]
                 self._count_crash(runs)
 
-    def _rest(self, key: str) -> None:
-        self._resting[key] = math.inf if self._once else uptime() + self._interval
+    def _rest(self, key: str, at_least: float = 0) -> None:
+        self._resting[key] = math.inf if self._once else uptime() + max(self._interval, at_least)
 
     def _count_crash(self, runs: Sequence[Run]) -> None:
         crashed = any(run.exit_code and run.outcome in (Outcome.FAILED, Outcome.EXHAUSTED) for run in runs)
         self._crashes = self._crashes + 1 if crashed else 0
-        beyond = self._crashes - _CRASHES_BEFORE_PAUSE
-        self._paused_until = (
-            uptime() + min(self._interval * 2 ** min(beyond + 1, 20), _LONGEST_PAUSE) if beyond >= 0 else 0
-        )
+        doublings = min(self._crashes - _CRASHES_BEFORE_PAUSE + 1, 20)
+        self._paused_until = uptime() + min(self._interval * 2**doublings, _LONGEST_PAUSE) if doublings > 0 else 0
 
     def _require_no_pause(self) -> None:
         if not self._once and (left := self._paused_until - uptime()) > 0:

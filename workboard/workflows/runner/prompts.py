@@ -1,6 +1,10 @@
 """What a headless agent is told. Nobody can answer it, so the brief says how to finish and how to give up."""
 
+import shlex
+import shutil
+import sysconfig
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from workboard.core.forge import Issue
 from workboard.core.rows import FullRow
@@ -8,6 +12,10 @@ from workboard.workflows.work.next_step import next_step
 
 _UNATTENDED = "You are running unattended, and nobody can answer questions. Work only on what is claimed for you below."
 _NOTES_SHOWN = 20
+
+
+def work_task() -> Path:
+    return Path(shutil.which("work-task") or Path(sysconfig.get_path("scripts"), "work-task")).absolute()
 
 
 def issue_branch(number: int) -> str:
@@ -19,6 +27,8 @@ def for_rows(rows: Sequence[FullRow], notices: Sequence[str]) -> str:
     opening = [
         _UNATTENDED,
         "The lease is taken and is renewed for you. Exiting does not finish a row: only `work-task release` does.",
+        # Some agents run their commands in a login shell, which sets a PATH of its own.
+        f"If your shell can't find work-task, it is {shlex.quote(str(work_task()))}",
         "Record progress with `work-task note ID TEXT`.",
         "If a row can't be done: `work-task release ID --to blocked --reason TEXT`.",
         *(f"Note: {notice}." for notice in notices),

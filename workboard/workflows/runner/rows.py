@@ -110,7 +110,8 @@ class Rows:
 
     def candidates(self, skip: Collection[str]) -> list[Item]:
         self._clear_up_after_dead_runner()
-        found = runs.runnable(self._session.board, self._wanted, [int(key.removeprefix(_KEY)) for key in skip])
+        passed_over = [int(key.removeprefix(_KEY)) for key in skip]
+        found = runs.runnable(self._session.board, self._session.seat.name, self._wanted, passed_over)
         return [Item(f"{_KEY}{row}", row, repo) for row, repo in found.items()]
 
     def acquire(self, items: Sequence[Item], slot: int) -> Claim:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sysconfig
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
@@ -17,6 +16,7 @@ from workboard.workflows.runner.health import RunnerHealth, tallying
 from workboard.workflows.runner.job import Crew, Run
 from workboard.workflows.runner.loop import Loop, Stop
 from workboard.workflows.runner.options import holder_name, overridden
+from workboard.workflows.runner.prompts import work_task
 from workboard.workflows.runner.work import Journal, Provider
 from workboard.workflows.work.session import Session
 
@@ -94,9 +94,7 @@ def _provider(
 
 def _agent_env(session: Session) -> dict[str, str]:
     env = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
-    settings, path = session.settings, os.get_exec_path()
-    if not shutil.which("work-task"):
-        path.append(sysconfig.get_path("scripts"))
+    settings, path = session.settings, dict.fromkeys([*os.get_exec_path(), str(work_task().parent)])
     env |= {"WORKBOARD_HOME": str(settings.home), "WORKBOARD_ROSTER": str(settings.roster_path)}
     env |= {"WORKBOARD_URL": settings.url} if settings.url else {}
     return env | {"WORKBOARD_SEAT": session.seat.name, "PATH": os.pathsep.join(path)}

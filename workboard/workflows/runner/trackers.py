@@ -12,7 +12,7 @@ from workboard.workflows.runner import prompts
 from workboard.workflows.runner.attempts import Attempts
 from workboard.workflows.runner.ref_claims import RefClaims
 from workboard.workflows.runner.work import Item, Outcome, Settled
-from workboard.workflows.work import forges
+from workboard.workflows.work.forges import address_of, hosted_forge, is_hosted
 from workboard.workflows.work.session import Session
 
 
@@ -50,7 +50,7 @@ def trackers(
 ) -> dict[str, Tracker]:
     """By name in the roster: the repository `only`, or every one that has a forge."""
     repos = [session.roster.repo(only)] if only else list(session.roster.repos.values())
-    hosted = [repo for repo in repos if forges.is_hosted(repo)]
+    hosted = [repo for repo in repos if is_hosted(repo)]
     if not hosted:
         message = f"git-ref claims are for a forge's issues, and {only or 'the roster'} has no forge"
         raise InvalidError("no_forge", message, "Set the repository's forge. The board's rows need --claims board.")
@@ -59,12 +59,10 @@ def trackers(
         raise InvalidError("no_label", message, "Give --label NAME, or set labels under [runner].")
 
     def tracker(repo: Repo) -> Tracker:
-        address = forges.address_of(repo)
+        address = address_of(repo)
         remote = RemoteRefs.named(claims.remote or "origin", repo.path)
         refs = RefClaims(remote, claims.ref_prefix, Timing(claims.ttl, claims.skew), holder, runner)
         # Forges ignore case in names, so two machines may spell one repository differently.
-        return Tracker(
-            f"{address.flavour}:{address.slug.lower()}", repo, forges.hosted_forge(session, repo), refs, policy
-        )
+        return Tracker(f"{address.flavour}:{address.slug.lower()}", repo, hosted_forge(session, repo), refs, policy)
 
     return {repo.name: tracker(repo) for repo in hosted}

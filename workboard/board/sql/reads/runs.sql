@@ -15,6 +15,7 @@ begin
     select jsonb_build_object('id', r.id, 'repo', r.repo) from free_rows(closed, moment) r
     where coalesce(r.repo = any (among) or (r.repo is null and loose), false) and r.id <> all (passed_over)
       and r.kind not in ('campaign', 'question', 'root') and r.labels @> with_labels
+      and (r.kind <> 'review' or may_review(actor, r.id))
       and not exists (select from unnest(r.labels) label where starts_with(label, 'needs:') and substr(label, 7) <> all (can))
     order by r.priority, r.id limit 200));
 end $$;
