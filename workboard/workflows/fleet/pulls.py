@@ -7,7 +7,7 @@ from typing import NamedTuple
 from workboard.core.checks import judge_checks
 from workboard.core.errors import WorkboardError
 from workboard.core.fleet import Entry
-from workboard.core.forge import Comment, ItemState
+from workboard.core.forge import Comment, HostedForge, ItemState
 from workboard.core.roster.model import Repo
 from workboard.workflows.work import forges
 from workboard.workflows.work.session import Session
@@ -16,7 +16,7 @@ _AT_ONCE = 4  # GitHub's secondary limits punish a crowd of requests
 
 
 class PullNews(NamedTuple):
-    """`unanswered` has the last comment of each review thread in which the author has not had the last word."""
+    """`unanswered` has the last comment of each review thread that does not end in a reply from the author."""
 
     url: str | None
     state: ItemState
@@ -46,7 +46,14 @@ def _read(session: Session, repo: Repo, entry: Entry) -> PullNews | None:
         return None
     if pull.state is not ItemState.OPEN:
         return PullNews(pull.url, pull.state, (), ())
-    last_words = {comment.thread: comment for comment in forge.review_comments(pull.number)}
-    author = forge.issue(pull.number).author if last_words else None
     failing = judge_checks(forge.checks(pull.head), required=()).failed
-    return PullNews(pull.url, pull.state, failing, tuple(each for each in last_words.values() if each.author != author))
+    return PullNews(pull.url, pull.state, failing, _unanswered(forge, pull.number))
+
+
+def _unanswered(forge: HostedForge, number: int) -> tuple[Comment, ...]:
+    threads: dict[str | None, list[Comment]] = {}
+    for comment in forge.review_comments(number):
+        threads.setdefault(comment.thread, []).append(comment)
+    author = forge.issue(number).author if threads else None
+    # Seats often share one account, so a thread's first comment is no answer even if it is the author's.
+    return tuple(thread[-1] for thread in threads.values() if len(thread) == 1 or thread[-1].author != author)
