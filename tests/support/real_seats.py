@@ -14,7 +14,7 @@ from tests.support.world import GIT_ENV, World
 from workboard.core.files import write_whole
 
 SEAT = "agent"
-PATIENCE = 20
+PATIENCE = 90
 
 # The operator's own permissions: these programs run unasked, and any other brings up a prompt.
 ALLOWED = ("work-task", "git", "echo")
@@ -51,12 +51,12 @@ class Pane:
         self.rig.tmux("send-keys", "-t", self.id, key)
         time.sleep(0.5)
 
-    def choose(self, option):
+    def choose(self, option, *, until):
         """Pick from a dialog. Each key is repeated until it shows, since one that has just opened drops keys."""
         selected = re.compile(rf"[❯›●] +(\d\. )?{option}")
         self.until(lambda: re.search(option, self.screen()))
         self.until(lambda: selected.search(self.screen()) or self.press("Down"))
-        self.until(lambda: not selected.search(self.screen()) or self.press("Enter"))
+        self.until(lambda: until() or self.press("Enter"))
 
     def say(self, line):
         self.rig.tmux("set-buffer", line, ";", "paste-buffer", "-p", "-d", "-t", self.id)
@@ -91,11 +91,14 @@ class RealSeat:
         self.workboard("setup", self.vendor)
         self.pane = Pane(self.rig, self.workboard("seat", "launch", SEAT)["seats"][0]["pane"])
         self.await_state("prompt")
-        self.pane.choose(FIRST_RUN[self.vendor])
+        self.pane.choose(FIRST_RUN[self.vendor], until=lambda: self.state() != "prompt")
         self.await_state("idle")
 
+    def state(self):
+        return self.workboard("seat", "status", SEAT)["seats"][0]["state"]
+
     def await_state(self, state):
-        self.pane.until(lambda: self.workboard("seat", "status", SEAT)["seats"][0]["state"] == state)
+        self.pane.until(lambda: self.state() == state)
 
     def start_by_hand(self):
         """A second agent under the same seat name, with no token from the launcher."""

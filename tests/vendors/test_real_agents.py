@@ -69,8 +69,7 @@ def test_a_dispatch_at_a_permission_prompt_leaves_it_unanswered(seat):
     assert not proof.exists()
     assert "/clear" not in seat.pane.screen()
 
-    seat.pane.choose("(Yes|Allow once)")  # the prompt was live all along
-    seat.pane.until(proof.exists)
+    seat.pane.choose("(Yes|Allow once)", until=proof.exists)  # the prompt was live all along
 
 
 def test_two_agents_under_one_seat_name_cannot_release_each_others_lease(seat):

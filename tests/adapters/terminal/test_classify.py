@@ -244,3 +244,10 @@ def test_damage_never_crashes_the_classifier_or_hides_a_draft():
             split = chance.randint(0, len(rows[at]))
             rows[at] = rows[at][:split] + chance.choice(noise) + rows[at][split:]
         assert read(name, "\n".join(rows)).state != "idle"
+
+
+def test_codexs_status_row_may_wrap_on_a_long_topic():
+    topic = ' · Row 1: run "work-task take 1". If it is yours,\n  do what "wor…\n  ← for agents'
+    assert (
+        read("codex/idle.first-run", edited(plain("codex/idle.first-run"), "\n  ← for agents", topic)).state == "idle"
+    )

@@ -13,6 +13,7 @@ from workboard.adapters.hooks.replies import Reply
 from workboard.core.settings import Settings
 from workboard.workflows.hooks import renew
 from workboard.workflows.hooks.handle import handle
+from workboard.workflows.work.identity import conversation_token
 
 CHAIN = {"command": "make && work-task release 1 --to done"}
 
@@ -52,6 +53,13 @@ def test_a_lease_is_renewed_at_half_life_and_not_before(world, monkeypatch):
     assert (hook(), hook(), renewals(world)) == (Reply(), Reply(), 1)
     world.pass_time(60)
     assert world.row(lease["rows"][0])["holder"] == "a"
+
+
+def test_a_sandboxed_agent_without_a_token_is_known_by_its_conversation(world):
+    taken = world.ok("take", world.add(kind="research"), seat="a", instance=conversation_token("mine"))
+    reach_half_life(world, taken["lease"])
+    assert (hook("codex", instance=None, session_id="other"), renewals(world)) == (Reply(), 0)
+    assert (hook("codex", instance=None, session_id="mine"), renewals(world)) == (Reply(), 1)
 
 
 def test_another_process_in_the_seat_does_not_keep_the_lease_alive(world):
@@ -115,7 +123,9 @@ def test_a_silent_board_is_given_up_on_and_left_alone_for_a_while(world, monkeyp
     assert leases.read(world.home, "a")[0].renew_at > began
 
 
-@pytest.mark.parametrize(("vendor", "name"), [("claude", "PreToolUse"), ("codex", "PreToolUse"), ("gemini", "BeforeTool")])
+@pytest.mark.parametrize(
+    ("vendor", "name"), [("claude", "PreToolUse"), ("codex", "PreToolUse"), ("gemini", "BeforeTool")]
+)
 def test_a_chained_release_is_refused_without_a_board_or_a_seat(tmp_path, vendor, name):
     done = run_hook(tmp_path, payload(vendor, name, tool_input=CHAIN), seat="", vendor=vendor)
     assert (done.returncode, done.stdout) == (2, b"")

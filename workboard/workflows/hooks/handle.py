@@ -46,4 +46,4 @@ def _renew(settings: Settings, seat: str, call: Call) -> str | None:
         return None
     from workboard.workflows.hooks.renew import renew_due
 
-    return renew_due(settings, seat, can_tell=replies.can_tell(call))
+    return renew_due(settings, seat, call.event.session, can_tell=replies.can_tell(call))

@@ -13,6 +13,7 @@ from workboard.core.errors import LeaseLostError, UnavailableError, UnconfirmedE
 from workboard.core.files import locked
 from workboard.core.leases import name_rows
 from workboard.core.settings import Settings
+from workboard.workflows.work.identity import conversation_token
 from workboard.workflows.work.leases import extend
 from workboard.workflows.work.session import Session
 
@@ -22,8 +23,11 @@ LONGEST_PAUSE = 60.0
 _Result = TypeVar("_Result")
 
 
-def renew_due(settings: Settings, seat: str, *, can_tell: bool) -> str:
+def renew_due(settings: Settings, seat: str, conversation: str | None, *, can_tell: bool) -> str:
     """Return what the agent must be told. If this call can't tell it, the news waits for one that can."""
+    # An agent without a token whose commands are sandboxed is known by its conversation. Its hooks run outside.
+    if not settings.instance and conversation and notes.due(settings.home, seat, conversation_token(conversation)):
+        settings = settings._replace(instance=conversation_token(conversation))
     session = Session(settings)
     news = []
     # Parallel tool calls run their hooks at once. One does the work, and the others find the lock busy and go on.

@@ -134,8 +134,8 @@ def _git_folders(roster: Roster) -> Iterator[Path]:
 
 def _sandbox_notes(overriding_key: str | None) -> Iterator[str]:
     yield (
-        "Codex now trusts the seats' folder. Its sandbox allows the network, which it can't tell from the board's socket, and writes to "
-        "worktrees and the roster's git folders. Run this again after adding a repository."
+        "Codex now trusts the seats' folder. Its sandbox allows the network, which it can't tell from the board's "
+        "socket, and writes to worktrees and the roster's git folders. Run this again after adding a repository."
     )
     if overriding_key:
         yield f"Your `{overriding_key}` setting overrides that, so `work-task` may be unable to reach the board."
