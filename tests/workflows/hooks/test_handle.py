@@ -11,7 +11,7 @@ from tests.support.world import BIN
 from workboard.adapters.hooks import leases, records
 from workboard.adapters.hooks.replies import Reply
 from workboard.core.settings import Settings
-from workboard.workflows.hooks import renew
+from workboard.workflows.hooks import news
 from workboard.workflows.hooks.handle import handle
 from workboard.workflows.work.identity import conversation_token
 
@@ -108,6 +108,15 @@ def test_an_agents_own_release_is_no_news(world, rows):
     assert hook() == Reply()
 
 
+@pytest.mark.parametrize("vendor", ["claude", "codex", "gemini"])
+def test_a_cleared_conversation_is_told_what_its_seat_holds(world, tmp_path, vendor):
+    world.ok("take", world.add("Find the leak", kind="research"), seat="a")
+    said = json.loads(hook(vendor, "SessionStart.clear").stdout)["hookSpecificOutput"]
+    assert said["hookEventName"] == "SessionStart"
+    assert "Find the leak" in said["additionalContext"]
+    assert hook(vendor, "SessionStart.clear", url=f"host={tmp_path}/nowhere") == Reply()
+
+
 def test_a_board_that_is_down_costs_the_agent_nothing_and_is_tried_again(world, tmp_path):
     reach_half_life(world, take(world))
     assert hook(url=f"host={tmp_path}/nowhere") == Reply()
@@ -116,7 +125,7 @@ def test_a_board_that_is_down_costs_the_agent_nothing_and_is_tried_again(world, 
 
 def test_a_silent_board_is_given_up_on_and_left_alone_for_a_while(world, monkeypatch):
     reach_half_life(world, take(world))
-    monkeypatch.setattr(renew, "PATIENCE", 0.1)
+    monkeypatch.setattr(news, "PATIENCE", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         began = time.time()
         assert hook(url=f"host=127.0.0.1 port={silent.getsockname()[1]}") == Reply()

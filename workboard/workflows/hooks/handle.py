@@ -26,7 +26,7 @@ def handle(settings: Settings, vendor: str, payload: bytes) -> Reply:
             records.record(settings.home, seat, call.event)
     if refusal := _guard(call):
         return replies.refusal(refusal)
-    if seat and (news := _renew(settings, seat, call)):
+    if seat and (news := _news(settings, seat, call)):
         return replies.telling(call, news)
     return Reply()
 
@@ -41,9 +41,12 @@ def _guard(call: Call) -> str | None:
     return guard.REFUSAL if guard.chains_release(call.command) else None
 
 
-def _renew(settings: Settings, seat: str, call: Call) -> str | None:
-    if call.event.kind is Kind.EXIT or not leases.due(settings.home, seat, settings.instance):
-        return None
-    from workboard.workflows.hooks.renew import renew_due
+def _news(settings: Settings, seat: str, call: Call) -> str:
+    is_due = call.event.kind is not Kind.EXIT and bool(leases.due(settings.home, seat, settings.instance))
+    is_start = call.event.kind in (Kind.START, Kind.CLEAR)
+    if not (is_due or is_start):
+        return ""
+    from workboard.workflows.hooks import news
 
-    return renew_due(settings, seat, call.event.session, can_tell=replies.can_tell(call))
+    losses = news.renew_due(settings, seat, call.event.session, can_tell=replies.can_tell(call)) if is_due else ""
+    return "\n\n".join(filter(None, [losses, news.primer(settings) if is_start else ""]))

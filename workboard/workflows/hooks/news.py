@@ -1,4 +1,4 @@
-"""Renew a seat's leases at half-life, and find the words for those that it has lost."""
+"""What a hook asks the board: to renew leases at half-life, and what a new conversation needs to know."""
 
 import threading
 import time
@@ -9,12 +9,13 @@ from typing import TypeVar
 
 from workboard.adapters.hooks import leases as notes
 from workboard.adapters.hooks.leases import LeaseNote
-from workboard.core.errors import LeaseLostError, UnavailableError, UnconfirmedError
+from workboard.core.errors import LeaseLostError, UnavailableError, UnconfirmedError, WorkboardError
 from workboard.core.files import locked
 from workboard.core.leases import name_rows
 from workboard.core.settings import Settings
 from workboard.workflows.work.identity import conversation_token
 from workboard.workflows.work.leases import extend
+from workboard.workflows.work.prime import prime
 from workboard.workflows.work.session import Session
 
 PATIENCE = 3.0
@@ -41,6 +42,13 @@ def renew_due(settings: Settings, seat: str, conversation: str | None, *, can_te
             if loss and can_tell:
                 news.append(f"workboard: lease lost: {loss}")
     return "\n".join(news)
+
+
+def primer(settings: Settings) -> str:
+    """What `work-task prime` says, or nothing if the board doesn't answer in time."""
+    with suppress(WorkboardError, TimeoutError):
+        return _within(PATIENCE, lambda: prime(Session(settings)).text)
+    return ""
 
 
 def _renew(session: Session, note: LeaseNote, *, can_tell: bool) -> str | None:
