@@ -209,7 +209,7 @@ def _mend(budget: Budget, meter: Meter) -> str:
     if meter.usage_command:
         check = f"Check usage_command {table}"
     elif meter.usage_format == "claude":
-        check = "Check that `workboard setup claude` has run and that the seats sign in with a subscription"
+        check = "Use a subscription, with `workboard setup claude` or, in a runner, `--output-format stream-json`"
     elif meter.fed_by_seats:
         check = f"Check that usage_dir {table} is where the seats write their logs"
     else:

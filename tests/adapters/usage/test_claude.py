@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.usage import CAPTURES, status_line
-from workboard.adapters.usage import claude, statusline
+from workboard.adapters.usage import claude, headless, statusline
 from workboard.core.errors import UnavailableError
 
 
@@ -77,3 +77,16 @@ def test_a_call_without_figures_is_not_a_full_quota(tmp_path, payload):
     assert statusline.record(tmp_path, "a", payload) == ""
     with pytest.raises(UnavailableError, match="no rate limits"):
         claude.read(tmp_path, ["a"])
+
+
+def test_a_headless_run_gives_its_last_figures_as_of_its_last_good_response(tmp_path):
+    failure = {"type": "assistant", "error": "unknown", "timestamp": "2027-01-01T00:00:00Z"}
+    log = tmp_path / "log"
+    log.write_text(f"a warning\n{(CAPTURES / 'stream-json.jsonl').read_text()}{json.dumps(failure)}\n")
+    headless.follow(tmp_path, "a", log)
+    headless.follow(tmp_path, "a", tmp_path / "deleted")
+    (sample,) = claude.read(tmp_path, ["a"])
+    assert [window.used_percent for window in sample.windows] == [43, 61]
+    assert sample.data_at == datetime(2026, 12, 25, 5, 35, 48, 934000, UTC)
+    with pytest.raises(UnavailableError):
+        claude.read(tmp_path, ["b"])

@@ -14,7 +14,6 @@ from workboard.core.errors import UnavailableError
 from workboard.core.quota import CLOCK_SLACK, Sample, Window, fingerprint
 
 MAX_FILES = 64
-MAX_TAIL_BYTES = 16 * 1024**2
 _MAX_EVENTS = 500
 # The latest few logs give enough of the past for a first burn rate, and to know the events that a fork copied.
 _SAMPLES_A_FILE = 12
@@ -65,7 +64,7 @@ def _logs(folder: str, depth: int = 5) -> Iterator[tuple[float, str, str]]:
 def _samples(path: Path, now: datetime, most: int) -> Iterator[Sample]:
     """Newest first, with every repeat of those it gives, so that each can be dated by its first appearance."""
     seen = set()
-    for record in islice(newest_first(path, b'"token_count"', reach=MAX_TAIL_BYTES), _MAX_EVENTS):
+    for record in islice(newest_first(path, b'"token_count"'), _MAX_EVENTS):
         sample = _sample(record)
         if sample and sample.data_at <= now + CLOCK_SLACK:
             seen.add(sample.fingerprint)

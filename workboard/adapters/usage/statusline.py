@@ -64,7 +64,9 @@ def _note(state: dict[str, Any], seat: str, payload: dict[str, Any], limits: Lim
     if earlier_ms is None:  # the session may have sat idle for hours before this first call
         if any(_is_behind(limits, known["limits"]) for known in state["latest"].values()):
             return
-        at = min(at, _last_response(payload.get("transcript_path")) or at)
+        from workboard.adapters.usage.responses import last_response
+
+        at = min(at, last_response(Path(str(payload.get("transcript_path")))) or at)
     if at >= state["latest"].get(seat, {}).get("at", 0):
         state["latest"][seat] = {"at": at, "limits": limits}
 
@@ -74,21 +76,6 @@ def _is_behind(limits: Limits, known: Limits) -> bool:
     return any(
         key in known and known[key][1] == reset and known[key][0] > used for key, (used, reset) in limits.items()
     )
-
-
-def _last_response(transcript: object) -> float | None:
-    from datetime import datetime
-
-    from workboard.adapters.usage.tail import newest_first
-
-    try:
-        if isinstance(transcript, str) and Path(transcript).is_file():
-            for line in newest_first(Path(transcript), b'"assistant"', reach=4 * 1024**2):
-                if line.get("type") == "assistant":
-                    return datetime.fromisoformat(line["timestamp"]).timestamp()
-    except (OSError, KeyError, TypeError, ValueError):
-        pass
-    return None
 
 
 def _limits(payload: dict[str, Any]) -> Limits:

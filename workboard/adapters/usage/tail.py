@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+MAX_TAIL_BYTES = 16 * 1024**2
 _FIRST_BLOCK = 16 * 1024
 
 
-def newest_first(path: Path, needle: bytes, *, reach: int) -> Iterator[dict[str, Any]]:
-    """The objects on lines that contain `needle`, within `reach` bytes of the end. A torn line is passed over."""
+def newest_first(path: Path, needle: bytes) -> Iterator[dict[str, Any]]:
+    """The objects on lines that contain `needle`, as far back as MAX_TAIL_BYTES. A torn line is passed over."""
     with path.open("rb") as file:
         position = file.seek(0, os.SEEK_END)
-        floor, block, rest = max(0, position - reach), _FIRST_BLOCK, b""
+        floor, block, rest = max(0, position - MAX_TAIL_BYTES), _FIRST_BLOCK, b""
         while position > floor:
             size = min(block, position - floor)
             position -= size

@@ -53,7 +53,7 @@ def read(session: Session, account: Account, seats: Sequence[Seat]) -> Finding |
         if meter.usage_command:
             return Finding(source, command.read(meter.usage_command, account.name, session.roster.path.parent, now))
         if meter.usage_format == "claude":
-            source = "status line"
+            source = "Claude Code"
             return Finding(source, claude.read(session.settings.home, _reporters(account, seats)))
         source = "usage_dir"
         folder = _log_folder(account, meter, seats)
