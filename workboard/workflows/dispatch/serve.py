@@ -9,12 +9,13 @@ from workboard.board.location import recorded
 from workboard.core.errors import InvalidError
 from workboard.core.files import write_whole
 from workboard.core.settings import Settings
-from workboard.workflows.dispatch import machines, pending, seats, sender, survey, wire
+from workboard.workflows.dispatch import machines, pending, pulses, revive, seats, sender, survey, wire
 from workboard.workflows.dispatch.errands import ANSWER_MARK, Errand, Failure, Request, run_here
 from workboard.workflows.work.session import Session
 
 _ERRANDS: tuple[Errand[Any, Any], ...] = (
     survey.SURVEY, sender.SEND, pending.RECEIPTS, seats.STATUS, seats.LAUNCH, seats.RELAUNCH, seats.STOP,
+    pulses.PULSES, revive.REVIVE,
     machines.STATUS, machines.METERS,
 )  # fmt: skip
 

@@ -28,7 +28,7 @@ class Agent:
         self._settings = settings
         self._redraw = redraw
         self._unreported_clear = False
-        self._silent_row: str | None = None
+        self._silent_rows: list[str] = []
         self._report(Kind.START)
 
     def paste(self, text: str) -> None:
@@ -86,9 +86,9 @@ class Agent:
     def _act(self, acts: set[Act]) -> None:
         self.acts = acts
         self._report(Kind.PROMPT if Act.DIALOG in acts else Kind.TURN_END)
-        if self._silent_row:
-            self._start(self._silent_row)
-            self._silent_row = None
+        if self._silent_rows:
+            self._start(self._silent_rows)
+            self._silent_rows = []
 
     def _clear(self) -> None:
         if Act.EXIT_ON_CLEAR in self.acts:
@@ -99,29 +99,30 @@ class Agent:
             self._report(Kind.CLEAR)
 
     def _submit(self, line: str) -> None:
-        found = _ROW.search(line)
-        if found and Act.SILENT in self.acts:
-            self._silent_row = found[1]
+        rows = _ROW.findall(line)
+        if rows and Act.SILENT in self.acts:
+            self._silent_rows = rows
             return
         if self._unreported_clear:
             self._unreported_clear = False
             self._report(Kind.CLEAR)
         self.transcript.append(f"❯ {line}")
         self._report(Kind.RECEIPT, line)
-        if found:
-            self._start(found[1])
+        if rows:
+            self._start(rows)
         else:
             self._say("I understand only a row id, /clear, /model, /effort, /act and /exit.")
             self._report(Kind.TURN_END)
 
-    def _start(self, row: str) -> None:
+    def _start(self, rows: list[str]) -> None:
         self.working = True
-        Thread(target=self._work, args=(row,), daemon=True).start()
+        Thread(target=self._work, args=(rows,), daemon=True).start()
 
-    def _work(self, row: str) -> None:
+    def _work(self, rows: list[str]) -> None:
         try:
             time.sleep(_THINKING)
-            work_on(row, self._say, give_up=Act.FAIL in self.acts, hold=Act.HOLD in self.acts)
+            for row in rows:
+                work_on(row, self._say, give_up=Act.FAIL in self.acts, hold=Act.HOLD in self.acts)
         finally:
             self._report(Kind.TURN_END)
             self.working = False
