@@ -25,7 +25,7 @@ def changes(seat, commit=HEAD):
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=50)
-@given(st.sampled_from(Decision), st.one_of(st.text(), st.just(LINE)).map(str.strip))
+@given(st.sampled_from(Decision), st.one_of(st.text(st.characters(min_codepoint=1)), st.just(LINE)).map(str.strip))
 def test_a_comment_reads_back_as_its_own_verdict_whatever_its_remarks_say(decision, remarks):
     verdict = Verdict("codex-2", decision, OLD, remarks)
     assert parse_verdict(verdict.comment) == verdict

@@ -55,7 +55,9 @@ def changes(board: Board, rows: Sequence[int] = (), repo: str | None = None) -> 
     return [_change(found) for found in board.read("changes", None, {"rows": list(rows), "repo": repo})["changes"]]
 
 
-def record_verdict(board: Board, instance: str, change: Change, verdict: Verdict, posted: Comment | None) -> int | None:
+def record_verdict(
+    board: Board, instance: str | None, change: Change, verdict: Verdict, posted: Comment | None
+) -> int | None:
     """Returns the review row that the verdict completed, if any."""
     args = {
         "id": change.rows[0],

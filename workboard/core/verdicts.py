@@ -37,4 +37,5 @@ def parse_verdict(comment: str) -> Verdict | None:
     found = _FIRST_LINE.match(comment)
     if not found:
         return None
-    return Verdict(found["reviewer"], Decision(found["decision"]), found["commit"], comment[found.end() :].strip())
+    remarks = comment[found.end() :].replace("\0", "").strip()
+    return Verdict(found["reviewer"], Decision(found["decision"]), found["commit"], remarks)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from jsonschema import ValidationError
 
+from tests.support.forges.github_server import error
 from workboard.core.checks import judge_checks
 from workboard.core.forge import CheckState
 
@@ -45,6 +46,18 @@ def test_completed_runs_come_by_completion_time_and_a_rerun_has_a_new_attempt(si
     forge = site.forge()
     assert [(run.id, run.attempt, run.completed_at) for run in forge.runs()] == [(second, 1, early), (first, 2, late)]
     assert [(run.name, run.file, run.conclusion) for run in forge.runs(COMMIT)] == [("ci", "ci.yml", "success")]
+
+
+def test_a_merge_declined_because_the_base_just_moved_is_tried_again_with_the_same_guard(site):
+    site.push("wb/1", {"a": "a\n"})
+    pull = site.forge().propose("wb/1", "main", "Add a", "")
+    declines = [error(405, "Base branch was modified. Review and try the merge again.")]
+    site.server.intercept = lambda _: declines and declines.pop()
+    site.forge().merge(pull, "merge")
+    assert [(each.body["sha"], each.status) for each in site.server.requests[1:]] == [
+        (pull.head, 405),
+        (pull.head, 200),
+    ]
 
 
 def test_every_request_pins_the_api_version(site):

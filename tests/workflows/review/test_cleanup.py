@@ -40,6 +40,7 @@ def clean(project):
     return judged["reason"]
 
 
+@pytest.mark.slow
 def test_after_a_squash_with_the_branch_deleted_the_merged_head_is_removed_once(project, worktree):
     assert clean(project) is None
     assert project.operate("cleanup") == {"ok": True, "removed": [], "kept": []}
@@ -53,6 +54,7 @@ def test_one_commit_after_the_merged_head_keeps_it_until_it_is_pushed(project, w
     assert clean(project) is None
 
 
+@pytest.mark.slow
 def test_a_stale_tracking_branch_is_no_proof_of_a_push(world, project):
     row = project.submit()
     project.site.delete_branch(world.row(row)["branch"])
@@ -68,6 +70,7 @@ def test_commits_on_a_detached_head_keep_it_even_after_head_has_left_them(projec
     assert "left behind on a detached HEAD" in clean(project)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["working there", "with a file open"])
 def test_a_live_process_inside_keeps_it(project, worktree, tmp_path, how):
     with (worktree / "work" if how == "with a file open" else project.site.desk / "README").open() as file:
@@ -80,6 +83,7 @@ def test_a_live_process_inside_keeps_it(project, worktree, tmp_path, how):
     assert clean(project) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "before", "reason"),
     [
@@ -95,6 +99,7 @@ def test_a_file_that_exists_nowhere_else_keeps_it(project, worktree, name, befor
     assert reason in clean(project)
 
 
+@pytest.mark.slow
 def test_caches_copies_and_what_the_roster_calls_disposable_do_not_keep_it(project, worktree):
     for path in (
         worktree / "src/__pycache__/a.pyc",
@@ -109,6 +114,7 @@ def test_caches_copies_and_what_the_roster_calls_disposable_do_not_keep_it(proje
     assert clean(project) is None
 
 
+@pytest.mark.slow
 def test_a_submodule_with_unpushed_commits_keeps_it_even_when_deinitialised(project, tmp_path):
     library = Site(tmp_path / "library", bare_repository(tmp_path / "library"))
     row = project.start()
@@ -133,23 +139,27 @@ def test_a_path_that_links_to_the_shared_clone_is_refused(project, worktree):
     assert (project.site.clone / "README").exists()
 
 
+@pytest.mark.slow
 def test_a_recorded_path_that_is_the_shared_clone_is_refused(world, project, worktree):
     world.sql("update workboard_private.leases set worktree = %s", str(project.site.clone))
     assert "shared clone" in clean(project)
     assert (project.site.clone / "README").exists()
 
 
+@pytest.mark.slow
 def test_a_folder_that_is_gone_still_keeps_a_branch_with_unpushed_commits(project, worktree):
     commit(worktree, {"later": "x\n"})
     shutil.rmtree(worktree)
     assert "1 commit unpushed" in clean(project)
 
 
+@pytest.mark.slow
 def test_a_folder_that_is_gone_is_forgotten_with_its_merged_branch(project, worktree):
     shutil.rmtree(worktree)
     assert clean(project) is None
 
 
+@pytest.mark.slow
 def test_a_live_lease_an_unfinished_row_or_a_lock_keeps_it(world, project):
     row = project.start()
     assert "live lease" in clean(project)
@@ -160,13 +170,23 @@ def test_a_live_lease_an_unfinished_row_or_a_lock_keeps_it(world, project):
     assert "locked" in clean(project)
 
 
+@pytest.mark.slow
 def test_a_row_closed_on_other_evidence_proves_nothing_about_its_commits(world, project):
     project.start(kind="research")
     world.ok("release", "--to", "done", "--evidence", "Findings are in the note.", seat=AUTHOR)
     assert "unpushed" in clean(project)
 
 
+@pytest.mark.slow
 def test_nothing_is_removed_while_the_remote_cannot_be_read(project, worktree, tmp_path):
     git(project.site.clone, "remote", "set-url", "origin", tmp_path / "nowhere")
     assert len(project.operate("cleanup", code=69)["kept"]) == 1
     assert worktree.exists()
+
+
+@pytest.mark.slow
+def test_a_commit_that_others_have_pushed_on_top_of_is_pushed(world, project):
+    row = project.submit()
+    project.site.push(world.row(row)["branch"], {"theirs": "x\n"})
+    world.ok("move", row, "cancelled", "--reason", "not wanted")
+    assert clean(project) is None

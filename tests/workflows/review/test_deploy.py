@@ -22,6 +22,7 @@ def outcomes(world):
     return [deploy["outcome"] for deploy in world.sql("select outcome from workboard.deploys order by id")]
 
 
+@pytest.mark.slow
 def test_a_deploy_runs_at_the_merged_commit_and_carries_each_row_once(project, tmp_path):
     project.configure(deploy=f'ls >{tmp_path}/live; test "$WORKBOARD_COMMIT" = $(git rev-parse HEAD)', verify="true")
     first = merged(project)
@@ -41,20 +42,22 @@ def test_a_deploy_runs_at_the_merged_commit_and_carries_each_row_once(project, t
 def test_a_failure_is_recorded_and_its_rows_are_carried_again(world, project, tmp_path):
     row = merged(project)
     assert project.operate("deploy", code=2)["code"] == "no_deploy"
-    project.operate("deploy", "--command", "exit 7", "--verify", f"touch {tmp_path}/verified", code=1)
+    project.operate("deploy", "--command", "exit 7", "--verify", f"touch {tmp_path}/verified", code=75)
     assert not (tmp_path / "verified").exists()
-    project.operate("deploy", "--command", "true", "--verify", "false", code=1)
+    project.operate("deploy", "--command", "true", "--verify", "false", code=75)
     deploy = project.operate("deploy", "--command", "true")["deploy"]
     assert (deploy["rows"], deploy["verified"]) == ([row], False)
     assert outcomes(world) == ["failed", "verify_failed", "deployed"]
     assert "`exit 7` exited with 7" in project.notes(row)
 
 
+@pytest.mark.slow
 def test_a_deploy_that_overruns_is_ended(project):
     project.configure(deploy="sleep 600", deploy_timeout="100ms")
-    assert "did not finish" in project.operate("deploy", code=1)["message"]
+    assert "did not finish" in project.operate("deploy", code=75)["message"]
 
 
+@pytest.mark.slow
 def test_a_service_that_a_deploy_starts_lives_on_and_blocks_no_later_deploy(project, tmp_path):
     project.operate("deploy", "--command", f"sleep 600 & echo $! >{tmp_path}/pid")
     service = psutil.Process(int((tmp_path / "pid").read_text()))
@@ -65,6 +68,7 @@ def test_a_service_that_a_deploy_starts_lives_on_and_blocks_no_later_deploy(proj
         service.kill()
 
 
+@pytest.mark.slow
 def test_no_deploy_starts_while_one_runs_even_if_its_workboard_was_killed(world, project, tmp_path):
     row = merged(project)
     project.configure(deploy="true")
@@ -83,6 +87,7 @@ def test_no_deploy_starts_while_one_runs_even_if_its_workboard_was_killed(world,
     assert "interrupted" in project.notes(row)
 
 
+@pytest.mark.slow
 def test_a_deploy_from_another_machine_is_respected_until_its_deadline(world, project):
     deploys.start_deploy(world.session().board, None, "api", project.site.tip(), [], "second:/api", timedelta(hours=1))
     assert "second:/api" in project.operate("deploy", "--command", "true", code=1)["message"]

@@ -34,6 +34,7 @@ def codes(answer):
     return {change["rows"][0]: [each["code"] for each in change["obstacles"]] for change in answer["changes"]}
 
 
+@pytest.mark.slow
 def test_eight_good_changes_land_with_one_gate_run(project, runs):
     rows = [project.approved() for _ in range(8)]
     assert project.operate("merge", "--batch")["gate_runs"] == runs() == 1
@@ -59,12 +60,14 @@ def test_the_lane_lands_through_each_kind_of_forge(any_project):
     assert [any_project.state(row) for row in rows] == ["done", "done", "ready", "done"]
 
 
+@pytest.mark.slow
 def test_changes_that_are_bad_only_together_do_not_both_land(project):
     first, second = project.approved({"a": "a\n"}), project.approved({"b": "b\n"})
     project.operate("merge", "--batch", "--gate", "! [ -e a -a -e b ]")
     assert (project.state(first), project.state(second)) == ("done", "ready")
 
 
+@pytest.mark.slow
 def test_only_approved_changes_join_and_only_the_gates_of_their_paths_run(project, tmp_path):
     gates = [{"run": f"echo {name} >>{tmp_path}/ran", "paths": [name]} for name in ("docs", "src", "src2")]
     project.configure(gates=gates)
@@ -73,18 +76,21 @@ def test_only_approved_changes_join_and_only_the_gates_of_their_paths_run(projec
     assert (tmp_path / "ran").read_text() == "src2\n"
 
 
+@pytest.mark.slow
 def test_a_conflict_returns_only_the_row_that_conflicts(project, runs):
     rows = [project.approved(files) for files in ({"README": "one\n"}, {"README": "two\n"}, None)]
     assert codes(project.operate("merge", "--batch"))[rows[1]] == ["conflict"]
     assert ([project.state(row) for row in rows], runs()) == (["done", "ready", "done"], 1)
 
 
+@pytest.mark.slow
 def test_a_change_that_conflicts_only_with_the_culprit_lands(project, runs):
     bad, good = project.approved({"README": "one\n"} | BAD), project.approved({"README": "two\n"})
     project.operate("merge", "--batch")
     assert (project.state(bad), project.state(good)) == ("ready", "done")
 
 
+@pytest.mark.slow
 def test_a_gate_that_fails_on_the_base_blames_nobody(project):
     project.configure(gates=[{"run": "false", "paths": ["docs"]}, {"run": "true"}])
     code, docs = project.approved(), project.approved({"docs/a.md": "x\n"})
@@ -92,6 +98,7 @@ def test_a_gate_that_fails_on_the_base_blames_nobody(project):
     assert project.state(docs) == "in_review"
 
 
+@pytest.mark.slow
 def test_a_change_whose_head_moves_during_the_gate_is_left_and_the_rest_retested(world, project, tmp_path):
     moved, dependent = project.approved({"needed": "x\n"}), project.approved({"needs": "x\n"})
     push = f"cd {project.worktrees[moved]}; git commit -qm more --allow-empty; git push -q origin HEAD"
@@ -103,6 +110,7 @@ def test_a_change_whose_head_moves_during_the_gate_is_left_and_the_rest_retested
     assert project.site.files() == {"README"}
 
 
+@pytest.mark.slow
 def test_a_base_that_moves_during_the_gate_is_tested_again(project, tmp_path):
     row = project.approved({"a": "a\n"})
     project.site.push("next", {"b": "b\n"})
@@ -118,6 +126,7 @@ def test_a_gate_that_overruns_is_red(project):
     assert "did not finish in 15s" in project.notes(row)
 
 
+@pytest.mark.slow
 def test_one_lane_runs_at_a_time_and_a_killed_one_loses_nothing(world, project, runs, tmp_path):
     rows = [project.approved(), project.approved()]
     pid = tmp_path / "pid"
@@ -135,3 +144,11 @@ def test_one_lane_runs_at_a_time_and_a_killed_one_loses_nothing(world, project, 
     git(project.worktrees[rows[0]], "push", "-q", "origin", "HEAD:main")
     project.operate("merge", "--batch")
     assert ([project.state(row) for row in rows], runs()) == (["done"] * 2, 1)
+
+
+@pytest.mark.slow
+def test_a_gate_is_not_given_the_forges_token(github_project):
+    row = github_project.approved(BAD)
+    github_project.operate("merge", "--batch", "--gate", "env | grep -e _FORGE_ -e D_COMMIT; test ! -e bad", code=1)
+    assert "WORKBOARD_COMMIT=" in github_project.notes(row)
+    assert github_project.site.token not in github_project.notes(row)

@@ -27,6 +27,7 @@ def test_an_approval_alone_merges_nothing_and_neither_does_a_dry_run(world, plai
     assert project.operate("merge", row, code=1)["code"] == "state"
 
 
+@pytest.mark.slow
 def test_a_dry_run_names_everything_that_is_missing(world, github_project):
     project, site = github_project, github_project.site
     project.configure(approvals=2, other_vendor=True, required_checks=["unit", "lint", "e2e"])
@@ -84,12 +85,14 @@ def test_checks_that_cannot_be_read_are_not_green(github_project):
     assert github_project.site.files() == {"README"}
 
 
+@pytest.mark.slow
 def test_of_several_rows_none_is_merged_unless_all_are_ready(plain_project):
     ready, unreviewed = plain_project.approved(), plain_project.submit()
     plain_project.operate("merge", ready, unreviewed, code=1)
     assert plain_project.site.files() == {"README"}
 
 
+@pytest.mark.slow
 def test_a_remote_that_rejects_the_push_leaves_the_row_in_review(plain_project, tmp_path):
     row = plain_project.approved()
     hook = tmp_path / "plain/origin.git/hooks/pre-receive"
@@ -100,6 +103,7 @@ def test_a_remote_that_rejects_the_push_leaves_the_row_in_review(plain_project, 
     assert plain_project.state(row) == "in_review"
 
 
+@pytest.mark.slow
 def test_a_merge_needs_no_git_identity(plain_project, monkeypatch):
     row = plain_project.approved()
     git(plain_project.site.clone, "config", "user.useConfigOnly", "true")

@@ -108,6 +108,7 @@ def test_a_forge_is_never_guessed_for_a_clone_of_a_local_path(world, project, ro
     assert refusal(world, "in_review", "--pr", "1", code=2) == "no_forge"
 
 
+@pytest.mark.slow
 def test_rework_may_rewrite_its_own_commits_but_not_someone_elses(world, project, row):
     project.release()
     branch = world.row(row)["branch"]
@@ -121,3 +122,20 @@ def test_rework_may_rewrite_its_own_commits_but_not_someone_elses(world, project
     git(worktree, "fetch", "-q")
     assert world.fails(1, "release", "--to", "in_review", seat="claude-2")["code"] == "behind"
     assert project.site.tip(branch) == theirs
+
+
+@pytest.mark.slow
+def test_another_rows_merged_pull_request_does_not_close_a_row_whose_own_is_open(world, project):
+    merged, waiting = project.approved(), project.submit()
+    project.operate("merge", merged)
+    assert world.fails(1, "move", waiting, "done", "--pr", world.row(merged)["pr_url"])["code"] == "not_pushed"
+
+
+@pytest.mark.slow
+def test_a_link_under_another_host_name_counts_only_if_the_forge_gives_that_link(world, project, row):
+    pull = propose(project, row)
+    link = f"https://public.example.invalid/{project.site.slug}/pull/{pull.number}"
+    assert refusal(world, "in_review", "--pr", link) == "wrong_repo"
+    project.site.items[pull.number]["html_url"] = link
+    world.ok("release", "--to", "in_review", "--pr", link, seat=AUTHOR)
+    assert project.obstacles(row) == ["needs_approval"]

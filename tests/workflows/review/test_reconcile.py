@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.forges.github_server import error
 from tests.support.forges.site import git
 
@@ -6,6 +8,7 @@ def outcomes(answer):
     return [change["outcome"] for change in answer["changes"]]
 
 
+@pytest.mark.slow
 def test_merged_goes_to_done_and_closed_comes_back_with_a_note(world, github_project):
     project, site = github_project, github_project.site
     rows = merged, closed, sideways, still_open = [project.submit() for _ in range(4)]
@@ -29,6 +32,7 @@ def test_merged_goes_to_done_and_closed_comes_back_with_a_note(world, github_pro
     assert project.number(closed) == project.number(still_open) + 1
 
 
+@pytest.mark.slow
 def test_a_pull_request_that_cannot_be_read_is_unknown_and_holds_up_no_other(github_project):
     project, site = github_project, github_project.site
     unread, merged = project.submit(), project.submit()
@@ -38,6 +42,7 @@ def test_a_pull_request_that_cannot_be_read_is_unknown_and_holds_up_no_other(git
     assert (project.state(unread), project.state(merged)) == ("in_review", "done")
 
 
+@pytest.mark.slow
 def test_on_a_plain_remote_a_deleted_or_emptied_branch_is_not_a_merge(world, plain_project):
     project, site = plain_project, plain_project.site
     rows = deleted, emptied, squashed, held = [project.submit() for _ in range(4)]
@@ -49,3 +54,16 @@ def test_on_a_plain_remote_a_deleted_or_emptied_branch_is_not_a_merge(world, pla
         site.delete_branch(branch[row])
     project.operate("reconcile")
     assert [project.state(row) for row in rows] == ["ready", "ready", "done", "in_review"]
+
+
+def test_verdicts_typed_on_the_forge_are_recorded_once_and_changes_return_the_row(world, github_project):
+    project = github_project
+    row = project.submit()
+    for verdict, seat in (("approve", "codex-1"), ("changes", "operator")):
+        project.site.add_comment(1, f"workboard review: {verdict} {project.head(row)} by {seat}\r\n\r\nFrom {seat}.")
+    assert outcomes(project.operate("reconcile")) == ["returned"]
+    assert (project.state(row), "From operator." in project.notes(row)) == ("ready", True)
+    project.take(row)
+    project.release()
+    assert outcomes(project.operate("reconcile")) == ["unchanged"]
+    assert len(world.sql("select * from workboard.verdicts")) == 2

@@ -40,6 +40,7 @@ def test_a_verdict_that_the_forge_did_not_take_is_not_recorded(world, github_pro
     assert world.sql("select * from workboard.verdicts") == []
 
 
+@pytest.mark.slow
 def test_a_reviewer_who_later_holds_the_row_becomes_an_author(plain_project):
     row = plain_project.approved()
     plain_project.take(row, seat=REVIEWER)
@@ -65,6 +66,7 @@ def test_only_a_trusted_accounts_own_words_for_a_rostered_non_author_count(githu
     assert project.obstacles(row) == []
 
 
+@pytest.mark.slow
 def test_changes_withdraw_approvals_even_if_their_comment_is_deleted(github_project):
     project = github_project
     row = project.approved()
@@ -77,6 +79,7 @@ def test_changes_withdraw_approvals_even_if_their_comment_is_deleted(github_proj
     assert project.obstacles(row) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["path", "row label", "pull request label"])
 def test_some_paths_and_labels_also_need_a_human(github_project, where):
     project = github_project
@@ -91,6 +94,7 @@ def test_some_paths_and_labels_also_need_a_human(github_project, where):
     assert project.obstacles(row) == []
 
 
+@pytest.mark.slow
 def test_rows_released_together_are_reviewed_and_merged_together(world, plain_project):
     rows = [world.add(repo="api"), world.add(repo="api")]
     commit(plain_project.take(*rows), {"both": "x\n"})

@@ -61,10 +61,17 @@ class Address:
             return f"https://api.{self.host}"
         return f"{self.site}/api/{'v3' if self.flavour == 'github' else 'v1'}"
 
+    def pull_url(self, number: int) -> str:
+        return f"{self.url}/{'pull' if self.flavour == 'github' else 'pulls'}/{number}"
+
+    def named_in(self, url: str) -> Self | None:
+        """The repository that a pull request's URL names, which may be this one under another host name."""
+        found = _PULL_URL.fullmatch(url)
+        return self.parse(self.flavour, found["repo"]) if found else None
+
     def pull_number(self, text: str) -> int | None:
         """The number in a pull request's URL, `owner/repo#7` or `7`, if that is a pull request of this repository."""
         if short := _PULL_SHORT.fullmatch(text):
             return int(short["number"]) if (short["slug"] or self.slug).lower() == self.slug.lower() else None
-        found = _PULL_URL.fullmatch(text)
-        named = found and self.parse(self.flavour, found["repo"])
+        found, named = _PULL_URL.fullmatch(text), self.named_in(text)
         return int(found["number"]) if found and named and named.url.lower() == self.url.lower() else None

@@ -36,4 +36,4 @@ def connect(
         paging=flavour.PAGING,
         max_age=max_age,
     )
-    return flavour(client, address.slug)
+    return flavour(client, address)

@@ -1,22 +1,20 @@
 """Gitea, and its fork Forgejo."""
 
-import time
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
 
-from workboard.adapters.forge.client import DeclinedError, Paging
-from workboard.adapters.forge.rest import RestForge, read_comment, read_pull, read_time, reads_reply
-from workboard.core.errors import RefusedError
-from workboard.core.forge import Check, CheckState, Comment, HeadMovedError, ItemState, Pull, Run
+from workboard.adapters.forge.client import Paging
+from workboard.adapters.forge.rest import RestForge, read_comment, read_time, reads_reply
+from workboard.core.forge import Check, CheckState, Comment, ItemState, Pull, Run
 from workboard.core.roster.review import MergeMethod
 
 _STATES = {"success": CheckState.PASSED, "skipped": CheckState.PASSED, "pending": CheckState.PENDING}
 _ENDED = ("completed", "success", "failure", "cancelled", "skipped")
 _RECENTLY_CLOSED = 200
-_SETTLE_SECONDS = 60
 
 
 class Gitea(RestForge):
@@ -26,7 +24,7 @@ class Gitea(RestForge):
     @reads_reply
     def pull(self, number: int) -> Pull:
         item = self._client.get(f"{self._repo}/pulls/{number}")
-        pull = read_pull(item)
+        pull = self._read_pull(item)
         if pull.state is ItemState.OPEN:
             # False means "in conflict" or "still being worked out", and nothing says which.
             return replace(pull, mergeable=pull.mergeable or None)
@@ -43,7 +41,7 @@ class Gitea(RestForge):
         # There is no filter by branch, so the search of finished pull requests stops at the recent ones.
         for state, limit in (("open", None), ("closed", _RECENTLY_CLOSED)):
             for item in islice(self._client.each(f"{self._repo}/pulls", state=state, sort="recentupdate"), limit):
-                if item["head"]["label"] == branch and not read_pull(item).from_fork:
+                if item["head"]["label"] == branch and not self._read_pull(item).from_fork:
                     return self.pull(item["number"])
         return None
 
@@ -85,18 +83,10 @@ class Gitea(RestForge):
 
     def merge(self, pull: Pull, method: MergeMethod) -> None:
         wanted = {"Do": method, "head_commit_id": pull.head}
-        deadline = time.monotonic() + _SETTLE_SECONDS
-        while True:
-            try:
-                self._client.send("POST", f"{self._repo}/pulls/{pull.number}/merge", wanted, declines=(405, 409, 422))
-                return
-            except DeclinedError as declined:
-                if "head out of date" in declined.reason:
-                    raise HeadMovedError(pull) from None
-                # After any push to either branch, Gitea declines until it has tested the merge again.
-                if "try again later" not in declined.reason.lower() or time.monotonic() > deadline:
-                    raise RefusedError("not_mergeable", f"{pull.name} can't be merged: {declined.reason}") from None
-            time.sleep(0.5)
+        send = partial(
+            self._client.send, "POST", f"{self._repo}/pulls/{pull.number}/merge", wanted, declines=(405, 409, 422)
+        )
+        self._merge(pull, send, moved="head out of date", unsettled="try again later")
 
 
 def _read_status(item: Any) -> Check:

@@ -1,13 +1,13 @@
 """GitHub and GitHub Enterprise, through the REST API."""
 
 from datetime import datetime
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
-from workboard.adapters.forge.client import DeclinedError, Paging
-from workboard.adapters.forge.rest import RestForge, read_comment, read_pull, read_time, reads_reply
-from workboard.core.errors import RefusedError
-from workboard.core.forge import Check, CheckState, Comment, HeadMovedError, ItemState, Pull, Run
+from workboard.adapters.forge.client import Paging
+from workboard.adapters.forge.rest import RestForge, read_comment, read_time, reads_reply
+from workboard.core.forge import Check, CheckState, Comment, ItemState, Pull, Run
 from workboard.core.roster.review import MergeMethod
 
 # The conclusions that GitHub's own branch protection accepts. Any other, known or not, has not passed.
@@ -22,7 +22,7 @@ class GitHub(RestForge):
     @reads_reply
     def latest_pull(self, branch: str) -> Pull | None:
         owner = self._slug.partition("/")[0]
-        listed = map(read_pull, self._client.each(f"{self._repo}/pulls", state="all", head=f"{owner}:{branch}"))
+        listed = map(self._read_pull, self._client.each(f"{self._repo}/pulls", state="all", head=f"{owner}:{branch}"))
         ours = [pull for pull in listed if pull.branch == branch and not pull.from_fork]
         return max(ours, key=lambda pull: (pull.state is ItemState.OPEN, pull.number), default=None)
 
@@ -58,12 +58,10 @@ class GitHub(RestForge):
 
     def merge(self, pull: Pull, method: MergeMethod) -> None:
         wanted = {"sha": pull.head, "merge_method": method}
-        try:
-            self._client.send("PUT", f"{self._repo}/pulls/{pull.number}/merge", wanted, declines=(405, 409, 422))
-        except DeclinedError as declined:
-            if declined.status == 409:
-                raise HeadMovedError(pull) from None
-            raise RefusedError("not_mergeable", f"{pull.name} can't be merged: {declined.reason}") from None
+        send = partial(
+            self._client.send, "PUT", f"{self._repo}/pulls/{pull.number}/merge", wanted, declines=(405, 409, 422)
+        )
+        self._merge(pull, send, moved="head", unsettled="base branch was modified")
 
 
 def _read_check_run(item: Any) -> Check:

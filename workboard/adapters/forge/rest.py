@@ -1,14 +1,18 @@
 """What GitHub and Gitea have in common: Gitea's API began as a copy of GitHub's."""
 
 import functools
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, ParamSpec, TypeVar
 
+from workboard.adapters.forge.address import Address
 from workboard.adapters.forge.client import Client, DeclinedError
 from workboard.core.errors import RefusedError, UnavailableError
-from workboard.core.forge import Comment, HostedForge, Issue, ItemState, Pull, PullRef, Quota
+from workboard.core.forge import Comment, HeadMovedError, HostedForge, Issue, ItemState, Pull, PullRef, Quota
+
+SETTLE_SECONDS = 60
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -29,10 +33,11 @@ def reads_reply(method: Callable[P, T]) -> Callable[P, T]:
 
 
 class RestForge(HostedForge, ABC):
-    def __init__(self, client: Client, slug: str) -> None:
+    def __init__(self, client: Client, address: Address) -> None:
         self._client = client
-        self._slug = slug
-        self._repo = f"/repos/{slug}"
+        self._address = address
+        self._slug = address.slug
+        self._repo = f"/repos/{address.slug}"
 
     @reads_reply
     def account(self) -> str:
@@ -46,18 +51,20 @@ class RestForge(HostedForge, ABC):
 
     @reads_reply
     def pull(self, number: int) -> Pull:
-        return read_pull(self._client.get(f"{self._repo}/pulls/{number}"))
+        return self._read_pull(self._client.get(f"{self._repo}/pulls/{number}"))
 
     @reads_reply
     def open_pulls(self) -> list[Pull]:
-        found = {item["number"]: read_pull(item) for item in self._client.each(f"{self._repo}/pulls", state="open")}
+        found = {
+            item["number"]: self._read_pull(item) for item in self._client.each(f"{self._repo}/pulls", state="open")
+        }
         return [found[number] for number in sorted(found)]
 
     @reads_reply
     def propose(self, branch: str, base: str, title: str, body: str) -> Pull:
         wanted = {"head": branch, "base": base, "title": title[:250], "body": body}
         try:
-            return read_pull(self._client.send("POST", f"{self._repo}/pulls", wanted, declines=(409, 422)))
+            return self._read_pull(self._client.send("POST", f"{self._repo}/pulls", wanted, declines=(409, 422)))
         except DeclinedError as declined:
             for pull in self.open_pulls():
                 if (pull.branch, pull.base, pull.from_fork) == (branch, base, False):
@@ -96,25 +103,41 @@ class RestForge(HostedForge, ABC):
     def quota(self) -> Quota | None:
         return self._client.shared.quota()
 
+    def _merge(self, pull: Pull, send: Callable[[], object], *, moved: str, unsettled: str) -> None:
+        """`moved` and `unsettled` are words of the forge's refusals. Each try names the same commit."""
+        deadline = time.monotonic() + SETTLE_SECONDS
+        while True:
+            try:
+                send()
+                return
+            except DeclinedError as declined:
+                said = declined.reason.lower()
+                if declined.status == 409 and moved in said:
+                    raise HeadMovedError(pull) from None
+                # After a push to the base, such as the merge before this one, a forge must test the merge again.
+                if unsettled not in said or time.monotonic() > deadline:
+                    raise RefusedError("not_mergeable", f"{pull.name} can't be merged: {declined.reason}") from None
+            time.sleep(1)
 
-def read_pull(item: Any) -> Pull:
-    # Items of a list have no `merged`. An open pull request's `merge_commit_sha` is only a trial merge.
-    merged = item["merged"] is True if "merged" in item else bool(item["merged_at"])
-    head, base = item["head"], item["base"]
-    return Pull(
-        state=ItemState.MERGED if merged else _open_or_closed(item),
-        base=base["ref"],
-        branch=head["ref"],
-        head=head["sha"],
-        number=item["number"],
-        url=item["html_url"],
-        title=item["title"],
-        labels=_labels(item),
-        draft=bool(item.get("draft")),
-        from_fork=(head["repo"] or {}).get("id") != base["repo"]["id"],
-        mergeable=item.get("mergeable"),
-        merge_commit=item.get("merge_commit_sha") if merged else None,
-    )
+    def _read_pull(self, item: Any) -> Pull:
+        # Items of a list have no `merged`. An open pull request's `merge_commit_sha` is only a trial merge.
+        merged = item["merged"] is True if "merged" in item else bool(item["merged_at"])
+        head, base = item["head"], item["base"]
+        return Pull(
+            state=ItemState.MERGED if merged else _open_or_closed(item),
+            base=base["ref"],
+            branch=head["ref"],
+            head=head["sha"],
+            number=item["number"],
+            # Not `html_url`: a forge may call itself by another name, and the URL must lead back here later.
+            url=self._address.pull_url(item["number"]),
+            title=item["title"],
+            labels=_labels(item),
+            draft=bool(item.get("draft")),
+            from_fork=(head["repo"] or {}).get("id") != base["repo"]["id"],
+            mergeable=item.get("mergeable"),
+            merge_commit=item.get("merge_commit_sha") if merged else None,
+        )
 
 
 def read_issue(item: Any) -> Issue:

@@ -7,16 +7,19 @@ from workboard.adapters.forge.address import Address
 from workboard.core.errors import InvalidError
 from workboard.core.process import run
 
+_GITEA = ("GITEA_TOKEN", "FORGEJO_TOKEN")
+_GITHUB_CLOUD = ("GH_TOKEN", "GITHUB_TOKEN")
+_GITHUB_SERVER = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+USUAL_VARIABLES = _GITEA + _GITHUB_CLOUD + _GITHUB_SERVER
+
 
 def token_variables(address: Address, token_env: str | None) -> tuple[str, ...]:
     if token_env:
         return (token_env,)
     if address.flavour == "gitea":
-        return ("GITEA_TOKEN", "FORGEJO_TOKEN")
+        return _GITEA
     # The split that `gh` makes: a token for github.com is not offered to some other server.
-    if address.in_github_cloud:
-        return ("GH_TOKEN", "GITHUB_TOKEN")
-    return ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+    return _GITHUB_CLOUD if address.in_github_cloud else _GITHUB_SERVER
 
 
 def find_token(address: Address, token_env: str | None, env: Mapping[str, str]) -> str | None:

@@ -1,6 +1,6 @@
 """A change's way between a clone and its remote, and what it touches."""
 
-from workboard.adapters.git.clone import REMOTE, Clone, patiently
+from workboard.adapters.git.clone import FETCH, REMOTE, Clone, patiently
 from workboard.adapters.git.command import REMOTE_TIMEOUT, git, try_git
 from workboard.adapters.git.worktree import Worktree
 from workboard.core.errors import RefusedError, UnavailableError
@@ -12,14 +12,13 @@ def remote_urls(clone: Clone) -> list[str]:
     return [done.stdout.strip() for question in asked if (done := try_git(clone.path, *question)).ok]
 
 
-def obtain(clone: Clone, commit: str, ref: str) -> str:
-    """Download a commit that the remote's `ref` has or had, unless the clone has it."""
+def obtain(clone: Clone, commit: str, *refs: str) -> str:
+    """Download a commit that one of the remote's `refs` has or had, unless the clone has it."""
     if clone.commit(commit):
         return commit
-    fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=", REMOTE)
     with clone.lock():
-        for wanted in (commit, ref):  # the ref may have moved on, and a server may refuse a bare commit
-            done = patiently(clone.path, *fetch, wanted)
+        for wanted in (commit, *refs):  # a ref may have moved on, and a server may refuse a bare commit
+            done = patiently(clone.path, *FETCH, "--refmap=", REMOTE, wanted)
             if clone.commit(commit):
                 return commit
     cause = "the remote no longer has it" if done.ok else done.complaint

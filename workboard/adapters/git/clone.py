@@ -12,6 +12,7 @@ from workboard.core.files import locked
 from workboard.core.process import Finished
 
 REMOTE = "origin"
+FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
 
 # What git says when another git process is in the middle of changing the same clone.
 _CONTENDED = (".lock", "cannot lock ref", "unable to update local ref", "commondir", "bad object", "necessary objects")
@@ -44,9 +45,8 @@ class Clone:
     def fetch(self, branch: str) -> str:
         """Fetch one branch and return the commit that it is at."""
         tracking = f"refs/remotes/{REMOTE}/{branch}"
-        fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
         with self.lock():
-            done = patiently(self.path, *fetch, REMOTE, f"+refs/heads/{branch}:{tracking}", timeout=5 * REMOTE_TIMEOUT)
+            done = patiently(self.path, *FETCH, REMOTE, f"+refs/heads/{branch}:{tracking}", timeout=5 * REMOTE_TIMEOUT)
             if done.ok:
                 return git(self.path, "rev-parse", "--verify", tracking)
         if "couldn't find remote ref" in done.stderr:
@@ -54,6 +54,11 @@ class Clone:
                 "no_branch", f"{REMOTE} of {self.path} has no branch {branch}", "Check the roster's base."
             )
         raise UnavailableError("fetch_failed", f"can't fetch {branch} into {self.path}: {done.complaint}")
+
+    def fetch_all(self) -> None:
+        """Download what it can of every branch. One that fails, say for a clash of names, is just left out."""
+        with self.lock():
+            patiently(self.path, *FETCH, REMOTE, f"+refs/heads/*:refs/remotes/{REMOTE}/*")
 
     def last_fetched(self, branch: str) -> str | None:
         return self.commit(f"refs/remotes/{REMOTE}/{branch}")

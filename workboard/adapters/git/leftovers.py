@@ -32,9 +32,12 @@ def why_not_a_worktree(worktree: Worktree) -> str | None:
     return None
 
 
-def pushed_commits(clone: Clone, base: str) -> list[str]:
+def pushed_commits(clone: Clone) -> list[str]:
     """The tips of the remote's branches as they are now. Remote-tracking branches go stale, and prove nothing."""
-    return [clone.fetch(base), *clone.remote_branches().values()]
+    tips = list(clone.remote_branches().values())
+    # Fetched, since a commit is pushed too when others have pushed on top of it.
+    clone.fetch_all()
+    return tips
 
 
 def unsaved_files(path: Path, disposable: Sequence[str], originals: Path | None = None) -> Iterator[str]:

@@ -4,7 +4,7 @@ import typer
 
 from workboard.cli.frame import commands, session
 from workboard.cli.output import reply
-from workboard.core.errors import RefusedError
+from workboard.core.errors import UnconfirmedError
 from workboard.core.leases import name_rows
 from workboard.workflows.review import deploy as workflow
 
@@ -22,8 +22,8 @@ def deploy(
     """Deploy a merged commit, verify it, and note the outcome on the rows that it carried."""
     done = workflow.deploy(session(), repo, commit=commit, command=command, verify=verify, dry_run=dry_run)
     what = f"{done.repo} at {done.commit[:12]}, carrying {name_rows(done.rows) if done.rows else 'no new rows'}"
-    if done.outcome and done.failure:
-        raise RefusedError(
+    if done.outcome and done.failure:  # not a refusal, which would promise that nothing changed
+        raise UnconfirmedError(
             done.outcome, f"the deploy of {what}, failed: {done.failure}", f"See {done.log}", deploy=done
         )
     verified = "verified" if done.verified else "not verified, as there is no verify command"

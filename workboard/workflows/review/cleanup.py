@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from workboard.adapters.git import leftovers
+from workboard.adapters.git.changes import obtain
 from workboard.adapters.git.clone import Clone
 from workboard.adapters.git.worktree import Worktree
 from workboard.adapters.host.occupants import occupant
@@ -30,6 +32,8 @@ class Judged(NamedTuple):
 
 
 class Cleaned(NamedTuple):
+    """`unread` are the errors of remotes that could not be read."""
+
     removed: list[Judged]
     kept: list[Judged]
     unread: list[str]
@@ -38,17 +42,23 @@ class Cleaned(NamedTuple):
 def cleanup(session: Session, repo: str | None = None, *, dry_run: bool = False) -> Cleaned:
     """Look at every worktree that takes have made on this machine. A dry run gives the same answer."""
     result = Cleaned([], [], [])
+    pushed: dict[str, list[str]] = {}
     for leftover in cleanups.leftovers(session.board, machine_name(), repo=repo and session.roster.repo(repo).name):
         try:
-            reason = _in_use(leftover) or _clean(session, leftover, dry_run=dry_run)
+            if not (reason := _in_use(leftover)):
+                home = session.roster.repo(leftover.repo)
+                if home.name not in pushed:
+                    pushed[home.name] = leftovers.pushed_commits(Clone(home.path))
+                reason = _clean(session, home, leftover, pushed[home.name], dry_run=dry_run)
         except (UnavailableError, InvalidError, OSError) as error:
             reason = f"it can't be shown to be safe: {error}"
-            if isinstance(error, UnavailableError):
+            if isinstance(error, UnavailableError) and leftover.repo not in pushed:
                 result.unread.append(error.message)
-        if reason or leftover.made:  # a take that failed cleanly left nothing to speak of
-            (result.kept if reason else result.removed).append(
-                Judged(leftover.rows, leftover.path, leftover.branch, reason)
-            )
+        judged = Judged(leftover.rows, leftover.path, leftover.branch, reason)
+        if reason:
+            result.kept.append(judged)
+        elif leftover.made:  # a take that failed cleanly left nothing to speak of
+            result.removed.append(judged)
     return result
 
 
@@ -56,12 +66,14 @@ def _in_use(leftover: Leftover) -> str | None:
     return f"{leftover.holder} holds a live lease on it" if leftover.holder else leftover.unfinished
 
 
-def _clean(session: Session, leftover: Leftover, *, dry_run: bool) -> str | None:
-    repo = session.roster.repo(leftover.repo)
+def _clean(session: Session, repo: Repo, leftover: Leftover, pushed: list[str], *, dry_run: bool) -> str | None:
     worktree = Worktree(Clone(repo.path), leftover.path, leftover.branch)
     if os.path.lexists(worktree.path) and (doubt := leftovers.why_not_a_worktree(worktree)):
         return f"refused: {doubt}"
-    saved = [*leftovers.pushed_commits(worktree.clone, repo.base), *leftover.merged_heads, *leftover.reviewed_heads]
+    for head in leftover.merged_heads:
+        with suppress(UnavailableError):  # made on the forge or another machine; without it, less counts as merged
+            obtain(worktree.clone, head)
+    saved = [*pushed, *leftover.merged_heads, *leftover.reviewed_heads]
     # The lock that a take holds while it prepares this worktree. The board is asked again under it.
     with worktree.clone.lock(worktree.path.name):
         for now in cleanups.leftovers(session.board, machine_name(), path=leftover.path):

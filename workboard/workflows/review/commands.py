@@ -16,6 +16,11 @@ def scratch_folder(session: Session, repo: Repo, purpose: str) -> Path:
 def shell_at(session: Session, repo: Repo, purpose: str, commit: str, timeout: timedelta) -> LoggedShell:
     home = session.settings.home
     log = home / "logs" / repo.name / f"{purpose}-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{commit[:12]}.log"
-    told = {"WORKBOARD_REPO": repo.name, "WORKBOARD_CLONE": str(repo.path), "WORKBOARD_COMMIT": commit}
     folder = scratch_folder(session, repo, purpose)
-    return LoggedShell(folder, os.environ | told | {"WORKBOARD_WORKTREE": str(folder)}, log, timeout, home)
+    told = {
+        "WORKBOARD_REPO": repo.name,
+        "WORKBOARD_COMMIT": commit,
+        "WORKBOARD_CLONE": str(repo.path),
+        "WORKBOARD_WORKTREE": str(folder),
+    }
+    return LoggedShell(folder, os.environ | told, log, timeout, home)

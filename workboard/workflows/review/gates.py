@@ -2,9 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from workboard.adapters.forge.tokens import USUAL_VARIABLES
 from workboard.adapters.git.clone import Clone
 from workboard.adapters.git.scratch import check_out_afresh
 from workboard.core.path_patterns import selected
@@ -44,6 +45,9 @@ class GateRunner:
             return None
         self.runs += 1
         shell = shell_at(self.session, self.repo, PURPOSE, commit, self.repo.review.gate_timeout)
+        # A gate runs the change's own code, and the end of its log goes on the board.
+        tokens = {*USUAL_VARIABLES, *(repo.review.token_env for repo in self.session.roster.repos.values())}
+        shell = replace(shell, env={name: value for name, value in shell.env.items() if name not in tokens})
         # Afresh each time: what one run built must not make the next one pass.
         check_out_afresh(Clone(self.repo.path), shell.cwd, commit)
         furnish.copy_files(self.repo, shell.cwd)

@@ -103,4 +103,6 @@ def _close_rows(session: Session, submission: Submission, merged: Pull) -> None:
             finish(session, change, submission.repo, merged)
     except (RefusedError, UnavailableError) as error:
         message = f"{merged.name} is merged, but {submission.change.name} could not be closed: {error.message}"
-        raise UnconfirmedError("merged_not_closed", message, "Run: workboard reconcile") from None
+        raise UnconfirmedError(
+            "merged_not_closed", message, f"Run: work-task move {submission.change.rows[0]} done"
+        ) from None

@@ -9,8 +9,9 @@ from workboard.board.reviews import Change
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError
 from workboard.core.forge import ItemState
 from workboard.core.rows import State
+from workboard.core.verdicts import Decision
 from workboard.workflows.review.submissions import Submission, finish, look_up, send_back
-from workboard.workflows.review.verdicts import count_approvals
+from workboard.workflows.review.verdicts import count_approvals, unrecorded_verdicts
 from workboard.workflows.work import forges, review_rows
 from workboard.workflows.work.session import Session
 
@@ -48,31 +49,35 @@ def _reconcile(session: Session, change: Change, *, dry_run: bool) -> tuple[Step
     if change.holder:
         return Step.UNCHANGED, f"{change.holder} holds it"
     submission = look_up(session, change)
-    step, reason = _judge(session, submission)
-    if dry_run:
-        return step, reason
     repo, pull = submission.repo, submission.pull
-    if step is Step.DONE:
-        finish(session, change, repo, pull)
-    elif step is Step.RETURNED:
-        send_back(session, change, f"Back from review: {reason}")
-    else:
-        if step is Step.NEW_HEAD:
-            reviews.settle(session.board, session.actor, change, State.IN_REVIEW, forges.proof_of(pull))
-        if repo.review.review_rows:
-            review_rows.request(session, repo, replace(change, head=pull.head), count_approvals(session, submission))
-    return step, reason
-
-
-def _judge(session: Session, submission: Submission) -> tuple[Step, str]:
-    pull, base = submission.pull, submission.repo.base
+    if pull.state is ItemState.OPEN:
+        return _follow(session, submission, dry_run=dry_run)
+    if pull.state is ItemState.MERGED and pull.base == repo.base:
+        if not dry_run:
+            finish(session, change, repo, pull)
+        return Step.DONE, f"{pull.name} is merged"
     if pull.state is ItemState.MERGED:
-        if pull.base == base:
-            return Step.DONE, f"{pull.name} is merged"
-        return Step.RETURNED, f"{pull.name} was merged into {pull.base}, not {base}"
-    if pull.state is ItemState.CLOSED:
+        reason = f"{pull.name} was merged into {pull.base}, not {repo.base}"
+    else:
         gone = "closed" if pull.number else "deleted or reset"
-        return Step.RETURNED, f"{pull.name} was {gone} without being merged. Its last commit was {pull.head}"
-    if pull.head != submission.change.head:
-        return Step.NEW_HEAD, f"{pull.name} is now at {pull.head}"
-    return Step.UNCHANGED, f"{pull.name} is open"
+        reason = f"{pull.name} was {gone} without being merged. Its last commit was {pull.head}"
+    if not dry_run:
+        send_back(session, change, f"Back from review: {reason}")
+    return Step.RETURNED, reason
+
+
+def _follow(session: Session, submission: Submission, *, dry_run: bool) -> tuple[Step, str]:
+    """An open pull request: note its head and its new verdicts, and see that someone is asked to read it."""
+    repo, pull, change = submission.repo, submission.pull, submission.change
+    moved = pull.head != change.head
+    if moved and not dry_run:
+        reviews.settle(session.board, session.actor, change, State.IN_REVIEW, forges.proof_of(pull))
+        change = replace(change, head=pull.head)
+    for comment, verdict in unrecorded_verdicts(session, submission):
+        if not dry_run:
+            reviews.record_verdict(session.board, None, change, verdict, comment)
+        if verdict.decision is Decision.CHANGES:
+            return Step.RETURNED, f"{verdict.reviewer} asked for changes: {comment.url}"
+    if repo.review.review_rows and not dry_run:
+        review_rows.request(session, repo, change, count_approvals(session, submission))
+    return (Step.NEW_HEAD, f"{pull.name} is now at {pull.head}") if moved else (Step.UNCHANGED, f"{pull.name} is open")

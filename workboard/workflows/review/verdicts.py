@@ -1,6 +1,7 @@
 """Giving a verdict, and reading back those that count."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 from workboard.board import reviews
@@ -8,7 +9,7 @@ from workboard.board.reviews import Change
 from workboard.core import text
 from workboard.core.approvals import Subject, Tally, tally
 from workboard.core.errors import InvalidError, RefusedError
-from workboard.core.forge import Comment, ItemState
+from workboard.core.forge import Comment, ForgeDeniedError, ItemState
 from workboard.core.verdicts import FULL_COMMIT, Decision, Verdict, parse_verdict
 from workboard.workflows.review.submissions import Submission, look_up, require_in_review
 from workboard.workflows.work import forges
@@ -25,6 +26,11 @@ class Reviewed(NamedTuple):
     commit: str
     url: str | None
     review_row: int | None
+
+
+class Posted(NamedTuple):
+    comment: Comment
+    verdict: Verdict
 
 
 def review(session: Session, row: int, decision: Decision, commit: str, remarks: str = "") -> Reviewed:
@@ -45,38 +51,51 @@ def review(session: Session, row: int, decision: Decision, commit: str, remarks:
 
 
 def count_approvals(session: Session, submission: Submission) -> Tally:
+    """With a forge the verdicts are its comments, so that a person can write one there; without, the board's."""
     change, pull, policy = submission.change, submission.pull, submission.repo.review
-    verdicts, untrusted = _standing_verdicts(session, submission)
+    verdicts, untrusted = [each.verdict for each in change.verdicts], list[str]()
+    if pull.number:
+        posted, untrusted = _posted_verdicts(session, submission, pull.number)
+        by_id = {comment.id: verdict for comment, verdict in posted}
+        # Deleting or editing a request for changes must not bring back the approvals that it withdrew.
+        by_id |= {key: each for each, key in change.verdicts if key and each.decision is Decision.CHANGES}
+        verdicts = [by_id[key] for key in sorted(by_id)]
     paths = submission.paths if policy.human_paths else ()
-    count = tally(
-        verdicts, Subject(pull.head, change.authors, paths, change.labels + pull.labels), policy, session.roster.seats
+    subject = Subject(pull.head, change.authors, paths, change.labels + pull.labels)
+    count = tally(verdicts, subject, policy, session.roster.seats)
+    return replace(count, ignored=(*count.ignored, *untrusted))
+
+
+def unrecorded_verdicts(session: Session, submission: Submission) -> list[Posted]:
+    """Each reviewer's last word on the head, if it is on the forge alone: typed there, or cut off by a crash."""
+    change, pull = submission.change, submission.pull
+    if not pull.number:
+        return []
+    last = {
+        posted.verdict.reviewer: posted
+        for posted in _posted_verdicts(session, submission, pull.number)[0]
+        if posted.verdict.commit == pull.head
+    }
+    known = {each.comment_id for each in change.verdicts}
+    reviewers = (session.roster.seats.keys() & last.keys()) - set(change.authors)
+    return sorted(
+        (last[name] for name in reviewers if last[name].comment.id not in known), key=lambda each: each.comment.id
     )
-    return Tally(count.approvers, count.obstacles, (*count.ignored, *untrusted))
 
 
-def _standing_verdicts(session: Session, submission: Submission) -> tuple[list[Verdict], list[str]]:
-    """The verdicts, oldest first, and a word on each that came from an account that isn't trusted.
-
-    With a forge they are its comments, so that a person can write one there. Without one they are the board's.
-    """
-    recorded = submission.change.verdicts
-    if submission.pull.number is None:
-        return [each.verdict for each in recorded], []
+def _posted_verdicts(session: Session, submission: Submission, number: int) -> tuple[list[Posted], list[str]]:
+    """The verdicts of trusted accounts, oldest first, and a word on each of the others."""
     forge = forges.hosted_forge(session, submission.repo)
-    posted = [(each, said) for each in forge.comments(submission.pull.number) if (said := parse_verdict(each.body))]
-    accounts = submission.repo.review.trusted_accounts or ((forge.account(),) if posted else ())
+    posted = [Posted(each, said) for each in forge.comments(number) if (said := parse_verdict(each.body))]
+    try:
+        accounts = submission.repo.review.trusted_accounts or ([forge.account()] if posted else [])
+    except ForgeDeniedError as denied:
+        denied.hint = "If the token is an app's, or may not read its user, set trusted_accounts in the roster."
+        raise
     trusted = {account.casefold() for account in accounts}
-    by_id = {comment.id: verdict for comment, verdict in posted if comment.author.casefold() in trusted}
-    untrusted = [
-        f"a verdict in {verdict.reviewer[:60]}'s name was posted by {comment.author}, who is not a trusted account"
-        for comment, verdict in posted
-        if comment.id not in by_id
-    ]
-    # Deleting or editing a request for changes must not bring back the approvals that it withdrew.
-    for verdict, comment_id in recorded:
-        if comment_id and verdict.decision is Decision.CHANGES:
-            by_id[comment_id] = verdict
-    return [by_id[key] for key in sorted(by_id)], list(dict.fromkeys(untrusted))
+    strangers = {each.comment.author for each in posted if each.comment.author.casefold() not in trusted}
+    words = [f"a verdict was posted by {author}, who is not a trusted account" for author in sorted(strangers)]
+    return [each for each in posted if each.comment.author not in strangers], words
 
 
 def _post(session: Session, change: Change, verdict: Verdict) -> Comment | None:

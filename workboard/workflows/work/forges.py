@@ -73,7 +73,8 @@ def require_base(repo: Repo, pull: Pull) -> None:
 
 def proof_of(pull: Pull, given: Proof = Proof()) -> Proof:
     """What the board records of a pull request."""
-    proof = given._replace(branch=pull.branch or None, head_commit=pull.head, pr_url=pull.url or given.pr_url)
+    branch = None if pull.from_fork else pull.branch  # a fork's branch is not the remote's branch of that name
+    proof = given._replace(branch=branch or None, head_commit=pull.head, pr_url=pull.url or given.pr_url)
     if pull.state is not ItemState.MERGED:
         return proof
     at = pull.merge_commit or pull.head

@@ -51,10 +51,11 @@ def _pull_under_rework(session: Session, repo: Repo, code: list[FullRow], named:
     reworked = next((row for row in code if row.pr_url), None)
     if not (reworked and forges.is_hosted(repo)):
         return None
-    pull = pulls.recorded(forges.hosted_forge(session, repo), repo, reworked)
+    forge = forges.hosted_forge(session, repo)
+    pull = pulls.recorded(forge, repo, reworked)
     if pull is None or pull.state is not ItemState.OPEN or pull.from_fork:
         return None
-    return None if named and forges.address_of(repo).pull_number(named) != pull.number else pull
+    return None if named and pulls.number_named(forge, repo, named) != pull.number else pull
 
 
 def _description(code: list[FullRow], seat: str) -> str:

@@ -22,7 +22,9 @@ def proof(
     if to == State.DONE and pull.state is not ItemState.MERGED:
         hint = "Until it is, the row belongs in in_review."
         raise RefusedError("not_merged", f"{pull.name} is {pull.state}, not merged", hint)
-    for commit in filter(None, (work, given.head_commit)):
+    # Naming some other merged pull request must not close a row whose own work is still waiting.
+    earlier = row.head_commit if to == State.DONE and pull.url != row.pr_url and not work else None
+    for commit in filter(None, (work, given.head_commit or earlier)):
         if not _holds(repo, pull, commit):
             message = f"{pull.name} is at {pull.head[:12]}, and lacks the work on row {row.id} at {commit[:12]}"
             raise RefusedError("not_pushed", message, "Push it, or release it to in_review with --open-pr.")
@@ -30,13 +32,27 @@ def proof(
 
 
 def recorded(forge: HostedForge, repo: Repo, row: FullRow) -> Pull | None:
-    return forge.current(forges.pull_ref(repo, row.pr_url, None, None)) if row.pr_url else None
+    number = forges.address_of(repo).pull_number(row.pr_url or "")
+    return forge.pull(number) if number else None
+
+
+def number_named(forge: HostedForge, repo: Repo, url: str) -> int:
+    """The number of the repository's pull request at a URL. Only the configured forge is ever asked."""
+    address = forges.address_of(repo)
+    if number := address.pull_number(url):
+        return number
+    # A forge that is reached by one host name may print its links with another.
+    alias = address.named_in(url)
+    number = alias.pull_number(url) if alias and alias.slug.lower() == address.slug.lower() else None
+    if alias and number and alias.pull_number(forge.issue(number).url):
+        return number
+    raise RefusedError("wrong_repo", f"{url[:200]} is not a pull request of {address.url}")
 
 
 def _find(forge: HostedForge, repo: Repo, row: FullRow, named: str | None, lease: Lease | None) -> Pull:
     """The one that was named, else the row's own unless it was closed, else the one from its branch."""
     if named:
-        return forge.current(forges.pull_ref(repo, named, None, None))
+        return forge.pull(number_named(forge, repo, named))
     own = recorded(forge, repo, row)
     if own and own.state is not ItemState.CLOSED:
         return own

@@ -41,13 +41,15 @@ $$;
 create or replace function read_worktrees(actor text, args jsonb) returns jsonb language sql stable as $$
   select jsonb_build_object('worktrees', array(
     select jsonb_build_object(
-      'path', l.worktree, 'repo', l.repo, 'branch', min(l.branch), 'fences', array_agg(distinct fence),
-      'rows', array_agg(distinct r.id), 'unfinished', min(format('row %s is %s', r.id, r.state)) filter (where r.state not in ('done', 'cancelled')),
+      'path', l.worktree, 'repo', l.repo, 'branch', min(l.branch), 'made', bool_or(l.worktree_ready),
+      'fences', array_agg(distinct fence), 'rows', array_agg(distinct r.id),
+      'unfinished', min(format('row %s is %s', r.id, r.state)) filter (where r.state not in ('done', 'cancelled')),
       'holder', min(l.seat) filter (where l.ended_at is null and l.expires_at > clock()),
-      'made', bool_or(l.worktree_ready),
-      'merged_heads', array_remove(array_agg(distinct case when r.state = 'done' and merge_commit_of(r.id) is not null then r.head_commit end), null),
+      'merged_heads', array_remove(array_agg(distinct landing.data ->> 'head_commit'), null),
       'reviewed_heads', array_remove(array_agg(distinct q.commit), null))
-    from leases l join holds h using (fence) join rows r on r.id = h.row_id left join review_requests q on q.review_id = r.id
+    from leases l join holds h using (fence) join rows r on r.id = h.row_id
+    left join events landing on landing.row_id = r.id and landing.kind = 'moved' and landing.data ? 'merge_commit'
+    left join review_requests q on q.review_id = r.id
     where l.machine = args ->> 'machine' and l.worktree = coalesce(args ->> 'worktree', l.worktree)
       and l.repo = coalesce(args ->> 'repo', l.repo) and not exists (select from cleanups c where c.fence = l.fence)
     group by l.worktree, l.repo order by min(fence)))

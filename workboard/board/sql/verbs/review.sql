@@ -8,7 +8,9 @@ declare
     nullif(args ->> 'remarks', ''));
   review rows;
 begin
-  if target.state <> 'in_review' then
+  if exists (select from verdicts where row_id = target.id and comment_id = (args ->> 'comment_id')::bigint) then
+    return jsonb_build_object('review_row', null);  -- a reconcile saw the comment first
+  elsif target.state <> 'in_review' then
     perform refuse('state', format('row %s is %s, not in review', target.id, target.state));
   elsif actor = any (authors_of(change)) then
     perform refuse('own_work', format('%s is an author of row %s', actor, target.id));
@@ -38,7 +40,7 @@ begin
       perform change_state(actor, target, 'ready', '{}');
     end if;
   end loop;
-  return jsonb_build_object('rows', rows_json(change), 'review_row', review.id);
+  return jsonb_build_object('review_row', review.id);
 end $$;
 
 -- See that a change has review rows for its head: `count` in all, the first for a human if `human`. Safe to repeat.
