@@ -182,8 +182,12 @@ def test_thirty_racers_never_run_beside_a_shared_row(world, api):
 
 def test_thirty_racers_never_exceed_max_reviews(world, api):
     api("max_reviews = 3")
-    held = {seat: take(world, seat, add(world)) for seat in world.add_seats(*SEATS)}
-    results = race(world, [partial(to_review, world, seat, *ids) for seat, ids in held.items()])
+    world.add_seats(*SEATS)
+    releases = [partial(to_review, world, seat, *take(world, seat, add(world))) for seat in SEATS[:15]]
+    moves = [
+        partial(rows.move, world.session(seat), add(world, kind="research"), State.IN_REVIEW) for seat in SEATS[15:]
+    ]
+    results = race(world, releases + moves)
     assert len(world.sql("select id from workboard.board where state = 'in_review'")) == 3
     assert refusals(results) == ["max_reviews"] * 27
-    assert len(world.sql("select fence from workboard.leases")) == 27
+    assert len(world.sql("select fence from workboard.leases")) == len(refusals(results[:15]))

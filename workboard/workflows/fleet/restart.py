@@ -119,8 +119,10 @@ def _nothing_held(session: Session, target: str) -> WorkboardError:
     if not (target.isascii() and target.isdigit() and len(target) < 19):
         return InvalidError("unknown_unit", f"{target[:80]!r} is no row, unit or seat", "See: workboard fleet status")
     row = rows.show(session.board, int(target))
-    back = f" --to {row.attempts[-1].seat}" if row.attempts else ""
-    return RefusedError("no_lease", f"nobody holds row {row.id}", f"Send it afresh: workboard dispatch {row.id}{back}")
+    hint = f"Send it afresh: workboard dispatch {row.id}"
+    if row.attempts and (last := row.attempts[-1]).outcome == "expired":
+        hint = f"The lease of {last.seat} expired. That seat gets its files back with: work-task take {row.id}"
+    return RefusedError("no_lease", f"nobody holds row {row.id}", hint)
 
 
 def _restart(session: Session, case: _Case, given: str | None) -> Restarted:
