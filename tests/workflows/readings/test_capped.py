@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from tests.support.jobs import SLEEP, is_gone, is_stopped, shell_tree
+from tests.support.tmux import private_tmux
 from tests.support.world import BIN, finish, run_in_process, wait_for
 from workboard.adapters.host import jobs
 
@@ -85,6 +86,14 @@ def test_what_the_command_leaves_running_does_not_outlive_the_cap(home):
     result = finish(start(f"{SLEEP} & echo $!"))
     assert (result.code, is_gone(int(result.out))) == (0, True)
     assert "left running: 1" in result.err
+
+
+def test_seats_that_a_job_launched_outlive_it(world, monkeypatch):
+    with private_tmux(start=False) as tmux:
+        monkeypatch.setenv("WORKBOARD_TMUX_SOCKET", str(tmux.socket))
+        assert finish(start("workboard seat launch a --as operator", cap="99M")).code == 0
+        assert not tmux.pane("a").dead
+        assert not any(name.startswith("WORKBOARD_JOB_") for name in psutil.Process(tmux.pane("a").pid).environ())
 
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "USR1"])

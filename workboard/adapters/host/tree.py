@@ -22,7 +22,8 @@ _STRANGERS_KEPT = 5.0
 class Tree:
     """Start the command with `environment` added to its own, then `adopt` its pid.
 
-    A Postgres server whose data lies under `home` is the board's. Any command may restart it, and none owns it.
+    Any command may start the board's Postgres, whose data lies under `home`, or the seats' tmux server, which
+    workboard starts without the mark. No job owns those.
     """
 
     def __init__(self, mark: str | None = None, *, home: Path | None = None) -> None:
@@ -91,8 +92,11 @@ class Tree:
         for pid in pids:
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
+                marked = self._is_marked(process)
+                if not marked and process.name().startswith("tmux"):
+                    continue
                 children.setdefault(process.ppid(), []).append(process)
-                if self._is_marked(process) or self._is_orphan(process):
+                if marked or self._is_orphan(process):
                     self._members[pid] = process
         parents = list(self._members)
         while parents:
