@@ -48,6 +48,7 @@ def test_agent_dies_with_a_runner_that_gets_sigkill(backlog, strays):
         assert wait_for(lambda: not strays.living)
 
 
+@pytest.mark.slow
 def test_restarted_runner_clears_up_after_one_that_died_with_its_keeper(rows, tmp_path):
     strays = Strays(tmp_path / "marked", ["child", "daemon"])
     rows.add()

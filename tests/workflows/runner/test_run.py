@@ -1,7 +1,6 @@
 """The loop, as `workboard run` shows it, on both providers."""
 
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -113,6 +112,7 @@ def test_runner_without_once_picks_up_later_work(rows):
         assert finish(runner).code == 0
 
 
+@pytest.mark.slow
 def test_broken_agent_does_not_burn_through_the_backlog(rows):
     for _ in range(8):
         rows.add()
@@ -153,11 +153,3 @@ def test_flags_override_the_file_and_unknown_keys_only_warn(rows):
     assert result.code == 0
     assert "ttl 1m, renew every 20s, skew 5s" in result.err
     assert re.search("warning: .*colour", result.err)
-
-
-def test_missing_telemetry_extra_warns_and_the_work_goes_on(rows, monkeypatch):
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:1")
-    monkeypatch.setitem(sys.modules, "workboard.adapters.telemetry.otlp", None)
-    result = rows.run("true")
-    assert result.code == 0
-    assert "workboard[telemetry]" in result.err

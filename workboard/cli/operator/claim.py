@@ -16,7 +16,7 @@ Key = Annotated[str, typer.Argument(metavar="KEY", help="The work key, such as g
 @app.command()
 def acquire(key: Key, remote: Remote = None, ttl: Ttl = None, skew: Skew = None, prefix: Prefix = None) -> None:
     """Claim a key. Exits 0 for won, 1 for held, 69 for unavailable."""
-    won = workflow.acquire(_claims(remote, ttl, skew, prefix), key)
+    won = workflow.acquire(session(), _claims(remote, ttl, skew, prefix), key)
     reply({"claim": won}, f"won {key} as {won.holder} until {_expiry(won)}")
 
 
@@ -38,7 +38,7 @@ def release(
     force: Annotated[bool, typer.Option("--force", help="Anyone's claim, as it is now.")] = False,
 ) -> None:
     """Delete this machine's claim on a key, or an expired one."""
-    gone = workflow.release(_claims(remote, ttl, skew, prefix), key, expect=expect, force=force)
+    gone = workflow.release(session(), _claims(remote, ttl, skew, prefix), key, expect=expect, force=force)
     reply({"claim": gone}, f"released {key}" if gone else f"{key} is not claimed")
 
 

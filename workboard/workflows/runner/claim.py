@@ -1,7 +1,7 @@
 """Git-ref claims by hand: take one, look at them, delete one safely, and clear out the expired."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workboard.adapters.git.refs import RemoteRefs
@@ -34,23 +34,26 @@ def connect(session: Session, warn: Callable[[str], None], **flags: object) -> R
     if policy.remote is None:
         raise InvalidError("no_remote", "no claims remote is named", "Give --remote URL, or set remote under [claims].")
     remote = RemoteRefs.named(policy.remote, Path.cwd())
-    return RefClaims(remote, policy.ref_prefix, Timing(policy.ttl, policy.skew), holder_name(session.settings.home))
+    return RefClaims(remote, policy.ref_prefix, Timing(policy.ttl, policy.skew), holder="")  # looking needs no name
 
 
-def acquire(claims: RefClaims, key: str) -> RefClaim:
+def acquire(session: Session, claims: RefClaims, key: str) -> RefClaim:
     claims.timing.checked()
-    return claims.acquire(key)[0]
+    return replace(claims, holder=holder_name(session.settings.home)).acquire(key)[0]
 
 
-def release(claims: RefClaims, name: str, *, expect: str | None = None, force: bool = False) -> RefClaim | None:
+def release(
+    session: Session, claims: RefClaims, name: str, *, expect: str | None = None, force: bool = False
+) -> RefClaim | None:
     """Delete this machine's own claim or an expired one; any other only by its commit, or by force."""
     claim = claims.find(name)
     if claim is None:
         return None
     if expect is not None and not (len(expect) >= 7 and claim.commit.startswith(expect.lower())):
         raise RefusedError("changed", f"the claim on {name} is at {claim.commit}, not {expect}", claim=claim)
-    by_hand_here = claim.state is Standing.LIVE and claim.holder == claims.holder and claim.runner is None
-    if not (expect or force or by_hand_here or claim.state is Standing.EXPIRED):
+    by_hand = claim.state is Standing.LIVE and claim.runner is None
+    ours = by_hand and claim.holder == holder_name(session.settings.home)
+    if not (expect or force or ours or claim.state is Standing.EXPIRED):
         refusal = claims.refusal(claim)
         refusal.hint = refusal.hint or "To delete it anyway, which fences its holder, add --force."
         raise refusal

@@ -4,7 +4,7 @@ import json
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -104,20 +104,14 @@ def counts_line(counters: Mapping[str, int]) -> str:
     return ", ".join(f"{name} {amount}" for name, amount in counters.items() if amount)
 
 
-@contextmanager
-def _exporting(health: RunnerHealth, warn: Callable[[str], None]) -> Iterator[Callable[[str, int], None]]:
-    if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT"):
-        try:
-            from workboard.adapters.telemetry.otlp import exporting
-        except ImportError:
-            warn("no counters are exported, since OpenTelemetry is not installed. Install workboard[telemetry].")
-        else:
-            if os.environ.get("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf") != "http/protobuf":
-                warn("counters are exported by http/protobuf, whatever OTEL_EXPORTER_OTLP_PROTOCOL says")
-            with exporting(health.id, {"provider": health.provider, "seat": health.seat}) as export:
-                yield export
-            return
-    yield lambda name, amount: None
+def _exporting(health: RunnerHealth, warn: Callable[[str], None]) -> AbstractContextManager[Callable[[str, int], None]]:
+    if not (os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT")):
+        return nullcontext(lambda name, amount: None)
+    from workboard.adapters.telemetry.otlp import exporting  # slow to import
+
+    if os.environ.get("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf") != "http/protobuf":
+        warn("counters are exported by http/protobuf, whatever OTEL_EXPORTER_OTLP_PROTOCOL says")
+    return exporting(health.id, {"provider": health.provider, "seat": health.seat})
 
 
 def _folder(home: Path) -> Path:
