@@ -12,12 +12,12 @@ from workboard.board import fleet
 from workboard.board.fleet import Restart
 from workboard.core.errors import RefusedError
 from workboard.core.leases import Instance
-from workboard.workflows.dispatch import process
+from workboard.workflows.dispatch import keys, process
 from workboard.workflows.dispatch.errands import Errand
 from workboard.workflows.dispatch.gates.at_seat import Visit, not_ready
 from workboard.workflows.dispatch.gates.before import Case
 from workboard.workflows.dispatch.gates.registry import HOST, SCREEN, SENDER
-from workboard.workflows.dispatch.look import Look, SeatState
+from workboard.workflows.dispatch.look import SeatState
 from workboard.workflows.dispatch.survey import Survey
 from workboard.workflows.dispatch.terminal import Terminal
 from workboard.workflows.readings import host
@@ -25,7 +25,6 @@ from workboard.workflows.work import identity, leases
 from workboard.workflows.work.session import Session
 
 _MOST_NAMED = 8  # a longer line would be folded into a placeholder by some terminals; `prime` names the rest
-_SHOWS = 5  # seconds
 
 
 class Reach(StrEnum):
@@ -80,7 +79,7 @@ def _revive(session: Session, order: ReviveOrder) -> Revival:
         successor = identity.current_instance(sitter, frozenset()) if sitter and sitter != order.token else None
         held = _record(session, order, successor)
 
-        look = terminal.steady_look()
+        look = keys.settled(terminal) if relaunch else terminal.steady_look()
         if look.state is SeatState.IDLE:
             return Revival(*_send(terminal, line_for(held)), relaunch)
         return Revival(Reach.NOT_STARTED if successor else Reach.TOLD, f"it is {not_ready(look).message}", relaunch)
@@ -118,24 +117,13 @@ def _record(session: Session, order: ReviveOrder, successor: Instance | None) ->
 
 
 def _send(terminal: Terminal, line: str) -> tuple[Reach, str]:
-    """Paste, look again, and only then press Enter, which on a permission prompt would approve it."""
     began = time.time()
-    terminal.paste(line)
-    time.sleep(terminal.vendor.paste_wait.total_seconds())
-    look = terminal.wait_for(lambda look: look.shows(line) or look.state is SeatState.PROMPT, _SHOWS)
-    if not look.shows(line):
-        return Reach.NOT_STARTED, f"text was pasted and Enter withheld, because it is {not_ready(look).message}"
-    terminal.press_enter()
-
-    def started(look: Look) -> bool:
-        return terminal.reports().since(began).received(line) or (look.working and not look.draft)
-
-    look = terminal.wait_for(started, _SHOWS)
-    if started(look):
-        return Reach.STARTED, "it was seen to start"
-    if look.shows(line):
-        return Reach.NOT_STARTED, "the line is still in its input box"
-    return Reach.UNKNOWN, f"no sign of a start; the terminal is {not_ready(look).message}"
+    try:
+        keys.paste(terminal, line)
+    except RefusedError as withheld:
+        return Reach.NOT_STARTED, withheld.message
+    outcome, detail = keys.outcome(terminal, line, began, keys.submit(terminal, line, began))
+    return Reach(outcome), detail
 
 
 REVIVE = Errand("revive", ReviveOrder, Revival, _revive)

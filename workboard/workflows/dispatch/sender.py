@@ -11,22 +11,17 @@ from workboard.adapters.host.tree import until
 from workboard.board.dispatches import DispatchLog
 from workboard.core.dispatches import Clear, Outcome, Send, Step
 from workboard.core.errors import RefusedError, WorkboardError
-from workboard.workflows.dispatch import process
+from workboard.workflows.dispatch import keys, process
 from workboard.workflows.dispatch.errands import Errand, Failure
-from workboard.workflows.dispatch.gates.at_seat import Visit, Wish, not_ready
+from workboard.workflows.dispatch.gates.at_seat import Visit, Wish
 from workboard.workflows.dispatch.gates.registry import CLEAR, EFFORT, GATES, SCREEN, SENDER
-from workboard.workflows.dispatch.look import Look, SeatState
+from workboard.workflows.dispatch.look import Look
 from workboard.workflows.dispatch.terminal import Terminal
 from workboard.workflows.work.session import Session
 
 # Seconds. Each wait ends as soon as what it waits for is seen.
-_PASTE_SHOWS = 5
 _ENTER_TAKES = 2
-_CLEAR_SETTLES = 15
 _CLEAR_REPORTED = 3
-_START_SHOWS = 5
-
-_PAST_WAITING = (SeatState.PROMPT, SeatState.ABSENT, SeatState.EXITED)
 
 
 @dataclass(frozen=True)
@@ -72,7 +67,7 @@ class _Sender:
         restarts = vendor.clear_by == "restart"
         look = self._restart() if restarts else self._submit_clear(vendor.clear_command)
         if not look.shows(vendor.clear_command):
-            look = self._settled()
+            look = keys.settled(self.terminal)
         CLEAR.enforce(Visit(look, clear_command=vendor.clear_command))
         seen = restarts or (vendor.clear_confirmed_by == "screen" and look.fresh) or self._await_clear_hook()
         self.clear = Clear.CONFIRMED if seen else Clear.UNCONFIRMED
@@ -85,23 +80,12 @@ class _Sender:
             raise RefusedError(CLEAR.name, error.message, error.hint) from error
 
     def _submit_clear(self, command: str) -> Look:
-        self.terminal.paste(command)
-        look = self._await_paste(command)
-        self._require(command, look)
+        look = keys.paste(self.terminal, command)
         for _ in range(2):  # the look that ends the first wait is the one that allows the second Enter
             if look.shows(command):
                 self.terminal.press_enter()
                 look = self.terminal.wait_for(lambda look: not look.shows(command), _ENTER_TAKES)
         return look
-
-    def _settled(self) -> Look:
-        """The box empties before the new conversation is ready, and text pasted in between can be lost."""
-        deadline = time.monotonic() + _CLEAR_SETTLES
-        while True:
-            look = self.terminal.steady_look()
-            if look.state in (SeatState.IDLE, *_PAST_WAITING) or time.monotonic() >= deadline:
-                return look
-            time.sleep(0.2)
 
     def _await_clear_hook(self) -> bool:
         """Codex reports a clear only with the next prompt, and a terminal without hooks never does: no use waiting."""
@@ -117,46 +101,17 @@ class _Sender:
         line = line_for(self.order.row)
         self._announce(Step.PASTING)
         SCREEN.enforce(Visit(self.terminal.look()))
-        self.terminal.paste(line)
-        self._require(line, self._await_paste(line))
+        keys.paste(self.terminal, line)
         self._announce(Step.SUBMITTING)
-        self._require(line, self.terminal.look())  # the board may have kept us waiting
+        keys.require_shown(line, self.terminal.look())  # the board may have kept us waiting
         self.submitted = True
-        self.terminal.press_enter()
-
-        def received() -> bool:
-            return self.terminal.reports().since(self.began).received(line)
-
-        def at_work(look: Look) -> bool:
-            return look.working and not look.draft
-
-        look = self.terminal.wait_for(lambda look: received() or at_work(look) or _is_gone(look), _START_SHOWS)
-        if self.clear is not Clear.CONFIRMED and at_work(look) and self.terminal.reports().events:
+        look = keys.submit(self.terminal, line, self.began)
+        if self.clear is not Clear.CONFIRMED and keys.at_work(look) and self.terminal.reports().events:
             # Codex shows that it is working a moment before its hooks report the clear and the line.
-            self.terminal.wait_for(lambda _: received(), _CLEAR_REPORTED)
+            self.terminal.wait_for(lambda _: keys.received(self.terminal, line, self.began), _CLEAR_REPORTED)
         if self._hook_reported_clear():
             self.clear = Clear.CONFIRMED
-        if received():
-            return Outcome.STARTED, "its hook reported the line"
-        if at_work(look):
-            return Outcome.STARTED, "its screen shows it working"
-        if look.shows(line):
-            return Outcome.NOT_STARTED, "the line is still in its input box"
-        return Outcome.UNKNOWN, f"no sign of a start; the terminal is {not_ready(look).message}"
-
-    def _await_paste(self, text: str) -> Look:
-        """Terminals take an Enter that follows a paste too closely for part of the paste."""
-        deadline = time.monotonic() + _PASTE_SHOWS
-        while True:
-            time.sleep(max(self.terminal.vendor.paste_wait.total_seconds(), 0.05))
-            look = self.terminal.look()
-            if look.shows(text) or look.state in _PAST_WAITING or time.monotonic() >= deadline:
-                return look
-
-    def _require(self, text: str, look: Look) -> None:
-        if not look.shows(text):
-            message, hint = not_ready(look)
-            raise RefusedError(SCREEN.name, f"text was pasted and Enter withheld, because it is {message}", hint)
+        return keys.outcome(self.terminal, line, self.began, look)
 
     def _announce(self, step: Step) -> None:
         self.log.step(self.order.dispatch, step, began=self.began, clear=self.clear)
@@ -164,10 +119,6 @@ class _Sender:
     def _close(self, outcome: Outcome, detail: str, gate: str | None = None) -> Send:
         send = Send(self.order.seat, self.order.row, outcome, gate, detail, self.clear)
         return self.log.close(self.order.dispatch, send, certain=not self.submitted)
-
-
-def _is_gone(look: Look) -> bool:
-    return look.dead or look.state is SeatState.ABSENT
 
 
 SEND = Errand("send", SendOrder, Send, lambda session, order: _Sender(session, order).run())
