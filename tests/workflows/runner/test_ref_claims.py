@@ -2,14 +2,17 @@ import getpass
 import hashlib
 import json
 import socket
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.remotes import BareRemote, git
+from workboard.adapters.git import refs
 from workboard.adapters.git.refs import RemoteRefs
 from workboard.core.claims import Standing, Timing
 from workboard.core.errors import InvalidError, LeaseLostError, RefusedError, UnavailableError
@@ -47,9 +50,17 @@ def test_claim_is_one_ref_whose_message_is_the_record(claims, remote):
     git(remote.path, "fsck", "--strict")
 
 
-def test_thirty_racers_with_one_name_and_one_clock_give_one_winner(claims):
+def test_thirty_racers_with_one_name_and_one_clock_give_one_winner(claims, monkeypatch):
     moment = datetime.now(UTC)
     twin = replace(claims, now=lambda: moment)
+    all_have_looked, put = threading.Barrier(30), RemoteRefs.put
+
+    def put_together(*args, **expected):
+        all_have_looked.wait()
+        return put(*args, **expected)
+
+    monkeypatch.setattr(RemoteRefs, "put", put_together)
+    monkeypatch.setattr(refs, "time", SimpleNamespace(time=moment.timestamp, sleep=time.sleep))
 
     def race(_):
         try:

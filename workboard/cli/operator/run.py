@@ -19,7 +19,7 @@ app = commands()
 
 @app.command()
 def run(
-    command: Annotated[list[str], typer.Argument(metavar="-- CMD...", help="The agent. Its input is the brief.")],
+    command: Annotated[list[str], typer.Argument(metavar="CMD", help="The agent, after --. Its input is the brief.")],
     once: Annotated[bool, typer.Option("--once", help="Try each eligible item once, then exit.")] = False,
     claims: Annotated[ClaimProvider | None, typer.Option(help="board for rows, git-ref for a forge's issues.")] = None,
     repo: options.Repo = None,

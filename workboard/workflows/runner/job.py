@@ -13,6 +13,7 @@ from workboard.adapters.host.clock import uptime
 from workboard.adapters.host.fence import Fenced
 from workboard.adapters.host.jobs import governed
 from workboard.adapters.host.keeper import Ending, Exit, Launch
+from workboard.adapters.usage import headless
 from workboard.core.durations import format_duration
 from workboard.core.errors import LeaseLostError, UnavailableError, WorkboardError
 from workboard.core.files import write_whole
@@ -89,6 +90,7 @@ class Job:
         crew = self._crew
         self._folder.mkdir(mode=0o700, parents=True)
         self._log.touch(mode=0o600)
+        headless.follow(crew.home, crew.seat, self._log)
         place = crew.provider.prepare([kept.claim for kept in self._held], self._folder)
         # Claiming the rest of a batch, and the checkout, took time.
         self._started = [kept for kept in self._held if kept.confirm()]
