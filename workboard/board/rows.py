@@ -28,8 +28,11 @@ class Filter(NamedTuple):
 
 
 class Released(NamedTuple):
+    """`outside_paths` are changed files that the rows did not declare, or None if the worktree can't be read."""
+
     rows: tuple[Row, ...]
     still_held: tuple[int, ...]
+    outside_paths: tuple[str, ...] | None = ()
 
 
 def ls(board: Board, wanted: Filter) -> Listing:

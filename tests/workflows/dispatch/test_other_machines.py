@@ -134,3 +134,18 @@ def test_another_machines_newer_reading_shows_in_the_budget_and_closes_the_gate_
     second.sshd.terminate()
     second.sshd.wait()
     assert world.workboard("budget", "--json").json["unread_hosts"] == ["second"]
+
+
+def test_a_seat_that_dies_on_another_machine_is_seen_and_restarted_there(floor, world, second):
+    world.repo()
+    floor.run(0, "seat", "launch", "b")
+    second.tmux.type("b", "/act hold", "Enter")
+    wait_for(lambda: "/act" not in second.tmux.screen("b"))
+    row = world.add(repo="api")
+    floor.dispatch(0, row, "b")
+    wait_for(lambda: f"Took row {row}" in second.tmux.screen("b"))
+    floor.run(0, "seat", "stop", "b")
+    assert floor.run(0, "fleet", "status")["units"][0]["symptoms"] == ["process_gone"]
+    assert floor.run(0, "fleet", "restart")["restarts"][0]["outcome"] == "started"
+    floor.await_row(row, "in_review")
+    assert len(list(second.home.glob("worktrees/*/*/.git"))) == 1

@@ -4,13 +4,15 @@ import typer
 
 from workboard.cli import options, render
 from workboard.cli.frame import commands, session
-from workboard.cli.output import reply
+from workboard.cli.output import reply, warn
 from workboard.core.errors import InvalidError
 from workboard.core.leases import name_rows
 from workboard.core.rows import Proof, State
 from workboard.workflows.work import release as workflow
 
 app = commands()
+
+_MOST_NAMED = 20
 
 
 @app.command()
@@ -38,5 +40,8 @@ def release(
         raise InvalidError("usage", "say how it ended", "Add --to in_review, done, ready, blocked or cancelled.")
     else:
         released = workflow.release(session(), to, ids or (), given, fence=fence, unit=unit, open_pr=open_pr)
+    if outside := released.outside_paths:
+        more = f" and {len(outside) - _MOST_NAMED} more" if len(outside) > _MOST_NAMED else ""
+        warn(f"changed outside the declared paths: {', '.join(outside[:_MOST_NAMED])}{more}")
     kept = [f"still held: {name_rows(released.still_held)}"] if released.still_held else []
     reply(released._asdict(), *map(render.row_line, released.rows), *kept)

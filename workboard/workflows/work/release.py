@@ -10,7 +10,7 @@ from workboard.core import text
 from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.leases import Lease
 from workboard.core.rows import Proof, State
-from workboard.workflows.work import evidence, review_rows
+from workboard.workflows.work import evidence, reservations, review_rows
 from workboard.workflows.work.leases import claimant, remember
 from workboard.workflows.work.publish import publish
 from workboard.workflows.work.session import Session
@@ -63,9 +63,10 @@ def _release(
     proofs = (
         {row: evidence.proof(session, rows.show(session.board, row), to, given, lease) for row in ids} if to else {}
     )
+    outside = reservations.outside_paths(session, lease)
     # The fence is that of the lease whose work was just checked.
     who = claimant(session, ids, fence=lease.fence)
     released = rows.release(session.board, who, to, proofs, reason=given.reason, force=force)
     if to == State.IN_REVIEW:
         review_rows.request_for(session, lease.repo, ids)
-    return released
+    return released._replace(outside_paths=outside)

@@ -10,7 +10,10 @@ begin
   perform known_row(id) from unnest(wanted) id;
   perform refuse_other_instance(l) from leases l where seat = actor and ended_at is null and instance <> args ->> 'instance';
 
-  select * into lease from leases where seat = actor and unit = coalesce(args ->> 'unit', '') and ended_at is null;
+  -- A lead that asks again for a unit's rows need not know its name.
+  select * into lease from leases where seat = actor and ended_at is null
+    and (unit = coalesce(args ->> 'unit', '') or args ->> 'unit' is null and held_rows(fence) = wanted)
+  order by held_rows(fence) = wanted desc limit 1;
   if found then
     held := held_rows(lease.fence);
     -- Asking again is how a take that crashed is repaired. One that crashed under --next never learnt its row.
