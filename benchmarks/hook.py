@@ -19,7 +19,7 @@ CALLS = {
 def run() -> Iterator[Figure]:
     with fresh_board(ROSTER) as board:
         seat = replace(board, env={**board.env, "WORKBOARD_SEAT": "claude-1", "WORKBOARD_INSTANCE": "bench"})
-        seat.call("work-task", "add", "Hold a lease", "--kind", "research", "--body", "Find out.", "--ready")
+        seat.call("work-task", "add", "Hold a lease", "--kind", "research", "--ready", "--waive-brief", "timing")
         seat.call("work-task", "take", "1")
         hook = partial(seat.call, "workboard", "hook", "claude")
         cases = {name: partial(hook, stdin=json.dumps(call)) for name, call in CALLS.items()}

@@ -7,17 +7,23 @@ import pytest
 from tests.support.model_api.script import Step
 from tests.support.real_seats import SEAT, real_seat
 from tests.support.world import git
-from workboard.adapters.hooks import leases
+from workboard.adapters.hooks import leases, records
+from workboard.workflows.dispatch.sender import line_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
 TAKE = r"work-task take (\d+)"
+KEYS = {
+    "claude": ', model = "opus", effort = "high"',
+    "codex": ', model = "gpt-6.3-astra", effort = "high"',
+    "gemini": ', model = "gemini-3.8-flash"',
+}
 
 
-@pytest.fixture(params=["claude", "codex", "gemini"])
+@pytest.fixture(params=KEYS)
 def seat(request, board_url, monkeypatch):
-    with real_seat(request.param, board_url, monkeypatch) as seat:
-        seat.repository = seat.world.repo()
+    with real_seat(request.param, board_url, monkeypatch, KEYS[request.param]) as seat:
+        seat.world.repo()
         seat.launch()
         yield seat
 
@@ -42,7 +48,9 @@ def test_a_dispatched_agent_forgets_takes_works_and_then_releases(seat):
     assert str(worktree) in taken
     for turn in seat.model.turns()[asked_before:]:
         assert not turn.mentions("EARLIER-WORD")
-        assert turn.mentions("a seat on a shared work board")
+        assert turn.mentions("a seat on a shared work board")  # the seat instructions
+        assert turn.mentions("You hold no lease")  # the start hook's primer
+    assert records.read(seat.world.home, SEAT).received(line_for(row))
 
     seat.await_state("idle")
     commit = f"git -C {worktree} commit --allow-empty -m Work"
@@ -70,6 +78,14 @@ def test_a_dispatch_at_a_permission_prompt_leaves_it_unanswered(seat):
     assert "/clear" not in seat.pane.screen()
 
     seat.pane.choose("(Yes|Allow once)", until=proof.exists)  # the prompt was live all along
+
+
+@pytest.mark.parametrize("seat", ["claude"], indirect=True)
+def test_a_background_shell_that_would_outlive_the_clear_stops_a_dispatch(seat):
+    seat.pane.run(Step("sleep 600", background=True))
+    seat.pane.until(lambda: records.read(seat.world.home, SEAT).background)
+    sent = dispatch(seat, seat.world.add(kind="research"), code=1)
+    assert (sent["outcome"], sent["gate"]) == ("stopped", "screen")
 
 
 def test_two_agents_under_one_seat_name_cannot_release_each_others_lease(seat):

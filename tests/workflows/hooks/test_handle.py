@@ -117,6 +117,12 @@ def test_a_cleared_conversation_is_told_what_its_seat_holds(world, tmp_path, ven
     assert hook(vendor, "SessionStart.clear", url=f"host={tmp_path}/nowhere") == Reply()
 
 
+def test_gemini_is_primed_with_the_first_prompt_after_a_clear(world):
+    hook("gemini", "SessionStart.clear")
+    assert "You hold no lease" in hook("gemini", "BeforeAgent").stdout
+    assert hook("gemini", "BeforeAgent") == Reply()
+
+
 def test_a_board_that_is_down_costs_the_agent_nothing_and_is_tried_again(world, tmp_path):
     reach_half_life(world, take(world))
     assert hook(url=f"host={tmp_path}/nowhere") == Reply()

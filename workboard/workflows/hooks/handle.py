@@ -43,10 +43,17 @@ def _guard(call: Call) -> str | None:
 
 def _news(settings: Settings, seat: str, call: Call) -> str:
     is_due = call.event.kind is not Kind.EXIT and bool(leases.due(settings.home, seat, settings.instance))
-    is_start = call.event.kind in (Kind.START, Kind.CLEAR)
+    is_start = _starts_conversation(settings, seat, call)
     if not (is_due or is_start):
         return ""
     from workboard.workflows.hooks import news
 
     losses = news.renew_due(settings, seat, call.event.session, can_tell=replies.can_tell(call)) if is_due else ""
     return "\n\n".join(filter(None, [losses, news.primer(settings) if is_start else ""]))
+
+
+def _starts_conversation(settings: Settings, seat: str, call: Call) -> bool:
+    if call.name == "BeforeAgent":  # Gemini CLI drops what the hook of a clear says, so its next prompt carries it
+        newest = records.read(settings.home, seat, settings.instance).events[-2:]
+        return [event.kind for event in newest] == [Kind.CLEAR, Kind.RECEIPT]
+    return call.event.kind in (Kind.START, Kind.CLEAR)
