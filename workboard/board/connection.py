@@ -29,6 +29,7 @@ SCHEMA_LEVEL = 1
 Answer = dict[str, Any]
 Connection = psycopg.Connection[DictRow]
 
+_REMEMBERED_SECONDS = 1800  # half the time that the board keeps an answer; a later retry could write twice
 _REFUSALS = {"refused": RefusedError, "invalid": InvalidError, "lost": LeaseLostError}
 # Unless the URL says otherwise: give up on a silent server, and notice a connection that has half died.
 _DEFAULTS = {
@@ -75,11 +76,11 @@ class Board:
     def call(self, verb: str, seat: str | None, args: Mapping[str, object]) -> Answer:
         """Make one write. Its request id makes a retry safe: the board answers a repeat from its record."""
         statement = "select workboard.call(%s, %s, %s, %s) as answer"
-        return _accepted(self._execute(statement, (verb, uuid.uuid4(), seat, _json(args)), writes=True)[0]["answer"])
+        return accepted(self._execute(statement, (verb, uuid.uuid4(), seat, as_jsonb(args)), writes=True)[0]["answer"])
 
     def read(self, question: str, seat: str | None, args: Mapping[str, object]) -> Answer:
         statement = "select workboard.read(%s, %s, %s) as answer"
-        return _accepted(self.query(statement, (question, seat, _json(args)))[0]["answer"])
+        return accepted(self.query(statement, (question, seat, as_jsonb(args)))[0]["answer"])
 
     def query(self, statement: LiteralString, params: Sequence[object] | Mapping[str, object] = ()) -> list[DictRow]:
         """Run one statement that is safe to repeat."""
@@ -117,6 +118,7 @@ class Board:
     def _execute(
         self, statement: LiteralString, params: Sequence[object] | Mapping[str, object], *, writes: bool
     ) -> list[DictRow]:
+        started = time.time()
         deadline: float | None = None
         in_doubt = False
         while True:
@@ -136,8 +138,8 @@ class Board:
                 failure = _explained(error)
                 if not (dropped or in_doubt or isinstance(error, psycopg.errors.SerializationFailure)):
                     raise failure from error
-            # The wall clock, because it counts a suspend: the board forgets a request after an hour.
-            deadline = deadline or time.time() + self.patience
+            # The wall clock, because it counts a suspend.
+            deadline = deadline or min(time.time() + self.patience, started + _REMEMBERED_SECONDS)
             time.sleep(0.05)
             if time.time() < deadline:
                 continue
@@ -147,7 +149,7 @@ class Board:
             raise failure
 
 
-def _json(args: Mapping[str, object]) -> Jsonb:
+def as_jsonb(args: Mapping[str, object]) -> Jsonb:
     # A database whose encoding is SQL_ASCII takes UTF-8 bytes but not \u escapes.
     return Jsonb(plain(args), dumps=partial(json.dumps, ensure_ascii=False))
 
@@ -161,7 +163,7 @@ def _check_level(connection: Connection) -> None:
         raise InvalidError("old_board", "the board is older than this program", "Run: workboard db upgrade")
 
 
-def _accepted(answer: Answer) -> Answer:
+def accepted(answer: Answer) -> Answer:
     if not answer["ok"]:
         refusal = _REFUSALS.get(answer["status"], RefusedError)
         raise refusal(answer["code"], answer["message"], answer["hint"], **answer["details"])

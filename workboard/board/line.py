@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import psycopg
 
-from workboard.board.connection import Answer, Board, Connection, _accepted, _json
+from workboard.board.connection import Answer, Board, Connection, accepted, as_jsonb
 from workboard.core.errors import UnavailableError
 
 FIRST_DEADLINE = 1.0
@@ -36,14 +36,14 @@ class Line:
             with _cut_after(self._deadline, connection):
                 if connection is not self._connection:
                     self._listen(connection)
-                answer = self._board.query(statement, (name, seat, _json(args)))[0]["answer"]
+                answer = self._board.query(statement, (name, seat, as_jsonb(args)))[0]["answer"]
         except UnavailableError:
             # The server may be slow and not gone, so the next try gets longer.
             self._deadline = min(2 * self._deadline, LONGEST_DEADLINE)
             self.close()
             raise
         self._deadline = max(FIRST_DEADLINE, 4 * (time.monotonic() - began))
-        return _accepted(answer)
+        return accepted(answer)
 
     def wait(self, seconds: float) -> bool:
         """Sleep, and return True early if the board may have changed. False proves nothing."""
