@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.world import finish
+
 
 @pytest.fixture
 def row(world):
@@ -33,6 +35,21 @@ def test_an_answer_unblocks_the_row_wakes_the_asker_and_stays_on_the_row(world, 
     assert "Use 8080" in inbox(world, "a")[0]
     assert "Use 8080" in world.ok("show", row)["row"]["notes"][0]["text"]
     assert world.fails(1, "answer", question, "Or 9090")["code"] == "state"
+
+
+def test_an_answer_ends_the_askers_watch(world, row):
+    question = ask(world)
+    watcher = world.spawn("work-task", "watch", "inbox", "--timeout", "2m", seat="a")
+    world.ok("answer", question, "Use 8080")
+    woken = finish(watcher)
+    assert (woken.code, woken.out.split()[0]) == (0, "MESSAGE")
+
+
+@pytest.mark.parametrize("closing", [("done", "--evidence"), ("cancelled", "--reason")])
+def test_a_question_closed_by_hand_frees_its_row_too(world, row, closing):
+    world.ok("move", ask(world), *closing, "Any port will do")
+    assert (world.row(row)["state"], world.row(row)["waiting_for"]) == ("ready", [])
+    assert "Any port will do" in inbox(world, "a")[0]
 
 
 def test_a_row_waits_for_all_its_questions(world, row):

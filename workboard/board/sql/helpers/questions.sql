@@ -38,3 +38,39 @@ begin
   from seats where vendor = 'human' and active and name is distinct from actor;
   return question;
 end $$;
+
+-- If the row that was `before` is a question that has just been closed, free what waited for it and tell those who did.
+create or replace function settle_question(actor text, before rows) returns jsonb language plpgsql as $$
+declare
+  question rows := known_row(before.id);
+  waiters bigint[];
+  news text;
+  waiter rows;
+  unblocked bigint[] := '{}';
+  woken text[];
+begin
+  if question.kind <> 'question' or question.state not in ('done', 'cancelled') or before.state in ('done', 'cancelled') then
+    return '{}';
+  end if;
+  waiters := array(select row_id from dependencies where after_id = question.id order by 1);
+  news := format(E'Question %s (%s) is %s:\n%s', question.id, (select title from briefs where row_id = question.id),
+                 case question.state when 'done' then 'answered' else 'cancelled' end, coalesce(question.evidence, question.reason));
+  delete from dependencies where after_id = question.id and question.state = 'cancelled';
+
+  for waiter in select * from rows where id = any (waiters) order by id loop
+    perform add_note(actor, waiter.id, news);
+    -- A row that someone has since blocked for another reason stays blocked.
+    continue when waiter.state <> 'blocked' or waiter.reason <> question_reason(question.id);
+    if open_questions(waiter.id) = '{}' then
+      perform change_state(actor, waiter, 'ready', '{}');
+      unblocked := unblocked || waiter.id;
+    else
+      perform change_state(actor, waiter, 'blocked', jsonb_build_object('reason', question_reason((open_questions(waiter.id))[1])));
+    end if;
+  end loop;
+
+  woken := array(select name from seats where active and name is distinct from actor
+                 and (name = question.created_by or name in (select (lease_on(id)).seat from unnest(waiters) id)) order by 1);
+  perform send_message(actor, seat, 'answer', coalesce(waiters[1], question.id), news) from unnest(woken) seat;
+  return jsonb_build_object('unblocked', unblocked, 'woken', woken);
+end $$;

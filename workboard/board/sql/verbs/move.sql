@@ -11,5 +11,6 @@ begin
                    format('Read it again: work-task show %s', target.id));
   end if;
   perform change_state(actor, target, args ->> 'to', coalesce(args -> 'proof', '{}'));
+  perform settle_question(actor, target) where target.kind = 'question';
   return jsonb_build_object('row', row_json(target.id));
 end $$;

@@ -28,35 +28,13 @@ end $$;
 create or replace function verb_answer(actor text, args jsonb) returns jsonb language plpgsql as $$
 declare
   question rows := known_row((args ->> 'id')::bigint);
-  title text := (select title from briefs where row_id = question.id);
-  answer text := format(E'Answer to question %s (%s):\n%s', question.id, title, args ->> 'text');
-  waiters bigint[] := array(select row_id from dependencies where after_id = question.id order by 1);
-  woken text[];
-  waiter rows;
-  unblocked bigint[] := '{}';
 begin
   perform check_answerable(actor, question);
   if (lease_on(question.id)).fence is not null then
     perform end_holds(own_lease(actor, args), array[question.id], 'released', actor, 'done', null);
   end if;
   perform change_state(actor, question, 'done', jsonb_build_object('evidence', args -> 'text'));
-
-  for waiter in select * from rows where id = any (waiters) order by id loop
-    perform add_note(actor, waiter.id, answer);
-    -- A row that someone has since blocked for another reason stays blocked.
-    continue when waiter.state <> 'blocked' or waiter.reason <> question_reason(question.id);
-    if open_questions(waiter.id) = '{}' then
-      perform change_state(actor, waiter, 'ready', '{}');
-      unblocked := unblocked || waiter.id;
-    else
-      perform change_state(actor, waiter, 'blocked', jsonb_build_object('reason', question_reason((open_questions(waiter.id))[1])));
-    end if;
-  end loop;
-
-  woken := array(select name from seats where active and name <> actor
-                 and (name = question.created_by or name in (select (lease_on(id)).seat from unnest(waiters) id)) order by 1);
-  perform send_message(actor, seat, 'answer', coalesce(waiters[1], question.id), answer) from unnest(woken) seat;
-  return jsonb_build_object('question', row_json(question.id), 'unblocked', unblocked, 'woken', woken);
+  return jsonb_build_object('question', row_json(question.id)) || settle_question(actor, question);
 end $$;
 
 create or replace function check_answerable(actor text, question rows) returns void language plpgsql stable as $$
