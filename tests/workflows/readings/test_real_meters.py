@@ -1,6 +1,7 @@
 """The real Codex and Claude Code, told their quota by the mock model API's headers."""
 
 import pytest
+
 from tests.support.real_seats import SEAT, real_seat
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
@@ -40,3 +41,16 @@ def test_rate_limit_headers_show_in_the_budget_and_close_the_gate(vendor, board_
         seat.pane.until(lambda: "a turn" not in seat.pane.screen())
         seat.await_state("idle")
         assert budget()["data_at"] == before
+
+
+def test_a_headless_claude_code_feeds_the_meter_that_then_stops_its_runner(board_url, monkeypatch):
+    with real_seat("claude", board_url, monkeypatch) as seat:
+        seat.rig.subscribe()
+        seat.model.set_quota(short=93, weekly=61)
+        agent = ["claude", "-p", "--output-format", "stream-json", "--verbose"]
+        run = ["workboard", "run", "--once", "--as", SEAT, "--", *agent]
+        seat.world.add(kind="research")
+        seat.rig.run(*run)
+        seat.world.add(kind="research")
+        refused = seat.rig.run(*run)
+        assert (refused.returncode, "7% left" in refused.stderr) == (1, True), refused
