@@ -5,6 +5,7 @@ import tomllib
 import pytest
 
 from tests.support.hook_payloads import FOLDER
+from tests.support.world import run_in_process
 from workboard.adapters.agent_config import jsonc
 from workboard.core.errors import InvalidError
 from workboard.core.settings import Settings
@@ -195,3 +196,10 @@ def test_a_vendor_without_hooks_is_refused(user, where, vendor, code):
     with pytest.raises(InvalidError) as refused:
         set_up(where, vendor)
     assert refused.value.code == code
+
+
+def test_the_command_names_the_files_it_changed_and_needs_no_board(user):
+    changed = [str(user / ".gemini" / name) for name in ("settings.json", "GEMINI.md")]
+    assert run_in_process("workboard", ["setup", "gemini", "--json"]).json["changed"] == changed
+    assert run_in_process("workboard", ["setup", "gemini"]).out.startswith("gemini is set up already")
+    assert run_in_process("workboard", ["setup", "gemini", "--undo", "--json"]).json["changed"] == changed
