@@ -80,6 +80,8 @@ def _as_json_schema(node):
             node["type"] = [node["type"], "null"]
         if "enum" in node:
             node["enum"] = [*node["enum"], None]
+        if "allOf" in node:
+            node["anyOf"] = [{"allOf": node.pop("allOf")}]
         for key in ("oneOf", "anyOf"):
             if key in node:
                 node[key] = [*node[key], {"type": "null"}]

@@ -1,8 +1,13 @@
+from functools import partial
+
 import pytest
 
 from tests.support.forges.github_server import Reply, error
-from tests.support.forges.site import git
+from tests.support.forges.site import commit, git
 from tests.support.world import finish
+from workboard.board import reviews
+from workboard.core.errors import RefusedError
+from workboard.core.rows import Proof, State
 from workboard.workflows.review import merge
 
 
@@ -121,3 +126,16 @@ def test_merges_that_race_all_land_and_each_only_once(world, plain_project):
     assert {result.code for result in results} <= {0, 1}, results
     assert [plain_project.state(row) for row in rows] == ["done"] * 4
     assert git(plain_project.site.origin, "rev-list", "--count", "main") == "5"
+
+
+def test_a_row_that_was_released_again_is_not_closed_on_what_was_read_before(world, plain_project):
+    row = plain_project.submit()
+    session = world.session()
+    (seen,) = reviews.changes(session.board, [row])
+    commit(plain_project.take(row), {"more": "more\n"})
+    close = partial(reviews.settle, session.board, None, seen, State.DONE, Proof(evidence="merged"))
+    with pytest.raises(RefusedError, match="is held by"):
+        close()
+    plain_project.release()
+    with pytest.raises(RefusedError, match="changed just now"):
+        close()

@@ -99,7 +99,7 @@ class _Lane:
         # The culprit is proven one only on top of the changes before it, so it is returned once they have landed.
         if (yield from self._land(batch[:first])) and red:
             culprit = batch[first].submission
-            note = f"{red.failure} with {culprit.pull.head[:12]} merged, and passed without it. Log: {red.log}"
+            note = f"{red.failure} once {culprit.pull.head[:12]} was joined, and passed before. Log: {red.log}"
             yield self._return(culprit, "gate_failed", note, red.tail)
 
     def _join(self, base: str) -> Generator[Outcome, None, list[Joined]]:
