@@ -26,8 +26,15 @@ def is_gone(pid):
         return True
 
 
+def name_of(process):
+    try:
+        return process.name()
+    except psutil.NoSuchProcess:
+        return ""
+
+
 def sleepers(tree):
-    return [process for process in tree.processes() if process.name() == "sleep"]
+    return [process for process in tree.processes() if name_of(process) == "sleep"]
 
 
 @contextmanager

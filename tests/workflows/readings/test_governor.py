@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from tests.support.jobs import DETACH, SLEEP, is_gone, is_stopped, shell_tree, sleepers
+from tests.support.jobs import DETACH, SLEEP, is_gone, is_stopped, name_of, shell_tree, sleepers
 from tests.support.world import BIN, finish, wait_for
 from workboard.adapters.host import freezer, frozen, jobs
 from workboard.adapters.host.tree import send
@@ -111,10 +111,10 @@ def test_a_terminal_and_a_workboard_command_inside_a_job_keep_running(world, gov
     tmux = f"tmux -f /dev/null -S {socket} new-session -d 'exec cat'"
     job = launch(f"{tmux}; {SLEEP} | {BIN}/work-task add Title --body-file - --as a")
     (tree,) = [each.tree(world.home) for each in jobs.launched(world.home)]
-    wait_for(lambda: {"cat", "work-task"} <= {process.name() for process in tree.processes()})
+    wait_for(lambda: {"cat", "work-task"} <= {name_of(process) for process in tree.processes()})
     governor.step(CRITICAL, 0)
     assert is_stopped(job)
-    running = {process.name()[:4] for process in tree.processes() if not is_stopped(process)}
+    running = {name_of(process)[:4] for process in tree.processes() if not is_stopped(process)}
     assert running == {"tmux", "cat", "work"}
 
 
@@ -126,8 +126,10 @@ def test_a_postgres_server_that_a_job_restarted_is_neither_frozen_nor_ended(worl
         governor.step(CRITICAL, 0)
         assert is_stopped(job)
         assert subprocess.run([*shlex.split(env), "db", "status"], capture_output=True, timeout=60).returncode == 0
+        (pid_file,) = world.home.glob("**/postmaster.pid")
+        server = int(pid_file.read_text().split()[0])
         assert jobs.launched(world.home)[0].tree(world.home).end()
-        assert subprocess.run([*shlex.split(env), "db", "status"], capture_output=True, timeout=60).returncode == 0
+        assert (is_gone(job.pid), is_gone(server)) == (True, False)
     finally:
         subprocess.run([*shlex.split(env), "db", "stop"], capture_output=True)
 
