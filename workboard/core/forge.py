@@ -76,6 +76,9 @@ class Issue:
     is_pull: bool
     created_at: datetime
     updated_at: datetime
+    closed_at: datetime | None = None
+    state_reason: str | None = None
+    comment_count: int | None = None
 
 
 @dataclass(frozen=True)
@@ -172,6 +175,9 @@ class HostedForge(Forge, Protocol):
 
     def open_issues(self, *labels: str) -> list[Issue]:
         """Open issues that have every one of the labels, oldest first. No pull requests."""
+
+    def all_issues(self) -> list[Issue]:
+        """Open and closed issues, oldest first. No pull requests."""
 
     def comments(self, number: int) -> list[Comment]:
         """The conversation of an issue or a pull request, by ascending id."""

@@ -72,6 +72,13 @@ def test_open_issues_have_every_label_asked_for_and_no_pull_requests(site, forge
     assert forge.issue(pull.number).is_pull
 
 
+def test_all_issues_include_the_closed_ones_and_no_pull_requests(site, forge, pull):
+    site.close(site.add_issue("Closed"))
+    site.add_comment(site.add_issue("Open"), "A word.")
+    seen = [(issue.title, bool(issue.closed_at), issue.comment_count) for issue in forge.all_issues()]
+    assert seen == [("Closed", True, 0), ("Open", False, 1)]
+
+
 def test_a_comment_comes_back_as_written_under_the_tokens_account(forge, pull):
     posted = forge.comment(pull.number, "first line\n\n`ünïcode` <b>")
     assert forge.comments(pull.number) == [posted]

@@ -63,9 +63,9 @@ class Description:
         return {name: self._blank(fields[name]) if name in fields else None for name in lacking} | given
 
     def _blank(self, schema):
-        schema = self._form(schema)
-        if schema.get("nullable"):
+        if self._resolved(schema).get("nullable"):
             return None
+        schema = self._form(schema)
         if "enum" in schema:
             return schema["enum"][0]
         if schema.get("type", "object") == "object":

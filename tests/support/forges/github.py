@@ -52,7 +52,7 @@ class GitHubSite(HostedSite):
         self.items[number]["labels"].append({"name": name})
 
     def close(self, number):
-        self.items[number] |= {"state": "closed", "updated_at": stamp()}
+        self.items[number] |= {"state": "closed", "updated_at": stamp(), "closed_at": stamp()}
 
     def set_check(self, commit, name, state):
         """A commit status: pending, success, failure or error."""
@@ -136,7 +136,8 @@ class GitHubSite(HostedSite):
         listed = [
             self._issue(number)
             for number, item in reversed(self.items.items())
-            if item["state"] == request.query.get("state", "open") and wanted <= {x["name"] for x in item["labels"]}
+            if request.query.get("state", "open") in (item["state"], "all")
+            and wanted <= {x["name"] for x in item["labels"]}
         ]
         return page_of(request, listed)
 
@@ -182,9 +183,8 @@ class GitHubSite(HostedSite):
         return self.items[number]["updated_at"] if self.pulls[number]["merge_commit"] else None
 
     def _issue(self, number):
-        return self.items[number] | (
-            {"pull_request": {"merged_at": self._merged_at(number)}} if number in self.pulls else {}
-        )
+        pull = {"pull_request": {"merged_at": self._merged_at(number)}} if number in self.pulls else {}
+        return self.items[number] | {"comments": len(self.comments[number])} | pull
 
     def _pull(self, number):
         item, pull = self.items[number], self.pulls[number]

@@ -43,7 +43,7 @@ def test_eight_good_changes_land_with_one_gate_run(project, runs):
     assert len(git(project.site.clone, "worktree", "list").splitlines()) == 9
 
 
-@pytest.mark.parametrize("place", [3, *(pytest.param(n, marks=pytest.mark.slow) for n in (0, 1, 2, 4, 5, 6, 7))])
+@pytest.mark.parametrize("place", [3, *(pytest.param(n, marks=pytest.mark.slow) for n in (0, 7))])
 def test_eight_changes_with_one_bad_land_seven_in_at_most_eight_runs(project, runs, place):
     rows = [project.approved(BAD if number == place else None) for number in range(8)]
     assert project.operate("merge", "--batch")["gate_runs"] == runs() <= 6

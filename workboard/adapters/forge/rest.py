@@ -79,13 +79,17 @@ class RestForge(HostedForge, ABC):
     def open_issues(self, *labels: str) -> list[Issue]:
         # The forge only narrows the list: Gitea ignores a label that it doesn't know, and a comma can't be sent.
         narrow = ",".join(label for label in labels if "," not in label)
-        listed = self._client.each(f"{self._repo}/issues", None, state="open", **({"labels": narrow} if narrow else {}))
+        listed = self._issues(state="open", **({"labels": narrow} if narrow else {}))
         wanted = {label.casefold() for label in labels}
-        found = {
-            issue.number: issue
-            for issue in map(read_issue, listed)
-            if not issue.is_pull and wanted <= {label.casefold() for label in issue.labels}
-        }
+        return [issue for issue in listed if wanted <= {label.casefold() for label in issue.labels}]
+
+    @reads_reply
+    def all_issues(self) -> list[Issue]:
+        return self._issues(state="all")
+
+    def _issues(self, **query: str) -> list[Issue]:
+        listed = map(read_issue, self._client.each(f"{self._repo}/issues", None, **query))
+        found = {issue.number: issue for issue in listed if not issue.is_pull}
         return [found[number] for number in sorted(found)]
 
     @abstractmethod
@@ -154,6 +158,9 @@ def read_issue(item: Any) -> Issue:
         is_pull=pull is not None,
         created_at=read_time(item["created_at"]),
         updated_at=read_time(item["updated_at"]),
+        closed_at=read_time(item["closed_at"]) if item.get("closed_at") else None,
+        state_reason=item.get("state_reason"),
+        comment_count=item.get("comments"),
     )
 
 
