@@ -1,5 +1,6 @@
 """What both claim providers promise. Each test runs on leases, on a bare repository, and on a real Gitea."""
 
+import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -118,8 +119,11 @@ def test_claims_that_expire_count_as_failed_attempts(any_backlog, acquire):
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-def test_three_runners_drain_a_hundred_items_and_start_none_twice(any_backlog, tmp_path):
-    items = [any_backlog.add() for _ in range(100)]
+def test_three_runners_drain_a_backlog_and_start_nothing_twice(any_backlog, tmp_path, request):
+    # A hundred issues keep Gitea busy for minutes: WORKBOARD_TEST_GITEA_ITEMS=100 asks for them.
+    on_gitea = "gitea_issues" in request.fixturenames
+    count = int(os.environ.get("WORKBOARD_TEST_GITEA_ITEMS", 15)) if on_gitea else 100
+    items = [any_backlog.add() for _ in range(count)]
     (tmp_path / "alone.py").write_text(ALONE)
     agent = f'exec {sys.executable} -S {tmp_path}/alone.py {tmp_path} "{any_backlog.finish}"'
     runners = [any_backlog.spawn(agent, "--once", "--max-agents", "2", seat=seat) for seat in "abc"]
@@ -129,5 +133,5 @@ def test_three_runners_drain_a_hundred_items_and_start_none_twice(any_backlog, t
     starts = [line.split() for line in (tmp_path / "starts").read_text().splitlines()]
     assert sorted(number for number, _ in starts) == sorted(str(item.number) for item in items)
     assert len({seat for _, seat in starts}) > 1
-    assert sum(result.json["counters"]["completed"] for result in results) == 100
+    assert sum(result.json["counters"]["completed"] for result in results) == count
     assert any_backlog.provider().candidates(()) == []
