@@ -11,6 +11,7 @@ from workboard.core.errors import InvalidError
 from workboard.core.roster.decode import INLINE, resolve_path
 from workboard.core.roster.fleet import FleetPolicy
 from workboard.core.roster.memory import MemoryPolicy
+from workboard.core.roster.notify import NotifyPolicy
 from workboard.core.roster.problems import suggestion
 from workboard.core.roster.review import ReviewPolicy
 from workboard.core.roster.runner import ClaimsPolicy, RunnerPolicy
@@ -122,6 +123,7 @@ class Roster:
     dispatch: DispatchPolicy = DispatchPolicy()
     memory: MemoryPolicy = field(default_factory=MemoryPolicy)
     fleet: FleetPolicy = field(default_factory=FleetPolicy)
+    notify: NotifyPolicy = field(default_factory=NotifyPolicy)
     claims: ClaimsPolicy = field(default_factory=ClaimsPolicy)
     runner: RunnerPolicy = field(default_factory=RunnerPolicy)
     warnings: tuple[str, ...] = field(default=(), compare=False)

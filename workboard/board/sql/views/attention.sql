@@ -1,0 +1,58 @@
+-- A function in a view runs with the reader's rights, and readers can't see the table that `last_progress` reads.
+create or replace function last_progress_at(wanted bigint) returns timestamptz language plpgsql stable security definer
+set search_path = workboard_private, pg_temp
+as $$
+begin
+  return (select at from last_progress(wanted));
+end $$;
+
+-- In flight as a watcher has it (`watched_row`), but found from the indexes, without asking of every row.
+create or replace view workboard.stalls as
+with in_flight as (
+  select r.id, r.repo, r.state, r.created_at
+  from holds h, lateral (select * from rows where id = h.row_id and state = 'ready' limit 1) r
+  where (h.ended_at is null or h.outcome = 'expired')
+    and not exists (select from holds later where later.row_id = h.row_id and later.fence > h.fence)
+  union all
+  select id, repo, state, created_at from rows where state = 'in_review'
+)
+select f.id as row_id, (select title from briefs where row_id = f.id) as title, f.repo, f.state,
+       (select l.seat from holds h join leases l using (fence)
+        where h.row_id = f.id and h.ended_at is null and l.expires_at > clock()) as holder,
+       p.progress_at, clock() - p.progress_at as quiet_for
+from in_flight f, lateral (select coalesce(last_progress_at(f.id), f.created_at) as progress_at offset 0) p
+where p.progress_at <= clock() - interval '60 minutes';
+
+comment on view workboard.stalls is
+  'Each row that is held, in review or left by an expired lease, and has made no progress on the board for an hour. '
+  'SQL can''t see commits, which count as progress for work-task watch, top and the page.';
+comment on column workboard.stalls.row_id is 'The row.';
+comment on column workboard.stalls.title is 'Its title.';
+comment on column workboard.stalls.repo is 'Its repository, if it has one.';
+comment on column workboard.stalls.state is 'ready or in_review.';
+comment on column workboard.stalls.holder is 'Null without a live lease.';
+comment on column workboard.stalls.progress_at is 'Its last take, verdict or change of state. Notes and extensions don''t count.';
+comment on column workboard.stalls.quiet_for is 'The time since progress_at.';
+
+create or replace view workboard.operator_queue as
+select case r.kind when 'review' then 'human_review' else r.kind end as need,
+       r.id as row_id, (select title from briefs where row_id = r.id) as title, r.repo,
+       r.created_by as seat, r.created_at as since
+from rows r
+where r.kind in ('question', 'root', 'review') and r.state in ('inbox', 'ready')
+  and (r.kind <> 'review' or (select for_human from review_requests where review_id = r.id))
+union all
+select 'stall', s.row_id, s.title, s.repo, s.holder, s.progress_at
+from workboard.stalls s
+-- A change that waits for a person is listed once, as the review.
+where (select true from review_requests q join rows r on r.id = q.review_id
+       where q.row_id = s.row_id and q.for_human and r.state = 'ready' limit 1) is null;
+
+comment on view workboard.operator_queue is
+  'Each row that waits on the operator. top and the page add the seats that are stuck at a prompt.';
+comment on column workboard.operator_queue.need is 'question, root, human_review or stall.';
+comment on column workboard.operator_queue.row_id is 'The row to act on.';
+comment on column workboard.operator_queue.title is 'Its title.';
+comment on column workboard.operator_queue.repo is 'Its repository, if it has one.';
+comment on column workboard.operator_queue.seat is 'Who filed it; for a stall, who holds it.';
+comment on column workboard.operator_queue.since is 'When it was filed; for a stall, its last progress.';

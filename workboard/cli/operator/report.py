@@ -1,0 +1,81 @@
+import sys
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workboard.board.figures import Section
+from workboard.cli.frame import commands, session
+from workboard.cli.output import Shown, Styled, Table, reply, wants_json
+from workboard.cli.render import moment
+from workboard.core.durations import format_duration
+from workboard.core.errors import InvalidError
+from workboard.workflows.oversight.report import Report, as_csv, report
+
+app = commands()
+
+_MOST_DAYS = 36_500
+_HEADINGS = {
+    Section.OPERATOR: "Waiting on the operator",
+    Section.ROWS: "Rows by repository and state",
+    Section.THROUGHPUT: "Rows done each day since {day}",
+    Section.CYCLE_TIME: "Cycle time (first take to done) and lead time (added to done) since {day}",
+    Section.REVIEW_WAIT: "Wait for review since {day}",
+    Section.STALLS: "In flight, with no progress on the board for an hour",
+    Section.LEASES: "Live leases",
+    Section.EXTENSIONS: "Leases and extensions since {day}",
+    Section.FORCED_RELEASES: "Forced releases since {day}",
+    Section.GATES: "Refusals by gate since {day}",
+    Section.SENDS: "Sends by vendor since {day}",
+    Section.BUDGETS: "Quota, as last read",
+}
+
+
+@app.command("report")
+def show(
+    sections: Annotated[
+        list[Section] | None, typer.Argument(metavar="[SECTION]...", help=f"Default: all of {', '.join(Section)}.")
+    ] = None,
+    days: Annotated[
+        int, typer.Option("--days", metavar="N", min=1, max=_MOST_DAYS, help="The period, in UTC days up to today.")
+    ] = 14,
+    csv: Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Write CSV to this file, or -.")] = None,
+) -> None:
+    """Print the dashboards' figures, or write them as CSV."""
+    to_stdout = csv == Path("-")
+    if to_stdout and wants_json():
+        raise InvalidError("usage", "--csv - and --json both want standard output", "Give --csv a file.")
+    found = report(session(), sections or (), days)
+    if csv is None:
+        reply({"since": found.since, **{name.value: lines for name, lines in found.sections.items()}}, *_shown(found))
+    elif to_stdout:
+        sys.stdout.write(as_csv(found))
+    else:
+        csv.write_text(as_csv(found), encoding="utf-8-sig", newline="")  # without the mark, Excel misreads UTF-8
+        reply({"since": found.since, "file": csv}, f"wrote {csv}")
+
+
+def _shown(found: Report) -> Iterator[Shown]:
+    for place, (section, lines) in enumerate(found.sections.items()):
+        yield Styled(("\n" if place else "") + _HEADINGS[section].format(day=found.since.date()), "bold")
+        if not lines:
+            yield Styled("none", "dim")
+            continue
+        headers = [name.replace("_", " ").upper() for name in lines[0]]
+        wide = headers[-1] if headers[-1] in ("TITLE", "REASON") else None
+        yield Table(headers, [[_cell(value) for value in line.values()] for line in lines], wide)
+
+
+def _cell(value: object) -> object:
+    match value:
+        case datetime():
+            return moment(value)
+        case timedelta():
+            return format_duration(value)
+        case list():
+            return ", ".join(map(str, value))
+        case float():
+            return f"{value:g}"
+    return value

@@ -1,0 +1,8 @@
+"""The roster's `[notify]` table."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class NotifyPolicy:
+    command: str | None = None

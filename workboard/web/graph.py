@@ -1,0 +1,54 @@
+"""Laying out a row's dependencies from left to right: each row stands to the right of all that it waits for."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from graphlib import TopologicalSorter
+from statistics import fmean
+from typing import NamedTuple
+
+from workboard.core.rows import Row
+
+WIDTH, HEIGHT = 176, 68
+_ACROSS, _DOWN = WIDTH + 44, HEIGHT + 14
+
+
+class Node(NamedTuple):
+    row: Row
+    x: int
+    y: int
+
+
+class Graph(NamedTuple):
+    """`arrows` are SVG paths."""
+
+    nodes: list[Node]
+    arrows: list[str]
+    width: int
+    height: int
+
+
+def lay_out(rows: Sequence[Row], edges: Sequence[tuple[int, int]]) -> Graph:
+    awaited = {row.id: [first for first, second in edges if second == row.id] for row in rows}
+    depth: dict[int, int] = {}
+    for row_id in TopologicalSorter(awaited).static_order():
+        depth[row_id] = max((depth[first] + 1 for first in awaited[row_id]), default=0)
+    columns = defaultdict(list)
+    for row in rows:
+        columns[depth[row.id]].append(row)
+
+    tallest = max(map(len, columns.values()))
+    placed: dict[int, Node] = {}
+    for place, column in sorted(columns.items()):
+        # Level with what it waits for, so that few arrows cross.
+        column.sort(key=lambda row: (fmean([placed[first].y for first in awaited[row.id]] or [0]), row.id))
+        top = (tallest - len(column)) * _DOWN // 2
+        placed |= {row.id: Node(row, place * _ACROSS, top + line * _DOWN) for line, row in enumerate(column)}
+    nodes = list(placed.values())
+    arrows = [_arrow(placed[first], placed[second]) for first, second in edges]
+    return Graph(nodes, arrows, max(node.x for node in nodes) + WIDTH, max(node.y for node in nodes) + HEIGHT)
+
+
+def _arrow(start: Node, end: Node) -> str:
+    x1, y1, x2, y2 = start.x + WIDTH, start.y + HEIGHT // 2, end.x - 7, end.y + HEIGHT // 2
+    middle = (x1 + x2) // 2
+    return f"M{x1} {y1}C{middle} {y1} {middle} {y2} {x2} {y2}"

@@ -1,0 +1,52 @@
+"""The dashboards' figures for a period, and the same as CSV."""
+
+import csv
+import io
+import re
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from workboard.board import figures
+from workboard.board.figures import Section
+from workboard.core.text import inert, one_line
+from workboard.workflows.work.session import Session
+
+Line = Mapping[str, object]
+
+# Where a spreadsheet would see a formula begin. Where its list separator is a semicolon, a cell begins after one too.
+_FORMULA = re.compile(r'(^|;)(?=[ "]*[-=+@－＝＋＠])')
+
+
+class Report(NamedTuple):
+    since: datetime
+    sections: Mapping[Section, Sequence[Line]]
+
+
+def report(session: Session, sections: Sequence[Section], days: int) -> Report:
+    """With no `sections`, all of them."""
+    since = figures.start_of_period(session.board, days)
+    return Report(since, {section: figures.lines(session.board, section, since) for section in sections or Section})
+
+
+def as_csv(found: Report) -> str:
+    """One table, whose first column names the section. A line leaves the other sections' columns empty."""
+    lines = [{"section": section.value, **line} for section, lines in found.sections.items() for line in lines]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(["section", *(name for line in lines for name in line)])))
+    writer.writeheader()
+    writer.writerows({name: _cell(value) for name, value in line.items()} for line in lines)
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    match value:
+        case str():
+            return _FORMULA.sub(r"\1'", inert(one_line(value)))
+        case datetime():
+            return value.astimezone(UTC).isoformat(timespec="seconds")
+        case timedelta():
+            return round(value.total_seconds())
+        case list():
+            return " ".join(map(str, value))
+    return value
