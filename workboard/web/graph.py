@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from workboard.core.rows import Row
 
-WIDTH, HEIGHT = 176, 68
-_ACROSS, _DOWN = WIDTH + 44, HEIGHT + 14
+WIDTH, HEIGHT = 164, 68
+_ACROSS, _DOWN = WIDTH + 36, HEIGHT + 14
 
 
 class Node(NamedTuple):
@@ -30,7 +30,12 @@ class Graph(NamedTuple):
 def lay_out(rows: Sequence[Row], edges: Sequence[tuple[int, int]]) -> Graph:
     awaited = {row.id: [first for first, second in edges if second == row.id] for row in rows}
     depth: dict[int, int] = {}
+    upstream: dict[int, set[int]] = {}
     for row_id in TopologicalSorter(awaited).static_order():
+        # An arrow that a longer path implies says nothing, and would run behind the rows on that path.
+        implied = {earlier for first in awaited[row_id] for earlier in upstream[first]}
+        upstream[row_id] = implied.union(awaited[row_id])
+        awaited[row_id] = [first for first in awaited[row_id] if first not in implied]
         depth[row_id] = max((depth[first] + 1 for first in awaited[row_id]), default=0)
     columns = defaultdict(list)
     for row in rows:
@@ -44,7 +49,7 @@ def lay_out(rows: Sequence[Row], edges: Sequence[tuple[int, int]]) -> Graph:
         top = (tallest - len(column)) * _DOWN // 2
         placed |= {row.id: Node(row, place * _ACROSS, top + line * _DOWN) for line, row in enumerate(column)}
     nodes = list(placed.values())
-    arrows = [_arrow(placed[first], placed[second]) for first, second in edges]
+    arrows = [_arrow(placed[first], node) for node in nodes for first in awaited[node.row.id]]
     return Graph(nodes, arrows, max(node.x for node in nodes) + WIDTH, max(node.y for node in nodes) + HEIGHT)
 
 

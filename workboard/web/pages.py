@@ -1,6 +1,6 @@
 """The pages: each parses its address, reads the board and fills a template. None of them writes."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import jinja2
@@ -12,7 +12,6 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from workboard.board import browse, overview, rows
-from workboard.core.durations import format_duration
 from workboard.core.errors import InvalidError, UnavailableError, WorkboardError
 from workboard.core.rows import Kind
 from workboard.core.text import inert
@@ -78,7 +77,7 @@ def _templates() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters |= {
-        "duration": format_duration,
+        "rough": _rough,
         "moment": _moment,
         "number": "{:,}".format,
         "words": lambda name: name.replace("_", " "),
@@ -86,6 +85,14 @@ def _templates() -> jinja2.Environment:
     environment.tests["web_address"] = lambda url: url.startswith(("https://", "http://"))
     environment.globals |= {"kinds": list(Kind), "node_width": graph.WIDTH, "node_height": graph.HEIGHT}
     return environment
+
+
+def _rough(span: timedelta) -> str:
+    """One unit and no seconds, so that a part of the page with nothing new in it stays the same and is left alone."""
+    minutes = max(0, span // timedelta(minutes=1))
+    if minutes >= 48 * 60:
+        return f"{minutes // (24 * 60)}d"
+    return f"{minutes // 60}h" if minutes >= 120 else f"{minutes}m" if minutes else "<1m"
 
 
 def _moment(at: datetime) -> str:

@@ -24,7 +24,7 @@ from workboard.workflows.oversight.overview import Overview
 from workboard.workflows.work.session import Session
 
 _TICK = 1.0
-_SEATS_WIDTH = 56  # the narrowest column of seats that still has room for a title
+_SEATS_WIDTH, _BARE_SEATS_WIDTH = 56, 38  # a column of seats, with and without their work
 _GAP = 3
 _CHROME = 3  # the lines of a part besides its rows: a heading, the headers and a blank
 
@@ -55,7 +55,7 @@ def show(session: Session) -> None:
 def frame(overview: Overview, width: int, height: int, warnings: Sequence[str] = ()) -> RenderableType:
     """What needs the operator gets up to a third of the window, the totals a fifth, and the seats the rest."""
     clock = overview.now.astimezone(UTC).strftime("%H:%M:%SZ")
-    head = [_text(Styled(f"workboard top  {clock}  q leaves", "dim"))]
+    head = [_text(Styled(f"workboard top · {clock} · q leaves", "dim"))]
     head += [_text(Styled(warning, "bold yellow")) for warning in (*warnings, *overview.problems)][:3]
 
     needs, seats = tables.needs(overview), tables.seats(overview)
@@ -69,9 +69,18 @@ def frame(overview: Overview, width: int, height: int, warnings: Sequence[str] =
         *head,
         _part(needs, need_lines),
         "",
-        _part(seats, max(2, height - taken - _CHROME), most_columns=max(1, width // _SEATS_WIDTH)),
+        _seats(seats, max(2, height - taken - _CHROME), width),
         *(each for band in bands for each in ("", _side_by_side([_part(part, total_lines) for part in band]))),
     )
+
+
+def _seats(part: tables.Part, lines: int, width: int) -> RenderableType:
+    """Where they would not all fit, more seats are worth more than their titles."""
+    columns = max(1, width // _SEATS_WIDTH)
+    if len(part.table.rows) <= lines * columns:
+        return _part(part, lines, columns)
+    bare = Table(part.table.headers[:-1], [row[:-1] for row in part.table.rows])
+    return _part(part._replace(table=bare), lines, max(1, width // _BARE_SEATS_WIDTH))
 
 
 def _part(part: tables.Part, lines: int, most_columns: int = 1) -> RenderableType:

@@ -1,4 +1,4 @@
-"""What `top` shows, as tables that suit both a pipe and the live screen."""
+"""What `top` shows, as tables that suit both a pipe and the live screen. Bad news comes first in each, as it may be cut."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from workboard.board.overview import LiveLease, NeedKind
 from workboard.cli.output import Shown, Styled, Table
-from workboard.core.budget import Account
+from workboard.core.budget import Account, Standing
 from workboard.core.durations import format_duration
+from workboard.core.pressure import Level
 from workboard.workflows.oversight.overview import Overview
 
 _STYLES = {
@@ -69,8 +70,10 @@ def seats(overview: Overview) -> Part:
 
 
 def queues(overview: Overview) -> Part:
-    lines = [(q.repo, q.inbox, q.ready, q.held, q.in_review, q.blocked, q.done) for q in overview.queues]
-    heading = Styled("Queues" if lines else "Queues: no rows yet", "bold")
+    busiest = sorted(overview.queues, key=lambda q: (q.held + q.in_review, q.ready), reverse=True)
+    lines = [(q.repo, q.inbox, q.ready, q.held, q.in_review, q.blocked, q.done) for q in busiest]
+    ready, in_review = sum(q.ready for q in busiest), sum(q.in_review for q in busiest)
+    heading = Styled(f"Queues: {ready:,} ready, {in_review:,} in review", "bold")
     return Part(heading, Table(("REPO", "INBOX", "READY", "HELD", "REVIEW", "BLOCKED", "DONE"), lines))
 
 
@@ -82,7 +85,7 @@ def budgets(overview: Overview) -> Part:
             _percent(each.left_percent),
             _age(each.data_at, overview.now),
         )
-        for each in overview.budgets
+        for each in sorted(overview.budgets, key=lambda each: each.state is Standing.OK)
     ]
     return Part(
         Styled("Budgets" if lines else "Budgets: none read", "bold"), Table(("VENDOR", "STATE", "LEFT", "AGE"), lines)
@@ -97,7 +100,7 @@ def memory(overview: Overview) -> Part:
             _percent(machine.pressure.available_percent),
             sum(job.frozen_at is not None for job in machine.jobs),
         )
-        for machine in overview.machines
+        for machine in sorted(overview.machines, key=lambda machine: machine.pressure.level is Level.NORMAL)
     ]
     return Part(
         Styled("Memory" if lines else "Memory: not read", "bold"), Table(("HOST", "STATE", "FREE", "FROZEN"), lines)

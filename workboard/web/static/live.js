@@ -6,6 +6,12 @@ const pulse = document.getElementById("pulse");
 const shown = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.innerHTML]));
 let askedAt = Date.now();
 let asking = false;
+let boardAhead = clockDifference(document);
+
+// In seconds. This device's clock need not agree with the board's.
+function clockDifference(page) {
+  return page.querySelector("main").dataset.now - Date.now() / 1000;
+}
 
 function report(tone, words) {
   pulse.dataset.tone = tone;
@@ -13,10 +19,8 @@ function report(tone, words) {
 }
 
 function countDown() {
-  for (const clock of document.querySelectorAll("[data-left]")) {
-    // From the seconds left, and not from a time, because this device's clock need not agree with the board's.
-    clock.endsAt ??= Date.now() + clock.dataset.left * 1000;
-    const left = Math.max(0, Math.round((clock.endsAt - Date.now()) / 1000));
+  for (const clock of document.querySelectorAll("[data-ends]")) {
+    const left = Math.max(0, Math.round(clock.dataset.ends - boardAhead - Date.now() / 1000));
     const two = (number) => String(Math.floor(number)).padStart(2, "0");
     clock.textContent = `${Math.floor(left / 3600)}:${two((left / 60) % 60)}:${two(left % 60)}`;
   }
@@ -40,6 +44,7 @@ function swap(part, fresh) {
 function update(page) {
   if (shown.has("failure")) return location.reload();
   document.title = page.title;
+  boardAhead = clockDifference(page);
   const selection = getSelection();
   for (const fresh of page.querySelectorAll("[data-live]")) {
     const part = document.getElementById(fresh.id);
@@ -76,11 +81,11 @@ setInterval(() => {
   countDown();
   refresh();
 }, 1000);
-document.querySelector("[aria-current]")?.closest(".graph")?.scrollTo(centreOfGraph(), 0);
 
-function centreOfGraph() {
-  const box = document.querySelector("[aria-current]").parentElement;
-  return box.x.baseVal.value + box.width.baseVal.value / 2 - box.closest(".graph").clientWidth / 2;
+const graph = document.getElementById("graph");
+if (graph) {
+  const { x, width } = graph.querySelector("[aria-current]").parentElement;
+  graph.scrollLeft = x.baseVal.value + (width.baseVal.value - graph.clientWidth) / 2;
 }
 
 for (const select of document.querySelectorAll(".filters select")) {
