@@ -56,7 +56,7 @@ class Server:
     def sql(self, statement):
         with psycopg.connect(self.url, autocommit=True) as connection:
             cursor = connection.execute(statement)
-            return cursor.fetchall() if cursor.description else []
+            return cursor.fetchall() if cursor.description is not None else []
 
     def run(self, program, *args):
         program = self._programs / program if (self._programs / program).exists() else program

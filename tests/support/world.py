@@ -166,7 +166,7 @@ class World:
 
     def sql(self, statement, *params):
         cursor = self.connection.execute(statement, params or None)
-        return cursor.fetchall() if cursor.description else []
+        return cursor.fetchall() if cursor.description is not None else []
 
     def pass_time(self, seconds):
         """Move the board's clock on."""

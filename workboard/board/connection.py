@@ -127,7 +127,7 @@ class Board:
                 connection = self.connection
                 sent = True
                 cursor = connection.execute(statement, params or None)
-                return cursor.fetchall() if cursor.description else []
+                return cursor.fetchall() if cursor.description is not None else []
             except UnavailableError as error:
                 if deadline is None:  # down from the start, which is not worth waiting for
                     raise
