@@ -170,7 +170,7 @@ def upgrade() -> None:
         "rows",
         ["repo"],
         schema=SCHEMA,
-        postgresql_where=sa.text("shared and state in ('ready', 'in_review')"),
+        postgresql_where=sa.text("shared and state not in ('done', 'cancelled')"),
     )
     op.create_table(
         "briefs",
@@ -182,11 +182,6 @@ def upgrade() -> None:
         sa.Column(
             "search",
             postgresql.TSVECTOR(),
-            sa.Computed(
-                "setweight(to_tsvector('english', translate(title, '/._-<>@', '       ')), 'A')"
-                " || to_tsvector('english', translate(left(body, 100000), '/._-<>@', '       '))",
-                persisted=True,
-            ),
             nullable=True,
         ),
         sa.CheckConstraint("title ~ '\\S'", name="has_a_title"),

@@ -11,6 +11,9 @@ create or replace function workboard.call(verb text, request uuid, seat text, ar
 language plpgsql security definer
 set search_path = workboard_private, pg_temp
 set lock_timeout = '20s'
+-- Plan once, since planning takes longer than running; and by index, since a plan outlives the size that a table had.
+set plan_cache_mode = force_generic_plan
+set enable_seqscan = off
 set jit = off
 as $$
 declare

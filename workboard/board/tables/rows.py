@@ -6,7 +6,6 @@ from sqlalchemy import (
     Boolean,
     CheckConstraint,
     Column,
-    Computed,
     ForeignKey,
     Identity,
     Index,
@@ -56,13 +55,7 @@ rows = Table(
     Index("rows_in_order_by_repo", "repo", "state", "priority", "id"),
     Index("rows_by_parent", "parent", postgresql_where=text("parent is not null")),
     Index("rows_by_source", "source_id", postgresql_where=text("source_id is not null")),
-    Index("rows_shared", "repo", postgresql_where=text("shared and state in ('ready', 'in_review')")),
-)
-
-# Punctuation becomes spaces so that "auth" finds "src/auth.py". A tsvector holds at most 1 MB, hence the cut.
-_SEARCH = (
-    "setweight(to_tsvector('english', translate(title, '/._-<>@', '       ')), 'A')"
-    " || to_tsvector('english', translate(left(body, 100000), '/._-<>@', '       '))"
+    Index("rows_shared", "repo", postgresql_where=text("shared and state not in ('done', 'cancelled')")),
 )
 
 # Apart from `rows`, so that a change of state copies no text and touches no full-text index.
@@ -74,7 +67,7 @@ briefs = Table(
     Column("title_key", Text, nullable=False),
     Column("body", Text, nullable=False),
     Column("extra", JSONB, nullable=False, server_default="{}"),
-    Column("search", TSVECTOR, Computed(_SEARCH, persisted=True)),
+    Column("search", TSVECTOR),
     CheckConstraint(r"title ~ '\S'", name="has_a_title"),
     Index("briefs_search", "search", postgresql_using="gin"),
     Index("briefs_by_title", "title_key", postgresql_using="hash"),

@@ -37,14 +37,21 @@ begin
   perform pg_notify('workboard', '');
 end $$;
 
-create or replace function texts(list jsonb) returns text[] language sql immutable as $$
-  select array(select jsonb_array_elements_text(nullif(list, 'null')))
-$$;
+-- What every write uses is PL/pgSQL even where SQL would do: before Postgres 18, a SQL function that can't be inlined
+-- is planned again at each call.
+create or replace function texts(list jsonb) returns text[] language plpgsql immutable as $$
+begin
+  return array(select jsonb_array_elements_text(nullif(list, 'null')));
+end $$;
 
 -- Sorted and without repeats.
-create or replace function ids(list jsonb) returns bigint[] language sql immutable as $$
-  select array(select distinct jsonb_array_elements_text(nullif(list, 'null'))::bigint order by 1)
-$$;
+create or replace function ids(list jsonb) returns bigint[] language plpgsql immutable as $$
+begin
+  if list is null or list in ('null', '[]') then
+    return '{}';
+  end if;
+  return array(select distinct jsonb_array_elements_text(list)::bigint order by 1);
+end $$;
 
 create or replace function name_rows(ids bigint[]) returns text language sql immutable as $$
   select case cardinality(ids) when 1 then 'row ' else 'rows ' end || array_to_string(ids, ', ')

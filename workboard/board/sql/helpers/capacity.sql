@@ -98,15 +98,20 @@ end $$;
 -- The repositories in which nothing new can start. Worked out once, so that `free_rows` need not ask row by row.
 create or replace function full_repos() returns text[] language plpgsql stable as $$
 begin
-  return array(select name from repos r where not active or repo_refusal(r, 1, '{}', false) is not null);
+  return array(
+    select name from repos r
+    where case when not active then true
+               when max_units is null and max_reviews is null and not exists (
+                 select from rows where repo = r.name and shared and state not in ('done', 'cancelled')) then false
+               else repo_refusal(r, 1, '{}', false) is not null end);
 end $$;
 
 -- The rows that can be taken now. The planner inlines this, so an ordered, limited query stops at its first match.
 create or replace function free_rows(closed text[], moment timestamptz) returns setof rows language sql stable as $$
   select r.* from rows r
   where r.state = 'ready'
-    and not exists (select from holds h join leases l using (fence)
-                    where h.row_id = r.id and h.ended_at is null and l.ended_at is null and l.expires_at > moment)
+    and not exists (select from holds h where h.row_id = r.id and h.ended_at is null
+                    and h.fence <> all (array(select fence from leases where ended_at is null and expires_at <= moment)))
     and not exists (select from dependencies d join rows a on a.id = d.after_id where d.row_id = r.id and a.state <> 'done')
     and (r.repo is null or r.kind = 'review'
          or r.repo <> all (closed) and (r.paths = '{}' and not r.shared or reservation_refusal(r, array[r.id]) is null))

@@ -30,9 +30,13 @@ $$;
 create or replace function receive_take() returns trigger language plpgsql
 set search_path = workboard_private, pg_temp as $$
 declare
-  taker text := (select seat from leases where fence = new.fence);
+  taker text;
   confirmed dispatches;
 begin
+  if not exists (select from dispatches where row_id = new.row_id) then
+    return null;
+  end if;
+  taker := (select seat from leases where fence = new.fence);
   update dispatches set taken_by = taker, taken_at = clock(), settled_at = clock()
   where row_id = new.row_id and settled_at is null;
 

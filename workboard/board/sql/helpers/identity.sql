@@ -28,7 +28,9 @@ begin
 end $$;
 
 -- The seat's live lease that `args` points at: by fence, else by its first row, else by unit, else the only one.
-create or replace function seat_lease(actor text, args jsonb) returns leases language plpgsql stable as $$
+create or replace function seat_lease(actor text, args jsonb) returns leases language plpgsql stable
+set enable_sort = off  -- a seat's latest lease is the last entry of an index, however long its history
+as $$
 declare
   first_row bigint := (ids(args -> 'rows'))[1];
   lease leases;

@@ -102,9 +102,12 @@ begin
   perform log('moved', target.id, actor, proof || jsonb_build_object('from', target.state, 'to', new_state));
 end $$;
 
-create or replace function log_waiver(actor text, target bigint, reason text) returns void language sql as $$
-  select log('brief_waived', target, actor, jsonb_build_object('reason', reason)) where reason is not null
-$$;
+create or replace function log_waiver(actor text, target bigint, reason text) returns void language plpgsql as $$
+begin
+  if reason is not null then
+    perform log('brief_waived', target, actor, jsonb_build_object('reason', reason));
+  end if;
+end $$;
 
 -- Rows as a list shows them, in the order asked for.
 create or replace function rows_json(wanted bigint[]) returns jsonb language plpgsql stable as $$

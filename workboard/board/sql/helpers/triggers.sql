@@ -36,3 +36,21 @@ for each statement execute function keep_tallies();
 
 create or replace trigger tally_deletes after delete on rows referencing old table as old_rows
 for each statement execute function keep_tallies();
+
+-- Punctuation becomes spaces so that "auth" finds "src/auth.py". A tsvector holds at most 1 MB, hence the cut.
+create or replace function search_vector(title text, body text) returns tsvector language sql immutable
+return setweight(to_tsvector('english', translate(title, '/._-<>@', '       ')), 'A')
+       || to_tsvector('english', translate(left(body, 100000), '/._-<>@', '       '));
+
+create or replace function keep_search() returns trigger language plpgsql as $$
+begin
+  new.search := workboard_private.search_vector(new.title, new.body);
+  return new;
+end $$;
+
+-- Not a generated column, so that an import can bring vectors that it made off the board's lock.
+create or replace trigger search_inserts before insert on briefs
+for each row when (new.search is null) execute function keep_search();
+
+create or replace trigger search_updates before update of title, body on briefs
+for each row execute function keep_search();

@@ -1,4 +1,4 @@
--- Punctuation is treated as it is in `briefs.search`.
+-- Punctuation is treated as it is by `search_vector`.
 create or replace function search_for(words text) returns tsquery language sql immutable as $$
   select plainto_tsquery('english', translate(words, '/._-<>@', '       '))
 $$;
@@ -7,13 +7,15 @@ $$;
 create or replace function filtered_rows(only_repo text, only_kind text, with_labels text[], among bigint[],
                                          free boolean, closed text[], moment timestamptz)
 returns setof rows language sql stable as $$
-  select * from (select * from rows where not free union all select * from free_rows(closed, moment) where free) r
-  where (only_repo is null or repo = only_repo) and (only_kind is null or kind = only_kind)
+  select * from rows
+  where (not free or id in (select id from free_rows(closed, moment)))
+    and (only_repo is null or repo = only_repo) and (only_kind is null or kind = only_kind)
     and (with_labels = '{}' or labels @> with_labels) and (among is null or id = any (among))
 $$;
 
 create or replace function find_rows(args jsonb, out page bigint[], out total bigint) language plpgsql stable
 set plan_cache_mode = force_custom_plan
+set work_mem = '64MB'  -- so that the free rows of a large board fit in a hash table
 as $$
 declare
   states text[] := texts(args -> 'states');

@@ -30,6 +30,7 @@ begin
   for target in select * from rows where id = any (freed) order by id loop
     if args ->> 'to' <> target.state or args ->> 'to' = 'in_review' then
       perform change_state(actor, target, args ->> 'to', coalesce(args -> 'proofs' -> target.id::text, '{}'));
+      perform settle_question(actor, target) where target.kind = 'question';
     end if;
   end loop;
   return jsonb_build_object('rows', rows_json(freed), 'still_held', held_rows(lease.fence));

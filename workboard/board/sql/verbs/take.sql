@@ -2,12 +2,15 @@
 create or replace function verb_take(actor text, args jsonb) returns jsonb language plpgsql as $$
 declare
   wanted bigint[] := ids(args -> 'rows');
+  each_id bigint;
   term interval := term_of(args);
   lease leases;
   held bigint[];
 begin
   perform check_repo(args ->> 'repo');
-  perform known_row(id) from unnest(wanted) id;
+  foreach each_id in array wanted loop
+    perform known_row(each_id);
+  end loop;
   perform refuse_other_instance(l) from leases l where seat = actor and ended_at is null and instance <> args ->> 'instance';
 
   -- A lead that asks again for a unit's rows need not know its name.
@@ -70,8 +73,22 @@ begin
   perform refuse(refusal ->> 'code', refusal ->> 'message', another) where refusal is not null;
 end $$;
 
--- The most urgent, then oldest, free row that the seat can do. A campaign is a container, and is taken only by id.
-create or replace function next_row(actor text, args jsonb) returns bigint language plpgsql stable as $$
+-- The free rows that a seat can do. A campaign is a container, and is taken only by id.
+create or replace function rows_for(taker seats, passed_over bigint[], closed text[], moment timestamptz)
+returns setof rows language sql stable as $$
+  select * from free_rows(closed, moment) r
+  where r.id <> all (passed_over)
+    and r.kind <> 'campaign' and (r.kind not in ('question', 'root') or taker.vendor = 'human')
+    and (r.kind <> 'review' or may_review(taker.name, r.id))
+    and (r.labels = '{}' or not exists (
+          select from unnest(r.labels) label where starts_with(label, 'needs:') and substr(label, 7) <> all (taker.can)))
+$$;
+
+-- The most urgent of them, and of those the oldest. Sorting is ruled out: an index gives this order, and the planner
+-- can't tell that its first few entries will do.
+create or replace function next_row(actor text, args jsonb) returns bigint language plpgsql stable
+set enable_sort = off
+as $$
 declare
   taker seats := (select s from seats s where name = actor);
   only_repo text := args ->> 'repo';
@@ -80,13 +97,11 @@ declare
   moment timestamptz := clock();
   chosen bigint;
 begin
-  select r.id into chosen from free_rows(closed, moment) r
-  where (only_repo is null or r.repo = only_repo) and r.id <> all (passed_over)
-    and r.kind <> 'campaign' and (r.kind not in ('question', 'root') or taker.vendor = 'human')
-    and (r.kind <> 'review' or may_review(actor, r.id))
-    and (r.labels = '{}' or not exists (
-          select from unnest(r.labels) label where starts_with(label, 'needs:') and substr(label, 7) <> all (taker.can)))
-  order by r.priority, r.id limit 1;
+  if only_repo is null then
+    select id into chosen from rows_for(taker, passed_over, closed, moment) order by priority, id limit 1;
+  else
+    select id into chosen from rows_for(taker, passed_over, closed, moment) where repo = only_repo order by priority, id limit 1;
+  end if;
   if not found then
     perform refuse('nothing_free', format('no free row that %s can do', actor) || coalesce(' in ' || only_repo, ''),
                    'Stop here, or see what is waiting: work-task ls');

@@ -1,0 +1,63 @@
+"""The hot commands must not read more of a large board than of a small one. EXPLAIN says what each statement read."""
+
+import json
+
+import pytest
+
+from benchmarks import boards
+from workboard.board import leases, rows
+from workboard.board.leases import Claimant
+from workboard.core.leases import DEFAULT_TERM, Instance
+from workboard.core.rows import Proof, State
+
+GROWING = {"rows", "briefs", "notes", "dependencies", "leases", "holds", "events", "requests"}
+WHO = Claimant("seat-0", Instance("planner"))
+EXPLAIN_EVERYTHING = """
+load 'auto_explain';
+set auto_explain.log_min_duration = 0; set auto_explain.log_nested_statements = on; set auto_explain.log_analyze = on;
+set auto_explain.log_format = json; set auto_explain.log_level = notice
+"""
+
+
+def take_and_release(board, **where):
+    lease, _ = leases.take(board, WHO, DEFAULT_TERM, **where)
+    leases.extend(board, WHO, None)
+    rows.release(board, WHO, State.DONE, {lease.rows[0]: Proof(evidence="Seen.")})
+
+
+def nodes(plan):
+    yield plan
+    for child in plan.get("Plans", ()):
+        yield from nodes(child)
+
+
+def test_the_hot_commands_read_a_handful_of_rows_by_index(world):
+    world.configure('[repos.api]\npath = "api"', seats={"seat-0": 'vendor = "scripted"'})
+    boards.fill(world.url, 12_000, seats=1, brief_bytes=75)
+    board = world.session().board
+    if not board.query("select from pg_roles where rolname = current_user and rolsuper"):
+        pytest.skip("loading auto_explain needs a superuser")
+    board.connection.execute(EXPLAIN_EVERYTHING)
+    plans = []
+    board.connection.add_notice_handler(
+        lambda notice: plans.append(json.loads(notice.message_primary.split("plan:", 1)[1]))
+    )
+
+    commands = {
+        "ls": (lambda: rows.ls(board, rows.Filter()), "rows_in_order"),
+        "ls --repo": (lambda: rows.ls(board, rows.Filter(repo="api")), "rows_in_order"),
+        "ls WORDS": (lambda: rows.ls(board, rows.Filter(words="4242")), "briefs_search"),
+        "show": (lambda: rows.show(board, 5000), "notes_by_row"),
+        "take --next": (lambda: take_and_release(board), "rows_in_order"),
+        "take --next --repo": (lambda: take_and_release(board, repo="api"), "rows_in_order"),
+    }
+    for name, (command, index) in commands.items():
+        plans.clear()
+        command()
+        steps = [(plan["Query Text"], node) for plan in plans for node in nodes(plan["Plan"])]
+        used = {node["Index Name"] for _, node in steps if "Index Name" in node}
+        assert any(each.startswith(index) for each in used), f"{name} used {used}"
+        for statement, node in steps:
+            if node.get("Relation Name") in GROWING:
+                read = (node["Actual Rows"] + node.get("Rows Removed by Filter", 0)) * node["Actual Loops"]
+                assert read <= 250, f"{name}: {node['Node Type']} read {read} of {node['Relation Name']} in {statement}"
