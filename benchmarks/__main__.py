@@ -17,8 +17,11 @@ def main() -> int:
     modules = {name: importlib.import_module(f"benchmarks.{name}") for name in names}
     known = [name for name, module in modules.items() if hasattr(module, "run")]
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(known)}")
-    chosen = parser.parse_args().names or known
+    quick = [name for name in known if not getattr(modules[name], "LONG", False)]
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {', '.join(quick)}")
+    parser.add_argument("--all", action="store_true", help=f"also {', '.join(sorted({*known} - {*quick}))}")
+    arguments = parser.parse_args()
+    chosen = arguments.names or (known if arguments.all else quick)
     if unknown := [name for name in chosen if name not in known]:
         parser.error(f"no benchmark is named {unknown[0]}; choose from {', '.join(known)}")
 
@@ -36,8 +39,9 @@ def main() -> int:
 
 def line(figure: Figure) -> str:
     verdict = ""
-    if figure.at_most is not None:
-        verdict = f"{'MISSED' if figure.missed else 'ok':6} target {figure.at_most:g} {figure.unit}"
+    for sign, target in (("<=", figure.at_most), (">=", figure.at_least)):
+        if target is not None:
+            verdict = f"{'MISSED' if figure.missed else 'ok':6} target {sign} {target:g} {figure.unit}"
     return f"  {figure.name:58} {figure.value:9.2f} {figure.unit:3} {verdict:24} {figure.note}".rstrip()
 
 

@@ -1,5 +1,6 @@
 """Measuring: a throwaway board, interleaved timings, and figures that carry their targets."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from workboard.board.server.private import PrivateServer
 
@@ -30,10 +32,12 @@ class Figure:
     unit: str
     at_most: float | None = None
     note: str = ""
+    at_least: float | None = None
 
     @property
     def missed(self) -> bool:
-        return self.at_most is not None and self.value > self.at_most
+        too_high = self.at_most is not None and self.value > self.at_most
+        return too_high or (self.at_least is not None and self.value < self.at_least)
 
 
 def ratio(name: str, seconds: float, baseline: float, *, at_most: float | None = None) -> Figure:
@@ -78,6 +82,11 @@ class Bench:
         if done.returncode != 0:
             raise RuntimeError(f"{argv} exited {done.returncode}: {done.stderr or done.stdout}")
         return done.stdout
+
+    def answer(self, program: str, *args: object) -> dict[str, Any]:
+        """The JSON of a command that may be refused."""
+        argv = [_installed(program), *map(str, args)]
+        return json.loads(subprocess.run(argv, env=self.env, cwd=self.home, capture_output=True).stdout)
 
     def bare_script(self) -> None:
         """The floor for any command: start Python, import psycopg, run one query."""
