@@ -1,8 +1,8 @@
-"""Where imported rows came from, and the staging table."""
+"""Where imported rows came from, and the staging tables."""
 
 import sqlalchemy as sa
 from alembic import op
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import JSONB, TSVECTOR
 
 revision = "0002"
 down_revision = "0001"
@@ -35,6 +35,18 @@ def upgrade() -> None:
         *(sa.Column(name, sa.ARRAY(sa.Text)) for name in ("labels", "changed")),
         *(sa.Column(name, sa.ARRAY(sa.BigInteger)) for name in ("after", "baseline_after")),
         *(sa.Column(name, JSONB) for name in ("extra", "notes", "links", "baseline")),
+        sa.Column("search", TSVECTOR),
+        schema=SCHEMA,
+        prefixes=["UNLOGGED"],
+    )
+    op.create_table(
+        "staged_lines",
+        sa.Column("import_id", sa.Uuid, primary_key=True),
+        sa.Column("kind", sa.Text, primary_key=True),
+        sa.Column("place", sa.BigInteger, primary_key=True),
+        sa.Column("staged_at", Time, nullable=False),
+        sa.Column("line", JSONB, nullable=False),
+        sa.Column("search", TSVECTOR),
         schema=SCHEMA,
         prefixes=["UNLOGGED"],
     )

@@ -1,19 +1,22 @@
 """Typed calls for import. A row that is not on the board yet goes by a negative id: -1, -2 and so on."""
 
+import hashlib
 import json
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, LiteralString, NamedTuple
 
 from workboard.board.connection import Board
+from workboard.board.exports import Line
 from workboard.core.backlog import Comment, Record
 from workboard.core.rows import Kind, State
 from workboard.core.titles import title_key
 
 _IDS_A_READ = 2_000
 _BYTES_A_BATCH = 1_000_000
+_ENCODER = json.JSONEncoder(default=datetime.isoformat, ensure_ascii=False)
 
 Edge = tuple[int, int]
 
@@ -47,7 +50,10 @@ class PlainLink(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Baseline:
-    """What the source said when it was last imported. `standing`, `extra` and `comments` are digests."""
+    """What the source said when it was last imported. `standing`, `extra` and `comments` are digests.
+
+    `project` tells apart the backlogs of a format in which they all use the same ids.
+    """
 
     content: Content
     state: State
@@ -57,6 +63,7 @@ class Baseline:
     links: frozenset[tuple[str, str, bool]]
     created_at: datetime | None
     updated_at: datetime | None
+    project: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +100,11 @@ class Mark(NamedTuple):
     row: int
 
 
+def digest(text: str) -> str:
+    """As the board computes it of a brief."""
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def mark(board: Board, repo: str | None) -> Mark:
     answer = board.read("import_mark", None, {"repo": repo})
     return Mark(answer["event"], answer["row"])
@@ -118,17 +130,18 @@ class Staging:
     actor: str | None
     id: uuid.UUID
 
-    def send(self, changes: Sequence[Change]) -> Iterator[int]:
+    def send(self, changes: Iterable[Change]) -> Iterator[int]:
         """Stage the changes, and yield the size of each batch as it goes."""
-        batch: list[str] = []
-        size = 0
-        for count, change in enumerate(changes, start=1):
-            batch.append(json.dumps(_staged(change), default=datetime.isoformat))
-            size += len(batch[-1])
-            if size >= _BYTES_A_BATCH or count == len(changes):
-                self.board.query("select workboard.stage_import(%s, %s::jsonb)", (self.id, f"[{','.join(batch)}]"))
-                yield len(batch)
-                batch, size = [], 0
+        return self._send("select workboard.stage_import(%s, %s::jsonb)", map(_staged, changes))
+
+    def send_lines(self, lines: Iterable[Line]) -> Iterator[int]:
+        staged = ({"place": place, "kind": kind, "line": values} for place, (kind, values) in enumerate(lines))
+        return self._send("select workboard.stage_restore(%s, %s::jsonb)", staged)
+
+    def restore(self, *, source: str, lines: int, residents: int) -> None:
+        """Refused, as a `conflict`, unless the board still has just so many rows."""
+        args = {"import": str(self.id), "source": source, "lines": lines, "residents": residents}
+        self.board.call("restore", self.actor, args)
 
     def apply(self, *, format: str, source: str, repo: str | None, rows: int, mark: int, rewires: bool) -> None:
         """Refused, as a `conflict`, if the rows have changed since `mark`; with `rewires`, if any row was edited."""
@@ -137,6 +150,24 @@ class Staging:
 
     def end(self, *, applied: bool) -> None:
         self.board.query("select workboard.end_import(%s, %s)", (self.id, applied))
+
+    def _send(self, statement: LiteralString, items: Iterable[object]) -> Iterator[int]:
+        for batch in _batches(map(_ENCODER.encode, items)):
+            self.board.query(statement, (self.id, f"[{','.join(batch)}]"))
+            yield len(batch)
+
+
+def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size = 0
+    for text in texts:
+        batch.append(text)
+        size += len(text)
+        if size >= _BYTES_A_BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def _staged(change: Change) -> dict[str, object]:
@@ -170,14 +201,23 @@ def _staged(change: Change) -> dict[str, object]:
             "links": sorted(baseline.links),
             "created_at": baseline.created_at,
             "updated_at": baseline.updated_at,
+            "project": baseline.project,
         },
     }
 
 
-def _imported_row(row: Mapping[str, Any]) -> ImportedRow:
-    saved = row["baseline"]
-    baseline = Baseline(
-        content=_content({**saved["content"], "parent": row["baseline_parent"], "after": row["baseline_after"]}),
+def is_baseline(saved: Mapping[str, Any]) -> bool:
+    """Whether a later import could read it."""
+    try:
+        _baseline(saved, None, [])
+    except (LookupError, TypeError, ValueError):
+        return False
+    return True
+
+
+def _baseline(saved: Mapping[str, Any], parent: int | None, after: list[int]) -> Baseline:
+    return Baseline(
+        content=_content({**saved["content"], "parent": parent, "after": after}),
         state=State(saved["state"]),
         standing=saved["standing"],
         extra=saved["extra"],
@@ -185,7 +225,12 @@ def _imported_row(row: Mapping[str, Any]) -> ImportedRow:
         links=frozenset(map(tuple, saved["links"])),
         created_at=_time(saved["created_at"]),
         updated_at=_time(saved["updated_at"]),
+        project=saved["project"],
     )
+
+
+def _imported_row(row: Mapping[str, Any]) -> ImportedRow:
+    baseline = _baseline(row["baseline"], row["baseline_parent"], row["baseline_after"])
     standing = Standing(State(row["state"]), row["reason"], row["evidence"], row["waiver"], _time(row["finished_at"]))
     return ImportedRow(
         row["id"], row["source_id"], _content(row["now"]), standing, baseline, row["taken"], row["moved"]

@@ -6,7 +6,11 @@ import pytest
 from tests.support.beads import bead, write_beads
 from workboard.core.backlog import Role
 from workboard.core.errors import InvalidError
-from workboard.workflows.transfer.beads import read_beads
+from workboard.workflows.transfer.formats import detect
+
+
+def read_beads(path):
+    return iter(detect(path).records)
 
 
 @pytest.fixture

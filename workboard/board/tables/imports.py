@@ -1,7 +1,7 @@
 """What import remembers of each row, and where it gathers an import before applying it."""
 
 from sqlalchemy import ARRAY, BigInteger, Column, ForeignKey, SmallInteger, Table, Text, Uuid, func
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import JSONB, TSVECTOR
 
 from workboard.board.tables.base import Time, metadata
 
@@ -32,5 +32,19 @@ staged_rows = Table(
     *(Column(name, ARRAY(Text)) for name in ("labels", "changed")),
     *(Column(name, ARRAY(BigInteger)) for name in ("after", "baseline_after")),
     *(Column(name, JSONB) for name in ("extra", "notes", "links", "baseline")),
+    Column("search", TSVECTOR),
+    prefixes=["UNLOGGED"],
+)
+
+# An export on its way back in. `kind` says which table the line is a record of.
+staged_lines = Table(
+    "staged_lines",
+    metadata,
+    Column("import_id", Uuid, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("place", BigInteger, primary_key=True),
+    Column("staged_at", Time, nullable=False),
+    Column("line", JSONB, nullable=False),
+    Column("search", TSVECTOR),
     prefixes=["UNLOGGED"],
 )

@@ -18,10 +18,12 @@ from workboard.workflows.transfer.merging import UNCHANGED
 
 app = commands()
 
+_PATHS = "Beads, Backlog.md, Task Master, `gh issue list --json`, CSV or an export; or forge:REPO for its issues."
+
 
 @app.command()
 def import_(
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A Beads issues.jsonl, or the folder that holds it.")],
+    path: Annotated[Path, typer.Argument(metavar="PATH", help=_PATHS)],
     repo: options.Repo = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and change nothing.")] = False,
     trust_briefs: Annotated[

@@ -1,46 +1,132 @@
 """Find out what kind of backlog a path holds, and read it whole."""
 
-from collections.abc import Callable, Iterable
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from workboard.core.backlog import Record, Remark
-from workboard.workflows.transfer.beads import read_beads
-from workboard.workflows.transfer.jsonl import unreadable
+from workboard.workflows.transfer.export_format import MARK
+from workboard.workflows.transfer.readers import backlog_md
+from workboard.workflows.transfer.readers.beads import read_beads
+from workboard.workflows.transfer.readers.export import Export, read_export
+from workboard.workflows.transfer.readers.fields import Fields
+from workboard.workflows.transfer.readers.files import TextFile, read_text, unreadable
+from workboard.workflows.transfer.readers.issues import fetch_issues, read_issues
+from workboard.workflows.transfer.readers.json_text import Document, read_lines
+from workboard.workflows.transfer.readers.spreadsheet import read_spreadsheet
+from workboard.workflows.transfer.readers.taskmaster import is_taskmaster, read_taskmaster
+from workboard.workflows.work import forges
+from workboard.workflows.work.session import Session
 
 MAX_RECORDS = 1_000_000
+FORGE = "forge:"
+
+_FILES = (".beads/issues.jsonl", "issues.jsonl", ".taskmaster/tasks/tasks.json", "tasks/tasks.json", "tasks.json")
+_BACKLOG_FOLDERS = ("backlog", ".backlog")
+_LINES = (".jsonl", ".ndjson")
+_FIRST_LINE = re.compile(r"\s*(.*)")
+_JSON_START = re.compile(r'\s*(?:\{|\[\s*[\[\]{"])')
 
 
 @dataclass(frozen=True)
 class Source:
-    """`format` scopes the records' ids on the board, so it must never be renamed."""
+    """`format` scopes the records' ids on the board, so it must never be renamed. A remark is a skipped record."""
 
     format: str
-    path: Path
-    read: Callable[[Path], Iterable[Record]]
+    name: str
+    records: Iterable[Record | Remark]
+    repo: str | None = None
 
     @property
-    def name(self) -> str:
-        """The file's name as text, even if its bytes are not UTF-8."""
-        return self.path.name.encode(errors="replace").decode()
+    def ids_are_local(self) -> bool:
+        """Whether every project counts from 1, so that an id says little about whose record it is."""
+        return self.format != "beads"
 
 
-def detect(path: Path) -> Source:
-    if not path.is_dir():
-        return Source("beads", path, read_beads)
-    for export in (path / "issues.jsonl", path / ".beads" / "issues.jsonl"):
-        if export.is_file():
-            return Source("beads", export, read_beads)
-    raise unreadable(str(path), "the folder has no .beads/issues.jsonl", "Name the file to import.")
+def from_forge(session: Session, name: str) -> Source:
+    """`name` is a repository of the roster, or `owner/repo` on the roster's forge."""
+    repo = None if "/" in name else session.roster.repo(name)
+    forge = forges.hosted_forge(session, repo) if repo else forges.forge_named(session, name)
+    return Source("issues", FORGE + name, read_issues(fetch_issues(forge)), repo.name if repo else None)
 
 
-def latest_versions(records: Iterable[Record]) -> tuple[list[Record], list[Remark]]:
+def detect(path: Path) -> Source | Export:
+    try:
+        path = _backlog_in(path) if path.is_dir() else path
+        is_markdown = path.is_dir() or path.suffix.lower() == ".md"
+    except OSError as error:
+        raise unreadable(str(path), error.strerror or "can't be read", "Check the path.") from None
+    if is_markdown:
+        return Source("backlog.md", "Backlog.md", backlog_md.read_backlog_md(path.resolve()))
+    file = read_text(path)
+    suffix = path.suffix.lower()
+    if not file.text or file.text.isspace():
+        if path.name == "issues.jsonl":  # as `bd init` leaves it
+            return Source("beads", file.name, [])
+        raise unreadable(file.name, "the file is empty", "Did the command that wrote it fail?")
+    if suffix in (".json", *_LINES) or _JSON_START.match(file.text):
+        return _from_json(file, named_lines=suffix in _LINES)
+    return Source("csv", file.name, read_spreadsheet(file))
+
+
+def _backlog_in(folder: Path) -> Path:
+    found = [folder / name for name in _FILES if (folder / name).is_file()]
+    found += [folder / name for name in _BACKLOG_FOLDERS if backlog_md.is_backlog_md(folder / name)]
+    if len(found) > 1:
+        names = " and ".join(str(path.relative_to(folder)) for path in found)
+        raise unreadable(str(folder), f"the folder holds {names}", "Name the one to import.")
+    if found:
+        return found[0]
+    if backlog_md.is_backlog_md(folder.resolve()):
+        return folder
+    raise unreadable(str(folder), "the folder holds no Beads, Backlog.md or Task Master backlog", "Name the file.")
+
+
+def _from_json(file: TextFile, *, named_lines: bool) -> Source | Export:
+    records: Iterator[Fields]
+    if _is_lines(file, named_lines=named_lines):
+        records = read_lines(file)
+    else:
+        document = Document(file)
+        if is_taskmaster(document.values[0]):
+            return Source("taskmaster", file.name, read_taskmaster(document))
+        records = document.records()
+    if (first := next(records, None)) is None:
+        return Source("issues", file.name, [])
+    if first.peek(MARK) is not None:
+        return read_export(file, first, records)
+    records = itertools.chain([first], records)
+    if first.peek("number") is not None or (first.peek("body") is not None and first.peek("status") is None):
+        return Source("issues", file.name, read_issues(records))
+    if first.peek("type") == "row" and first.peek("state"):
+        raise unreadable(first.where, "this is part of a workboard export, without its first line", "Export again.")
+    return Source("beads", file.name, read_beads(records))
+
+
+def _is_lines(file: TextFile, *, named_lines: bool) -> bool:
+    found = _FIRST_LINE.match(file.text)
+    first_line = found[1].strip() if found else ""
+    if first_line.startswith("[") or first_line == "{":
+        return False
+    try:
+        return not is_taskmaster(json.loads(first_line))
+    except (ValueError, RecursionError):
+        return named_lines
+
+
+def latest_versions(records: Iterable[Record | Remark]) -> tuple[list[Record], list[Remark]]:
     """One record for each id, and the ones passed over: a merge in git can leave two versions of a record."""
     latest: dict[str, Record] = {}
     passed_over = []
     for count, record in enumerate(records, start=1):
         if count > MAX_RECORDS:
             raise unreadable(record.where, f"there are more records than the limit of {MAX_RECORDS:,}", "Split them.")
+        if isinstance(record, Remark):
+            passed_over.append(record)
+            continue
         other = latest.setdefault(record.source_id, record)
         if other is not record:
             stale = record.updated_at and other.updated_at and record.updated_at < other.updated_at

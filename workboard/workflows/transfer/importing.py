@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import itertools
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,9 +13,11 @@ from workboard.board.connection import Board
 from workboard.board.imports import Change, Staging
 from workboard.core.backlog import Record, Remark
 from workboard.core.errors import RefusedError, WorkboardError
-from workboard.workflows.transfer.formats import Source, detect, latest_versions
+from workboard.workflows.transfer.formats import FORGE, Source, detect, from_forge, latest_versions
 from workboard.workflows.transfer.matching import Matches
 from workboard.workflows.transfer.merging import Options, merge
+from workboard.workflows.transfer.readers.export import Export
+from workboard.workflows.transfer.restoring import plan_restoration
 from workboard.workflows.transfer.wiring import wire
 from workboard.workflows.work.session import Session
 
@@ -55,23 +58,56 @@ def import_backlog(
     trust_briefs: bool = False,
     progress: Progress = lambda step, done, total: None,
 ) -> Report:
-    options = Options(session.roster.repo(repo).name if repo else None, trust_briefs)
-    source = detect(path)
+    """`path` may also be `forge:REPO`."""
+    repo = session.roster.repo(repo).name if repo else None
     progress("reading", 0, None)
-    records, passed_over = latest_versions(source.read(source.path))
+    source = from_forge(session, str(path).removeprefix(FORGE)) if str(path).startswith(FORGE) else detect(path)
+    if isinstance(source, Export):
+        attempt = functools.partial(_restore, session, source, repo, dry_run, progress)
+    else:
+        options = Options(repo or source.repo, trust_briefs)
+        records, passed_over = latest_versions(source.records)
+        attempt = functools.partial(_merge, session, source, records, passed_over, options, dry_run, progress)
 
-    attempts_left = _ATTEMPTS
-    while True:
-        plan = _plan(session.board, source, records, options, progress)
+    for _ in range(_ATTEMPTS - 1):
         try:
-            if plan.changes and not dry_run:
-                _apply(Staging(session.board, session.actor, uuid.uuid4()), source, plan, options, progress)
-            break
+            return attempt()
         except RefusedError as refusal:
-            attempts_left -= 1
-            if refusal.code != "conflict" or not attempts_left:
+            if refusal.code != "conflict":
                 raise
+    return attempt()
 
+
+def _restore(session: Session, export: Export, repo: str | None, dry_run: bool, progress: Progress) -> Report:
+    plan = plan_restoration(session.board, export, repo)
+    if plan.lines and not dry_run:
+        with _staging(session) as staging:
+            _follow(staging.send_lines(plan.lines), len(plan.lines), progress)
+            staging.restore(source=export.name, lines=len(plan.lines), residents=plan.residents)
+    return Report(plan.created, 0, tuple(plan.skipped), tuple(plan.remarks), dry_run)
+
+
+def _merge(
+    session: Session,
+    source: Source,
+    records: list[Record],
+    passed_over: list[Remark],
+    options: Options,
+    dry_run: bool,
+    progress: Progress,
+) -> Report:
+    plan = _plan(session.board, source, records, options, progress)
+    if plan.changes and not dry_run:
+        with _staging(session) as staging:
+            _follow(staging.send(plan.changes), len(plan.changes), progress)
+            staging.apply(
+                format=source.format,
+                source=source.name,
+                repo=options.repo,
+                rows=len(plan.changes),
+                mark=plan.mark,
+                rewires=plan.rewires,
+            )
     created = sum(change.id < 0 for change in plan.changes)
     return Report(created, len(plan.changes) - created, (*passed_over, *plan.skipped), tuple(plan.remarks), dry_run)
 
@@ -79,7 +115,8 @@ def import_backlog(
 def _plan(board: Board, source: Source, records: list[Record], options: Options, progress: Progress) -> _Plan:
     mark = imports.mark(board, options.repo)
     named = {record.source_id for record in records} | {link.target for record in records for link in record.links}
-    matches = Matches(records, imports.imported_rows(board, source.format, sorted(named)), options.repo)
+    rows = list(imports.imported_rows(board, source.format, sorted(named)))
+    matches = Matches(records, rows, options.repo, local_ids=source.ids_are_local)
     wirings, rewires = wire(matches, functools.cache(lambda: imports.edges(board)))
 
     plan = _Plan([], [], [], mark.event, rewires)
@@ -100,22 +137,18 @@ def _plan(board: Board, source: Source, records: list[Record], options: Options,
     return plan
 
 
-def _apply(staging: Staging, source: Source, plan: _Plan, options: Options, progress: Progress) -> None:
+def _follow(batches: Iterable[int], total: int, progress: Progress) -> None:
+    for sent in itertools.accumulate(batches):
+        progress("sending", sent, total)
+    progress("applying", 0, None)
+
+
+@contextlib.contextmanager
+def _staging(session: Session) -> Iterator[Staging]:
+    staging = Staging(session.board, session.actor, uuid.uuid4())
     applied = False
     try:
-        sent = 0
-        for count in staging.send(plan.changes):
-            sent += count
-            progress("sending", sent, len(plan.changes))
-        progress("applying", 0, None)
-        staging.apply(
-            format=source.format,
-            source=source.name,
-            repo=options.repo,
-            rows=len(plan.changes),
-            mark=plan.mark,
-            rewires=plan.rewires,
-        )
+        yield staging
         applied = True
     finally:
         # A failure to tidy must not hide how the import ended, and a later import clears what is left.

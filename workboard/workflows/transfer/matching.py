@@ -1,10 +1,11 @@
 """Which row, if any, an earlier import made of each record."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from workboard.board.imports import ImportedRow
+from workboard.board.imports import ImportedRow, digest
 from workboard.core.backlog import Record
 from workboard.core.rows import State
 
@@ -16,6 +17,7 @@ class Match:
     id: int
     record: Record
     row: ImportedRow | None
+    project: str
 
     @property
     def outdated(self) -> bool:
@@ -37,8 +39,15 @@ class Match:
 class Matches:
     """Rows are known by their id in the source, never by the file's name, which changes."""
 
-    def __init__(self, records: Sequence[Record], rows: Iterable[ImportedRow], repo: str | None) -> None:
+    def __init__(
+        self, records: Sequence[Record], rows: Sequence[ImportedRow], repo: str | None, *, local_ids: bool
+    ) -> None:
         self._repo = repo
+        project = ""
+        if local_ids:
+            projects = _projects_of(records, rows, repo)
+            rows = [row for row in rows if row.baseline.project in projects]
+            project = projects[0] if projects else uuid.uuid4().hex
         self._rows: dict[str, list[ImportedRow]] = defaultdict(list)
         for row in rows:
             self._rows[row.source_id].append(row)
@@ -47,7 +56,9 @@ class Matches:
         for record in records:
             found = self._row_of(record)
             self.created += found is None
-            self.by_source_id[record.source_id] = Match(found.id if found else -self.created, record, found)
+            self.by_source_id[record.source_id] = Match(
+                found.id if found else -self.created, record, found, found.baseline.project if found else project
+            )
 
     def target(self, source_id: str) -> int | None:
         """The row that a link means: one in this file, else the only such row from an earlier import."""
@@ -76,3 +87,26 @@ class Matches:
             return birth + repo + title < 2
 
         return min(filter(could_be, self._rows.get(record.source_id, [])), key=differences, default=None)
+
+
+def _projects_of(records: Sequence[Record], rows: Sequence[ImportedRow], repo: str | None) -> list[str]:
+    """The earlier imports that these records continue, likeliest first.
+
+    Every Task Master file has a task 1, and often one title for it, so no single record can tell. They vote: half of
+    the ids that a project shares with the file must also agree in title, brief or time of creation.
+    """
+    by_id = {record.source_id: record for record in records}
+    shared: Counter[str] = Counter()
+    agreed: Counter[str] = Counter()
+    for row in rows:
+        if record := by_id.get(row.source_id):
+            known = row.baseline
+            signs = (
+                known.content.title == record.title,
+                bool(record.body) and known.content.body == digest(record.body),
+                bool(known.created_at and known.created_at == record.created_at and known.created_at.second),
+            )
+            elsewhere = bool(repo and known.content.repo and repo != known.content.repo)
+            shared[known.project] += 1
+            agreed[known.project] += sum(signs) > elsewhere
+    return [project for project, votes in agreed.most_common() if 2 * votes >= shared[project]]

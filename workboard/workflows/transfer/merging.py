@@ -4,13 +4,12 @@ A record that was imported before is merged three ways: a field takes the source
 it since the last import and the board has not.
 """
 
-import hashlib
 import json
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from workboard.board.imports import Baseline, Change, Content, ImportedRow, Standing
+from workboard.board.imports import Baseline, Change, Content, ImportedRow, Standing, digest
 from workboard.core import brief
 from workboard.core.backlog import Comment, Record
 from workboard.core.rows import State
@@ -151,7 +150,7 @@ def _baseline(match: Match, wiring: Wiring, options: Options) -> Baseline:
     record = match.record
     content = Content(
         title=record.title,
-        body=_digest(record.body),
+        body=digest(record.body),
         kind=record.kind,
         priority=record.priority,
         labels=tuple(sorted(record.labels)),
@@ -168,6 +167,7 @@ def _baseline(match: Match, wiring: Wiring, options: Options) -> Baseline:
         links=frozenset((link.kind, link.target, link.target_id is not None) for link in wiring.plain),
         created_at=record.created_at,
         updated_at=record.updated_at,
+        project=match.project,
     )
 
 
@@ -181,9 +181,5 @@ def _keyed(comments: tuple[Comment, ...]) -> dict[str, Comment]:
     return keyed
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
 def _short_digest(value: object) -> str:
-    return _digest(json.dumps(value, sort_keys=True))[:16]
+    return digest(json.dumps(value, sort_keys=True))[:16]

@@ -73,7 +73,7 @@ def _obstacle(match: Match, link: Link, wiring: Wiring, matches: Matches) -> str
     if link.role is Role.PARENT:
         return "a row has one parent" if wiring.parent else None
     if target and target.record.state is State.CANCELLED and not match.record.state.finished:
-        return "its target was deleted, and would hold the row back for ever"
+        return "its target was deleted or cancelled, and would hold the row back for ever"
     return None
 
 

@@ -59,8 +59,8 @@ begin
          case when state in ('done', 'cancelled') then coalesce(finished_at, updated_at, moment) end
   from staged_rows where import_id = import and id < 0 order by id desc;
 
-  insert into briefs (row_id, title, title_key, body, extra)
-  select base - id, title, title_key, body, extra from staged_rows where import_id = import and id < 0 order by id desc;
+  insert into briefs (row_id, title, title_key, body, extra, search)
+  select base - id, title, title_key, body, extra, search from staged_rows where import_id = import and id < 0 order by id desc;
 
   update rows r set
     kind = s.kind, state = s.state, priority = s.priority, repo = s.repo, labels = s.labels,

@@ -1,23 +1,33 @@
 """Take typed values out of a source's record. What is never taken, or can't be understood, is left over and kept."""
 
+import functools
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from workboard.core.text import MAX_LIST, MAX_TITLE, one_line
-from workboard.workflows.transfer.jsonl import unreadable
+from workboard.core.backlog import Record
+from workboard.core.text import MAX_BRIEF, MAX_LABEL, MAX_LIST, MAX_TITLE, one_line
+from workboard.workflows.transfer.readers.files import unreadable
 
 MAX_ITEMS = 100 * MAX_LIST
 
 
+@functools.lru_cache(maxsize=4096)
+def folded(name: str) -> str:
+    """The same for `createdAt`, `created_at` and `Created At`."""
+    return re.sub(r"(?<=.)[\s_-]+", "", name.strip().casefold())
+
+
 class Fields:
-    """A record's fields, found whatever their letter case."""
+    """A record's fields, found whatever their letter case and spacing."""
 
     def __init__(self, where: str, values: Mapping[str, Any]) -> None:
         self.where = where
         self.left = dict(values)
         self.adjustments: list[str] = []
-        self._spelling = {key.strip().casefold(): key for key in values}
+        self._spelling = {folded(key): key for key in values}
 
     def peek(self, name: str) -> Any:
         return self.left.get(self._key(name))
@@ -50,6 +60,35 @@ class Fields:
         self.drop(name)
         return title or one_line(fallback)
 
+    def word(self, name: str) -> str:
+        """A status or a type. Several map to one state or kind, so the original stays in `extra`."""
+        return one_line(self.text(name, MAX_LABEL, keep=True)).casefold()
+
+    def brief(self, name: str, sections: Mapping[str, str]) -> str:
+        """A field's text, followed by that of each section under its heading."""
+        parts = [self.text(name, MAX_BRIEF)]
+        for section, heading in sections.items():
+            if text := self.text(section, MAX_BRIEF).strip():
+                parts.append(f"## {heading}\n\n{text}")
+        body = "\n\n".join(filter(None, parts))
+        self.check_length("the brief", body, MAX_BRIEF)
+        return body
+
+    def names(self, name: str, limit: int = MAX_TITLE) -> list[str]:
+        """A list of words or numbers, which may also be written as one text with commas."""
+        written = self.peek(name)
+        items = str(written).split(",") if isinstance(written, str | int | float) else self.items(name)
+        names = [one_line(Fields(self.where, {name: item}).text(name, limit)) for item in items]
+        self.drop(name)
+        return list(dict.fromkeys(filter(None, names)))
+
+    def labels(self) -> tuple[str, ...]:
+        return tuple(sorted(self.names("labels", MAX_LABEL)))
+
+    def finish(self, record: Record) -> Record:
+        """The record with all that was not taken, and with all that had to be changed."""
+        return replace(record, extra=self.left, adjustments=tuple(dict.fromkeys(self.adjustments)))
+
     def items(self, name: str) -> list[Any]:
         """A list, which stays among the leftovers unless the caller drops it."""
         value = self.peek(name) or []
@@ -78,4 +117,4 @@ class Fields:
             raise unreadable(self.where, f"{what} has {len(text):,} characters; the limit is {limit:,}")
 
     def _key(self, name: str) -> str:
-        return name if name in self.left else self._spelling.get(name, name)
+        return name if name in self.left else self._spelling.get(folded(name), name)

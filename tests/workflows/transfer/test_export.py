@@ -1,0 +1,151 @@
+import json
+
+import pytest
+
+from tests.support.beads import BRIEF, bead, write_beads
+from tests.support.world import finish
+from workboard.board.tables import all_tables
+from workboard.workflows.transfer.export_format import SHAPES
+
+BEADS = [
+    bead("a", ("related", "b"), "gone", comments=[{"author": "alice", "text": "é\x1b[2J\u2028"}], odd={"x": [1.5]}),
+    bead("b", "c", ("parent-child", "a")),
+    bead("c", status="closed"),
+]
+
+
+def exported(run):
+    result = run("export")
+    assert result.code == 0, result
+    return result.out
+
+
+@pytest.fixture
+def restore(tmp_path):
+    def run(into, text, *flags, code=0):
+        (tmp_path / "board.jsonl").write_text(text)
+        result = into("import", tmp_path / "board.jsonl", *flags, "--json")
+        assert result.code == code, result
+        return result.json
+
+    return run
+
+
+@pytest.fixture
+def export(world, load):
+    load(BEADS)
+    row = world.add(after=(3,), paths=("src/*",), labels=("ours",))
+    world.ok("take", row, seat="a")
+    world.ok("note", row, "Halfway", seat="a")
+    world.ok("release", "--to", "done", "--evidence", "pytest passed", seat="a")
+    world.ok("remember", "Deploys are on Tuesdays", seat="a")
+    return exported(world.workboard)
+
+
+def test_export_restored_to_an_empty_board_exports_the_same_bytes(world, other, export, restore):
+    report = restore(other, export)
+    assert (report["created"], report["skipped"], report["changes"]) == (4, [], [])
+    assert exported(other) == export
+    assert export.isascii()
+    assert "\x1b" not in export
+    for argv in (["show", 1], ["show", 2], ["show", 4], ["ls", "--all"], ["ls", "--all", "uploader"]):
+        assert other(*argv, "--json", program="work-task").json == world.ok(*argv)
+
+
+def test_restored_board_carries_on(other, export, restore, tmp_path):
+    restore(other, export)
+    again = other("import", write_beads(tmp_path / "issues.jsonl", BEADS), "--json").json
+    assert (again["created"], again["updated"]) == (0, 0)
+    assert other("add", "Another", "--body", BRIEF, "--json", program="work-task").json["row"]["id"] == 5
+    assert other("take", 2, "--json", program="work-task", seat="b").json["lease"]["fence"] == 2
+    for argv in (["note", 2, "Begun"], ["remember", "More"]):
+        assert other(*argv, program="work-task", seat="b").code == 0
+
+
+def test_reviews_and_names_that_the_roster_lacks_are_restored(other, plain_project, restore):
+    row = plain_project.approved()
+    export = exported(plain_project.world.workboard)
+    assert {"seat", "lease", "verdict"} <= {json.loads(line).get("type") for line in export.splitlines()}
+    report = restore(other, export)
+    assert "add repository api to the roster" in report["changes"][0]["reason"]
+    assert exported(other) == export
+    assert other("show", row, "--json", program="work-task").json["row"]["state"] == "in_review"
+
+
+def test_live_lease_does_not_travel(world, other, restore):
+    world.ok("take", world.add(), seat="a")
+    export = exported(world.workboard)
+    restore(other, export)
+    assert exported(other) == export
+    assert other("take", 1, program="work-task", seat="b").code == 0
+    assert world.row(1)["holder"] == "a"
+
+
+def test_export_imported_into_its_own_board_undoes_nothing(world, export, restore):
+    world.ok("edit", 1, "--title", "Renamed since")
+    before = exported(world.workboard)
+    report = restore(world.workboard, export)
+    assert (report["created"], len(report["skipped"])) == (0, 4)
+    assert "the board's version stays" in report["skipped"][0]["reason"]
+    assert exported(world.workboard) == before
+
+
+def test_rows_take_new_ids_on_a_board_that_has_others_and_come_only_once(other, export, restore):
+    assert other("add", "Already here", "--body", BRIEF, "--ready", program="work-task").code == 0
+    assert other("take", 1, program="work-task").code == other("note", 1, "Ours", program="work-task").code == 0
+    assert restore(other, export, "--dry-run")["created"] == 4
+    assert len(restore(other, export)["changes"]) == 4
+    row = other("show", 3, "--json", program="work-task").json["row"]
+    assert (row["source_id"], row["after"], row["parent"]) == ("b", [4], 2)
+    assert restore(other, export)["created"] == 0
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda text: text.replace('export": 1', 'export": 2'), "line 1: the export has version 2"),
+        (lambda text: text[: text.rindex("{")], "cut short"),
+        (lambda text: text[: len(text) // 2], "not valid JSON"),
+        (lambda text: text + text, "follows the end"),
+        (lambda text: "\n".join(line for line in text.split("\n") if '"memory"' not in line), "counts otherwise"),
+        (lambda text: text.replace('"priority": 2', '"priority": 7'), '"priority" should be 0 to 4'),
+        (lambda text: text.replace('"parent": 1', '"parent": 9'), "names row 9"),
+        (lambda text: text.replace('"parent": null', '"parent": 2', 1), "closes a cycle"),
+        (lambda text: text.replace('"pytest passed"', "null"), 'needs "evidence"'),
+        (lambda text: text.replace('"term": "', '"term": "x'), "breaks a rule of the board"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_spoilt_export_is_refused_whole(other, export, restore, spoil, cause):
+    assert cause in restore(other, spoil(export), code=2)["message"]
+    assert len(exported(other).splitlines()) == 2
+
+
+def test_export_can_be_piped_into_import(world, export):
+    writer = world.spawn("workboard", "export")
+    report = finish(world.spawn("workboard", "import", "/dev/stdin", "--json", stdin=writer.stdout)).json
+    assert (finish(writer).code, len(report["skipped"])) == (0, 4)
+
+
+def test_every_column_is_exported_or_left_out_on_purpose():
+    row, lease = SHAPES["row"], SHAPES["lease"]
+    exported = {
+        "rows": row,
+        "briefs": {*row, "row_id", "title_key", "search"},
+        "dependencies": {"row_id", "after_id"},
+        "notes": {*row["notes"].parts, "row_id"},
+        "links": {*row["links"].parts, "row_id"},
+        "origins": {*row["origin"].parts, "row_id"},
+        "leases": lease,
+        "holds": {*lease["holds"].parts, "fence"},
+        "cleanups": {"fence", "at"},
+        "dispatches": {*SHAPES["dispatch"], "began"},
+        "events": {*SHAPES["event"], "seq"},
+        "memories": SHAPES["memory"],
+        **{f"{kind}s": SHAPES[kind] for kind in ("verdict", "review_request", "unit", "deploy")},
+    }
+    left_out = {"head", "requests", "tallies", "repos", "seats", "staged_rows", "staged_lines", "meters"}
+    left_out |= {"meter_samples", "messages", "watches", "takeovers", "ticks"}
+    tables = {table.name: set(table.columns.keys()) for table in all_tables().tables.values()}
+    missing = {name: columns - set(exported.get(name, ())) for name, columns in tables.items() if name not in left_out}
+    assert not any(missing.values()), missing

@@ -1,0 +1,106 @@
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+
+from workboard.core.backlog import Remark
+from workboard.core.errors import InvalidError
+
+CLEAN = """\
+id,title,description,status,priority,labels,depends on,Owner
+1,Café menu,"Two lines,
+""quoted""; and more",Done,High,"ui, web",,alice
+2,Second,,To Do,P3,,1,
+"""
+SEMICOLONS = """\
+id;title;description;status;priority;labels;depends on;Owner
+1;Café menu;"Two lines,
+""quoted""; and more";Done;High;ui, web;;alice
+2;Second;;To Do;P3;;1;
+"""
+
+
+def test_row_becomes_a_record(read):
+    first, second = read(CLEAN).values()
+    assert (first.title, first.body, first.state) == ("Café menu", 'Two lines,\n"quoted"; and more', "done")
+    assert (first.priority, first.labels, first.extra["Owner"]) == (1, ("ui", "web"), "alice")
+    assert (second.where, second.state, second.links[0].target) == ("backlog line 4", "ready", "1")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("utf-16-le"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        SEMICOLONS,
+        f"sep=;\n{SEMICOLONS}",
+        SEMICOLONS.replace(";", "\t").replace('"\t and', '"; and'),
+        f"Task,,,\nExported today, by hand\n\n{CLEAN},,,,\n\n",
+        CLEAN.replace("id,title,description", " Issue key ,SUMMARY,Body").replace("depends on", "Blocked_By"),
+        CLEAN.replace(",1,\n", ",1.0\n"),
+    ],
+    ids=range(12),
+)
+def test_ways_of_saving_change_nothing(read, saved):
+    def essence(records):
+        return [replace(record, where="", adjustments=()) for record in records.values()]
+
+    assert essence(read(saved)) == essence(read(CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("dates", "month"),
+    [
+        (["2025-02-01"], 2),
+        (["01/02/2025", "13/02/2025"], 2),
+        (["01/02/2025", "2/13/2025 3:04 PM"], 1),
+        (["01.02.2025"], 2),
+        (["01/Feb/25 12:00 AM"], 2),
+        (["Saturday, February 1, 2025"], 2),
+    ],
+)
+def test_order_of_day_and_month_is_proved_from_the_file(read, dates, month):
+    record = read("title,created\n" + "".join(f'T{place},"{date}"\n' for place, date in enumerate(dates)))["T0"]
+    assert record.created_at == datetime(2025, month, 3 - month, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("others", ["", "B,13/02/2025\nC,02/13/2025\n"])
+def test_ambiguous_date_is_reported_and_kept_as_written(read, others):
+    record = read(f"title,created\nA,01/02/2025\n{others}")["A"]
+    assert (record.created_at, record.extra["created"]) == (None, "01/02/2025")
+    assert "ambiguous" in record.adjustments[0]
+
+
+def test_without_ids_rows_go_by_their_titles(read):
+    records = read("Name,After\nBuild it,\nShip it,build it\nShip it,\n,stray\n")
+    assert list(records) == ["line 5", "Build it", "Ship it", "Ship it~2"]
+    assert isinstance(records["line 5"], Remark)
+    assert records["Ship it"].links[0].target == "Build it"
+
+
+def test_repeated_and_rival_columns_lose_nothing(read):
+    record = read("Summary,Issue key,Issue id,Labels,Labels,Sprint,Sprint,ID\nA,K-1,10,x,y,s1,s2,7\n")["K-1"]
+    assert (record.labels, sorted(record.extra.values())) == (("x", "y"), ["10", "7", "s1", "s2"])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a,b\n1,2\n", "line 1: .*column of titles"),
+        ('title,body\nA,"never closed\nB,b\n', "line 2: .*never closed"),
+        ('title,body\nA,"never closed\nB,"b"\n', "line 2: .*quote"),
+        ("title,body\nA,one, two\n", "line 2: the row has 3 cells"),
+        (b"title\n\xc3\xa9\ncaf\xe9\n", "line 3: .*not valid UTF-8"),
+        (b"PK\x03\x04", "workbook"),
+        ("title,body\nA," + "x" * 2_000_000, "line 2: .*over the limit"),
+        (" \n", "empty"),
+    ],
+    ids=range(8),
+)
+def test_what_cannot_be_read_is_named(read, text, cause):
+    with pytest.raises(InvalidError, match=cause):
+        read(text)

@@ -1,0 +1,152 @@
+"""Read a Backlog.md folder: a Markdown file with front matter for each task."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from workboard.core.backlog import Comment, Link, Record, Remark, Role
+from workboard.core.rows import State
+from workboard.core.text import MAX_BRIEF, MAX_LABEL, MAX_NOTE, MAX_TITLE
+from workboard.workflows.transfer.readers.fields import Fields
+from workboard.workflows.transfer.readers.files import read_text, unreadable
+from workboard.workflows.transfer.readers.front_matter import split_front_matter
+from workboard.workflows.transfer.readers.vocabulary import Status, kind_of, priority_of, status_of, with_distinct_ids
+
+FOLDERS = ("tasks", "completed", "drafts", "archive")
+
+_NOT_TASKS = ("milestones", "docs", "decisions")
+_MARKER = re.compile(r"^<!-- (?:SECTION:\w+|AC|DOD|COMMENTS?):(?:BEGIN|END) -->[ \t]*\n?", re.MULTILINE)
+_COMMENTS_BEGIN, _COMMENTS_END = "<!-- COMMENTS:BEGIN -->", "<!-- COMMENTS:END -->"
+_COMMENT_HEAD = re.compile(r"(author|created): *(.*)")
+_NUMBERED = re.compile(r"(?:([^\W\d]+)-)?([0-9]+(?:\.[0-9]+)*)")
+
+
+def is_backlog_md(folder: Path) -> bool:
+    return any((folder / name).is_dir() for name in FOLDERS) or folder.name in FOLDERS
+
+
+def read_backlog_md(root: Path) -> Iterator[Record | Remark]:
+    """`root` is the backlog's folder, one of the folders in it, or one task's file."""
+    records = []
+    for path in _task_files(root):
+        name = path.relative_to(root) if path != root else Path(path.name)
+        file = read_text(path, str(name))
+        if parts := split_front_matter(file):
+            folders = {*name.parts[:-1], path.parent.name, root.name}
+            records.append(_task(*parts, path, archived="archive" in folders, draft="drafts" in folders))
+        elif path == root:
+            raise unreadable(file.where(1), "the file has no front matter, so it is no Backlog.md task", "Name a task.")
+        else:
+            yield Remark(file.name, file.where(1), "the file has no front matter, so it is not a task")
+
+    # Backlog.md gives an archived task's id away. The oldest keeps it here, so that a later import numbers them alike.
+    records.sort(key=lambda record: (_order(record.source_id), str(record.created_at), record.title))
+    distinct = list(with_distinct_ids(records))
+    find = _finder(records, distinct)
+    for record in distinct:
+        yield replace(record, links=tuple(dict.fromkeys(replace(x, target=find(x.target)) for x in record.links)))
+
+
+def _task_files(root: Path) -> Iterator[Path]:
+    def fail(error: OSError) -> None:
+        raise unreadable(str(error.filename), error.strerror or "can't be read", "Check its permissions.")
+
+    if not root.is_dir():
+        yield root
+        return
+    for top in [root / name for name in FOLDERS if (root / name).is_dir()] or [root]:
+        for folder, folders, names in os.walk(top, onerror=fail):
+            folders[:] = sorted(name for name in folders if name not in _NOT_TASKS and not name.startswith("."))
+            for name in sorted(names):
+                if name.lower().endswith(".md") and name.lower() != "readme.md" and not name.startswith("."):
+                    yield Path(folder, name)
+
+
+def _task(fields: Fields, text: str, path: Path, *, archived: bool, draft: bool) -> Record:
+    source_id = fields.text("id", MAX_LABEL).strip()
+    if not source_id:
+        source_id = path.stem.partition(" - ")[0].encode(errors="replace").decode()
+        fields.adjustments.append("it has no id, so the one in its file's name is used")
+    status = _status(fields, archived=archived, draft=draft)
+    text, comments = _split_comments(fields, text)
+    fields.check_length("the brief", text, MAX_BRIEF)
+    body = _MARKER.sub("", text).strip()
+    links = [Link(Role.PARENT, "parent", name) for key in ("parent_task_id", "parent") for name in fields.names(key)]
+    links += [Link(Role.AFTER, "dependency", name) for name in fields.names("dependencies")]
+    record = Record(
+        source_id=source_id,
+        where=fields.where,
+        title=fields.title("title", MAX_BRIEF, fallback=source_id),
+        body="\n\n".join(filter(None, (fields.text("description", MAX_NOTE).strip(), body))),
+        kind=kind_of(fields, "type"),
+        priority=priority_of(fields),
+        labels=fields.labels(),
+        created_by=", ".join(fields.names("reporter")) or None,
+        created_at=fields.time("created_date"),
+        updated_at=fields.time("updated_date"),
+        finished_at=fields.time("completed_date") if status.state.finished else None,
+        comments=comments,
+        links=tuple(links),
+        **status._asdict(),
+    )
+    fields.check_length("the brief", record.body, MAX_BRIEF)
+    return fields.finish(record)
+
+
+def _status(fields: Fields, *, archived: bool, draft: bool) -> Status:
+    word = fields.word("status")
+    if not (archived or draft):
+        return status_of(fields, word, "Backlog.md")
+    status = status_of(Fields(fields.where, {}), word, "Backlog.md")
+    if status.state.finished:
+        return status
+    if archived:
+        fields.adjustments.append("it was archived unfinished, so it is cancelled")
+        return Status(State.CANCELLED, "archived in Backlog.md")
+    fields.adjustments.append("it is a draft, so it waits in inbox")
+    return Status(State.INBOX)
+
+
+def _split_comments(fields: Fields, text: str) -> tuple[str, tuple[Comment, ...]]:
+    """Each comment is a head and a text, both ended by `---`. A section of any other shape stays in the brief."""
+    before, _, rest = text.partition(_COMMENTS_BEGIN)
+    section, ended, after = rest.partition(_COMMENTS_END)
+    *parts, left_over = re.split(r"(?m)^---[ \t]*$", section)
+    if not ended or left_over.strip() or len(parts) % 2:
+        return text, ()
+    comments = []
+    for head, words in zip(parts[::2], parts[1::2], strict=True):
+        lines = [_COMMENT_HEAD.fullmatch(line) for line in head.strip().splitlines()]
+        each = Fields(f"{fields.where}, in a comment", {line[1]: line[2] for line in lines if line} | {"text": words})
+        comment = Comment(
+            each.text("text", MAX_NOTE).strip(), each.text("author", MAX_TITLE) or None, each.time("created")
+        )
+        if each.left or not all(lines) or not comment.text:
+            return text, ()
+        comments.append(comment)
+    return before.rstrip().removesuffix("## Comments").rstrip() + after, tuple(comments)
+
+
+def _order(name: str) -> tuple[str, tuple[int, ...]]:
+    """An id's prefix and number, whatever its letter case and padding."""
+    found = _NUMBERED.fullmatch(name)
+    return ((found[1] or "").casefold(), tuple(map(int, found[2].split(".")))) if found else (name.casefold(), ())
+
+
+def _finder(written: Sequence[Record], distinct: Sequence[Record]) -> Callable[[str], str]:
+    """Links still say `task-7` once the prefix has become `BACK`. Of two tasks with one id, they mean the live one."""
+    known: dict[tuple[str, tuple[int, ...]], str] = {}
+    pairs = sorted(zip(written, distinct, strict=True), key=lambda pair: pair[0].where.startswith("archive"))
+    for original, record in pairs:
+        prefix, number = _order(original.source_id)
+        known.setdefault((prefix, number), record.source_id)
+        if number and prefix != "draft":
+            known.setdefault(("", number), record.source_id)
+
+    def find(name: str) -> str:
+        prefix, number = _order(name)
+        return known.get((prefix, number)) or (known.get(("", number), name) if prefix == "task" else name)
+
+    return find

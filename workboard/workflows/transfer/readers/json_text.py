@@ -1,0 +1,149 @@
+"""Read JSON and JSON Lines, and name the line of each record and of whatever can't be read."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from workboard.core.errors import InvalidError
+from workboard.workflows.transfer.readers.fields import Fields
+from workboard.workflows.transfer.readers.files import TextFile, unreadable
+
+MAX_DEPTH = 64
+
+_TOO_DEEP = f"the record is nested deeper than the limit of {MAX_DEPTH} levels"
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_ESCAPED_UNSTORABLE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
+_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}]')
+_CONFLICT = re.compile(r"^(?:<{7}|={7}|>{7})", re.MULTILINE)
+_LINE = re.compile(r"[^\n]*\n?")
+_VALUE = re.compile(r"\S")
+
+
+def read_lines(file: TextFile) -> Iterator[Fields]:
+    """The records of JSON Lines."""
+    file.require_text()
+    for number, line in enumerate(_LINE.finditer(file.text), start=1):
+        if not (text := line[0].strip()):
+            continue
+        where = file.where(number)
+        try:
+            value = _DECODER.decode(text)
+        except (ValueError, RecursionError) as error:
+            raise _not_json(where, text, error) from None
+        if not isinstance(value, dict):
+            raise unreadable(where, "the line is not a JSON object", "JSON Lines has one {...} record on each line.")
+        # An export has a record's own fields one level down, under "extra".
+        limit = MAX_DEPTH + ("extra" in value and value.get("type") == "row")
+        if text.count("{") + text.count("[") > limit and _is_too_deep(value, limit):
+            raise unreadable(where, _TOO_DEEP)
+        yield repaired(where, value) if _ESCAPED_UNSTORABLE.search(text) else Fields(where, value)
+
+
+class Document:
+    """A file of JSON. It may hold several `values` in a row, as `jq` and paged requests write them."""
+
+    def __init__(self, file: TextFile) -> None:
+        file.require_text()
+        self._file = file
+        self._objects: list[dict[str, Any]] = []
+        self.values = list(self._decode())
+        self._lines = dict(zip(map(id, self._objects), self._object_lines(), strict=True))
+        self._needs_repair = bool(_ESCAPED_UNSTORABLE.search(file.text))
+
+    def where(self, value: object) -> str:
+        return self._file.where(self._lines[id(value)]) if id(value) in self._lines else self._file.name
+
+    def fields(self, value: object, inside: str) -> Fields:
+        """One of the document's objects. `inside` is where to point if the value is something else."""
+        if not isinstance(value, dict):
+            raise unreadable(inside, f"{json.dumps(value)[:40]} stands where a {{...}} record should", "Mend the list.")
+        return repaired(self.where(value), value) if self._needs_repair else Fields(self.where(value), value)
+
+    def records(self) -> Iterator[Fields]:
+        """The items of the values that are lists, and the other values themselves."""
+        for value in self.values:
+            for item in value if isinstance(value, list) else [value]:
+                yield self.fields(item, self._file.name)
+
+    def _decode(self) -> Iterator[Any]:
+        def note(value: dict[str, Any]) -> dict[str, Any]:
+            self._objects.append(value)
+            return value
+
+        decoder = json.JSONDecoder(parse_float=_finite, parse_constant=str, object_hook=note)
+        text, end = self._file.text, 0
+        while start := _VALUE.search(text, end):
+            try:
+                value, end = decoder.raw_decode(text, start.start())
+            except (ValueError, RecursionError) as error:
+                offset = error.pos if isinstance(error, json.JSONDecodeError) else start.start()
+                raise _not_json(self._file.where_at(offset), text, error) from None
+            if _is_too_deep([value], MAX_DEPTH):
+                raise unreadable(self._file.where_at(start.start()), _TOO_DEEP)
+            yield value
+
+    def _object_lines(self) -> Iterator[int]:
+        """The first line of each object, in the order that they close, which is how the decoder reports them."""
+        text, line, counted = self._file.text, 1, 0
+        opened = []
+        for token in _STRING_OR_BRACE.finditer(text):
+            if token[0] == "{":
+                line += text.count("\n", counted, token.start())
+                counted = token.start()
+                opened.append(line)
+            elif token[0] == "}":
+                yield opened.pop()
+
+
+def repaired(where: str, value: dict[str, Any]) -> Fields:
+    fields = Fields(where, _storable(value))
+    if fields.left != value:
+        fields.adjustments.append("a NUL or half a surrogate pair, which Postgres can't store, became U+FFFD")
+    return fields
+
+
+def _not_json(where: str, text: str, error: Exception) -> InvalidError:
+    if isinstance(error, RecursionError):
+        return unreadable(where, _TOO_DEEP)
+    if not isinstance(error, json.JSONDecodeError):
+        return unreadable(where, "a number has too many digits")
+    if _CONFLICT.search(text):
+        return unreadable(where, "the file has git conflict markers", "Resolve the merge first.")
+    if text in ("[", "{", "[{"):
+        return unreadable(where, "this is indented JSON, not JSON Lines", "Put each record on a line of its own.")
+    why = f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}"
+    if text[: error.pos + 1].rstrip("]}").rstrip().endswith(","):
+        return unreadable(where, why, "JSON allows no comma after the last item, and no comments.")
+    return unreadable(where, why, "Mend that line, or see if the file was cut short.")
+
+
+def _is_too_deep(value: Any, limit: int) -> bool:
+    level = [value]
+    for _ in range(limit):
+        children = (child for each in level for child in (each.values() if isinstance(each, dict) else each))
+        level = [child for child in children if isinstance(child, dict | list)]
+        if not level:
+            return False
+    return True
+
+
+def _storable(value: Any) -> Any:
+    match value:
+        case str():
+            return _UNSTORABLE.sub("\ufffd", value)
+        case list():
+            return [_storable(item) for item in value]
+        case dict():
+            return {_storable(key): _storable(item) for key, item in value.items()}
+    return value
+
+
+def _finite(text: str) -> float | str:
+    """Postgres's JSON has no NaN or infinity, so those stay text."""
+    number = float(text)
+    return number if math.isfinite(number) else text
+
+
+_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=str)

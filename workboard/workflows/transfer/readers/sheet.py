@@ -1,0 +1,67 @@
+"""Find the table in a CSV file: its delimiter, and its header below any title rows."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from workboard.core.text import MAX_BRIEF
+from workboard.workflows.transfer.readers.files import TextFile, unreadable
+
+MAX_COLUMNS = 20_000
+MAX_TITLE_ROWS = 100
+
+_DELIMITERS = ",;\t|"
+_DECLARED = re.compile(r'\s*"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+_HEAD = 1_000_000
+
+
+class Line(NamedTuple):
+    """A row of the sheet. `number` is the line of the file on which it begins."""
+
+    number: int
+    cells: list[str]
+
+
+def read_table(file: TextFile, score: Callable[[list[str]], int]) -> tuple[Line, list[Line]] | None:
+    """The header and the rows that are not blank. `score` says how much a row looks like the header, from 0."""
+    declared = _DECLARED.match(file.text)
+    delimiters = declared[1] if declared and declared[1] != '"' else _DELIMITERS
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_BRIEF + 1))
+    candidates = [
+        (points, -line.number, len(line.cells), -place)
+        for place, delimiter in enumerate(delimiters)
+        for line in itertools.islice(_head(file, delimiter), MAX_TITLE_ROWS)
+        if (points := score(line.cells))
+    ]
+    if not candidates:
+        return None
+    _, header_at, _, place = max(candidates)
+    header, *rows = (line for line in _lines(file, delimiters[-place]) if line.number >= -header_at)
+    return header, rows
+
+
+def _head(file: TextFile, delimiter: str) -> Iterator[Line]:
+    """Leniently, as the delimiter may be the wrong one."""
+    return _lines(replace(file, text=file.text[:_HEAD]), delimiter, strict=False)
+
+
+def _lines(file: TextFile, delimiter: str, *, strict: bool = True) -> Iterator[Line]:
+    """Unless `strict`, a quote that is never closed swallows the rows after it."""
+    reader = csv.reader(io.StringIO(file.text), delimiter=delimiter, skipinitialspace=delimiter != " ", strict=strict)
+    number = 1
+    try:
+        for cells in reader:
+            if strict and len(cells) > MAX_COLUMNS:
+                raise unreadable(file.where(number), f"the row has more cells than the limit of {MAX_COLUMNS:,}")
+            if any(map(str.strip, cells)):
+                yield Line(number, cells)
+            number = reader.line_num + 1
+    except csv.Error as error:
+        if "limit" in str(error):
+            raise unreadable(file.where(number), f"a cell is over the limit of {MAX_BRIEF:,} characters") from None
+        why = "a cell's opening quote is never closed, or text follows the closing one"
+        raise unreadable(file.where(number), why, 'Inside a quoted cell, write a quote as "".') from None

@@ -1,0 +1,112 @@
+"""Read Task Master's `tasks.json`: `{tag: {tasks}}`, or the older `{tasks}`."""
+
+from collections.abc import Iterator, Set
+from typing import Any
+
+from workboard.core.backlog import Link, Record, Role
+from workboard.core.rows import State
+from workboard.core.text import MAX_BRIEF, MAX_LABEL
+from workboard.workflows.transfer.readers.fields import Fields
+from workboard.workflows.transfer.readers.files import unreadable
+from workboard.workflows.transfer.readers.json_text import Document
+from workboard.workflows.transfer.readers.vocabulary import (
+    DEFAULT_PRIORITY,
+    priority_of,
+    status_of,
+    with_distinct_ids,
+)
+
+# Task Master moves the tasks of an older file under this tag, so its ids carry no prefix.
+_DEFAULT_TAG = "master"
+_SECTIONS = {"details": "Details", "acceptanceCriteria": "Acceptance criteria", "testStrategy": "Test strategy"}
+
+
+def is_taskmaster(value: object) -> bool:
+    return isinstance(value, dict) and "title" not in value and bool(_tags(value))
+
+
+def read_taskmaster(document: Document) -> Iterator[Record]:
+    return with_distinct_ids(record for value in document.values for record in _file(document, value))
+
+
+def _tasks_in(value: object) -> Any:
+    return Fields("", value).peek("tasks") if isinstance(value, dict) else None
+
+
+def _tags(value: dict[str, Any]) -> list[tuple[str, Any]]:
+    older = [(_DEFAULT_TAG, value)] if isinstance(_tasks_in(value), list) else []
+    return older + [(tag, content) for tag, content in value.items() if _tasks_in(content) is not None]
+
+
+def _file(document: Document, value: object) -> Iterator[Record]:
+    if not (isinstance(value, dict) and is_taskmaster(value)):
+        raise unreadable(document.where(value), "something else follows the tasks", "Remove it.")
+    for tag, content in _tags(value):
+        where, tasks = document.where(content), _tasks_in(content)
+        if len(tag) > MAX_LABEL or not tag.isprintable():
+            raise unreadable(where, f"a tag's name must be printable, and at most {MAX_LABEL} characters", "Rename it.")
+        if not isinstance(tasks, list):
+            raise unreadable(where, '"tasks" should be a list')
+        for task in tasks:
+            yield from _family(document, document.fields(task, where), task, tag)
+
+
+def _family(
+    document: Document,
+    fields: Fields,
+    task: Any,
+    tag: str,
+    parent: Record | None = None,
+    siblings: Set[str] = frozenset(),
+) -> Iterator[Record]:
+    """A task and all that is under it."""
+    # From `task` and not `fields`, which may be a repaired copy: the document knows lines by the objects themselves.
+    subtasks = Fields(fields.where, task).items("subtasks")
+    fields.drop("subtasks")
+    record = _task(fields, tag, parent, siblings)
+    yield record
+    children = [(document.fields(subtask, fields.where), subtask) for subtask in subtasks]
+    numbers = {_number(child) for child, _ in children}
+    for child, subtask in children:
+        yield from _family(document, child, subtask, tag, record, numbers)
+
+
+def _number(fields: Fields) -> str:
+    """A subtask's id is sometimes written in full, as "3.2"."""
+    if not (written := fields.text("id", 40, keep=True).strip()):
+        raise unreadable(fields.where, 'the task has no "id"', "Give it one.")
+    return written.rpartition(".")[2] if isinstance(fields.peek("id"), str) else written.removesuffix(".0")
+
+
+def _task(fields: Fields, tag: str, parent: Record | None, siblings: Set[str]) -> Record:
+    prefix = "" if tag == _DEFAULT_TAG else f"{tag}/"
+    if parent:
+        source_id = f"{parent.source_id}.{_number(fields)}"
+    else:
+        source_id = prefix + (fields.text("id", 40, keep=True).strip() or _number(fields))
+    fields.check_length("the id", source_id, 2 * MAX_LABEL)
+    fields.drop("id")
+
+    links = [Link(Role.PARENT, "parent", parent.source_id)] if parent else []
+    for name in fields.names("dependencies", MAX_LABEL):
+        # In a subtask, a bare number means a sibling if there is one.
+        target = f"{parent.source_id}.{name}" if parent and name in siblings else prefix + name
+        links.append(Link(Role.AFTER, "dependency", target))
+
+    status = status_of(fields, fields.word("status"), "Task Master")
+    if parent and parent.state.finished and not status.state.finished:
+        status = status._replace(state=State.INBOX, reason=None)
+        fields.adjustments.append("its task is finished but it is not, so it waits in inbox")
+    record = Record(
+        source_id=source_id,
+        where=fields.where,
+        title=fields.title("title", MAX_BRIEF, fallback=source_id),
+        body=fields.brief("description", _SECTIONS),
+        priority=priority_of(fields, parent.priority if parent else DEFAULT_PRIORITY),
+        labels=(f"tag:{tag}"[:MAX_LABEL],) if prefix else (),
+        created_at=fields.time("createdAt"),
+        updated_at=fields.time("updatedAt"),
+        links=tuple(dict.fromkeys(links)),
+        **status._asdict(),
+    )
+    return fields.finish(record)
