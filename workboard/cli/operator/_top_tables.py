@@ -1,4 +1,4 @@
-"""What `top` shows, as tables that suit both a pipe and the live screen. Bad news comes first in each, as it may be cut."""
+"""What `top` shows, as tables for both a pipe and the live screen. Bad news comes first in each, as it may be cut."""
 
 from collections import Counter
 from collections.abc import Iterator

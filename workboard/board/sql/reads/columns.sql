@@ -10,11 +10,14 @@ declare
   skip integer := args ->> 'skip';
   among bigint[];
   held bigint[];
-  name text;
+  lane text;
   page bigint[];
   total bigint;
   columns jsonb[] := '{}';
 begin
+  if not exists (select from repos where name = only_repo) then
+    perform check_repo(only_repo);
+  end if;
   if args ->> 'words' is not null or with_labels <> '{}' then
     among := (find_rows(args || '{"states": ["inbox", "ready", "in_review", "blocked", "done", "cancelled"]}')).page;
   end if;
@@ -22,25 +25,25 @@ begin
   held := array(select id from filtered_rows(only_repo, only_kind, '{}', among, false, '{}', null)
                 where id = any (held) and state = 'ready' order by priority, id);
 
-  foreach name in array texts(args -> 'columns') loop
-    if name = 'held' then
+  foreach lane in array texts(args -> 'columns') loop
+    if lane = 'held' then
       page := held[skip + 1 : skip + most];
-    elsif name in ('done', 'cancelled') then
+    elsif lane in ('done', 'cancelled') then
       page := array(select id from filtered_rows(only_repo, only_kind, '{}', among, false, '{}', null)
-                    where state = name order by finished_at desc offset skip limit most);
+                    where state = lane order by finished_at desc offset skip limit most);
     else
       page := array(select id from filtered_rows(only_repo, only_kind, '{}', among, false, '{}', null)
-                    where state = name and id <> all (held) order by priority, id offset skip limit most);
+                    where state = lane and id <> all (held) order by priority, id offset skip limit most);
     end if;
 
     if among is null then
       select coalesce(sum(count), 0) into total from tallies
-      where state = name and repo = coalesce(only_repo, repo) and kind = coalesce(only_kind, kind);
+      where state = lane and repo = coalesce(only_repo, repo) and kind = coalesce(only_kind, kind);
     else
-      select count(*) into total from rows where id = any (among) and state = name;
+      select count(*) into total from rows where id = any (among) and state = lane;
     end if;
-    total := case name when 'held' then cardinality(held) when 'ready' then total - cardinality(held) else total end;
-    columns := columns || jsonb_build_object('name', name, 'total', total, 'rows', rows_json(page));
+    total := case lane when 'held' then cardinality(held) when 'ready' then total - cardinality(held) else total end;
+    columns := columns || jsonb_build_object('name', lane, 'total', total, 'rows', rows_json(page));
   end loop;
   return jsonb_build_object('columns', columns);
 end $$;

@@ -1,0 +1,143 @@
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.backlogs import real_backlogs
+from tests.support.hostile import MARKUP
+from tests.support.screens import finish_row, log_refusal
+from tests.support.tools import debian
+from tests.support.world import finish
+
+pytestmark = pytest.mark.slow
+
+PHONE = {"width": 360, "height": 740}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=debian("chromium", "chromium"), args=["--disable-gpu"])
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        context.set_default_timeout(60_000)
+        yield context.new_page()
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_hostile_text_stays_text_even_with_the_content_policy_off(world, serve, browser):
+    rows = []
+    for text in MARKUP:
+        rows.append(world.add(text, body=text, labels=(text,), after=tuple(rows[-1:]), kind="question"))
+        world.ok("note", rows[-1], text)
+    world.ok("take", world.add(MARKUP[1]), seat="a")
+    _, url = serve()
+    with browser.new_context(bypass_csp=True) as context:
+        page = context.new_page()
+
+        def is_unharmed():
+            smuggled = "main :is(script, img, style, meta, [onload], [onfocus])"
+            return page.evaluate("window.hacked") is None and page.locator(smuggled).count() == 0
+
+        page.goto(url)
+        expect(page.locator(".need .title")).to_have_text(MARKUP)
+        world.ok("move", world.add(MARKUP[2]), "blocked", "--reason", MARKUP[1])
+        expect(page.locator("#column-blocked .why")).to_have_text(MARKUP[1])  # by way of the live update
+        assert is_unharmed()
+        for row, text in zip(rows, MARKUP, strict=True):
+            page.goto(f"{url}rows/{row}")
+            for place in ("h1", "#brief", ".notes .text", ".facts .tag", "#graph [aria-current] .title"):
+                expect(page.locator(place)).to_have_text(text)
+            assert is_unharmed()
+            page.locator(".facts .tag").click()
+            expect(page.get_by_label("Label")).to_have_value(text)
+            expect(page.locator(".card .title")).to_have_text([text])
+            assert is_unharmed()
+
+
+def test_the_page_follows_the_board_keeps_the_readers_place_and_says_when_it_is_out_of_date(world, serve, page):
+    rows = [world.add() for _ in range(20)]
+    server, url = serve()
+    page.goto(url)
+    page.get_by_label("Search").fill("half a sente")
+    page.locator("#cards-ready").evaluate("list => list.scrollTop = 200")
+    world.pass_time(86400)  # the browser's clock is not the board's
+    world.ok("take", rows[-1], "--for", "90m", seat="a")
+    world.add("Which currency?", kind="question")
+
+    expect(page).to_have_title("(1) workboard")
+    clock = page.locator("#column-held .countdown")
+    expect(clock).to_contain_text("1:2")
+    expect(clock).not_to_have_text(clock.inner_text())
+    expect(page.get_by_label("Search")).to_have_value("half a sente")
+    assert page.locator("#cards-ready").evaluate("list => list.scrollTop") == 200
+
+    server.terminate()
+    finish(server)
+    expect(page.get_by_role("status")).to_contain_text("Out of date")
+
+
+def test_search_leads_to_a_rows_history_and_graph_with_no_error_and_nothing_from_elsewhere(world, serve, page):
+    done = finish_row(world, "Measure the uploads")
+    world.add("Retry what fails", after=(done,)), log_refusal(world, "budget")
+    _, url = serve()
+    trouble = []
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("request", lambda request: request.url.startswith(url) or trouble.append(request.url))
+    page.goto(url)
+    expect(page.locator(".bars .value")).to_have_text(["1"])
+    expect(page.locator(".gates dt")).to_have_text(["budget"])
+    page.get_by_label("Search").fill("upload")
+    page.keyboard.press("Enter")
+    expect(page.locator(".card")).to_have_count(1)
+    page.locator(".card").click()
+    expect(page.locator("#history")).to_contain_text("moved to done")
+    page.locator("#graph").get_by_text("Retry what fails").click()
+    expect(page.locator("h1")).to_have_text("Retry what fails")
+    assert trouble == []
+
+
+def test_it_fits_a_phone_and_follows_the_colour_scheme(world, serve, page):
+    row = world.add("W" * 500, body="W" * 5000, labels=("W" * 200,), kind="question", after=(world.add(),))
+    world.ok("take", world.add("M" * 500), seat="a")
+    _, url = serve()
+    page.set_viewport_size(PHONE)
+    for address in (url, f"{url}?q=work", f"{url}?state=ready", f"{url}rows/{row}"):
+        page.goto(address)
+        assert fits(page), address
+    reds = []
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        reds.append(int(page.evaluate(r"getComputedStyle(document.body).backgroundColor.match(/\d+/)[0]")))
+    assert reds[0] > 200 > 50 > reds[1]
+
+
+def test_a_browser_that_has_given_the_token_stays_live(world, serve, browser):
+    token = "a-made-up-token-for-tests"
+    _, url = serve(WORKBOARD_WEB_TOKEN=token)
+    with browser.new_context(http_credentials={"username": "me", "password": token}) as context:
+        page = context.new_page()
+        page.goto(url)
+        world.add("Added later")
+        expect(page.locator(".card .title")).to_have_text(["Added later"])
+
+
+def test_real_backlogs_are_all_counted_and_their_most_tangled_rows_fit_a_phone(world, serve, page):
+    for backlog in sorted((real_backlogs() / "beads").glob("*.jsonl")):
+        assert world.workboard("import", backlog).code == 0
+    _, url = serve()
+    page.set_viewport_size(PHONE)
+    page.goto(url)
+    totals = [int(count.replace(",", "")) for count in page.locator(".column .count").all_inner_texts()]
+    assert [{"count": sum(totals)}] == world.sql("select count(*) from workboard.board")
+    assert fits(page)
+    for row in world.sql("select id from workboard.board order by cardinality(after) desc limit 5"):
+        page.goto(f"{url}rows/{row['id']}")
+        expect(page.locator("#graph [aria-current]")).to_be_visible()
+        assert fits(page)

@@ -1,0 +1,75 @@
+-- What each column means, for the views whose own files don't say. It sorts after them, and so is applied after them.
+do $$
+declare
+  meanings jsonb := $json${
+    "board": {
+      "id": "The row.", "title": "One line.", "kind": "feature, fix, chore, review, research, question, root or campaign.",
+      "state": "inbox, ready, in_review, done, blocked or cancelled. Held is no state: see holder.",
+      "priority": "From 0, the most urgent, to 4.", "repo": "Its repository, if it has one.", "labels": "Its labels.",
+      "holder": "The seat with a live lease on it.", "expires_at": "When that lease ends.", "fence": "That lease's number.",
+      "after": "The rows that it comes after.", "waiting_for": "Those of them that are not done.",
+      "parent": "The row that it is part of.", "paths": "The files and folders that it reserves.",
+      "shared": "Whether it runs alone in its repository.", "body": "The brief.", "reason": "Why it is blocked or cancelled.",
+      "evidence": "What shows that it is done or in review.", "branch": "Where its work was pushed.",
+      "head_commit": "The last commit that was seen there.", "pr_url": "Its pull request.",
+      "brief_waiver": "Why the brief check was skipped.", "source_id": "Its id where it was imported from.",
+      "extra": "Imported fields that have no column.", "revision": "Counts up with each edit.", "created_by": "Who added it.",
+      "created_at": "When it was added.", "updated_at": "When it was last edited or moved.",
+      "finished_at": "When it became done or cancelled."},
+    "budgets": {
+      "vendor": "Whose quota it is.", "account": "The seats' account, or default.",
+      "window_minutes": "The length of the quota's window, if known.", "left_percent": "Null once the window has reset.",
+      "resets_at": "When the window resets.", "data_at": "When the vendor produced the figure.",
+      "read_at": "When it was read.", "source": "Where it was read."},
+    "deploys": {
+      "id": "The deploy.", "repo": "Its repository.", "commit": "What was deployed.", "rows": "The merged rows that it carried.",
+      "seat": "Who ran it.", "started_at": "When it began.", "finished_at": "When it ended.", "outcome": "Null while it runs."},
+    "dispatches": {
+      "id": "The line of the log.", "at": "When it began.", "seat": "The seat that it was for.", "row_id": "The row to be sent.",
+      "outcome": "refused, sending, stopped, started, not_started or unknown.", "gate": "The gate that refused or stopped it.",
+      "detail": "Why, in words.", "clear": "confirmed or unconfirmed; null if no clear was sent.",
+      "step": "The last step begun: clearing, pasting or submitting.", "on_its_way": "Whether the seat may still act on it.",
+      "taken_by": "The seat that then took the row.", "taken_at": "When it did.", "waived": "The gates that were waived.",
+      "waiver": "Why they were.", "sent_by": "Who dispatched it.", "batch": "The same for all the sends of one command."},
+    "events": {
+      "seq": "Its place in commit order.", "at": "When, by the board's clock.", "kind": "What happened, such as taken or moved.",
+      "row_id": "The row, if it concerns one.", "seat": "Who did it; for a dispatch, whom it was for.",
+      "data": "The details, which vary by kind."},
+    "forced_releases": {
+      "at": "When.", "row_id": "The row.", "forced_by": "Who forced it.", "holder": "Whose lease it was.", "reason": "Why.",
+      "fence": "The lease's number.", "left_in": "The state that the row was left in.", "worktree": "Where the holder's work is."},
+    "free_rows": {
+      "id": "The row.", "kind": "Its kind.", "priority": "From 0, the most urgent, to 4.", "repo": "Its repository, if it has one.",
+      "labels": "Its labels.", "needs": "What its needs:* labels ask of a seat."},
+    "leases": {
+      "fence": "The number of the grant.", "seat": "Its holder.", "unit": "Its name among a lead's several leases.",
+      "rows": "The rows that it still holds.", "repo": "Their repository, if they have one.", "granted_at": "When it began.",
+      "expires_at": "When it ends unless extended.", "extensions": "How often it was extended.",
+      "worktree": "Null until the worktree is whole.", "branch": "The worktree's branch.", "machine": "Where it was taken.",
+      "instance": "The process in the seat."},
+    "ledger": {
+      "row_id": "The row.", "title": "Its title.", "repo": "Its repository, if it has one.", "state": "Its state.",
+      "unit": "Its lease's name.", "seat": "Its holder, or last holder.", "held": "Whether it has a live lease.",
+      "phase": "plan, red, green, review, pr or drain.", "phase_at": "When the phase, or the lease, began.",
+      "heartbeat_at": "The last tick, take or extension.", "worktree": "Where the work is.", "branch": "Its branch.",
+      "machine": "Where the worktree is.", "fence": "Null unless held.", "expires_at": "When the lease ends. Null unless held.",
+      "paths": "The files and folders that it reserves.", "shared": "Whether it runs alone in its repository.",
+      "head_commit": "The last pushed commit that was seen.", "pr_url": "Its pull request.",
+      "restarts": "How often the unit was restarted.", "lead_restarts": "How often its lead was.",
+      "restart_reason": "Why, the last time."},
+    "notes": {"id": "The note.", "row_id": "Its row.", "at": "When it was written.", "author": "By whom.", "text": "What it says."},
+    "seats": {
+      "seat": "Its name.", "vendor": "Its vendor profile; human for a person.", "model": "The model that the roster gives it.",
+      "effort": "The effort that the roster gives it.", "host": "Its host in the roster, if it has one.",
+      "account": "Whose quota it spends, if not the default account's.", "can": "The needs:* labels that it can serve.",
+      "rows": "The rows that it holds.", "name": "The same as seat."},
+    "verdicts": {
+      "at": "When it was given.", "row_id": "The row under review.", "reviewer": "Who gave it.",
+      "verdict": "approve or changes.", "commit": "The commit that was read."}
+  }$json$;
+  entry record;
+begin
+  for entry in select v.key as view, c.key as name, c.value as meaning from jsonb_each(meanings) v, jsonb_each_text(v.value) c loop
+    execute format('comment on column workboard.%I.%I is %L', entry.view, entry.name, entry.meaning);
+  end loop;
+end $$;
