@@ -42,7 +42,7 @@ def private_tmux(*, start=True):
             yield tmux
         finally:
             agents = Tree()
-            for pane in tmux.adapter.panes().values():
+            for pane in tmux.adapter.all_panes():
                 if not pane.dead:
                     agents.adopt(pane.pid)
             agents.end()

@@ -33,7 +33,7 @@ def classify(capture: str, rules: ScreenRules, *, title: str | None = None, comm
     """`capture` is `tmux capture-pane -p -e` output; `title` and `command` are the pane's, and can only veto idle."""
     if command and _SHELL.fullmatch(command):
         return Screen(ScreenState.EXITED, f"the pane runs {command}, a shell")
-    if command and rules.commands and not any(known.fullmatch(command) for known in rules.commands):
+    if command and not is_agent(command, rules):
         return Screen(ScreenState.UNKNOWN, f"the pane runs {command}, not the agent")
     rows = read_rows(capture)
     lines = [row.text for row in rows]
@@ -52,6 +52,13 @@ def classify(capture: str, rules: ScreenRules, *, title: str | None = None, comm
         effort=_fact(rules.effort, lines),
         fresh=state is ScreenState.IDLE and _is_fresh(layout, rules),
     )
+
+
+def is_agent(command: str, rules: ScreenRules) -> bool:
+    """Whether a process of this name can be the vendor's agent."""
+    if rules.commands:
+        return any(known.fullmatch(command) for known in rules.commands)
+    return not _SHELL.fullmatch(command)
 
 
 def _with_title(seen: Verdict, title: str | None, rules: ScreenRules) -> Verdict:

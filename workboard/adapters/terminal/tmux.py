@@ -15,7 +15,7 @@ _TAG = "@workboard_seat"
 # The title comes last, since it is the one field that a program in the pane can fill with anything.
 _FIELDS = (
     "pane_id", _TAG, "pane_pid", "pane_dead", "pane_in_mode", "pane_input_off", "pane_synchronized",
-    "pane_current_command", "pane_title",
+    "session_name", "pane_current_command", "pane_title",
 )  # fmt: skip
 _FORMAT = "\t".join(f"#{{{name}}}" for name in _FIELDS)
 _NO_SERVER = re.compile(r"no server running|No such file or directory|Connection refused|server exited|no current")
@@ -36,6 +36,7 @@ class Pane:
     synchronized: bool
     command: str
     title: str
+    session: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,13 @@ class Tmux:
 
     def panes(self) -> dict[str, Pane]:
         """The tagged panes, by tag. A tag is a pane option, so a split beside the pane doesn't share it."""
+        return {pane.tag: pane for pane in self.all_panes() if pane.tag}
+
+    def all_panes(self) -> list[Pane]:
         done = self._try(["list-panes", "-a", "-F", _FORMAT])
         if not done.ok and not _NO_SERVER.search(done.stderr):
             raise TmuxError("tmux", f"tmux can't list its panes: {done.complaint}")
-        panes = [_pane(line) for line in done.stdout.split("\n") if line]
-        return {pane.tag: pane for pane in panes if pane.tag}
+        return [_pane(line) for line in done.stdout.split("\n") if line]
 
     def capture(self, pane_id: str) -> tuple[Pane, str]:
         """The pane and its styled screen, read in one call so that they describe the same moment."""
@@ -127,7 +130,8 @@ class Tmux:
 
 
 def _pane(line: str) -> Pane:
-    pane_id, tag, pid, dead, in_mode, input_off, synchronized, command, title = line.split("\t", len(_FIELDS) - 1)
+    fields = line.split("\t", len(_FIELDS) - 1)
+    pane_id, tag, pid, dead, in_mode, input_off, synchronized, session, command, title = fields
     return Pane(
         id=pane_id,
         tag=tag,
@@ -138,4 +142,5 @@ def _pane(line: str) -> Pane:
         synchronized=synchronized == "1",
         command=command,
         title=title,
+        session=session,
     )

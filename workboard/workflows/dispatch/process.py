@@ -14,7 +14,7 @@ import psutil
 
 from workboard.adapters.host.tree import Tree, until
 from workboard.adapters.terminal.tmux import Pane, TmuxError
-from workboard.core.errors import InvalidError, UnavailableError, UnconfirmedError
+from workboard.core.errors import InvalidError, RefusedError, UnavailableError, UnconfirmedError
 from workboard.core.files import write_whole
 from workboard.workflows.dispatch.launches import Launch, seat_file
 from workboard.workflows.dispatch.look import Look, SeatState
@@ -40,6 +40,7 @@ def agent_pane(terminal: Terminal) -> Pane | None:
 
 def start(terminal: Terminal) -> Look:
     """Start the agent, in place of the one that runs now. Returns its first settled screen."""
+    _require_ours(terminal)
     plan = _plan(terminal)
     old_start = _start_time(terminal)
     tmux, pane = terminal.tmux, terminal.pane
@@ -77,11 +78,18 @@ def stop(terminal: Terminal) -> None:
     pane = terminal.pane
     if pane is None:
         return
+    _require_ours(terminal)
     _end_agent(terminal)
     with suppress(TmuxError):
         terminal.tmux.close(pane.id)
     if not until(lambda: terminal.tag not in terminal.tmux.panes(), _GRACE):
         raise UnconfirmedError("not_stopped", f"tmux did not close pane {pane.id}")
+
+
+def _require_ours(terminal: Terminal) -> None:
+    if terminal.started_by_hand:
+        hint = "End it in its terminal. `workboard seat launch` then starts one that can be restarted."
+        raise RefusedError("not_launched", "its agent was started by hand, and workboard ends only its own", hint)
 
 
 def _end_agent(terminal: Terminal) -> None:

@@ -22,6 +22,7 @@ LAUNCH_GATES = (HOST, SENDER)
 RELAUNCH_GATES = (ROSTER, HOST, SEAT_FREE, SENDER, SCREEN)
 
 _LOCK_WAIT = 30
+_VACANT = (SeatState.ABSENT, SeatState.EXITED)  # the record of a launch can be lost, so the screen has a say too
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,9 @@ def _launch(session: Session, order: SeatOrder) -> SeatReport:
     terminal = _terminal(session, order)
     with terminal.sender_lock(_LOCK_WAIT) as won:
         SENDER.enforce(Visit(sender_busy=not won))
-        if process.agent_pane(terminal):
-            return _report(terminal, terminal.look())
+        look = terminal.look()
+        if process.agent_pane(terminal) or terminal.started_by_hand or look.state not in (*_VACANT, SeatState.UNKNOWN):
+            return _report(terminal, look)
         if HOST.name not in order.waived:
             HOST.enforce(Case(seat=terminal.seat, survey=Survey(host.read(session))))
         return _report(terminal, process.start(terminal), "launched")
@@ -130,7 +132,7 @@ def _relaunch(session: Session, order: SeatOrder) -> SeatReport:
             if HOST.name not in order.waived:
                 HOST.enforce(case)
             SEAT_FREE.enforce(case)
-            if process.agent_pane(terminal):
+            if process.agent_pane(terminal) or look.state not in _VACANT:
                 SCREEN.enforce(Visit(look))
         except RefusedError as refusal:
             return _failed(order.seat, look.state, Failure.of(refusal))

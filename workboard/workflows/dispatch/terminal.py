@@ -14,6 +14,7 @@ from workboard.adapters.terminal.tmux import Pane, Tmux, TmuxError
 from workboard.core.files import LockBusyError, locked
 from workboard.core.roster.model import Roster
 from workboard.core.settings import Settings
+from workboard.workflows.dispatch import panes
 from workboard.workflows.dispatch.launches import Launch, read_launch, seat_file
 from workboard.workflows.dispatch.look import ABSENT, Look, SeatState, combine
 
@@ -33,20 +34,30 @@ class Terminal:
         self.tag = f"{seat}@{hashlib.sha256(os.fsencode(settings.home.resolve())).hexdigest()[:8]}"
 
     @cached_property
-    def pane(self) -> Pane | None:
+    def _found(self) -> panes.Found:
         """Found once, so that every look and key of one send goes to the same pane."""
-        return self.tmux.panes().get(self.tag)
+        return panes.find(self.tmux.all_panes(), self.tag, self.seat.name, self.settings.home, self.vendor.screen)
+
+    @property
+    def pane(self) -> Pane | None:
+        return self._found.pane
+
+    @property
+    def started_by_hand(self) -> bool:
+        return self._found.by_hand_at is not None
 
     @property
     def launch(self) -> Launch | None:
-        return read_launch(self.settings.home, self.seat.name)
+        return None if self.started_by_hand else read_launch(self.settings.home, self.seat.name)
 
     def find_again(self) -> None:
-        self.__dict__.pop("pane", None)
+        self.__dict__.pop("_found", None)
 
     def reports(self) -> records.Reports:
+        """What this agent's hooks have said, and not those of the seat's earlier ones."""
         launch = self.launch
-        return records.read(self.settings.home, self.seat.name, launch.instance if launch else None)
+        reports = records.read(self.settings.home, self.seat.name, launch.instance if launch else None)
+        return reports.since(self._found.by_hand_at or 0)
 
     @contextmanager
     def sender_lock(self, wait: float = 0) -> Iterator[bool]:
@@ -100,12 +111,14 @@ class Terminal:
 
     def _glance(self) -> tuple[Look, str]:
         if self.pane is None:
-            return ABSENT, ""
+            return replace(ABSENT, reason=self._found.why_none), ""
         try:
             pane, capture = self.tmux.capture(self.pane.id)
         except TmuxError as error:
             return replace(ABSENT, reason=f"its pane has closed ({error.message})"), ""
-        if pane.tag != self.tag:  # a new tmux server numbers its panes from zero again
+        # A new tmux server numbers its panes from zero again.
+        if pane.tag != self.pane.tag or (self.started_by_hand and pane.pid != self.pane.pid):
             return ABSENT, ""
-        screen = classify(capture, self.vendor.screen, title=pane.title, command=pane.command)
+        rules = self.vendor.screen
+        screen = classify(capture, rules, title=pane.title, command=panes.command_of(pane, rules))
         return combine(pane, screen, self.reports(), self.launch, time.time()), pane.title + capture
