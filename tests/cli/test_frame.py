@@ -3,6 +3,7 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +33,20 @@ def on_a_terminal(*argv):
 @pytest.mark.parametrize("argv", [["show"], ["show", "x"], ["show", 9], ["ls", "--nope"], ["nope"], ["take"]])
 def test_every_failure_is_one_json_object(world, argv):
     assert {"ok", "code", "message", "hint"} <= world.fails(2, *argv).keys()
+
+
+@pytest.mark.parametrize(
+    ("argv", "hint"),
+    [
+        (["--as", "a", "ls"], "after the command"),
+        (["note", 1, "- a list"], "after --"),
+        (["add", "--verbose is ignored"], "after --"),
+        (["show", "bd-12"], "ls --all"),
+        (["take", "9" * 5000], "ls --all"),
+    ],
+)
+def test_a_common_slip_is_told_what_to_do(world, argv, hint):
+    assert hint in world.fails(2, *argv)["hint"]
 
 
 def test_a_bug_is_exit_70_and_never_1(world, monkeypatch):
@@ -72,6 +87,19 @@ def test_a_reader_that_stops_early_is_no_failure(world):
     process.stderr.close()
 
 
+def test_closed_streams_are_no_failure(world):
+    script = "work-task add Parser --body-file - --as a <&- >&- 2>&-"
+    assert subprocess.run(["sh", "-c", script]).returncode == 0
+    assert world.row(1)["title"] == "Parser"
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_take_whose_answer_is_lost_is_unconfirmed_and_never_a_refusal(world):
+    with Path("/dev/full").open("w") as full:
+        result = finish(world.spawn("work-task", "take", world.add(), "--json", seat="a", stdout=full))
+    assert (result.code, "output is lost" in result.err, world.row(1)["holder"]) == (75, True, "a")
+
+
 @pytest.mark.parametrize("argv", [["ls"], ["show", "1"], ["take", "1", "--no-worktree", "--as", "a"]])
 def test_the_hot_commands_load_nothing_heavy(world, argv):
     world.add()
@@ -88,6 +116,7 @@ def test_the_hot_commands_load_nothing_heavy(world, argv):
 @pytest.mark.parametrize("program", ["work-task", "workboard"])
 def test_every_command_has_help(program):
     root = frame.root(program)
+    assert "...\n" not in run_in_process(program, ["--help"]).out.partition("Commands:")[2]
     for name in root.list_commands(None):
         assert root.get_command(None, name).help, name
         assert run_in_process(program, [name, "--help"]).code == 0

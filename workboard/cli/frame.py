@@ -14,6 +14,7 @@ from typer.core import TyperGroup
 from workboard.cli import output
 from workboard.core.errors import BUG_EXIT, InvalidError, WorkboardError
 from workboard.core.settings import Settings
+from workboard.core.text import one_line
 from workboard.workflows.work.session import Session
 
 if TYPE_CHECKING:
@@ -54,9 +55,7 @@ def run(program: str, argv: Sequence[str]) -> int:
     except WorkboardError as error:
         return output.fail(error)
     except typer.TyperException as error:
-        context = getattr(error, "ctx", None)
-        hint = f"See: {context.command_path if context else program} --help"
-        return output.fail(InvalidError("usage", error.format_message(), hint))
+        return output.fail(InvalidError("usage", error.format_message(), _usage_hint(error, program, argv)))
     except typer.Abort:
         return output.fail(InvalidError("aborted", "the input ended before an answer"))
     except OSError as error:
@@ -71,6 +70,16 @@ def run(program: str, argv: Sequence[str]) -> int:
         if _Invocation.session:
             _Invocation.session.close()
         output.flush()
+
+
+def _usage_hint(error: typer.TyperException, program: str, argv: Sequence[str]) -> str:
+    if unknown := getattr(error, "option_name", None):
+        if argv[0] == unknown and unknown in ("--json", "--as"):
+            return "Options go after the command."
+        if any(word.startswith(unknown) and " " in word.partition("=")[0] for word in argv):
+            return "Text that starts with a dash goes last, after --"
+    context = getattr(error, "ctx", None)
+    return f"See: {context.command_path if context else program} --help"
 
 
 def root(program: str) -> "Command":
@@ -113,6 +122,7 @@ class _Commands(TyperGroup):
 
 
 def _add_shared_options(command: "Command") -> None:
+    command.short_help = _first_sentence(command.help or "")  # which then wraps in a list of commands, and is not cut
     if isinstance(command, TyperGroup):
         for subcommand in command.commands.values():
             _add_shared_options(subcommand)
@@ -120,6 +130,10 @@ def _add_shared_options(command: "Command") -> None:
             return
     own = {name for parameter in command.params for name in parameter.opts}
     command.params += [option for option in _shared_options() if option.opts[0] not in own]
+
+
+def _first_sentence(text: str) -> str:
+    return one_line(text.partition("\n\n")[0]).partition(". ")[0].removesuffix(".") + "."
 
 
 def _shared_options() -> list[Any]:

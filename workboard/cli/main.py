@@ -23,6 +23,14 @@ def workboard() -> None:
 
 def _run(program: str) -> int:
     gc.disable()  # imports make no garbage; the frame turns it on again once the command is loaded
+    _open_closed_streams()
     from workboard.cli.frame import run
 
     return run(program, sys.argv[1:])
+
+
+def _open_closed_streams() -> None:
+    """A daemon may start us without one. Its number must not go to the next file, such as the board's socket."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))

@@ -12,8 +12,15 @@ from workboard.core.text import MAX_BRIEF
 
 MAX_ID = 2**63 - 1
 
-RowId = Annotated[int, typer.Argument(metavar="ID", min=0, max=MAX_ID, show_default=False, help="The row.")]
-RowIds = Annotated[list[int] | None, typer.Argument(metavar="[ID]...", min=0, max=MAX_ID, help="The rows.")]
+
+def row_id(word: str) -> int:
+    if not (word.isascii() and word.isdigit() and len(word) < len(str(MAX_ID))):
+        raise InvalidError("usage", f"{word[:80]!r} is not a row's number", "Find it: work-task ls --all WORDS")
+    return int(word)
+
+
+RowId = Annotated[int, typer.Argument(metavar="ID", parser=row_id, show_default=False, help="The row.")]
+RowIds = Annotated[list[int] | None, typer.Argument(metavar="[ID]...", parser=row_id, help="The rows.")]
 Repo = Annotated[str | None, typer.Option("--repo", metavar="NAME", help="A repository from the roster.")]
 Body = Annotated[str | None, typer.Option("--body", metavar="TEXT", help="What to do, and how to tell it is done.")]
 BodyFile = Annotated[Path | None, typer.Option("--body-file", metavar="FILE", help="The brief from a file, or -.")]

@@ -5,9 +5,10 @@ import json as jsonlib
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple, TextIO
 
-from workboard.core.errors import WorkboardError
+from workboard.core.errors import UnconfirmedError, WorkboardError
 from workboard.core.plain import plain
 from workboard.core.text import inert, one_line
 
@@ -73,7 +74,8 @@ def warn(message: str) -> None:
 def fail(error: WorkboardError) -> int:
     if _Mode.json:
         answer = {**plain(error.details), "code": error.code, "message": error.message, "hint": error.hint}
-        _write(sys.stdout, jsonlib.dumps({"ok": False, **answer}))
+        with suppress(UnconfirmedError):  # the exit code still tells
+            _write(sys.stdout, jsonlib.dumps({"ok": False, **answer}))
     else:
         message = f"{error.message.removesuffix('.')}. {error.hint}" if error.hint else error.message
         _write(sys.stderr, inert(f"{error.prefix}: {message}"))
@@ -82,16 +84,20 @@ def fail(error: WorkboardError) -> int:
 
 def flush() -> None:
     for stream in (sys.stdout, sys.stderr):
-        _write(stream, "", end="")
+        with suppress(UnconfirmedError):
+            _write(stream, "", end="")
 
 
 def _write(stream: TextIO, text: str, end: str = "\n") -> None:
     try:
         stream.write(text + end)
         stream.flush()
-    except BrokenPipeError:
-        # The reader has all it wants, as with `| head`. That is no failure of the command.
+    except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        # A reader that has all it wants, as with `| head`, is no failure of the command.
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+            _Mode.json = False  # standard error is all that is left
+            raise UnconfirmedError("no_output", f"the command ran, but its output is lost: {error.strerror}") from None
 
 
 def _text(value: object) -> str:
