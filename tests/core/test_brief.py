@@ -32,6 +32,14 @@ def found(body, kind="feature", title=TITLE):
         "Keep going until CI is green.",
         "Bring the failure rate below 1%.",
         "Expected: the third attempt succeeds.",
+        "When finished, `upload --dry-run` prints 3.",
+        "DoD: three attempts are logged.",
+        "It works when three attempts are logged.",
+        "`rg send_once` returns nothing.",
+        "The fourth timeout gets a 429.",
+        "200 runs in a row without a failure.",
+        "Back off, and add a test.",
+        "\n\n## When is it finished?\nThree attempts are logged.",
         "Given a dead server, when we upload, then three attempts are logged.",
     ],
 )
@@ -46,6 +54,11 @@ def test_any_plain_way_of_saying_when_it_is_done_passes(ending):
         "It has been annoying people for a long time, and the module is a mess.",
         "Done when it works.",
         "Done when done.",
+        "Done when I say so.",
+        "It must be done by Friday.",
+        "This should not take long.",
+        "It should feel snappier.",
+        "`upload` prints a traceback at the moment.",
         "It should be better.",
         "It should be much faster and users should be happy.",
         "\n- [ ] Criterion 1\n- [ ] Criterion 2",
@@ -88,6 +101,8 @@ def test_brief_that_says_nothing_is_refused(body, says):
         "Handle the error I mentioned.",
         "Use the limits agreed in the meeting.",
         "Same as last time.",
+        "Set the limit to what was agreed.",
+        "Back off the way Dana suggested.",
         "Per the call with Dana, skip Windows.",
         "Take option 2 from earlier.",
         "See the Slack thread.",
@@ -106,6 +121,8 @@ def test_leaning_on_an_unseen_conversation_is_refused(phrase):
         "It fails like this:\n\n```\nTimeoutError\n```\n\nSee above for the type to catch.",
         "Log the timeout above, too.",
         "Record each try in our message store.",
+        "Show the failure in our chat.",
+        "Keep the window as agreed by the handshake.",
         "Put the banner above the form.",
     ],
 )
@@ -124,11 +141,18 @@ def test_pointing_at_what_the_reader_can_see_passes(phrase):
         "Change it in <module name>.",
         "Send it to {{service}}.",
         "Wait ??? seconds.",
+        "Set the limit to [VALUE].",
+        "Repo: {{repo}}.",
+        "\nTODO: finish this brief\n",
         "Lorem ipsum dolor sit amet.",
     ],
 )
 def test_unfilled_placeholder_is_refused(mark):
     assert "placeholder" in found(f"{WHAT} {mark} {DONE}")
+
+
+def test_placeholder_in_the_title_is_refused():
+    assert "placeholder" in found(f"{WHAT} {DONE}", title="Fix <thing>")
 
 
 @pytest.mark.parametrize(
@@ -172,6 +196,7 @@ def test_research_is_done_when_its_findings_are_handed_in():
 
 def test_question_need_only_be_a_question_that_stands_alone():
     assert found("", "question", "Should uploads go to S3 or to GCS?") == ""
+    assert found("", "question", "S3 or GCS for the uploads") == ""
     assert "what it is about" in found("", "question", "What do you think?")
     assert "asks nothing" in found("The bucket is full.", "question", "Uploads")
     assert "never saw" in found("", "question", "Shall I use the bucket we talked about?")
@@ -188,6 +213,7 @@ def test_question_need_only_be_a_question_that_stands_alone():
         ("Use the colour #333, on #123456 or #1a2b3c.", set()),
         ("- [ ] #1 It builds\n- [ ] #2 It runs after #1", set()),
         ("Row 12 of the CSV is skipped. The table breaks at row 40.", set()),
+        ("The crash reported in #482.", set()),
         ("Our #1 complaint, in step #2.", set()),
         ('It prints `row 5` and "row 6 failed".\n```\nsee #7\n```', set()),
     ],

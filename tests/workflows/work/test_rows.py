@@ -158,6 +158,15 @@ def test_a_brief_may_cite_only_rows_that_exist(world):
     world.ok("add", "Parser", "--body", f"{BRIEF} See row {other}.", "--ready")
 
 
+def test_a_bare_number_is_the_forges_in_a_repository_that_has_one(world):
+    world.repo("plain")
+    world.repo("hosted", 'forge = "github"')
+    add = ("add", "Backport", "--ready", "--body")
+    assert '"PR #4040"' in world.fails(1, *add, f"{BRIEF} See #4040.", "--repo", "plain")["message"]
+    world.fails(1, *add, f"{BRIEF} See row #4040.", "--repo", "hosted")
+    world.ok(*add, f"{BRIEF} See #4040.", "--repo", "hosted")
+
+
 def test_a_waiver_needs_a_reason_is_logged_and_ends_with_the_words_it_covered(world):
     row = world.add(ready=False, body="")
     world.fails(2, "move", row, "ready", "--waive-brief", " ")

@@ -18,7 +18,8 @@ _WORDS_IN_QUESTION = 2
 _ROUTINE = telling("tests pass suite ci green build succeeds code change merged pr verify check run")
 _ASKS = re.compile(
     r"""[?？؟] | \b(?:which|whether|should|shall|decide|choose|pick|confirm|approve|advise|clarify
-        |tell\ me|let\ me\ know|need)\b | ^(?:who|what|when|where|why|how|is|are|do|does|can|may)\b""",
+        |tell\ me|let\ me\ know|need)\b | ^(?:who|what|when|where|why|how|is|are|do|does|can|may|ok(?:ay)?\ to)\b
+    | \A[^\n]{1,200}\ (?:or|vs)\b""",
     re.I | re.X | re.M,
 )
 
@@ -36,7 +37,7 @@ def problems(title: str, body: str, kind: Kind | str = Kind.FEATURE) -> list[str
         found = _task_problems(title, body, kind)
     if phrase := unseen_reference(body) or unseen_reference(title):
         found.append(f'"{phrase}" points at something the reader never saw: write down what was said')
-    if mark := placeholder(body):
+    if mark := placeholder(body) or placeholder(title):
         found.append(f'"{mark}" is an unfilled placeholder: fill it in, or put it in backticks if it is meant')
     return found
 

@@ -25,19 +25,22 @@ _ANYWHERE = re.compile(
 _STANDS_IN = re.compile(
     rf"""(?:^[ \t]{{0,12}}(?:{LIST_MARK}\ )?(?:\[.\]\ )?|[:.]\ |\b(?:when|should|is|in)\ )[*(]{{0,2}}
     (?P<mark>(?:TODO|FIXME|XXX+|(?i:tbd))(?=[*)]{{0,2}}[ \t]{{0,4}}(?:\.(?!\w)|$))
-      | TODO(?=:?\ (?i:fill|describe|write\ (?:this|the\ brief)|(?:add|write|define)\ (?:\w{{1,12}}\ )?
-            (?:details|description|criteria|steps)|(?:which|what|decide)\b)))""",
+      | TODO(?=:?\ (?i:fill|describe|(?:write|finish|complete)\ (?:this|the\ brief)
+            |(?:add|write|define)\ (?:\w{{1,12}}\ )?(?:details|description|criteria|acceptance|steps)
+            |(?:which|what|decide)\b)))""",
     re.X | re.M,
 )
 
 # A slot stands where the sentence needs a word. After a command, a flag or a slash, it shows usage instead.
 _SLOT = re.compile(
     r"""(?:^(?:[-*]\ )?(?:\[.\]\ )?|\b(?:the|an?|to|in|of|for|when|that|and|so|should|from|on)[ ]
-        |(?:when|criteria):[ ]
-        |(?:^|\.\ )(?:add|fix|implement|update|change|remove|create|make|replace|switch|move|rename)\ )
-    (?P<mark><(?P<name>[a-z][\w\ -]{1,40})> | \{\{\ ?[\w\ ]{1,40}\}\} | (?-i:\[[A-Z]{3,20}(?:[\ _][A-Z]{2,20}){1,4}\]))
+        |(?:when|criteria|repo|files?|owner|goal):[ ]
+        |(?:^|\.\ )(?:add|fix|implement|update|change|edit|remove|create|make|replace|switch|move|rename)\ )
+    (?P<mark><(?P<name>[a-z][\w\ -]{1,40})> | \{\{\ ?[\w\ ]{1,40}\}\} | (?-i:\[[A-Z]{3,20}(?:[\ _][A-Z]{2,20}){1,4}\])
+        | \[(?:value|name|file|path|url|link|date|number)\](?!\[))
     (?![\w/:(<-]|\.\w)
-    (?!\ (?:argument|parameter|element|tag|component|placeholder|variable|token|syntax|is\ (?:the|an?))s?\b)""",
+    (?!\ (?:argument|parameter|element|tag|component|placeholder|variable|token|syntax|lookup|route|segment
+        |is\ (?:the|an?))s?\b)""",
     re.I | re.X,
 )
 _SHOWS_USAGE = re.compile(r"\s--?[a-z]|\busage\b|\btemplates?\b|</|/>", re.I)

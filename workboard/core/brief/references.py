@@ -22,7 +22,8 @@ _HASHES = re.compile(
     re.I | re.X,
 )
 _NOT_A_ROW = re.compile(
-    r"""\b(?:git(?:hub|ea|lab)|upstream|prs?|pull\ requests?|colou?rs?|background|foreground|border|hex|css|gr[ae]y)\b
+    r"""\b(?:git(?:hub|ea|lab)|upstream|reported|prs?|pull\ requests?
+        |colou?rs?|background|foreground|border|hex|css|gr[ae]y)\b
     | \#(?=\d{0,5}[a-f])[\da-f]{3,6}\b""",
     re.I | re.X,
 )
@@ -39,14 +40,19 @@ _BARE_NAMES = word_set("Dockerfile Gemfile Justfile Makefile .gitattributes .git
 _PRODUCTS = word_set("node.js next.js nuxt.js vue.js react.js express.js three.js d3.js chart.js")
 
 
-def cited_rows(text: str) -> set[int]:
-    """The ids of the board's rows that the text refers to. A doubtful number is left out: it would refuse a brief."""
+def cited_rows(text: str, *, on_forge: bool = False) -> set[int]:
+    """The ids of the board's rows that the text refers to. A doubtful number is left out: it would refuse a brief.
+
+    `on_forge` says that the row's repository has numbered issues and pull requests, so that any bare "#12" is doubtful.
+    """
     prose = own_words(visible(text))
     cited: set[int] = set()
     for found in _ROWS.finditer(prose):
         before, after = _around(prose, found)
         if _POINTS_AT_WORK.search(before) or not _TABULAR.search(f"{before} {after}"):
             cited |= _numbers(found[0])
+    if on_forge:
+        return cited
     own_items = set(map(int, _NUMBERED_ITEM.findall(prose)))
     for found in _HASHES.finditer(prose):
         if not _NOT_A_ROW.search(" ".join(_around(prose, found))):

@@ -17,13 +17,16 @@ _THEN = r"""(?:earlier|previously|yesterday|this\ morning|last\ (?:time|week|nig
 
 _CONVERSATION = re.compile(
     rf"""\b(?:
-      (?:as|like)\ (?:(?:was|previously|already|just)\ )?(?:discussed|agreed|promised|talked\ about)
+      (?:as|like)\ (?:(?:was|previously|already|just)\ )?(?:discussed|agreed(?!\ by\ the)|promised|talked\ about)
+    | what\ was\ (?:discussed|agreed|said|decided) | like\ before(?=\ ?[.,;)]|$)
+    | the\ way\ \w{{1,20}}\ (?:suggested|proposed|showed) | the\ plan\ we\ (?:made|came\ up\ with)
     | (?:as|like)\ (?:we|i|you)(?:'ve|\ have|\ had)?\ (?:(?:just|already|previously)\ )?(?:{_SAID}|decided|planned)
     | (?:we|i|you)(?:'ve|\ have|\ had)?\ (?:(?:just|already)\ )?
         (?:discussed|talked\ about|spoke\ about|chatted\ about|went\ over|(?:told|showed|sent|gave)\ (?:you|me))
     | (?:what|the\ [\w-]{{1,20}}(?:\ [\w-]{{1,20}}){{0,2}})\ (?:we|i|you)\ (?:just\ )?{_SAID}
     | (?:{_SAID}|decided)\ (?:{_THEN}|(?:in|on|at|during)\ (?:the|our|today's|yesterday's)\ {_TALK})
-    | (?:per|from|in|see|following|after|on|during|of)\ (?:our|my\ (?:last|earlier|previous)|yesterday's|today's)
+    | (?!(?:in|of|on)\ our\ (?:chat|sync|e-?mail|message)\b)  # as often a part of the product
+        (?:per|from|in|see|following|after|on|during|of)\ (?:our|my\ (?:last|earlier|previous)|yesterday's|today's)
         \ (?:(?:last|earlier|previous|recent)\ )?{_TALK}
         (?=\ ?[.,;:)]|$|\ (?:with|about|on|for|and|to|in|we|i|you|please|the|{_THEN})\b)
     | (?:per|from)\ the\ (?:call|meeting|chat|conversation|discussion)\ (?:with|{_THEN})
@@ -51,7 +54,7 @@ _SOURCE = re.compile(
 _ABOVE = re.compile(
     r"""\b(?:
       (?:see|as|per|(?:as\ )?(?:described|mentioned|noted|outlined|shown|stated|explained|listed))\ (?:the\ )?above
-    | the\ above(?:\ (?P<after>\w{1,30}))?
+    | (?:my|the)\ (?:notes?|messages?|comments?)\ above | the\ above(?:\ (?P<after>\w{1,30}))?
     | the\ (?P<before>\w{1,30})\ above(?=\ ?[.,;:)]|$|\ (?:and|to|in|for|is|are)\b)
     | as\ (?:mentioned|noted|described|stated)(?:\ before|(?=[,.])) | aforementioned | siehe\ oben | см\.\ выше
     )(?!\w)(?!\ (?:\d|(?:the|an?)\ ))""",

@@ -20,8 +20,8 @@ _VAGUE = word_set("""
     detail done easier enough everyone everything expected fast faster feel figure fine finish fix goal good great
     handle happy hopefully implement important improve improvement intended issue job know later look lot make maybe n
     na necessary nice nicer none note nothing obvious ok okay overview perfect possible probably problem proper properly
-    quickly ready reasonable resolve right satisfied see seem simpler solve somehow someone something soon sort stuff
-    success successfully summary sure task thank thing think title urgent user usual want way well whatever work
+    quickly ready reasonable resolve right satisfied say see seem simpler solve somehow someone something soon sort
+    stuff success successfully summary sure task thank thing think title urgent user usual want way well whatever work
 """)
 _VAGUE_STEMS = frozenset(map(stem, _VAGUE))
 

@@ -15,7 +15,7 @@ def brief_faults(session: Session, row: RowFacts) -> tuple[str, ...]:
     """The roster's judge, which may be a slow model, had its say when the row became ready."""
     if row.brief_waiver is not None:
         return ()
-    return tuple(fault.rstrip(".") for fault in briefs.problems(session, row.title, row.body, row.kind, judge=False))
+    return tuple(fault.rstrip(".") for fault in briefs.problems(session, row, judge=False))
 
 
 def missing_files_warning(session: Session, row: RowFacts) -> str | None:

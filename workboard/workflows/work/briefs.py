@@ -3,34 +3,43 @@
 import json
 
 from workboard.board import rows
+from workboard.board.dispatches import RowFacts
 from workboard.core import brief, process, text
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError
-from workboard.core.rows import Kind
+from workboard.core.rows import Draft, FullRow
 from workboard.workflows.work.session import Session
 
+Briefed = Draft | FullRow | RowFacts
 
-def problems(session: Session, title: str, body: str, kind: Kind, *, judge: bool = True) -> list[str]:
+
+def problems(session: Session, row: Briefed, *, judge: bool = True) -> list[str]:
     """What makes the brief unusable to a seat that has seen nothing else. The judge is asked only if all else holds."""
-    found = list(brief.problems(title, body, kind))
-    if cited := brief.cited_rows(body):
-        found += [f"it cites row {row}, which does not exist" for row in rows.missing(session.board, cited)]
-    return found or (_judgement(session, title, body, kind) if judge else [])
+    found = brief.problems(row.title, row.body, row.kind)
+    repo = session.roster.repos.get(row.repo or "")
+    if cited := brief.cited_rows(row.body, on_forge=repo is not None and repo.review.forge != "none"):
+        found += [_no_such_row(row.body, missing) for missing in rows.missing(session.board, cited)]
+    return found or (_judgement(session, row) if judge else [])
 
 
-def require_usable(session: Session, title: str, body: str, kind: Kind, waiver: str | None) -> None:
+def require_usable(session: Session, row: Briefed, waiver: str | None) -> None:
     if waiver is not None:
         if not text.checked("waiver", waiver, text.MAX_NOTE).strip():
             raise InvalidError("needs_reason", "a waiver of the brief check needs a reason")
-    elif found := problems(session, title, body, kind):
+    elif found := problems(session, row):
         message = "the brief is not ready to hand out: " + "; ".join(problem.rstrip(".") for problem in found)
         raise RefusedError("brief", message, "Mend it, or add --waive-brief REASON.", problems=found)
 
 
-def _judgement(session: Session, title: str, body: str, kind: Kind) -> list[str]:
+def _no_such_row(body: str, missing: int) -> str:
+    mend = f': if that is no row, write "issue #{missing}" or "PR #{missing}"' if f"#{missing}" in body else ""
+    return f"it cites row {missing}, which does not exist{mend}"
+
+
+def _judgement(session: Session, row: Briefed) -> list[str]:
     policy = session.roster.briefs
     if not policy.command:
         return []
-    question = json.dumps({"title": title, "kind": kind, "body": body})
+    question = json.dumps({"title": row.title, "kind": row.kind, "body": row.body})
     done = process.run(["sh", "-c", policy.command], timeout=policy.timeout.total_seconds(), stdin=question)
     if done.code not in (0, 1):
         message = f"the roster's brief command gave no verdict: {done.complaint}"

@@ -20,7 +20,7 @@ def proof(session: Session, row: FullRow, to: State, given: Proof, lease: Lease 
     if to == State.READY and (given.waiver is not None or (row.state != to and row.brief_waiver is None)):
         from workboard.workflows.work import briefs
 
-        briefs.require_usable(session, row.title, row.body, row.kind, given.waiver)
+        briefs.require_usable(session, row, given.waiver)
     if to not in (State.IN_REVIEW, State.DONE) or not (row.kind.changes_code and row.repo):
         return given._replace(head_commit=None)
     repo = session.roster.repo(row.repo)

@@ -18,7 +18,7 @@ def add(
     if draft.repo is not None:
         session.roster.repo(draft.repo)
     if ready:
-        briefs.require_usable(session, draft.title, draft.body, draft.kind, waiver)
+        briefs.require_usable(session, draft, waiver)
     elif waiver is not None:
         raise InvalidError("usage", "--waive-brief goes with --ready")
     similar = None
@@ -47,7 +47,7 @@ def edit(
     after = drafts.tidied(change(before))
     changes = {name: new for name, old, new in zip(Draft._fields, before, after, strict=True) if new != old}
     if waiver is not None or (seen.state == State.READY and _needs_check(seen, changes)):
-        briefs.require_usable(session, after.title, after.body, after.kind, waiver)
+        briefs.require_usable(session, after, waiver)
     if not changes and waiver is None:
         return rows.summary(seen)
     return rows.edit(session.board, seat, seen, changes, title_key=titles.title_key(after.title), waiver=waiver)
