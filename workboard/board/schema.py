@@ -1,7 +1,9 @@
 """Bringing a database up to this release: Alembic for the tables, then `sql/` for functions and views."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psycopg
 from alembic import command
@@ -10,7 +12,7 @@ from sqlalchemy import Engine, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from workboard.board.connection import SCHEMA_LEVEL, Connection, connect
-from workboard.core.errors import InvalidError, UnavailableError
+from workboard.core.errors import InvalidError, UnavailableError, UnconfirmedError
 
 _SQL = Path(__file__).parent / "sql"
 _ORDER = ("helpers/*.sql", "verbs/*.sql", "reads/*.sql", "entry.sql", "views/*.sql", "grants.sql")
@@ -33,8 +35,42 @@ def status(url: str) -> SchemaStatus:
         return SchemaStatus(_level(connection))
 
 
+class Change(NamedTuple):
+    """An open transaction in which the schema may change, and the status that it found."""
+
+    connection: psycopg.Connection[Any]
+    config: Config
+    before: SchemaStatus
+
+    def migrate(self, revision: str) -> None:
+        self.connection.execute("create schema if not exists workboard; create schema if not exists workboard_private")
+        command.upgrade(self.config, revision)
+
+    def apply_sql(self) -> None:
+        self.connection.execute("set local search_path = workboard_private; set local check_function_bodies = off")
+        for pattern in _ORDER:
+            for path in sorted(_SQL.glob(pattern)):
+                self.connection.execute(path.read_bytes())
+        self.connection.execute("update head set schema_level = %s", (SCHEMA_LEVEL,))
+
+
 def upgrade(url: str) -> SchemaStatus:
     """All of it or none, one upgrade at a time, and never down. Returns the status from before."""
+    with changing(url, "upgrade") as change:
+        if change.before.level > SCHEMA_LEVEL:
+            return change.before
+        if change.before.level:
+            # Writers lock `head` first, so taking it first here rules out a deadlock with them.
+            change.connection.execute("select from workboard_private.head for update")
+        change.migrate("heads")
+        change.apply_sql()
+        return change.before
+
+
+@contextmanager
+def changing(url: str, what: str) -> Iterator[Change]:
+    """One change at a time, committed whole or not at all. `what` names it in an error."""
+    committing = False
     try:
         with engine(url).begin() as transaction:
             connection = transaction.connection.driver_connection
@@ -42,26 +78,28 @@ def upgrade(url: str) -> SchemaStatus:
             connection.execute("set transaction isolation level read committed")
             connection.execute("set local idle_in_transaction_session_timeout = '60s'")
             connection.execute("select pg_advisory_xact_lock(%s)", (_UPGRADE_LOCK,))
-            before = SchemaStatus(_level(connection))
-            if before.level > SCHEMA_LEVEL:
-                return before
-            if before.level:
-                # Writers lock `head` first, so taking it first here rules out a deadlock with them.
-                connection.execute("select from workboard_private.head for update")
-            connection.execute("create schema if not exists workboard; create schema if not exists workboard_private")
             config = alembic_config()
             config.attributes["connection"] = transaction
-            command.upgrade(config, "heads")
-            _apply_sql(connection)
-            return before
+            yield Change(connection, config, SchemaStatus(_level(connection)))
+            committing = True
     except (DBAPIError, psycopg.Error) as error:
         cause = getattr(error, "orig", error)
-        message = f"the upgrade failed and changed nothing: {str(cause).splitlines()[0]}"
+        words = str(cause).splitlines()[0]
+        if committing and isinstance(cause, psycopg.OperationalError):
+            raise UnconfirmedError("outcome_unknown", f"the {what} may or may not have been saved: {words}") from None
+        message = f"the {what} failed and changed nothing: {words}"
         if isinstance(cause, psycopg.errors.InsufficientPrivilege):
             raise InvalidError("not_allowed", message, "Use a login that owns the database.") from None
         if isinstance(cause, psycopg.OperationalError):
             raise UnavailableError("board_down", message) from None
         raise
+
+
+def is_guest(url: str) -> bool:
+    """Whether there is a board, and it belongs to some other login."""
+    owned = "select pg_has_role(nspowner, 'usage') as owned from pg_namespace where nspname = 'workboard_private'"
+    with connect(url) as connection:
+        return any(not row["owned"] for row in connection.execute(owned))
 
 
 def engine(url: str) -> Engine:
@@ -90,12 +128,8 @@ def _level(connection: Connection) -> int:
     )
     if not cursor.execute(exists, ("workboard", "schema_level")).fetchone():
         return 0
-    return int(cursor.execute("select workboard.schema_level()").fetchone() or 0)
-
-
-def _apply_sql(connection: Connection) -> None:
-    connection.execute("set local search_path = workboard_private; set local check_function_bodies = off")
-    for pattern in _ORDER:
-        for path in sorted(_SQL.glob(pattern)):
-            connection.execute(path.read_bytes())
-    connection.execute("update head set schema_level = %s", (SCHEMA_LEVEL,))
+    try:
+        return int(cursor.execute("select workboard.schema_level()").fetchone() or 0)
+    except psycopg.errors.InsufficientPrivilege:
+        hint = "Have the board's owner make one: workboard db login NAME --kind KIND"
+        raise InvalidError("not_allowed", f"{connection.info.user} is no login of this board", hint) from None

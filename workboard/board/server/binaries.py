@@ -22,6 +22,7 @@ _LAYOUTS = (
     "Applications/Postgres.app/Contents/Versions/*/bin",
     "usr/local/pgsql/bin",  # built from source
 )
+_CLIENT_LAYOUTS = ("opt/homebrew/opt/libpq*/bin", "usr/local/opt/libpq*/bin")
 
 
 def find(account: Account, *, major: int | None = None, first: Sequence[Path] = ()) -> Path:
@@ -29,7 +30,7 @@ def find(account: Account, *, major: int | None = None, first: Sequence[Path] = 
     wanted = SUPPORTED if major is None else (major,)
     passed_over = []
     for folder in dict.fromkeys(_server_folders([*first, *_places()])):
-        found = _major(folder, account)
+        found = _major(folder / "postgres", account)
         if found in wanted:
             return folder
         passed_over.append(f"{folder} is version {found}" if found else f"user id {account.uid} can't run {folder}")
@@ -41,6 +42,19 @@ def find(account: Account, *, major: int | None = None, first: Sequence[Path] = 
         f"or put its bin folder on PATH, {'' if account.is_caller else 'run as an ordinary user, '}"
         "or use `workboard init --url`.",
     )
+
+
+def find_client(name: str, *, first: Sequence[Path] = ()) -> dict[int, Path]:
+    """A client program, such as pg_dump, in each major version that this machine has."""
+    caller = Account(os.geteuid(), os.getegid())
+    client_only = [folder for layout in _CLIENT_LAYOUTS for folder in Path("/").glob(layout)]
+    found: dict[int, Path] = {}
+    for folder in dict.fromkeys(place.resolve() for place in [*first, *_places(), *client_only]):
+        # Debian's wrapper picks a version afresh for each call; the programs behind it are found by their layout.
+        program = (folder / name).resolve()
+        if program.name == name and os.access(program, os.X_OK) and (major := _major(program, caller)):
+            found.setdefault(major, program)
+    return found
 
 
 def _places() -> Iterator[Path]:
@@ -58,11 +72,9 @@ def _server_folders(places: Sequence[Path]) -> Iterator[Path]:
                 yield folder
 
 
-def _major(folder: Path, account: Account) -> int | None:
+def _major(program: Path, account: Account) -> int | None:
     try:
-        answer = subprocess.run(
-            [folder / "postgres", "--version"], capture_output=True, timeout=30, cwd="/", **account.switch
-        )
+        answer = subprocess.run([program, "--version"], capture_output=True, timeout=30, cwd="/", **account.switch)
     except (OSError, subprocess.TimeoutExpired):
         return None
     match = re.search(rb"\(PostgreSQL\) (\d+)", answer.stdout)

@@ -32,7 +32,7 @@ class PrivateServer:
         self.folder = location.cluster_folder(home).parent
         self.cluster = Cluster(location.cluster_folder(home), log=self.folder / "server.log")
         # Seats restart the server too, and their PATH need not lead to the programs that made it.
-        self._binaries_link = self.folder / "bin"
+        self.binaries_link = self.folder / "bin"
 
     @property
     def url(self) -> str:
@@ -71,7 +71,7 @@ class PrivateServer:
                 folder.mkdir(mode=0o700, exist_ok=True)
                 folder.chmod(0o700)
             self._hand_over(owner)
-            _link(self._binaries_link, programs)
+            _link(self.binaries_link, programs)
             make_data_folder(self.cluster, programs, durable=durable)
         except BaseException:
             if not self.exists:
@@ -83,7 +83,7 @@ class PrivateServer:
         major = (self.cluster.data / "PG_VERSION").read_text(errors="replace").strip()
         if not major.isdecimal():
             raise UnavailableError("server_failed", f"{self.cluster.data}/PG_VERSION is damaged", "Restore a backup.")
-        return binaries.find(account.owner_of(self.cluster.folder), major=int(major), first=[self._binaries_link])
+        return binaries.find(account.owner_of(self.cluster.folder), major=int(major), first=[self.binaries_link])
 
     def start(self) -> bool:
         """Return once the server answers: True if it had to be started."""

@@ -1,6 +1,13 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workboard.board.logins import LoginKind
 from workboard.cli.frame import commands, session
-from workboard.cli.output import reply
-from workboard.workflows.setup import database
+from workboard.cli.output import Table, reply, warn
+from workboard.core.errors import InvalidError
+from workboard.workflows.setup import database, logins
 
 app = commands("Look after the Postgres that holds the board.")
 
@@ -41,3 +48,51 @@ def upgrade() -> None:
     done = database.upgrade(session())
     change = f"was upgraded from level {done.before} to" if done.after > done.before else "is up to date, at level"
     reply(vars(done), f"the schema {change} {done.after}")
+
+
+@app.command()
+def backup(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it.")],
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+) -> None:
+    """Write the whole board to a file, while seats go on working."""
+    from workboard.workflows.setup import backups  # it loads Alembic
+
+    done = backups.backup(session(), file, force=force)
+    reply(vars(done), f"wrote {done.file} ({done.bytes:,} bytes)")
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `db backup` wrote.")],
+    force: Annotated[bool, typer.Option("--force", help="Replace a board that has work on it.")] = False,
+) -> None:
+    """Make the board what it was in a backup: all of it, or nothing."""
+    from workboard.workflows.setup import backups
+
+    done = backups.restore(session(), file, force=force)
+    for warning in done.warnings:
+        warn(warning)
+    reply(vars(done), f"restored the board from {done.file}; rows: {done.rows:,}")
+
+
+@app.command()
+def login(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Leave it out to list the logins.")] = None,
+    kind: Annotated[LoginKind | None, typer.Option("--kind", help="What the login may do.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Give an existing login a new password and kind.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Delete the login and end its connections.")] = False,
+) -> None:
+    """Make a Postgres login with least privilege, and print its URL once."""
+    if name is not None and kind and not remove:
+        made = logins.create(session(), name, kind, force=force)
+        for warning in made.warnings:
+            warn(warning)
+        reply(vars(made), made.url)
+    elif name is not None and remove and not kind:
+        reply({"login": logins.remove(session(), name)}, f"removed login {name}")
+    elif name is None and not (kind or remove or force):
+        found = logins.listed(session())
+        reply({"logins": found}, Table(("name", "role", "kind"), found) if found else "no logins")
+    else:
+        raise InvalidError("usage", "give a NAME with either --kind or --remove, or nothing to list the logins")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from workboard.board import location, schema
+from workboard.board import location, schema, seats
 from workboard.board.server.facts import read_facts
 from workboard.board.server.private import PrivateServer
 from workboard.core.errors import InvalidError
@@ -72,7 +72,8 @@ def _running(server: PrivateServer) -> Iterator[None]:
 def _set_up(settings: Settings, url: str, *, private: bool) -> Initialised:
     facts = read_facts(url)
     facts.check()
-    before = schema.upgrade(url)
+    guest = schema.is_guest(url)
+    before = schema.status(url) if guest else schema.upgrade(url)
     if not os.path.lexists(settings.roster_path):
         write_whole(settings.roster_path, STARTER_ROSTER)
 
@@ -81,8 +82,10 @@ def _set_up(settings: Settings, url: str, *, private: bool) -> Initialised:
         # A second machine that joins a board must not retire the first one's seats.
         if session.roster.text == STARTER_ROSTER and _has_other_seats(session):
             warnings.append(f"The board's seats were kept. Copy their roster to {settings.roster_path}.")
-        else:
+        elif not guest:
             roster_sync.sync(session)
+        elif not seats.in_sync(session.board, session.roster):
+            warnings.append("The board has another roster. Copy that one, or sync this one with an operator's login.")
     if settings.url not in (None, url):
         warnings.append("WORKBOARD_URL names another board, and commands use that one until you unset it.")
     return Initialised(private, facts.address, before.level == 0, settings.roster_path, tuple(warnings))

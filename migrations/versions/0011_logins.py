@@ -1,0 +1,22 @@
+"""Logins."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0011"
+down_revision = "0001"
+
+SCHEMA = "workboard_private"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "logins",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.CheckConstraint("kind in ('dashboard', 'seat', 'operator')", name="login_kind_is_known"),
+        sa.PrimaryKeyConstraint("name"),
+        sa.UniqueConstraint("role"),
+        schema=SCHEMA,
+    )
