@@ -11,6 +11,7 @@ import pytest
 
 from tests.support import tools
 from tests.support.islands import HUB, open_hub
+from tests.support.pooler import transaction_pooler
 from tests.support.servers import servers
 from tests.support.world import BIN, World, finish, run_in_process, wait_for
 from workboard.board import schema
@@ -44,7 +45,9 @@ def assert_tests_pass(url, paths, folder):
 
 
 def test_the_lease_and_watcher_tests_pass_through_pgbouncer(new_server, tmp_path):
-    assert_tests_pass(new_server().create().start().pooled_url(), LEASE_AND_WATCHER_TESTS, tmp_path)
+    needs_listen = "tests/workflows/watch/test_rows.py::test_a_change_wakes_a_watcher_long_before_its_next_poll"
+    with transaction_pooler(new_server().create().start().url, pool_size=60) as url:
+        assert_tests_pass(url, [*LEASE_AND_WATCHER_TESTS, f"--deselect={needs_listen}"], tmp_path)
 
 
 @pytest.mark.parametrize("version", ["15", "18.6"])

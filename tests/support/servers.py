@@ -1,4 +1,4 @@
-"""Postgres as an administrator would run it, on a loopback port, and PgBouncer in front of it."""
+"""Postgres as an administrator would run it, on a loopback port."""
 
 import os
 import signal
@@ -12,7 +12,6 @@ import psutil
 import psycopg
 from psycopg.pq import PGconn, Ping
 
-from tests.support import tools
 from tests.support.world import wait_for
 from workboard.board.server import account, binaries
 
@@ -28,7 +27,7 @@ class Server:
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="workboard-test-", dir="/tmp")))
         os.chown(self.folder, self._account.uid, self._account.gid)
         self.data = self.folder / "data"
-        self.port = _free_port()
+        self.port = free_port()
         self.url = f"postgresql://admin@127.0.0.1:{self.port}/postgres"
 
     def create(self):
@@ -43,7 +42,13 @@ class Server:
         settings = {"port": self.port, "listen_addresses": "127.0.0.1", "unix_socket_directories": ""} | settings
         settings = {"fsync": "off", "max_connections": 200} | settings
         flags = [f"--{name}={value}" for name, value in settings.items()]
-        self.process = self._serve([self._programs / "postgres", "-D", self.data, *flags], self.url, signal.SIGQUIT)
+        argv = [self._programs / "postgres", "-D", self.data, *flags]
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen(argv, cwd=self.folder, stdout=log, stderr=log, **self._account.switch)
+        self._stack.callback(self.process.wait)
+        self._stack.callback(self.process.send_signal, signal.SIGQUIT)
+        wait_for(lambda: self.process.poll() is not None or PGconn.ping(self.url.encode()) == Ping.OK)
+        assert self.process.poll() is None, (self.folder / "log").read_text()
         return self
 
     def kill(self):
@@ -63,28 +68,6 @@ class Server:
         done = subprocess.run([program, *args], cwd=self.folder, capture_output=True, text=True, **self._account.switch)
         assert done.returncode == 0, done.stderr
 
-    def pooled_url(self):
-        """Through PgBouncer in transaction mode, which here hands out a different server connection each time."""
-        port = _free_port()
-        (self.folder / "pgbouncer.ini").write_text(
-            f"[databases]\n* = host=127.0.0.1 port={self.port} user=admin\n"
-            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
-            "pool_mode = transaction\nserver_round_robin = 1\ndefault_pool_size = 60\nmax_client_conn = 200\n"
-        )
-        (self.folder / "pgbouncer.ini").chmod(0o644)
-        url = f"postgresql://admin@127.0.0.1:{port}/postgres"
-        self._serve([tools.debian("pgbouncer", "pgbouncer"), "pgbouncer.ini"], url, signal.SIGKILL)
-        return url
-
-    def _serve(self, argv, url, stop):
-        with (self.folder / "log").open("a") as log:
-            process = subprocess.Popen(argv, cwd=self.folder, stdout=log, stderr=log, **self._account.switch)
-        self._stack.callback(process.wait)
-        self._stack.callback(process.send_signal, stop)
-        wait_for(lambda: process.poll() is not None or PGconn.ping(url.encode()) == Ping.OK)
-        assert process.poll() is None, (self.folder / "log").read_text()
-        return process
-
 
 @contextmanager
 def servers():
@@ -93,6 +76,6 @@ def servers():
         yield lambda programs=None: Server(stack, programs)
 
 
-def _free_port():
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
