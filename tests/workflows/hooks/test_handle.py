@@ -148,6 +148,12 @@ def test_a_chained_release_is_refused_without_a_board_or_a_seat(tmp_path, vendor
     assert list(tmp_path.iterdir()) == []
 
 
+def test_an_edit_that_mentions_a_release_is_no_command(tmp_path):
+    patch = {"command": "*** Begin Patch\n*** Add File: notes.md\n+Then run `work-task release 1`.\n*** End Patch\n"}
+    data = payload("codex", "PreToolUse", tool_name="apply_patch", tool_input=patch)
+    assert run_hook(tmp_path, data, vendor="codex").returncode == 0
+
+
 def test_a_state_folder_that_cannot_be_written_keeps_the_guard(tmp_path):
     (tmp_path / "file").touch()
     assert run_hook(tmp_path / "file", payload("claude", "PreToolUse", tool_input=CHAIN)).returncode == 2

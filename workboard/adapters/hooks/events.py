@@ -90,7 +90,7 @@ def parse(data: dict[str, Any], *, at: float, instance: str | None) -> Call | No
         background=_background(data),
         transcript=_text(data, "transcript_path"),
     )
-    return Call(name, event, _command(data.get("tool_input")), continued=data.get("stop_hook_active") is True)
+    return Call(name, event, _command(data), continued=data.get("stop_hook_active") is True)
 
 
 def _kind(name: str, data: dict[str, Any]) -> Kind | None:
@@ -107,7 +107,10 @@ def _background(data: dict[str, Any]) -> int | None:
     return sum(map(len, lists)) if lists else None
 
 
-def _command(tool_input: object) -> str | None:
+def _command(data: dict[str, Any]) -> str | None:
+    if data.get("tool_name") == "apply_patch":  # Codex hands over the text of an edit as if it were a command
+        return None
+    tool_input = data.get("tool_input")
     words = tool_input.get("command") if isinstance(tool_input, dict) else None
     if isinstance(words, list):
         import shlex
