@@ -135,7 +135,8 @@ def test_real_draft_is_typed(draft):
 @pytest.mark.parametrize(("vendor", "words"), [("codex", "Ask Codex to do anything"), ("grok", "Ask me anything...")])
 def test_placeholder_words_typed_by_a_person_are_a_draft(vendor, words):
     name = f"{vendor}/typed"
-    assert read(name, edited(styled(name), "Work on row 42", words)).shows(words)
+    screen = read(name, edited(styled(name), "Work on row 42", words))
+    assert (screen.state, screen.text) == ("typed", words)
 
 
 def test_draft_that_ends_in_blank_lines_is_seen_in_a_box_with_no_top():
@@ -145,13 +146,7 @@ def test_draft_that_ends_in_blank_lines_is_seen_in_a_box_with_no_top():
 
 @pytest.mark.parametrize("vendor", ["claude", "codex", "gemini", "opencode", "grok"])
 def test_draft_is_read_without_the_box_around_it(vendor):
-    screen = read(f"{vendor}/typed")
-    assert screen.text == "Work on row 42"
-    assert not screen.shows("Work on row 4")
-
-
-def test_text_under_a_permission_prompt_is_not_ready_for_enter():
-    assert not read("claude/permission.with-typed-text").shows("Work on row 41")
+    assert read(f"{vendor}/typed").text == "Work on row 42"
 
 
 @pytest.mark.parametrize("name", UNSAFE)

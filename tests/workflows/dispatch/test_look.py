@@ -29,6 +29,13 @@ def test_pasted_text_gets_no_enter_if_a_turn_began_behind_it():
     assert not combine(PANE, typed, Reports((Event(Kind.RECEIPT, at=0),)), None, now=1).shows("/clear")
 
 
+def test_enter_needs_exactly_the_text_however_it_wraps_and_no_dialog():
+    typed = Screen(ScreenState.TYPED, "", text="Work on\nrow 42")
+    look = combine(PANE, typed, Reports(), None, 0)
+    assert (look.shows("Work on row 42"), look.shows("Work on row 4")) == (True, False)
+    assert not combine(PANE, replace(typed, state=ScreenState.PROMPT), Reports(), None, 0).shows("Work on row 42")
+
+
 def test_an_ended_turn_does_not_outweigh_a_dialog():
     assert (
         combine(PANE, Screen(ScreenState.PROMPT, ""), Reports((Event(Kind.TURN_END, at=0),)), None, 1).state == "prompt"

@@ -22,7 +22,3 @@ class Screen:
     model: str | None = None
     effort: str | None = None
     fresh: bool = False  # idle, at the start of a conversation
-
-    def shows(self, text: str) -> bool:
-        """Whether Enter would submit exactly `text`. Spaces are ignored, since the box wraps where it likes."""
-        return self.state is ScreenState.TYPED and "".join(self.text.split()) == "".join(text.split())
