@@ -1,7 +1,7 @@
 import pytest
 
 from workboard.board.dispatches import DispatchLog
-from workboard.core.dispatches import Outcome, Send, Step, Waiver
+from workboard.core.dispatches import Clear, Outcome, Send, Step, Waiver
 from workboard.core.errors import RefusedError
 
 
@@ -119,3 +119,21 @@ def test_the_read_only_role_can_read_the_log(world, log):
     send(log, world.add(), "a")
     world.sql("set role workboard_reader")
     assert world.sql("select on_its_way from workboard.dispatches") == [{"on_its_way": True}]
+
+
+def test_worktrees_from_before_a_seats_last_clear_are_not_read_again(world, log):
+    def worked_in():
+        lease = world.ok("take", world.add(repo="api"), "--for", "1m", seat="a")["lease"]
+        world.pass_time(61)
+        return lease["worktree"]
+
+    def recent():
+        return [each.path for each in log.facts().seat("a").worktrees]
+
+    world.repo()
+    first, second = worked_in(), worked_in()
+    assert recent() == [second, first]
+    row = world.add()
+    [dispatch] = log.open([(row, "a")], Waiver())
+    log.close(dispatch, Send("a", row, Outcome.STOPPED, "effort", clear=Clear.CONFIRMED))
+    assert recent() == [second]

@@ -33,8 +33,7 @@ class RowFacts:
 
 
 @dataclass(frozen=True)
-class LastWorktree:
-    repo: str
+class RecentWorktree:
     path: str
     branch: str
 
@@ -43,7 +42,7 @@ class LastWorktree:
 class SeatFacts:
     holds: tuple[int, ...] = ()
     awaits: tuple[int, ...] = ()  # rows sent to it that it has not taken yet
-    last_worktree: LastWorktree | None = None
+    worktrees: tuple[RecentWorktree, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -113,6 +112,9 @@ class DispatchLog:
     def reset_seat(self, seat: str, how: str, waiver: Waiver) -> None:
         self._call("reset_seat", seat=seat, how=how, waived=waiver.gates, reason=waiver.reason)
 
+    def refuse_relaunch(self, seat: str, gate: str, detail: str) -> None:
+        self._call("refuse_relaunch", seat=seat, gate=gate, detail=detail)
+
     def _call(self, verb: str, **args: object) -> Answer:
         with self._turn:
             return self._board.call(verb, self._actor, args)
@@ -138,9 +140,8 @@ def _row(row: Answer) -> RowFacts:
 
 
 def _seat(seat: Answer) -> SeatFacts:
-    last = seat["last_worktree"]
-    worktree = LastWorktree(last["repo"], last["path"], last["branch"]) if last else None
-    return SeatFacts(tuple(seat["holds"]), tuple(seat["awaits"]), worktree)
+    worktrees = dict.fromkeys(RecentWorktree(each["path"], each["branch"]) for each in seat["worktrees"])
+    return SeatFacts(tuple(seat["holds"]), tuple(seat["awaits"]), tuple(worktrees))
 
 
 def _send(found: Answer) -> Send:

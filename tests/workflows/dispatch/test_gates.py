@@ -61,6 +61,13 @@ def with_uncommitted_work(floor, world):
     return world.add()
 
 
+def with_uncommitted_work_behind_a_clean_worktree(floor, world):
+    row = with_uncommitted_work(floor, world)
+    world.ok("take", world.add(repo="api"), "--for", "1m", seat="a")
+    world.pass_time(61)
+    return row
+
+
 REFUSALS = {
     "roster out of sync": ("roster", out_of_sync),
     "needs what the seat can't do": ("roster", lambda floor, world: world.add(labels=("needs:gpu",))),
@@ -75,6 +82,7 @@ REFUSALS = {
     "memory": ("host", short_of_memory),
     "lease": ("seat-free", holding_another),
     "uncommitted": ("seat-free", with_uncommitted_work),
+    "uncommitted earlier": ("seat-free", with_uncommitted_work_behind_a_clean_worktree),
 }
 
 

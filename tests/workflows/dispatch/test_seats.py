@@ -98,6 +98,8 @@ def test_relaunch_restarts_only_what_is_provably_idle_and_free(floor, world):
         (None, "screen"),
         (None, "seat-free"),
     ]
+    logged = "select seat, data ->> 'gate' as gate from workboard.events where kind = 'relaunch_refused' order by seq"
+    assert world.sql(logged) == [{"seat": "b", "gate": "screen"}, {"seat": "c", "gate": "seat-free"}]
     assert [has_ended(old[seat]) for seat in "abc"] == [True, False, False]
     assert agent(floor, "a").create_time() > old["a"].create_time()
     assert agent(floor, "a").environ()["WORKBOARD_INSTANCE"] != old_instance

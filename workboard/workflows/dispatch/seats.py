@@ -62,7 +62,11 @@ def relaunch(session: Session, names: Sequence[str], waiver: Waiver) -> list[Sea
     """Restart the seats that are provably idle. A false idle costs a live conversation, so doubt counts as busy."""
     if ROSTER.name not in waiver.gates:
         ROSTER.enforce(Case(roster_synced=DispatchLog(session.board).facts().roster_digest == session.roster.digest))
-    return _serve(session, RELAUNCH, names, waiver)
+    reports = _serve(session, RELAUNCH, names, waiver)
+    for report in reports:
+        if report.gate:
+            DispatchLog(session.board, session.actor).refuse_relaunch(report.seat, report.gate, report.reason)
+    return reports
 
 
 def stop(session: Session, names: Sequence[str]) -> list[SeatReport]:
@@ -125,7 +129,7 @@ def _relaunch(session: Session, order: SeatOrder) -> SeatReport:
     with terminal.sender_lock() as won:
         SENDER.enforce(Visit(sender_busy=not won))
         standing = DispatchLog(session.board).facts().seat(order.seat)
-        survey = survey_seat(session, SurveyOrder(order.seat, standing.last_worktree, with_screen=False))
+        survey = survey_seat(session, SurveyOrder(order.seat, standing.worktrees, with_screen=False))
         case = Case(seat=terminal.seat, standing=standing, survey=survey)
         look = terminal.steady_look()
         try:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from workboard.adapters.git.clone import Clone
 from workboard.adapters.git.worktree import Worktree
-from workboard.board.dispatches import Facts, LastWorktree
+from workboard.board.dispatches import Facts, RecentWorktree
 from workboard.core.errors import WorkboardError
 from workboard.core.pressure import Pressure
 from workboard.core.roster.model import Seat
@@ -20,14 +20,14 @@ from workboard.workflows.work.session import Session
 @dataclass(frozen=True)
 class SurveyOrder:
     seat: str
-    last_worktree: LastWorktree | None
+    worktrees: tuple[RecentWorktree, ...]
     with_screen: bool
 
 
 @dataclass(frozen=True)
 class Survey:
     pressure: Pressure
-    unsaved: str | None = None  # why the seat's last worktree can't be called clean
+    unsaved: str | None = None  # why one of the seat's worktrees can't be called clean
     sender_busy: bool = False
     look: Look | None = None
 
@@ -35,12 +35,13 @@ class Survey:
 def survey(session: Session, seats: Sequence[Seat], facts: Facts, *, with_screen: bool) -> dict[str, Survey | Failure]:
     """Survey the seats that have terminals."""
     standing = {seat.name: facts.seat(seat.name) for seat in seats if not seat.is_human}
-    orders = [SurveyOrder(name, seat.last_worktree, with_screen) for name, seat in standing.items()]
+    orders = [SurveyOrder(name, seat.worktrees, with_screen) for name, seat in standing.items()]
     return dict(zip(standing, run_errand(session, SURVEY, orders), strict=True))
 
 
 def survey_seat(session: Session, order: SurveyOrder) -> Survey:
-    pressure, unsaved = host.read(session), _unsaved_work(order.last_worktree)
+    pressure = host.read(session)
+    unsaved = next(filter(None, map(_unsaved_work, order.worktrees)), None)
     if not order.with_screen:
         return Survey(pressure, unsaved)
     terminal = Terminal(session.settings, session.roster, order.seat)
@@ -49,14 +50,15 @@ def survey_seat(session: Session, order: SurveyOrder) -> Survey:
     return Survey(pressure, unsaved, not won, terminal.steady_look())
 
 
-def _unsaved_work(last: LastWorktree | None) -> str | None:
-    if last is None or not Path(last.path).exists():
+def _unsaved_work(worktree: RecentWorktree) -> str | None:
+    path = Path(worktree.path)
+    if not path.exists():
         return None
     try:
-        changed = Worktree(Clone(Path(last.path)), Path(last.path), last.branch).uncommitted()
+        changed = Worktree(Clone(path), path, worktree.branch).uncommitted()
     except WorkboardError as error:
-        return f"a worktree that can't be read, {last.path}: {error.message}"
-    return f"uncommitted work in {last.path}, such as {changed[0]}" if changed else None
+        return f"a worktree that can't be read, {path}: {error.message}"
+    return f"uncommitted work in {path}, such as {changed[0]}" if changed else None
 
 
 def _publish_meters(session: Session, orders: Sequence[SurveyOrder]) -> None:

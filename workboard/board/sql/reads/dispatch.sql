@@ -18,12 +18,22 @@ begin
         'holds', array(select unnest(held_rows(fence)) from leases where seat = s.name and ended_at is null and expires_at > clock()),
         'awaits', array(select row_id from dispatches d
                         where seat = s.name and settled_at is null and step = 'submitting' and on_its_way(d)),
-        'last_worktree', to_jsonb(last))
-      from seats s
-      left join lateral (select repo, worktree as path, branch from leases
-                         where seat = s.name and worktree_ready order by fence desc limit 1) last on true
-      where s.active)));
+        'worktrees', recent_worktrees(s.name))
+      from seats s where s.active)));
 end $$;
+
+-- Where a seat's conversation may have left work: its last worktree, and the others since it was last cleared, newest
+-- first. The earlier ones were clean at that clear. Each costs a `git status`, hence the limit.
+create or replace function recent_worktrees(wanted text) returns jsonb language sql stable as $$
+  with newest as (
+    select worktree, branch, fence, granted_at from leases
+    where seat = wanted and worktree_ready order by fence desc limit 20)
+  select coalesce(jsonb_agg(jsonb_build_object('path', worktree, 'branch', branch) order by fence desc), '[]')
+  from newest
+  where fence = (select max(fence) from newest)
+     or granted_at >= coalesce(
+          (select at from dispatches where seat = wanted and clear is not null order by id desc limit 1), '-infinity')
+$$;
 
 -- What would refuse the take of `target`, once the rows sent with it and those already on their way have been taken.
 create or replace function dispatch_capacity_refusal(target rows, sent_with bigint[]) returns jsonb

@@ -112,6 +112,13 @@ begin
   return '{}';
 end $$;
 
+create or replace function verb_refuse_relaunch(actor text, args jsonb) returns jsonb language plpgsql as $$
+begin
+  perform log('relaunch_refused', null, args ->> 'seat',
+              jsonb_build_object('by', actor, 'gate', args -> 'gate', 'detail', args -> 'detail'));
+  return '{}';
+end $$;
+
 -- A seat's agent was launched, relaunched or stopped, and remembers nothing that was sent to it.
 create or replace function verb_reset_seat(actor text, args jsonb) returns jsonb language plpgsql as $$
 begin

@@ -39,7 +39,8 @@ HOST = Gate(
 SEAT_FREE = Gate(
     "seat-free",
     before.seat_free,
-    "The seat has no live lease, no row on its way to it, and no uncommitted work in its last worktree.",
+    "The seat has no live lease, no row on its way to it, and no uncommitted work in its last worktree or any other "
+    "that it has had since its last clear (the newest 20).",
     waivable=False,
 )
 SENDER = Gate("sender", at_seat.sender, "Nobody else is sending to the seat, or restarting it.", waivable=False)
