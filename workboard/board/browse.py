@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from workboard.board.connection import Board
 from workboard.board.rows import Filter, to_row
-from workboard.core.rows import Row
+from workboard.core.rows import Row, State
 
 MOST_LISTED = 200  # events, and children
 _GRAPH_STEPS = 2
@@ -51,9 +51,10 @@ class Surroundings(NamedTuple):
 
 
 def columns(board: Board, lanes: Sequence[Lane], wanted: Filter, *, skip: int = 0) -> list[Column]:
-    """Unfinished rows come most urgent first, and finished ones newest first. The filter's limit is for each column."""
+    """The filter's limit is for each column. Unless there is something to match, finished rows come newest first."""
     filters = {"words": wanted.words, "repo": wanted.repo, "kind": wanted.kind, "labels": wanted.labels}
-    answer = board.read("columns", None, filters | {"columns": lanes, "most": wanted.limit, "skip": skip})
+    paging = {"states": list(State), "columns": lanes, "most": wanted.limit, "skip": skip}
+    answer = board.read("columns", None, filters | paging)
     return [Column(Lane(each["name"]), tuple(map(to_row, each["rows"])), each["total"]) for each in answer["columns"]]
 
 

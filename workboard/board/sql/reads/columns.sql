@@ -1,51 +1,57 @@
--- The page's columns: a state each, with the held rows apart from the ready ones. The filters are those of `ls`.
-create or replace function read_columns(actor text, args jsonb) returns jsonb language plpgsql stable
+-- The page's columns are the states, with the held rows apart from the ready ones. The filters are those of `ls`.
+-- With no words or label to match, each column's first rows come straight off an index, and its total from the tallies.
+create or replace function whole_columns(args jsonb, held bigint[]) returns table (lane text, page bigint[], total bigint)
+language plpgsql stable
 set plan_cache_mode = force_custom_plan
 as $$
 declare
   only_repo text := args ->> 'repo';
   only_kind text := args ->> 'kind';
-  with_labels text[] := texts(args -> 'labels');
   most integer := args ->> 'most';
   skip integer := args ->> 'skip';
-  among bigint[];
-  held bigint[];
-  lane text;
-  page bigint[];
-  total bigint;
-  columns jsonb[] := '{}';
 begin
-  if not exists (select from repos where name = only_repo) then
-    perform check_repo(only_repo);
-  end if;
-  if args ->> 'words' is not null or with_labels <> '{}' then
-    among := (find_rows(args || '{"states": ["inbox", "ready", "in_review", "blocked", "done", "cancelled"]}')).page;
-  end if;
-  held := array(select unnest(l.rows) from workboard.leases l);
-  held := array(select id from filtered_rows(only_repo, only_kind, '{}', among, false, '{}', null)
-                where id = any (held) and state = 'ready' order by priority, id);
-
+  held := array(select id from filtered_rows(only_repo, only_kind, '{}', held, false, '{}', null) order by priority, id);
   foreach lane in array texts(args -> 'columns') loop
+    select coalesce(sum(count), 0) into total from tallies
+    where state = lane and repo = coalesce(only_repo, repo) and kind = coalesce(only_kind, kind);
+    total := case lane when 'held' then cardinality(held) when 'ready' then total - cardinality(held) else total end;
     if lane = 'held' then
       page := held[skip + 1 : skip + most];
     elsif lane in ('done', 'cancelled') then
-      page := array(select id from filtered_rows(only_repo, only_kind, '{}', among, false, '{}', null)
+      page := array(select id from filtered_rows(only_repo, only_kind, '{}', null, false, '{}', null)
                     where state = lane order by finished_at desc offset skip limit most);
     else
-      page := array(select id from filtered_rows(only_repo, only_kind, '{}', among, false, '{}', null)
+      page := array(select id from filtered_rows(only_repo, only_kind, '{}', null, false, '{}', null)
                     where state = lane and id <> all (held) order by priority, id offset skip limit most);
     end if;
-
-    if among is null then
-      select coalesce(sum(count), 0) into total from tallies
-      where state = lane and repo = coalesce(only_repo, repo) and kind = coalesce(only_kind, kind);
-    else
-      select count(*) into total from rows where id = any (among) and state = lane;
-    end if;
-    total := case lane when 'held' then cardinality(held) when 'ready' then total - cardinality(held) else total end;
-    columns := columns || jsonb_build_object('name', lane, 'total', total, 'rows', rows_json(page));
+    return next;
   end loop;
-  return jsonb_build_object('columns', columns);
+end $$;
+
+-- One search, dealt out among the columns in the order that `ls` would give.
+create or replace function matching_columns(args jsonb, held bigint[]) returns table (lane text, page bigint[], total bigint)
+language sql stable as $$
+  select case when id = any (held) then 'held' else r.state end,
+         (array_agg(id order by place))[(args ->> 'skip')::integer + 1 : (args ->> 'skip')::integer + (args ->> 'most')::integer],
+         count(*)
+  from find_rows(args) found, unnest(found.page) with ordinality matched (id, place) join rows r using (id)
+  group by 1
+$$;
+
+create or replace function read_columns(actor text, args jsonb) returns jsonb language plpgsql stable as $$
+declare
+  held bigint[] := array(select id from rows where id = any (array(select unnest(l.rows) from workboard.leases l)) and state = 'ready');
+  matching boolean := args ->> 'words' is not null or texts(args -> 'labels') <> '{}';
+begin
+  if not exists (select from repos where name = args ->> 'repo') then
+    perform check_repo(args ->> 'repo');
+  end if;
+  return jsonb_build_object('columns', array(
+    select jsonb_build_object('name', lane, 'total', coalesce(total, 0), 'rows', rows_json(page))
+    from unnest(texts(args -> 'columns')) with ordinality wanted (lane, place)
+    left join (select * from matching_columns(args, held) where matching
+               union all select * from whole_columns(args, held) where not matching) filled using (lane)
+    order by place));
 end $$;
 
 -- What lies around a row: its latest events, its family, and the rows up to `args.steps` before and after it.

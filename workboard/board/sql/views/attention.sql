@@ -35,12 +35,13 @@ comment on column workboard.stalls.progress_at is 'Its last take, verdict or cha
 comment on column workboard.stalls.quiet_for is 'The time since progress_at.';
 
 create or replace view workboard.operator_queue as
-select case r.kind when 'review' then 'human_review' else r.kind end as need,
-       r.id as row_id, (select title from briefs where row_id = r.id) as title, r.repo,
-       r.created_by as seat, r.created_at as since
-from rows r
-where r.kind in ('question', 'root', 'review') and r.state in ('inbox', 'ready')
-  and (r.kind <> 'review' or (select for_human from review_requests where review_id = r.id))
+select need, id as row_id, (select title from briefs where row_id = id) as title, repo, created_by as seat, created_at as since
+-- A branch for each need, so that a query for one reads nothing of the others.
+from (select 'question'::text as need, id, state, repo, created_by, created_at from rows where kind = 'question'
+      union all select 'root', id, state, repo, created_by, created_at from rows where kind = 'root'
+      union all select 'human_review', id, state, repo, created_by, created_at from rows r
+      where kind = 'review' and (select for_human from review_requests where review_id = r.id)) for_people
+where state in ('inbox', 'ready')
 union all
 select 'stall', s.row_id, s.title, s.repo, s.holder, s.progress_at
 from workboard.stalls s
