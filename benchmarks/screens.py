@@ -12,34 +12,16 @@ from pathlib import Path
 import httpx
 import psycopg
 
-from benchmarks.commands import LARGE, SMALL
+from benchmarks import boards
+from benchmarks.commands import LARGE, SEATS, SMALL
 from benchmarks.harness import Bench, Figure, fresh_board, medians, ratio
 
-SEATS = 30
-
-_ROSTER = "\n".join(
-    [
-        *(f'[repos.repo-{number}]\npath = "repo-{number}"' for number in range(17)),
-        '[seats]\noperator = { vendor = "human" }',
-        *(f'seat-{number} = {{ vendor = "scripted" }}' for number in range(1, SEATS + 1)),
-    ]
-)
-
-# Everything grows with the board: half the rows were done in the last 60 days, a tenth have stalled in review, one in
-# a hundred is an open question, and each row has been dispatched once. Every seat holds a row.
-_FILL = """
+# On top of a board whose done rows were all done today, what else grows with a board and reaches the screens: one row
+# in thirty has stalled in review, one in ninety is an open question, and each row has been dispatched once.
+_TROUBLE = """
 set search_path = workboard_private;
-insert into rows (kind, state, priority, repo, labels, evidence, reason, created_at, updated_at, finished_at)
-select case when n % 100 = 0 then 'question' else 'feature' end, state, n % 7 % 5, 'repo-' || n % 17,
-       array['area-' || n % 20], 'merged', 'waits for a vendor', now() - interval '90 days', now(),
-       case when state = 'done' then now() - n % 1440 * interval '1 hour' end
-from generate_series(1, current_setting('bench.rows')::int) n,
-     coalesce((array['ready', 'ready', 'inbox', 'in_review', 'blocked'])[n % 10 + 1], 'done') state;
-insert into briefs (row_id, title, title_key, body)
-select id, 'Retry the upload in module ' || id, md5(id::text), 'When the upload fails, try it again.' from rows;
-insert into dependencies (row_id, after_id) select id, id - 1 from rows where id % 5 = 0;
-insert into events (seq, at, kind, row_id, data) select last_event + id, created_at, 'added', id, '{}' from rows, head;
-update head set last_event = (select max(seq) from events);
+update rows set state = 'in_review', created_at = now() - interval '1 day' where id % 30 = 1;
+update rows set kind = 'question' where id % 90 = 0;
 insert into dispatches (batch, at, updated_at, settled_at, seat, row_id, outcome, gate)
 select gen_random_uuid(), at, at, at, 'seat-1', id, case when id % 10 = 0 then 'refused' else 'started' end,
        case when id % 10 = 0 then 'budget' end
@@ -53,7 +35,7 @@ def run() -> Iterator[Figure]:
         cases: dict[str, Callable[[], object]] = {}
         snapshots: dict[str, Callable[[], object]] = {}
         for size in (SMALL, LARGE):
-            bench = stack.enter_context(fresh_board(_ROSTER))
+            bench = stack.enter_context(fresh_board(boards.roster(SEATS)))
             bench = replace(bench, env={**bench.env, "WORKBOARD_TMUX_SOCKET": str(bench.home / "no-tmux")})
             _fill(bench, size)
             url = stack.enter_context(_served(bench))
@@ -67,13 +49,12 @@ def run() -> Iterator[Figure]:
 
 
 def _fill(bench: Bench, size: int) -> None:
+    boards.fill(bench.url, size, seats=SEATS, brief_bytes=100)
+    for seat in range(SEATS):
+        bench.call("work-task", "take", seat * 15 + 3, "--no-worktree", "--as", f"seat-{seat}")
     with psycopg.connect(bench.url, autocommit=True) as connection:
-        connection.execute("select set_config('bench.rows', %s, false)", (str(size),))
-        connection.execute(_FILL)
-        for seat in range(1, SEATS + 1):
-            bench.call("work-task", "take", seat * 10 + 1, "--no-worktree", "--as", f"seat-{seat}")
-        connection.execute("vacuum analyze")  # or autovacuum would do it in the middle of the timing
-        connection.execute("checkpoint")
+        connection.execute(_TROUBLE)
+        connection.execute("vacuum analyze")
 
 
 def _load(client: httpx.Client, url: str) -> None:

@@ -21,6 +21,7 @@ def visit(world):
 
     def client(token=None):
         session = world.session()
+        session.board.patience = 0
         return TestClient(Guard(application(session, Lookout(session.settings)), token), "http://localhost")
 
     return client

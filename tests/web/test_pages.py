@@ -1,5 +1,6 @@
 import re
 
+import psycopg
 import pytest
 
 from tests.support.hostile import ESCAPES, MARKUP
@@ -67,6 +68,18 @@ def test_an_odd_address_gets_a_page_that_explains(visit, status, addresses):
     for address in addresses:
         page = client.get(address)
         assert (address, page.status_code, "<main" in page.text) == (address, status, True)
+
+
+def test_a_board_that_is_down_is_said_to_be_and_the_page_comes_back_with_it(world, visit, postgres):
+    client, name = visit(), world.connection.info.dbname
+    assert client.get("/").status_code == 200
+    with psycopg.connect(postgres, autocommit=True) as admin:
+        admin.execute(f"alter database {name} allow_connections false")
+        admin.execute("select pg_terminate_backend(pid, 10000) from pg_stat_activity where datname = %s", (name,))
+        page = client.get("/")
+        admin.execute(f"alter database {name} allow_connections true")
+    assert (page.status_code, "workboard db status" in page.text) == (503, True)
+    assert client.get("/").status_code == 200
 
 
 def test_nothing_but_reading_is_possible(world, visit):

@@ -85,6 +85,16 @@ def test_a_new_commit_keeps_a_quiet_row_from_being_a_stall(world, floor, monkeyp
     assert needs(floor) == [("stall", still), ("stall", working)]
 
 
+def test_a_quiet_row_whose_remote_is_gone_is_listed_and_says_so(world, floor):
+    origin = world.repo().origin
+    world.ok("take", world.add("Paginate the orders", repo="api"), seat="a")
+    origin.rename(origin.with_name("moved"))
+    world.pass_time(70 * 60)
+    assert [need["title"] for need in floor.run(0, "top")["needs"]] == [
+        "Paginate the orders (its commits can't be read)"
+    ]
+
+
 def test_the_notify_command_hears_of_each_need_once_and_as_data(world, floor, calls):
     title = "Run $(touch owned) or `touch owned`'; touch owned #?"
     first, second = world.add(title, kind="question"), world.add(kind="root")

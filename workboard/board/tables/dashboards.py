@@ -6,7 +6,13 @@ from workboard.board.tables.dispatches import dispatches
 from workboard.board.tables.leases import holds
 from workboard.board.tables.rows import rows
 
-Index("rows_by_finish", rows.c.state, rows.c.finished_at, postgresql_where=text("state in ('done', 'cancelled')"))
+Index(
+    "rows_by_finish",
+    rows.c.state,
+    rows.c.finished_at,
+    rows.c.id,
+    postgresql_where=text("state in ('done', 'cancelled')"),
+)
 Index(
     "rows_for_people",
     rows.c.kind,

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from workboard.cli.frame import commands, session
-from workboard.cli.operator import _top_tables
+from workboard.cli.operator import _live, _top_tables
 from workboard.cli.output import reply, wants_json
 from workboard.core.plain import plain
 from workboard.workflows.oversight.lookout import snapshot
@@ -23,3 +23,4 @@ def top(once: Annotated[bool, typer.Option("--once", help="Print one snapshot, a
         from workboard.cli.operator import _top_screen
 
         _top_screen.show(session())
+        _live.leave()

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from workboard.cli.frame import commands, session
+from workboard.cli.operator import _live
 from workboard.cli.output import reply
 
 app = commands()
@@ -25,3 +26,4 @@ def web(
         url = server.address(listener)
         reply({"url": url}, f"The board is at {url} (Ctrl-C stops it)")
         server.serve(session(), listener, token)
+    _live.leave()

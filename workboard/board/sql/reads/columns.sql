@@ -19,7 +19,7 @@ begin
       page := held[skip + 1 : skip + most];
     elsif lane in ('done', 'cancelled') then
       page := array(select id from filtered_rows(only_repo, only_kind, '{}', null, false, '{}', null)
-                    where state = lane order by finished_at desc offset skip limit most);
+                    where state = lane order by finished_at desc, id desc offset skip limit most);
     else
       page := array(select id from filtered_rows(only_repo, only_kind, '{}', null, false, '{}', null)
                     where state = lane and id <> all (held) order by priority, id offset skip limit most);
