@@ -6,7 +6,7 @@ from workboard.cli import options, render
 from workboard.cli.frame import commands, session
 from workboard.cli.output import reply
 from workboard.core.rows import Draft, Kind
-from workboard.workflows.work import rows
+from workboard.workflows.work import verbs
 
 app = commands()
 
@@ -45,5 +45,5 @@ def add(
         paths=tuple(path or ()),
         shared=shared,
     )
-    row = rows.add(session(), draft, ready=ready, waiver=waive_brief, allow_duplicate=allow_duplicate)
-    reply({"row": row}, render.row_line(row))
+    added = verbs.add(session(), draft, ready=ready, waiver=waive_brief, allow_duplicate=allow_duplicate)
+    reply(added._asdict(), render.row_line(added.row))

@@ -2,11 +2,11 @@ from typing import Annotated
 
 import typer
 
-from workboard.board import rows
 from workboard.cli import options, render
 from workboard.cli.frame import commands, session
 from workboard.cli.output import reply
 from workboard.core.rows import Kind, State
+from workboard.workflows.work import verbs
 
 app = commands()
 
@@ -21,19 +21,22 @@ def ls(
     free: Annotated[bool, typer.Option("--free", help="Only what can be taken now.")] = False,
     mine: Annotated[bool, typer.Option("--mine", help="Only what the acting seat holds.")] = False,
     finished: Annotated[bool, typer.Option("--all", help="Done and cancelled rows too.")] = False,
-    limit: Annotated[int, typer.Option(metavar="N", min=0, max=options.MAX_ID, help="0 lifts the limit.")] = 50,
+    limit: Annotated[
+        int, typer.Option(metavar="N", min=0, max=options.MAX_ID, help="0 lifts the limit.")
+    ] = verbs.LIMIT,
 ) -> None:
     """List unfinished rows, the most urgent first."""
-    wanted = rows.Filter(
-        words=" ".join(words or ()).strip() or None,
-        states=state or (tuple(State) if finished else rows.UNFINISHED),
+    found = verbs.ls(
+        session(),
+        " ".join(words or ()),
+        states=state or (),
         repo=repo,
         kind=kind,
         labels=label or (),
         free=free,
-        holder=session().seat.name if mine else None,
-        limit=limit or None,
+        mine=mine,
+        finished=finished,
+        limit=limit,
     )
-    found = rows.ls(session().board, wanted)
     more = [f"{len(found.rows)} of {found.total} rows; --limit 0 shows all"] if found.total > len(found.rows) else []
     reply(found._asdict(), render.row_table(found.rows) if found.rows else "no rows", *more)

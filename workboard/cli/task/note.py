@@ -5,7 +5,7 @@ import typer
 from workboard.cli import options
 from workboard.cli.frame import commands, session
 from workboard.cli.output import reply
-from workboard.workflows.work import rows
+from workboard.workflows.work import verbs
 
 app = commands()
 
@@ -13,4 +13,4 @@ app = commands()
 @app.command()
 def note(row: options.RowId, text: Annotated[str, typer.Argument(metavar="TEXT", help="The note.")]) -> None:
     """Leave a note on a row, for whoever reads it next."""
-    reply({"note": rows.note(session(), row, text)}, f"noted on row {row}")
+    reply(verbs.note(session(), row, text)._asdict(), f"noted on row {row}")

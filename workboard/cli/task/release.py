@@ -5,10 +5,9 @@ import typer
 from workboard.cli import options, render
 from workboard.cli.frame import commands, session
 from workboard.cli.output import reply, warn
-from workboard.core.errors import InvalidError
 from workboard.core.leases import name_rows
 from workboard.core.rows import Proof, State
-from workboard.workflows.work import release as workflow
+from workboard.workflows.work import verbs
 
 app = commands()
 
@@ -32,14 +31,7 @@ def release(
 ) -> None:
     """End your lease, and say how the work ended."""
     given = Proof(reason, evidence, head_commit=commit, pr_url=pr)
-    if open_pr and (to != State.IN_REVIEW or pr or commit or force):
-        raise InvalidError("usage", "--open-pr goes with --to in_review, and not with --pr, --commit or --force")
-    if force:
-        released = workflow.force_release(session(), to, ids or (), given, fence=fence)
-    elif to is None:
-        raise InvalidError("usage", "say how it ended", "Add --to in_review, done, ready, blocked or cancelled.")
-    else:
-        released = workflow.release(session(), to, ids or (), given, fence=fence, unit=unit, open_pr=open_pr)
+    released = verbs.release(session(), ids or (), to, given, open_pr=open_pr, fence=fence, unit=unit, force=force)
     if outside := released.outside_paths:
         more = f" and {len(outside) - _MOST_NAMED} more" if len(outside) > _MOST_NAMED else ""
         warn(f"changed outside the declared paths: {', '.join(outside[:_MOST_NAMED])}{more}")

@@ -1,8 +1,7 @@
-from workboard.board import rows
 from workboard.cli import options, render
 from workboard.cli.frame import commands, session
 from workboard.cli.output import reply
-from workboard.workflows.work.next_step import next_step
+from workboard.workflows.work import verbs
 
 app = commands()
 
@@ -10,6 +9,5 @@ app = commands()
 @app.command()
 def show(row: options.RowId) -> None:
     """Show all that it takes to start on a row."""
-    found = rows.show(session().board, row)
-    step = next_step(found)
-    reply({"row": found, "next": step}, *render.full_row(found), *([f"\nNext: {step}"] if step else []))
+    shown = verbs.show(session(), row)
+    reply(shown._asdict(), *render.full_row(shown.row), *([f"\nNext: {shown.next}"] if shown.next else []))

@@ -1,0 +1,77 @@
+"""Keep a session warm between calls, for as long as a new one would be no different."""
+
+import select
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from workboard.board.location import board_url
+from workboard.core.errors import WorkboardError
+from workboard.core.roster.source import read_text
+from workboard.core.settings import Settings
+from workboard.workflows.work.session import Session
+
+
+class _Basis(NamedTuple):
+    """All that a session remembers and that can change under it."""
+
+    settings: Settings
+    url: str | None
+    roster: str | None
+
+
+class Sessions:
+    """Calls that overlap get a session each. Only one is kept, since every seat runs a server."""
+
+    def __init__(self, acting: str | None) -> None:
+        self._acting = acting
+        self._idle: tuple[_Basis, Session] | None = None
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def lend(self, settings: Settings) -> Iterator[Session]:
+        basis = _basis(settings)
+        warm = self._claim(basis)
+        session = warm or Session(settings, self._acting)
+        try:
+            if warm and basis.url:
+                _drop_dead_connection(session)
+            yield session
+        finally:
+            if displaced := self._swap((basis, session)):
+                displaced[1].close()
+
+    def close(self) -> None:
+        if idle := self._swap(None):
+            idle[1].close()
+
+    def _claim(self, basis: _Basis) -> Session | None:
+        if not (idle := self._swap(None)):
+            return None
+        built_on, session = idle
+        if built_on == basis:
+            return session
+        session.close()
+        return None
+
+    def _swap(self, idle: tuple[_Basis, Session] | None) -> tuple[_Basis, Session] | None:
+        with self._lock:
+            former, self._idle = self._idle, idle
+        return former
+
+
+def _basis(settings: Settings) -> _Basis:
+    """A fault is left for the verb to report, if it needs that part at all."""
+    url = roster = None
+    with suppress(WorkboardError):
+        url = board_url(settings)
+    with suppress(WorkboardError):
+        roster = read_text(settings.roster_path)
+    return _Basis(settings, url, roster)
+
+
+def _drop_dead_connection(session: Session) -> None:
+    """Postgres speaks unasked only to say goodbye. A write sent after that would be of unknown outcome."""
+    if select.select([session.board.connection], [], [], 0)[0]:
+        session.board.close()

@@ -1,0 +1,201 @@
+"""The tools. Each class is the `work-task` command of its name, and its fields are that command's options."""
+
+from abc import abstractmethod
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from workboard.core.rows import Draft, Kind, Proof, State
+from workboard.mcp.arguments import Arguments, Number, RowIds, Several, Unit
+from workboard.workflows.work import prime, verbs
+from workboard.workflows.work.session import Session
+
+Term = Annotated[str, Field(alias="for", description="The term, from now: 1s to 24h.")]
+Fence = Annotated[Number | None, Field(description="Act only on the lease with this fence.")]
+
+
+class Tool(Arguments):
+    reads_only: ClassVar[bool] = False
+
+    @abstractmethod
+    def run(self, session: Session) -> object:
+        """The fields of the answer."""
+
+
+class Ls(Tool):
+    """List unfinished rows, the most urgent first."""
+
+    reads_only = True
+
+    words: str = ""
+    """Search titles and briefs."""
+    state: Several[State] = ()
+    repo: str | None = None
+    kind: Kind | None = None
+    label: Several[str] = ()
+    """A row needs them all."""
+    free: bool = False
+    """Only what can be taken now."""
+    mine: bool = False
+    """Only what you hold."""
+    all: bool = False
+    """Done and cancelled rows too."""
+    limit: Number = verbs.LIMIT
+    """0 lifts the limit."""
+
+    def run(self, session: Session) -> object:
+        return verbs.ls(
+            session,
+            self.words,
+            states=self.state,
+            repo=self.repo,
+            kind=self.kind,
+            labels=self.label,
+            free=self.free,
+            mine=self.mine,
+            finished=self.all,
+            limit=self.limit,
+        )
+
+
+class Show(Tool):
+    """Show all that it takes to start on a row: its brief, notes and lease."""
+
+    reads_only = True
+
+    id: Number
+
+    def run(self, session: Session) -> object:
+        return verbs.show(session, self.id)
+
+
+class Add(Tool):
+    """Add a row."""
+
+    title: str
+    """One line that names the work."""
+    body: str = ""
+    """What to do, and how to tell it is done."""
+    kind: Kind = Kind.FEATURE
+    repo: str | None = None
+    priority: Number = 2
+    """0, the most urgent, to 4."""
+    label: Several[str] = ()
+    after: Several[Number] = ()
+    """Rows to wait for."""
+    parent: Number | None = None
+    path: Several[str] = ()
+    """Files or folders to reserve."""
+    shared: bool = False
+    """It changes shared code, so it runs alone."""
+    ready: bool = False
+    """Check the brief and skip the inbox."""
+    waive_brief: str | None = None
+    """A reason to skip the brief check. It is logged."""
+    allow_duplicate: bool = False
+
+    def run(self, session: Session) -> object:
+        draft = Draft(
+            title=self.title,
+            body=self.body,
+            kind=self.kind,
+            repo=self.repo,
+            priority=self.priority,
+            labels=self.label,
+            after=self.after,
+            parent=self.parent,
+            paths=self.path,
+            shared=self.shared,
+        )
+        return verbs.add(
+            session, draft, ready=self.ready, waiver=self.waive_brief, allow_duplicate=self.allow_duplicate
+        )
+
+
+class Take(Tool):
+    """Claim rows, all or none, and make a worktree for them. Give `ids` or `next`."""
+
+    ids: RowIds = ()
+    next: bool = False
+    """The most urgent free row that you can do."""
+    repo: str | None = None
+    term: Term = verbs.TERM
+    no_worktree: bool = False
+    offline: bool = False
+    """Start from the base as last fetched."""
+    unit: Unit
+
+    def run(self, session: Session) -> object:
+        return verbs.take(
+            session,
+            self.ids,
+            next_free=self.next,
+            repo=self.repo,
+            term=self.term,
+            no_worktree=self.no_worktree,
+            offline=self.offline,
+            unit=self.unit,
+        )
+
+
+class Extend(Tool):
+    """Keep your lease for another term."""
+
+    term: Term = verbs.TERM
+    fence: Fence = None
+    unit: Unit
+
+    def run(self, session: Session) -> object:
+        return verbs.extend(session, term=self.term, fence=self.fence, unit=self.unit)
+
+
+class Release(Tool):
+    """End your lease, and say how the work ended. Call it on its own, after you have read your work's results."""
+
+    ids: RowIds = ()
+    """By default, all the rows of your lease."""
+    to: State | None = None
+    """The state to leave the rows in. Needed unless forced."""
+    pr: str | None = None
+    """The pull request's URL."""
+    open_pr: bool = False
+    """Push, and open the pull request or find it."""
+    evidence: str | None = None
+    """What shows that work without code is done."""
+    reason: str | None = None
+    """Needed for blocked and cancelled."""
+    commit: str | None = None
+    """The work's last commit, if it was made elsewhere."""
+    fence: Fence = None
+    unit: Unit
+    force: bool = False
+    """Break another's lease. Needs a reason, and is logged."""
+
+    def run(self, session: Session) -> object:
+        given = Proof(self.reason, self.evidence, head_commit=self.commit, pr_url=self.pr)
+        return verbs.release(
+            session, self.ids, self.to, given, open_pr=self.open_pr, fence=self.fence, unit=self.unit, force=self.force
+        )
+
+
+class Note(Tool):
+    """Leave a note on a row, for whoever reads it next."""
+
+    id: Number
+    text: str
+
+    def run(self, session: Session) -> object:
+        return verbs.note(session, self.id, self.text)
+
+
+class Prime(Tool):
+    """All that you need after a clear: who you are, your work, your inbox and the rules."""
+
+    reads_only = True
+
+    def run(self, session: Session) -> object:
+        return prime.prime(session)
+
+
+_ALL: tuple[type[Tool], ...] = (Ls, Show, Add, Take, Extend, Release, Note, Prime)
+TOOLS = {tool.__name__.lower(): tool for tool in _ALL}
