@@ -19,10 +19,13 @@ PATIENCE = 90
 # The operator's own permissions: these programs run unasked, and any other brings up a prompt.
 ALLOWED = ("work-task", "git", "echo")
 PERMISSIONS = {
-    ".claude/settings.json": json.dumps({"permissions": {"allow": [f"Bash({name}:*)" for name in ALLOWED]}}),
+    ".claude/settings.json": json.dumps(
+        {"permissions": {"allow": ["mcp__workboard", *(f"Bash({name}:*)" for name in ALLOWED)]}}
+    ),
     ".gemini/policies/allowed.toml": (
         f'[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = {json.dumps(ALLOWED)}\n'
         'decision = "allow"\npriority = 100\n'
+        '[[rule]]\nmcpName = "workboard"\ntoolName = "*"\ndecision = "allow"\npriority = 100\n'
     ),
 }
 PROFILES = '[vendors.claude]\ncommand = "claude --permission-mode manual"\n[vendors.gemini]\nunmetered = true\n'

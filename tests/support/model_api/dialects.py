@@ -65,14 +65,18 @@ class Anthropic:
             block = {"type": "tool_use", "id": _new_id("toolu"), "name": "Bash", "input": {}}
             arguments = {"command": step.command, "run_in_background": step.background}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
+        elif step.tool:
+            block = {"type": "tool_use", "id": _new_id("toolu"), "name": f"mcp__workboard__{step.tool}", "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
         else:
             block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step.text}
+        stop_reason = "tool_use" if block["type"] == "tool_use" else "end_turn"
         return _typed_events(
             ("message_start", {"message": message | {"content": [], "stop_reason": None}}),
             ("content_block_start", {"index": 0, "content_block": block}),
             ("content_block_delta", {"index": 0, "delta": delta}),
             ("content_block_stop", {"index": 0}),
-            ("message_delta", {"delta": {"stop_reason": "tool_use" if step.command else "end_turn"}, "usage": usage}),
+            ("message_delta", {"delta": {"stop_reason": stop_reason}, "usage": usage}),
             ("message_stop", {}),
         )
 
@@ -109,6 +113,9 @@ class OpenAI:
                 arguments |= {"sandbox_permissions": "require_escalated", "justification": "The test asks for it."}
             item = {"type": "function_call", "call_id": _new_id("call"), "name": "exec_command"}
             item["arguments"] = json.dumps(arguments)
+        elif step.tool:
+            item = {"type": "function_call", "call_id": _new_id("call"), "namespace": "mcp__workboard"}
+            item |= {"name": step.tool, "arguments": json.dumps(step.arguments)}
         else:
             item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": step.text}]}
         response = {"id": _new_id("resp")}
@@ -140,7 +147,9 @@ class Gemini:
 
     def reply(self, path, body, step):
         call = {"name": "run_shell_command", "args": {"command": step.command, "is_background": step.background}}
-        part = {"functionCall": call} if step.command else {"text": step.text}
+        if step.tool:
+            call = {"name": f"mcp_workboard_{step.tool}", "args": step.arguments}
+        part = {"functionCall": call} if step.command or step.tool else {"text": step.text}
         answer = {
             "candidates": [{"index": 0, "content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
             "usageMetadata": {"promptTokenCount": TOKENS_IN, "candidatesTokenCount": TOKENS_OUT},

@@ -138,7 +138,7 @@ def test_codex_trusts_the_seats_folder_however_its_settings_are_laid_out(user, w
     set_up(where, "codex")
     before, after = tomllib.loads(text), tomllib.loads((user / ".codex/config.toml").read_text())
     assert after["projects"] == before["projects"] | {str(where.home / "worktrees"): {"trust_level": "trusted"}}
-    assert after.keys() == before.keys() | {"sandbox_workspace_write"}
+    assert after.keys() == before.keys() | {"sandbox_workspace_write", "mcp_servers"}
     undo(where, "codex")
     assert tomllib.loads((user / ".codex/config.toml").read_text()) == before
 

@@ -12,6 +12,7 @@ from workboard.core.errors import InvalidError
 from workboard.core.files import write_whole
 
 MAX_BYTES = 2 * 2**20
+MAX_STATE_BYTES = 64 * 2**20  # for a file in which the program also keeps its history
 
 
 @dataclass
@@ -32,11 +33,12 @@ class Drafts:
         self.files: list[Draft] = []
 
     @contextmanager
-    def editing(self, path: Path) -> Iterator[Draft]:
+    def editing(self, path: Path, limit: int = MAX_BYTES) -> Iterator[Draft]:
         """Set the draft's text inside. A ValueError raised there is reported as a fault in this file."""
         with _blaming(path):
-            self.files.append(_read(path))
-            yield self.files[-1]
+            if not (draft := next((each for each in self.files if each.path == path), None)):
+                self.files.append(draft := _read(path, limit))
+            yield draft
 
     def save(self) -> list[Path]:
         """Write what changed, the last edited first, and return those paths."""
@@ -68,15 +70,15 @@ def _refusal(path: Path, why: str) -> InvalidError:
     return InvalidError("bad_settings", f"can't edit {path}: {why}", "Nothing was changed. Mend it and try again.")
 
 
-def _read(path: Path) -> Draft:
+def _read(path: Path, limit: int) -> Draft:
     try:
         status = path.stat()
     except FileNotFoundError:
         return Draft(path, None, "")
     if not stat.S_ISREG(status.st_mode):
         raise ValueError("it is not a regular file")
-    if status.st_size > MAX_BYTES:
-        raise ValueError(f"it has {status.st_size:,} bytes; the limit is {MAX_BYTES:,}")
+    if status.st_size > limit:
+        raise ValueError(f"it has {status.st_size:,} bytes; the limit is {limit:,}")
     data = path.read_bytes()
     if b"\0" in data:
         raise ValueError("it is binary or UTF-16, and must be UTF-8")

@@ -12,6 +12,7 @@ class Layout:
     hooks: Path
     events: tuple[str, ...]
     instructions: Path
+    mcp_servers: Path
     first_run: str  # what the program will ask its user, which workboard never answers for them
     allows_comments: bool = False
     has_status_line: bool = False
@@ -24,6 +25,7 @@ def _claude() -> Layout:
         hooks=folder / "settings.json",
         events=(*_SHARED_EVENTS, "PostToolUseFailure", "StopFailure"),
         instructions=folder / "CLAUDE.md",
+        mcp_servers=(_folder("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json",
         first_run="Claude Code runs no hook until you trust the seats' folder",
         has_status_line=True,
     )
@@ -36,6 +38,7 @@ def _codex() -> Layout:
         hooks=folder / "hooks.json",
         events=(*_SHARED_EVENTS, "Interrupt"),
         instructions=override if override.is_file() and override.stat().st_size else folder / "AGENTS.md",
+        mcp_servers=folder / "config.toml",
         first_run="Codex runs no hook until you have reviewed it",
         sandbox=folder / "config.toml",
     )
@@ -47,6 +50,7 @@ def _gemini() -> Layout:
         hooks=folder / "settings.json",
         events=("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "Notification", "AfterAgent"),
         instructions=folder / "GEMINI.md",
+        mcp_servers=folder / "settings.json",
         first_run="Gemini CLI asks whether you trust the seats' folder",
         allows_comments=True,
     )

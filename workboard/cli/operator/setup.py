@@ -14,7 +14,7 @@ def setup(
     vendor: Annotated[str, typer.Argument(metavar="VENDOR", help="claude, codex, gemini, or a vendor like one.")],
     undo: Annotated[bool, typer.Option("--undo", help="Take out what setup put in.")] = False,
 ) -> None:
-    """Install the hooks and seat instructions in an agent program's settings."""
+    """Install the hooks, seat instructions and MCP server in an agent program's settings."""
     done = (vendor_setup.undo if undo else vendor_setup.set_up)(session().settings, vendor)
     unchanged = f"{vendor} is not set up" if undo else f"{vendor} is set up already"
     lines = [f"changed {path}" for path in done.changed] or [unchanged]

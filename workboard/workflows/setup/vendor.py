@@ -1,4 +1,4 @@
-"""Install workboard's hooks and seat instructions in an agent program's own settings, or take them out."""
+"""Install workboard's hooks, seat instructions and MCP server in an agent program's own settings, or take them out."""
 
 import json
 import shutil
@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from workboard.adapters.agent_config import hooks, instructions, jsonc, sandbox
-from workboard.adapters.agent_config.drafts import Drafts
+from workboard.adapters.agent_config import hooks, instructions, jsonc, mcp, sandbox
+from workboard.adapters.agent_config.drafts import MAX_STATE_BYTES, Drafts
 from workboard.adapters.agent_config.layout import LAYOUTS, Layout
+from workboard.adapters.forge.tokens import USUAL_VARIABLES
 from workboard.adapters.git.command import try_git
 from workboard.adapters.hooks import leases
 from workboard.core.errors import InvalidError
@@ -20,6 +21,13 @@ from workboard.core.settings import Settings
 _INSTRUCTIONS = Path(__file__).with_name("seat_instructions.md")
 _RECEIPT = "workboard-setup.json"
 _EMPTY_JSON = "{}\n"
+# What the MCP server needs of a seat's environment: who it is, where the board is, and the way to a remote.
+_SEAT_VARIABLES = (
+    *(f"WORKBOARD_{name}" for name in ("SEAT", "INSTANCE", "UNIT", "HOME", "ROSTER", "URL")),
+    *("TMUX", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "PGPASSFILE", "PGPASSWORD", "PGSERVICEFILE"),
+    *("SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_CONFIG_GLOBAL", "HTTPS_PROXY", "NO_PROXY", "https_proxy", "no_proxy"),
+    *USUAL_VARIABLES,
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,7 @@ def set_up(settings: Settings, vendor: str) -> VendorSetup:
             draft.text, openings = sandbox.opened(draft.text, start, folders, receipt.openings)
             receipt = replace(receipt, openings=openings)
             notes += _sandbox_notes(sandbox.overriding_key(draft.text))
+    notes += _register_server(drafts, layout, roster)
 
     created = {*receipt.created, *(draft.path.name for draft in drafts.files if draft.original is None)}
     with drafts.editing(_receipt_path(layout)) as draft:
@@ -76,6 +85,7 @@ def undo(settings: Settings, vendor: str) -> VendorSetup:
 
     with drafts.editing(_receipt_path(layout)) as draft:
         draft.discard = True
+    _unregister_server(drafts, layout)
     with drafts.editing(layout.hooks) as draft:
         if draft.text.strip():
             table = jsonc.load(draft.text, comments=layout.allows_comments)
@@ -91,6 +101,30 @@ def undo(settings: Settings, vendor: str) -> VendorSetup:
     for draft in drafts.files:
         draft.discard |= draft.path.name in receipt.created and draft.text in ("", _EMPTY_JSON)
     return VendorSetup(vendor, _save(drafts))
+
+
+def _register_server(drafts: Drafts, layout: Layout, roster: Roster) -> list[str]:
+    program = _workboard_program()
+    with drafts.editing(layout.mcp_servers, MAX_STATE_BYTES) as draft:
+        if draft.path.suffix == ".toml":
+            tokens = [repo.review.token_env for repo in roster.repos.values() if repo.review.token_env]
+            draft.text, added = mcp.add_to_toml(draft.text, program, list(dict.fromkeys([*_SEAT_VARIABLES, *tokens])))
+        else:
+            text = draft.text if draft.text.strip() else _EMPTY_JSON
+            table = jsonc.load(text, comments=layout.allows_comments)
+            added = mcp.add_to_json(table, program)
+            draft.text = jsonc.rewrite(text, table)
+    return [] if added else [f"Your own MCP server `{mcp.NAME}` in {layout.mcp_servers} was left as it is."]
+
+
+def _unregister_server(drafts: Drafts, layout: Layout) -> None:
+    with drafts.editing(layout.mcp_servers, MAX_STATE_BYTES) as draft:
+        if draft.path.suffix == ".toml":
+            draft.text = mcp.remove_from_toml(draft.text)
+        elif draft.text.strip():
+            table = jsonc.load(draft.text, comments=layout.allows_comments)
+            mcp.remove_from_json(table)
+            draft.text = jsonc.rewrite(draft.text, table)
 
 
 def _roster(settings: Settings) -> Roster:

@@ -1,0 +1,48 @@
+"""Claude Code, Codex and Gemini CLI themselves, calling the MCP server that `setup` registers."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.model_api.script import Step
+from tests.support.real_seats import SEAT, real_seat
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
+
+APPROVE = 'default_tools_approval_mode = "approve"\n'
+
+
+def tool(name, **arguments):
+    return Step(tool=name, arguments=arguments)
+
+
+@pytest.fixture(params=["claude", "codex", "gemini"])
+def seat(request, board_url, monkeypatch):
+    with real_seat(request.param, board_url, monkeypatch) as seat:
+        seat.world.repo()
+        if request.param == "codex":  # the operator's own permission, which goes in the entry that setup makes
+            seat.workboard("setup", "codex")
+            config, header = seat.rig.home / ".codex/config.toml", "[mcp_servers.workboard]\n"
+            config.write_text(config.read_text().replace(header, header + APPROVE))
+        seat.launch()
+        yield seat
+
+
+def test_an_agent_takes_and_releases_through_mcp_as_the_same_instance_as_its_shell(seat):
+    row = seat.world.add(repo="api")
+    (taken,) = seat.pane.run(tool("take", ids=[row]))
+    assert seat.world.row(row)["holder"] == SEAT, taken
+    worktree = seat.world.ok("show", row)["row"]["lease"]["worktree"]
+    assert worktree in taken
+    assert (Path(worktree) / "README.md").exists()
+    (released,) = seat.pane.run(tool("release", to="blocked", reason="needs a ruling"))
+    assert (seat.world.row(row)["state"], seat.world.row(row)["holder"]) == ("blocked", None), released
+
+    launched, by_hand = seat.pane, seat.start_by_hand()
+    for holder, other in ((launched, by_hand), (by_hand, launched)):
+        row = seat.world.add(kind="research")
+        (taken,) = holder.run(tool("take", ids=[row]))
+        assert "other_instance" in other.run(tool("release", to="ready"))[0], taken
+        said = holder.run("work-task release --to ready", f"work-task take {row}", tool("release", to="ready"))
+        outcomes = [attempt["outcome"] for attempt in seat.world.ok("show", row)["row"]["attempts"]]
+        assert outcomes == ["released", "released"], said
