@@ -47,6 +47,13 @@ def remove_hooks(settings: Table) -> None:
             del settings["hooks"]
 
 
+def programs(settings: Table) -> dict[str, str]:
+    """For each event that has a hook of ours, the program that it runs."""
+    hooks = settings.get("hooks")
+    events = hooks.items() if isinstance(hooks, dict) else ()
+    return {event: shlex.split(ours["command"])[0] for event, groups in events for ours in _our_handlers(groups)}
+
+
 def add_status_line(settings: Table, command: str) -> None:
     line = _member(settings, "statusLine", dict)
     theirs = _their_status_command(line)
