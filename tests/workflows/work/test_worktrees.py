@@ -144,6 +144,19 @@ def test_a_seat_that_expired_keeps_its_worktree_if_nobody_came_between(world):
     assert (worktree / "README.md").read_text() == "half done"
 
 
+def test_a_seat_that_comes_back_is_told_that_the_base_has_moved_on(world):
+    repository = world.repo()
+    row = world.add(repo="api")
+    take(world, row)
+    world.ok("release", "--to", "ready", seat="a")
+    assert take(world, row)[2] == ""
+    world.ok("release", "--to", "ready", seat="a")
+    newest = repository.advance()
+    worktree, _, notices = take(world, row)
+    assert "git merge origin/main" in notices
+    assert git(worktree, "rev-parse", "origin/main") == newest
+
+
 def test_a_later_holder_gets_its_own_path_and_is_told_of_the_earlier_one(world):
     world.repo()
     row = world.add(repo="api")

@@ -109,8 +109,8 @@ def _with_worktree(session: Session, lease: Lease, *, new: bool, offline: bool =
         with worktree.clone.lock(worktree.path.name):  # one instance may run the same take twice at once
             prepared = worktrees.prepare(repo, worktree, pushed, in_use=in_use, offline=offline, at=at)
         notices = prepared.notices
-        if new and in_use and not offline:
-            notices += worktrees.catch_up(worktree, pushed)
+        if new and in_use and not (offline or at):
+            notices += worktrees.catch_up(repo, worktree, pushed)
     except BaseException as error:
         if new or not in_use:
             with suppress(WorkboardError):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from workboard.adapters.git.clone import Clone
+from workboard.adapters.git.clone import REMOTE, Clone
 from workboard.adapters.git.worktree import Worktree
 from workboard.adapters.host.processes import machine_name
 from workboard.core.errors import InvalidError, UnavailableError, WorkboardError
@@ -54,15 +54,19 @@ def prepare(
     return Prepared(base, notices)
 
 
-def catch_up(worktree: Worktree, pushed: Sequence[str]) -> list[str]:
-    """A seat that returns to its worktree may find that others pushed to the row's branch meanwhile."""
+def catch_up(repo: Repo, worktree: Worktree, pushed: Sequence[str]) -> list[str]:
+    """A seat that returns to its worktree may find that others pushed meanwhile, to the row's branch or the base."""
     try:
+        base = worktree.clone.fetch(repo.base)
         head = _pushed_work(worktree.clone, pushed, [])
     except UnavailableError as error:
         return [f"the worktree is as you left it, and may be behind the remote: {error.message}"]
-    if head is None or worktree.catch_up(head):
-        return []
-    return [f"the row's pushed work is at {head[:12]}, which your worktree lacks. Merge it before you push."]
+    notices = []
+    if head and not worktree.catch_up(head):
+        notices.append(f"the row's pushed work is at {head[:12]}, which your worktree lacks. Merge it before you push.")
+    if not worktree.clone.contains(worktree.head(), base):
+        notices.append(f"your worktree is behind {repo.base}. To catch up: git merge {REMOTE}/{repo.base}")
+    return notices
 
 
 def of_lease(repo: Repo, lease: Lease) -> Worktree:
