@@ -223,6 +223,7 @@ def test_files_are_copied_in_and_set_up_runs_once(world):
     [
         ('setup = "echo no compiler >&2; exit 3"', 2, "no compiler"),
         ('setup = "sleep 600"\nsetup_timeout = "1s"', 69, "1s"),
+        ('copy = ["**.env"]', 2, "**.env"),
     ],
 )
 def test_a_set_up_that_fails_frees_the_row(world, keys, code, words):

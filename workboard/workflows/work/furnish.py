@@ -15,8 +15,7 @@ def copy_files(repo: Repo, worktree: Path) -> list[str]:
     """Copy from the shared clone, over nothing. Returns a warning for each entry that matched no file."""
     warnings = []
     for pattern in repo.copy:
-        named = repo.path / pattern
-        matches = [named] if os.path.lexists(named) else list(repo.path.glob(pattern))
+        matches = _matches(repo, pattern)
         if not matches:
             warnings.append(f"nothing to copy: {repo.path} has no {pattern}")
         for source in (file for match in matches for file in _files(match)):
@@ -49,6 +48,16 @@ def run_setup(repo: Repo, worktree: Path) -> None:
             said = done._replace(stderr=log.read().decode(errors="replace")).complaint
             message = f"the set-up command of {repo.name}, `{repo.setup}`, failed: {said}"
             raise InvalidError("setup_failed", message, "Mend it in the roster, then take again.")
+
+
+def _matches(repo: Repo, pattern: str) -> list[Path]:
+    if os.path.lexists(repo.path / pattern):
+        return [repo.path / pattern]
+    try:
+        return list(repo.path.glob(pattern))
+    except ValueError as error:
+        message = f"{repo.name} can't copy {pattern!r}: {error}"
+        raise InvalidError("bad_roster", message, "Mend it in the roster, then take again.") from None
 
 
 def _files(path: Path) -> Iterator[Path]:
