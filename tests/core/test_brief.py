@@ -1,3 +1,4 @@
+import random
 import re
 
 import pytest
@@ -225,6 +226,35 @@ def test_only_references_to_the_board_are_cited_rows(text, ids):
 def test_named_files_are_relative_paths_each_once():
     text = "Edit `src/a.py:12`, ./README.md and src/a.py. Not and/or, e.g. Node.js, /etc/x.conf or https://x.org/b.py."
     assert named_files(text) == ["src/a.py", "README.md"]
+
+
+def test_any_jumble_of_markup_is_judged_and_cites_only_numbers_that_it_holds():
+    chance = random.Random(1)
+    marks = [
+        "```",
+        "`",
+        "<!--",
+        "-->",
+        "\n",
+        "\n\n    ",
+        "\r",
+        "## ",
+        "- [ ] ",
+        "<",
+        ">",
+        "{{",
+        '"',
+        "#",
+        "7",
+        "٣",
+        "²",
+    ]
+    pieces = [*marks, " ", "see ", "row ", "the above ", "Done when ", "TODO", "Acceptance:", "a/b.py", "\x1b", "完"]
+    for _ in range(500):
+        text = "".join(chance.choices(pieces, k=chance.randrange(30)))
+        assert all(problems(text[:20], text, chance.choice(["feature", "research", "question"])))
+        assert "7" in text or not cited_rows(text)
+        assert all(name.endswith(".py") for name in named_files(text))
 
 
 @pytest.mark.slow

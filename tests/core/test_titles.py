@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from workboard.core.titles import near_duplicate, search_words, title_key
@@ -14,6 +16,9 @@ SAME = [
     ("Use a separate queue", "Use a seperate queue"),
     ("Fix crash on empty input", "Fix crash with empty input"),
     ("Add rate limiting to the public search API", "Add basic rate limiting to the public search API"),
+    ("Fix login timeout", "Fix login timeout bug"),
+    ("Fix crash on empty file", "Crash on empty file"),
+    ("Support OAuth login", "Add support for OAuth login"),
     ("Fix log-in page", "Fix login page"),
     ("Исправить вход в систему", "исправить ВХОД в систему."),
     ("修复登录页面", "修复登录页面。"),
@@ -35,6 +40,7 @@ DIFFERENT = [
     ("Retry failed uploads in the nightly sync job", "Do not retry failed uploads in the nightly sync job"),
     ("Add rate limiting to the public search API", "Review: add rate limiting to the public search API"),
     ("Fix login", "Fix login tests"),
+    ("Add the dark mode toggle", "Fix the dark mode toggle"),
     ("修复登录页面", "修复注册页面"),
     ("???", "!!!"),
     ("🚀", "🐛"),
@@ -52,6 +58,16 @@ def test_titles_that_name_different_work_are_not(a, b):
     assert not near_duplicate(a, b)
     assert not near_duplicate(b, a)
     assert title_key(a) != title_key(b)
+
+
+def test_any_two_titles_get_the_same_answer_either_way_round():
+    chance = random.Random(1)
+    pieces = [*" ".join(a for a, _ in SAME + DIFFERENT).split(), "->", "'", "\x1b", "\u0301", "½", "İ", ""]
+    for _ in range(2000):
+        words = chance.choices(pieces, k=chance.randrange(7))
+        a, b = " ".join(words), " ".join([*chance.sample(words, len(words))[1:], *chance.choices(pieces, k=2)])
+        assert near_duplicate(a, a)
+        assert near_duplicate(a, b) == near_duplicate(b, a), (a, b)
 
 
 def test_search_words_are_as_written_and_longest_first():

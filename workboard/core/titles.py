@@ -19,6 +19,9 @@ _DECISIVE = word_set("""
     again part phase v old new
 """)
 _DECISIVE_STEMS = _DIRECTED | set(map(stem, _DECISIVE))
+# One of these says little even in a short title.
+_LIGHT_STEMS = frozenset(map(stem, word_set("add fix implement bug issue logic support urgent")))
+_SHORT_TITLE = 3
 _LONG_TITLE = 5
 _SHORTEST_TYPO = 5
 _SHORTEST_WRONG_VOWEL = 7
@@ -97,7 +100,9 @@ def _roles_swapped(a: list[str], b: list[str]) -> bool:
 
 def _adds_nothing(word: str, shorter: list[str], longer: list[str]) -> bool:
     if word in ("on", "to") and longer[-1] != word:
-        return len(shorter) >= 3 and (word == "to" or "turn" not in longer)
+        return len(shorter) >= _SHORT_TITLE and (word == "to" or "turn" not in longer)
+    if word in _LIGHT_STEMS:
+        return len(shorter) >= _SHORT_TITLE
     return len(shorter) >= _LONG_TITLE and len(word) > 2 and word not in _DECISIVE_STEMS and word.isalpha()
 
 
