@@ -64,6 +64,7 @@ class _Play:
 
     def run(self) -> Demo:
         self.say("A throwaway board on real Postgres, git and tmux. Its seats are scripted stand-ins: no model runs.")
+        self.stage.create_server()
         self.command("workboard", "init", quiet=True)
         for title, kind, body in _ROWS:
             self.command(

@@ -48,6 +48,12 @@ class Stage:
     def git(self, *words: str) -> str:
         return git(self.home / "clone", *words, env=_GIT)
 
+    def create_server(self) -> None:
+        """Ahead of `init`, whose server would wait for the disk at every write."""
+        server = PrivateServer(self.home)
+        with server.lock():
+            server.create(durable=False)
+
 
 @contextmanager
 def staged() -> Iterator[Stage]:

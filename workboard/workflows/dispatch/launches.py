@@ -23,6 +23,11 @@ def save_launch(home: Path, seat: str, launch: Launch) -> None:
     write_whole(seat_file(home, seat, "launch"), json.dumps(asdict(launch)))
 
 
+def count_launches(home: Path) -> int:
+    """How many of this machine's seats have been launched."""
+    return len(list(home.glob("seats/*.launch")))
+
+
 def read_launch(home: Path, seat: str) -> Launch | None:
     try:
         return Launch(**json.loads(seat_file(home, seat, "launch").read_text()))

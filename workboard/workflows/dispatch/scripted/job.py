@@ -1,6 +1,7 @@
 """What the stand-in does with a row: the same commands that a real agent would run."""
 
 import json
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -9,9 +10,11 @@ from typing import Any
 from workboard.core.errors import RefusedError, WorkboardError
 from workboard.core.process import run
 from workboard.core.rows import Kind
+from workboard.core.settings import Settings
+from workboard.workflows.dispatch.launches import count_launches
 
 _TIMEOUT = 900  # a take includes the repository's set-up command
-_NICE = ("nice", "-n", "15")  # thirty stand-ins at work must not starve the terminals and the dispatcher
+_NICE_STEP = 1.25  # by how much one step of `nice` divides a process's share of the processor
 
 
 def work_on(row: str, say: Callable[[str], None], *, give_up: bool = False, hold: bool = False) -> None:
@@ -50,8 +53,14 @@ def _finish(row: str, lease: dict[str, Any]) -> list[str]:
     return ["--to", "in_review"]
 
 
+def _nice() -> list[str]:
+    """Together the stand-ins get one process's share: thirty don't starve the dispatcher, and three aren't starved."""
+    seats = max(count_launches(Settings.from_env().home), 1)
+    return ["nice", "-n", str(round(math.log(seats, _NICE_STEP)))]
+
+
 def _work_task(*words: str) -> dict[str, Any]:
-    done = run([*_NICE, "work-task", *words, "--json"], timeout=_TIMEOUT)
+    done = run([*_nice(), "work-task", *words, "--json"], timeout=_TIMEOUT)
     try:
         answer: dict[str, Any] = json.loads(done.stdout)
     except ValueError:
@@ -64,6 +73,6 @@ def _work_task(*words: str) -> dict[str, Any]:
 def _git(worktree: Path, seat: str, *words: str) -> None:
     who = {"NAME": seat, "EMAIL": f"{seat}@scripted.invalid"}
     identity = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in who.items()}
-    done = run([*_NICE, "git", *words], cwd=worktree, env={**os.environ, **identity}, timeout=_TIMEOUT)
+    done = run([*_nice(), "git", *words], cwd=worktree, env={**os.environ, **identity}, timeout=_TIMEOUT)
     if not done.ok:
         raise RefusedError("git", f"git: {done.complaint}")
