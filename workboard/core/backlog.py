@@ -48,6 +48,7 @@ class Record:
     state: State = State.READY
     priority: int = 2
     labels: tuple[str, ...] = ()
+    repo: str | None = None
     reason: str | None = None
     evidence: str | None = None
     created_by: str | None = None

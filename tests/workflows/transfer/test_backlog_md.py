@@ -83,3 +83,8 @@ def test_markers_go_and_comments_become_notes(read):
 def test_what_cannot_be_read_is_named(read, text, cause):
     with pytest.raises(InvalidError, match=f"tasks/1.md {cause}"):
         read({"tasks/1.md": text})
+
+
+@pytest.mark.parametrize("title", ["[WIP] Draw", "`ls` fails", '"Save" is grey', "*Really* fix it", "'Don't crash'"])
+def test_title_that_is_not_valid_yaml_is_taken_as_written(read, title):
+    assert read({"tasks/1.md": task("t-1", title=title)})["t-1"].title == title.strip("'")

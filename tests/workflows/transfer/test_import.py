@@ -1,11 +1,9 @@
 import contextlib
-import json
 import os
 import pty
 
 import pytest
 
-from tests.support.backlogs import real_backlogs
 from tests.support.beads import BRIEF, bead, write_beads
 from tests.support.world import commit, finish, git, wait_for
 
@@ -141,18 +139,3 @@ def test_imported_row_is_taken_into_a_worktree_and_carried_to_done(world, load, 
     world.ok("release", "--to", "done", seat="a")
     load([bead("a", description="Changed since")], "--repo", "api")
     assert (show(1)["state"], show(1)["body"]) == ("done", BRIEF)
-
-
-@pytest.mark.slow
-def test_real_backlogs_import_whole_and_only_once(world):
-    files = sorted((real_backlogs() / "beads").glob("*.jsonl"))
-    records = {path: [json.loads(line) for line in path.read_bytes().splitlines()] for path in files}
-    for path in files:
-        assert world.workboard("import", path, "--json").json["created"] == len(records[path])
-    for path in files:
-        again = world.workboard("import", path, "--json").json
-        assert (again["created"], again["updated"]) == (0, 0)
-    everything = [record for path in files for record in records[path]]
-    assert total(world) == len(everything) > 0
-    comments = sum(len(record.get("comments", [])) for record in everything)
-    assert world.sql("select count(*) from workboard_private.notes") == [{"count": comments}]

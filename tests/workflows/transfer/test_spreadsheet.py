@@ -104,3 +104,18 @@ def test_repeated_and_rival_columns_lose_nothing(read):
 def test_what_cannot_be_read_is_named(read, text, cause):
     with pytest.raises(InvalidError, match=cause):
         read(text)
+
+
+def test_column_of_repositories_is_checked_against_the_roster(world, show, tmp_path):
+    world.repo("api")
+    (tmp_path / "plan.csv").write_text("Title,Repository\nOne,API\nTwo,web\n")
+    report = world.workboard("import", tmp_path / "plan.csv", "--trust-briefs", "--json").json
+    assert (show(1)["repo"], show(2)["repo"], show(2)["extra"]) == ("api", None, {"repo": "web"})
+    assert [change["reason"] for change in report["changes"]] == [
+        "repository web is not in the roster, so the row has none"
+    ]
+
+
+def test_words_in_full_width_letters_are_understood(read):
+    record = read("title,status,priority\nA,\uff24one,\uff11\n")["A"]
+    assert (record.state, record.priority) == ("done", 1)

@@ -57,3 +57,10 @@ def test_two_projects_that_count_from_one_keep_their_own_rows(world, tmp_path):
     assert load("Set up", "Draw", "Move") == (3, 0)
     assert load("Set up", "Draw", "Move faster", "Score") == (1, 1)
     assert load("Set up", "Parse", "Print", "Pack") == (0, 0)
+
+
+def test_subtasks_as_models_write_them_are_read(read):
+    subtasks = ["Only a title", {"title": "No id", "details": {"steps": [1]}}, task("1.3", 2.0)]
+    records = read({"tasks": [task(1, subtasks=subtasks)]})
+    assert [records[id].title for id in ("1.1", "1.2")] == ["Only a title", "No id"]
+    assert (records["1.2"].extra, targets(records["1.3"])) == ({"details": {"steps": [1]}}, ["1", "1.2"])

@@ -67,6 +67,8 @@ def import_backlog(
     else:
         options = Options(repo or source.repo, trust_briefs)
         records, passed_over = latest_versions(source.records)
+        if not options.repo:
+            records = _in_known_repos(session, records)
         attempt = functools.partial(_merge, session, source, records, passed_over, options, dry_run, progress)
 
     for _ in range(_ATTEMPTS - 1):
@@ -76,6 +78,22 @@ def import_backlog(
             if refusal.code != "conflict":
                 raise
     return attempt()
+
+
+def _in_known_repos(session: Session, records: list[Record]) -> list[Record]:
+    """A repository that a record names must be one of the roster's, and the board must have heard of it."""
+    named = {record.repo for record in records if record.repo}
+    known = {name.casefold(): name for name in session.roster.repos} if named else {}
+    for name in {known.get(name.casefold()) for name in named} - {None}:
+        imports.mark(session.board, name)
+
+    def placed(record: Record, written: str) -> Record:
+        if name := known.get(written.casefold()):
+            return replace(record, repo=name)
+        why = f"repository {written} is not in the roster, so the row has none"
+        return replace(record, repo=None, adjustments=(*record.adjustments, why))
+
+    return [placed(record, record.repo) if record.repo else record for record in records]
 
 
 def _restore(session: Session, export: Export, repo: str | None, dry_run: bool, progress: Progress) -> Report:
@@ -125,8 +143,8 @@ def _plan(board: Board, source: Source, records: list[Record], options: Options,
         record = match.record
         outcome = merge(match, wirings[match.id], options)
         reasons = list(outcome.reasons)
-        if match.row is None and (others := matches.namesakes(record.source_id)):
-            reasons.append(f"row {others[0]} has the same source id but is another project's, so this is a new row")
+        if match.row is None and matches.has_namesake(record.source_id):
+            reasons.append("a row has the same source id but is another project's, so this is a new row")
         remarks = [Remark(record.source_id, record.where, reason) for reason in reasons]
         if outcome.change:
             plan.changes.append(outcome.change)

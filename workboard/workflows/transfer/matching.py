@@ -43,6 +43,7 @@ class Matches:
         self, records: Sequence[Record], rows: Sequence[ImportedRow], repo: str | None, *, local_ids: bool
     ) -> None:
         self._repo = repo
+        self._source_ids = {row.source_id for row in rows}
         project = ""
         if local_ids:
             projects = _projects_of(records, rows, repo)
@@ -68,8 +69,8 @@ class Matches:
         rows = [row for row in rows if row.content.repo == self._repo] or rows
         return rows[0].id if len(rows) == 1 else None
 
-    def namesakes(self, source_id: str) -> list[int]:
-        return [row.id for row in self._rows.get(source_id, [])]
+    def has_namesake(self, source_id: str) -> bool:
+        return source_id in self._source_ids
 
     def _row_of(self, record: Record) -> ImportedRow | None:
         """Two projects can both have a `bd-1`. It is another record if two of birth, repository and title differ."""

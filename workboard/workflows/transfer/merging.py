@@ -154,7 +154,7 @@ def _baseline(match: Match, wiring: Wiring, options: Options) -> Baseline:
         kind=record.kind,
         priority=record.priority,
         labels=tuple(sorted(record.labels)),
-        repo=options.repo or (match.row.baseline.content.repo if match.row else None),
+        repo=options.repo or record.repo or (match.row.baseline.content.repo if match.row else None),
         parent=next(iter(wiring.parent), None),
         after=frozenset(wiring.after),
     )

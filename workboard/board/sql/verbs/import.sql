@@ -1,8 +1,8 @@
 -- Apply a staged import, whole. The client merged each record with its row and broke any cycle, judging the board as
 -- it stood at event `args.mark`; if what it judged has changed since, it must judge again.
 -- Every step is one statement over all the rows, so the time under the lock is linear in their number.
+-- It keeps `call`'s generic plans: custom ones would be made again for each row's check of each foreign key.
 create or replace function verb_import(actor text, args jsonb) returns jsonb language plpgsql
-set plan_cache_mode = force_custom_plan
 set work_mem = '64MB'
 -- Leaves most of the work on the full-text index to `end_import`, which holds no lock.
 set gin_pending_list_limit = '256MB'

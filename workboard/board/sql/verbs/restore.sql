@@ -2,7 +2,6 @@
 -- when the board had `args.residents` rows. Every other series of ids continues the board's own, so on an empty board
 -- none changes.
 create or replace function verb_restore(actor text, args jsonb) returns jsonb language plpgsql
-set plan_cache_mode = force_custom_plan
 set work_mem = '64MB'
 set gin_pending_list_limit = '256MB'
 as $$

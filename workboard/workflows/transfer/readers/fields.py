@@ -20,6 +20,10 @@ def folded(name: str) -> str:
     return re.sub(r"(?<=.)[\s_-]+", "", name.strip().casefold())
 
 
+def _is_text(value: object) -> bool:
+    return all(isinstance(item, str) for item in value) if isinstance(value, list) else not isinstance(value, dict)
+
+
 class Fields:
     """A record's fields, found whatever their letter case and spacing."""
 
@@ -37,11 +41,12 @@ class Fields:
 
     def text(self, name: str, limit: int, *, keep: bool = False) -> str:
         value = self.peek(name)
-        if isinstance(value, list) and all(isinstance(item, str) for item in value):
-            value = "\n".join(value)
-        if isinstance(value, dict | list):
+        if isinstance(value, str):
+            text = value
+        elif not _is_text(value):
             raise unreadable(self.where, f'"{name}" should be text')
-        text = "" if value is None else str(value)
+        else:
+            text = "\n".join(value) if isinstance(value, list) else "" if value is None else str(value)
         self.check_length(f'"{name}"', text, limit)
         if not keep:
             self.drop(name)
@@ -68,7 +73,8 @@ class Fields:
         """A field's text, followed by that of each section under its heading."""
         parts = [self.text(name, MAX_BRIEF)]
         for section, heading in sections.items():
-            if text := self.text(section, MAX_BRIEF).strip():
+            # A section that a model wrote may be a structure, which stays among the leftovers.
+            if _is_text(self.peek(section)) and (text := self.text(section, MAX_BRIEF).strip()):
                 parts.append(f"## {heading}\n\n{text}")
         body = "\n\n".join(filter(None, parts))
         self.check_length("the brief", body, MAX_BRIEF)

@@ -14,7 +14,7 @@ MAX_FRONT_MATTER = 200_000
 
 _OPENING = re.compile(r"\s*^---[ \t]*\n", re.MULTILINE)
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
-_PLAIN_LINE = re.compile(r"(?P<key>[\w-]+:[ \t]+|[ \t]*-[ \t]+)(?P<value>[^\s'\"|>{#].*)")
+_PLAIN_LINE = re.compile(r"(?P<key>[\w-]+:[ \t]+|[ \t]*-[ \t]+)(?P<value>[^\s|>#].*)")
 _NULLS = ("", "~", "null", "Null", "NULL")
 _MAX_MENDS = 50
 
@@ -61,6 +61,8 @@ def _quoted(line: str) -> str:
     value = found["value"]
     if value.startswith("[") and not found["key"].startswith("title:"):
         return found["key"] + re.sub(r"([\[,] *)(@[^\s,\]']+)", r"\1'\2'", value)
+    if value[0] in "'\"" and value[-1] == value[0]:
+        value = value[1:-1]
     return found["key"] + "'" + value.replace("'", "''") + "'"
 
 
@@ -106,7 +108,7 @@ class _Builder:
 
     def _alias(self, event: yaml.AliasEvent) -> Any:
         if event.anchor not in self._anchors:
-            raise _refusal(event, f"the alias *{event.anchor} names no earlier value")
+            raise yaml.MarkedYAMLError(problem="an alias names no earlier value", problem_mark=_start(event))
         value, size = self._anchors[event.anchor]
         # With no alias to a nest, no chain of aliases can be deeper than it was written.
         members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
@@ -118,5 +120,9 @@ class _Builder:
         return value
 
 
-def _refusal(event: Any, problem: str) -> _LimitError:
-    return _LimitError(problem=problem, problem_mark=event.start_mark)
+def _start(event: yaml.Event) -> Any:
+    return event.start_mark
+
+
+def _refusal(event: yaml.Event, problem: str) -> _LimitError:
+    return _LimitError(problem=problem, problem_mark=_start(event))

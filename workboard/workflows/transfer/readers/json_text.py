@@ -115,7 +115,9 @@ def _not_json(where: str, text: str, error: Exception) -> InvalidError:
         return unreadable(where, "this is indented JSON, not JSON Lines", "Put each record on a line of its own.")
     why = f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}"
     if text[: error.pos + 1].rstrip("]}").rstrip().endswith(","):
-        return unreadable(where, why, "JSON allows no comma after the last item, and no comments.")
+        return unreadable(where, why, "JSON allows no comma after the last item.")
+    if text.startswith(("//", "/*", "#", "```"), error.pos):
+        return unreadable(where, why, "JSON allows no comments and no Markdown fences.")
     return unreadable(where, why, "Mend that line, or see if the file was cut short.")
 
 

@@ -8,7 +8,7 @@ from workboard.core.rows import State
 from workboard.core.text import MAX_BRIEF, MAX_LABEL
 from workboard.workflows.transfer.readers.fields import Fields
 from workboard.workflows.transfer.readers.files import unreadable
-from workboard.workflows.transfer.readers.json_text import Document
+from workboard.workflows.transfer.readers.json_text import Document, repaired
 from workboard.workflows.transfer.readers.vocabulary import (
     DEFAULT_PRIORITY,
     priority_of,
@@ -65,30 +65,41 @@ def _family(
     fields.drop("subtasks")
     record = _task(fields, tag, parent, siblings)
     yield record
-    children = [(document.fields(subtask, fields.where), subtask) for subtask in subtasks]
+    children = [(_subtask(document, each, fields.where, place), each) for place, each in enumerate(subtasks, start=1)]
     numbers = {_number(child) for child, _ in children}
     for child, subtask in children:
-        yield from _family(document, child, subtask, tag, record, numbers)
+        yield from _family(document, child, subtask if isinstance(subtask, dict) else {}, tag, record, numbers)
+
+
+def _subtask(document: Document, value: object, where: str, place: int) -> Fields:
+    """Models write these files, and sometimes give a subtask no id, or nothing but its title."""
+    fields = repaired(where, {"title": value}) if isinstance(value, str) else document.fields(value, where)
+    if fields.peek("id") is None:
+        fields.left["id"] = place
+        fields.adjustments.append("it has no id, so it goes by its place among the subtasks")
+    return fields
+
+
+def _id(fields: Fields) -> str:
+    if not (written := fields.text("id", MAX_LABEL, keep=True).strip()):
+        raise unreadable(fields.where, 'the task has no "id"', "Give it one.")
+    return written.removesuffix(".0")
 
 
 def _number(fields: Fields) -> str:
     """A subtask's id is sometimes written in full, as "3.2"."""
-    if not (written := fields.text("id", 40, keep=True).strip()):
-        raise unreadable(fields.where, 'the task has no "id"', "Give it one.")
-    return written.rpartition(".")[2] if isinstance(fields.peek("id"), str) else written.removesuffix(".0")
+    return _id(fields).rpartition(".")[2]
 
 
 def _task(fields: Fields, tag: str, parent: Record | None, siblings: Set[str]) -> Record:
     prefix = "" if tag == _DEFAULT_TAG else f"{tag}/"
-    if parent:
-        source_id = f"{parent.source_id}.{_number(fields)}"
-    else:
-        source_id = prefix + (fields.text("id", 40, keep=True).strip() or _number(fields))
+    source_id = f"{parent.source_id}.{_number(fields)}" if parent else prefix + _id(fields)
     fields.check_length("the id", source_id, 2 * MAX_LABEL)
     fields.drop("id")
 
     links = [Link(Role.PARENT, "parent", parent.source_id)] if parent else []
-    for name in fields.names("dependencies", MAX_LABEL):
+    for written in fields.names("dependencies", MAX_LABEL):
+        name = written.removesuffix(".0")
         # In a subtask, a bare number means a sibling if there is one.
         target = f"{parent.source_id}.{name}" if parent and name in siblings else prefix + name
         links.append(Link(Role.AFTER, "dependency", target))

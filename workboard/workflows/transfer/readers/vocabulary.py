@@ -1,6 +1,7 @@
 """The words that trackers use for kinds, states and priorities."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -21,7 +22,7 @@ def by_word(meanings: dict[T, str]) -> dict[str, T]:
 
 def letters(text: str) -> str:
     """The same for "Won't Do", "wont_do" and "✖ Wont do"."""
-    return re.sub(r"[\W_]+", "", text.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 _KINDS = by_word(
@@ -87,7 +88,9 @@ def kind_among(labels: Iterable[str]) -> Kind:
 
 
 def priority_named(text: str) -> int | None:
-    found = re.fullmatch(r"[pP]?([0-4])(?:[.,]0+)?(?:\s*[-:]\s*[^\W\d].*)?", text.strip())
+    found = re.fullmatch(
+        r"[pP]?([0-4])(?:[.,]0+)?(?:\s*[-:]\s*[^\W\d].*)?", unicodedata.normalize("NFKC", text).strip()
+    )
     return int(found[1]) if found else _PRIORITIES.get(letters(text))
 
 
