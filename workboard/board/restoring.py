@@ -68,9 +68,11 @@ def _revisions(archive: Archive) -> list[str]:
 
 
 def _set_aside(connection: _Connection, *, overwrite: bool) -> None:
-    # The table and not its row: a writer that waited for the row would hold the table, and deadlock with its drop.
-    connection.execute("set local lock_timeout = '60s'; lock table workboard_private.head")
     tables = _tables(connection, SCHEMA)
+    connection.execute("set local lock_timeout = '60s'")
+    if "head" in tables:
+        # The table and not its row: a writer that waited for the row would hold the table, and deadlock with its drop.
+        connection.execute("lock table workboard_private.head")
     counts = {table: _count(connection, table) for table in _WORTH_PROTECTING if table in tables}
     if any(counts.values()) and not overwrite:
         held = ", ".join(f"{table}: {count:,}" for table, count in counts.items() if count)

@@ -129,7 +129,10 @@ def _level(connection: Connection) -> int:
     if not cursor.execute(exists, ("workboard", "schema_level")).fetchone():
         return 0
     try:
-        return int(cursor.execute("select workboard.schema_level()").fetchone() or 0)
+        with connection.transaction():
+            return int(cursor.execute("select workboard.schema_level()").fetchone() or 0)
+    except psycopg.errors.UndefinedTable:  # the tables were dropped by hand
+        return 0
     except psycopg.errors.InsufficientPrivilege:
         hint = "Have the board's owner make one: workboard db login NAME --kind KIND"
         raise InvalidError("not_allowed", f"{connection.info.user} is no login of this board", hint) from None

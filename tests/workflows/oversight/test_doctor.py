@@ -1,0 +1,144 @@
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.homes import Home
+from tests.support.world import git, run_in_process
+from workboard.board.connection import SCHEMA_LEVEL
+
+PARTS = ["server", "schema", "roster", "clones", "tmux", "hooks", "meters", "forge", "worktrees"]
+
+
+@pytest.fixture(autouse=True)
+def _own_machine(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("WORKBOARD_TMUX_SOCKET", str(tmp_path / "tmux"))
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def ailing(part=None):
+    """The findings that are not ok, once it is checked that every part was reported and the exit code agrees."""
+    result = run_in_process("workboard", ["doctor", "--json"])
+    checks = result.json["checks"]
+    assert list(dict.fromkeys(each["check"] for each in checks)) == PARTS
+    assert result.code == any(each["state"] == "failed" for each in checks)
+    assert all(each["mend"] for each in checks if each["state"] in ("failed", "warning"))
+    return [each for each in checks if each["state"] != "ok" and part in (None, each["check"])]
+
+
+def assert_mended_by_its_command(part, state):
+    [found] = ailing(part)
+    assert found["state"] == state
+    subprocess.run(found["mend"], shell=True, check=True, capture_output=True)
+    assert ailing(part) == []
+
+
+def test_a_healthy_board_passes_and_nothing_changes(world):
+    world.repo()
+    world.ok("take", world.add(repo="api"), seat="a")
+
+    def state():
+        files = {path: path.stat().st_mtime_ns for path in world.folder.rglob("*")}
+        return files, world.sql("select * from workboard_private.head")
+
+    before = state()
+    assert ailing() == []
+    assert state() == before
+
+
+def test_from_nothing_to_a_private_server_that_doctor_never_starts(tmp_path, monkeypatch):
+    home = Home(tmp_path / "home")
+    monkeypatch.setenv("WORKBOARD_HOME", str(home.path))
+    assert {each["mend"] for each in ailing()} == {"workboard init", None}
+    assert not home.path.exists()
+    try:
+        home.run("workboard", "init")
+        assert ailing() == []
+        home.run("workboard", "db", "stop")
+        assert "mend: workboard db start" in home.run("workboard", "doctor", expect=1)
+        assert home.server.pid is None
+    finally:
+        home.server.remove()
+
+
+def test_with_the_server_down_the_rest_is_still_checked(world, monkeypatch):
+    shutil.rmtree(world.repo().clone)
+    monkeypatch.setenv("WORKBOARD_URL", f"postgresql://me:secret@/board?host={world.folder}")
+    found = ailing()
+    states = {each["check"]: each["state"] for each in found}
+    assert [states[part] for part in ("server", "schema", "clones")] == ["failed", "skipped", "failed"]
+    assert "secret" not in str(found)
+
+
+def test_an_old_schema_is_mended(world):
+    world.sql("update workboard_private.head set schema_level = %s", SCHEMA_LEVEL - 1)
+    assert_mended_by_its_command("schema", "failed")
+
+
+def test_a_roster_that_is_not_synced_is_mended_and_a_broken_one_is_named(world):
+    roster = world.home / "roster.toml"
+    roster.write_text(roster.read_text() + 'new = { vendor = "scripted" }\n')
+    assert_mended_by_its_command("roster", "failed")
+    roster.write_text("[seats\n")
+    [found] = ailing("roster")
+    assert (found["state"], str(roster) in found["mend"]) == ("failed", True)
+
+
+def test_each_fault_of_a_clone_is_named(world):
+    plain, no_remote, no_base, unreachable = (world.repo(name) for name in ("plain", "no-remote", "no-base", "gone"))
+    shutil.rmtree(plain.clone / ".git")
+    git(no_remote.clone, "remote", "remove", "origin")
+    git(no_base.origin, "branch", "-m", "main", "trunk")
+    shutil.rmtree(unreachable.origin)
+    causes = ["not a usable git clone", "no remote origin", "no branch main", "can't read origin"]
+    assert all(cause in found["message"] for cause, found in zip(causes, ailing("clones"), strict=True))
+
+
+def test_tmux_is_needed_only_where_agents_sit(world, monkeypatch):
+    monkeypatch.setenv("PATH", str(world.folder))
+    assert "install tmux" in ailing("tmux")[0]["mend"]
+    world.seats = {"operator": 'vendor = "human"'}
+    world.configure()
+    assert ailing() == []
+
+
+def test_missing_hooks_and_hooks_of_a_moved_install_are_mended(world):
+    world.add_seats("claude-1", keys='vendor = "claude"')
+    assert_mended_by_its_command("hooks", "warning")
+    settings = world.folder / ".claude" / "settings.json"
+    settings.write_text(settings.read_text().replace("/workboard hook", "/moved/workboard hook"))
+    assert_mended_by_its_command("hooks", "failed")
+    settings.write_text("{")
+    assert str(settings) in ailing("hooks")[0]["message"]
+
+
+def test_a_meter_without_a_reading_warns_and_a_broken_one_fails(world):
+    seats = {"codex-1": 'vendor = "codex"', "gemini-1": 'vendor = "gemini"'}
+    world.configure('[vendors.gemini]\nusage_command = "false"', seats=seats)
+    assert [found["state"] for found in ailing("meters")] == ["warning", "failed"]
+
+
+def test_a_token_that_the_forge_refuses_is_named_and_never_shown(github_project, monkeypatch):
+    assert ailing("forge") == []
+    assert not (github_project.world.home / "forge").exists()
+    for name in github_project.site.env:
+        if "TOKEN" in name:
+            monkeypatch.setenv(name, "wrong-secret")
+    [found] = ailing("forge")
+    assert (found["state"], "TOKEN" in found["mend"], "wrong-secret" in str(found)) == ("failed", True, False)
+
+
+def test_orphaned_lost_and_finished_worktrees_are_mended(world, monkeypatch):
+    clone = world.repo().clone
+    git(clone, "worktree", "add", "-b", "stray", world.home / "worktrees" / "api" / "a stray")
+    assert_mended_by_its_command("worktrees", "warning")
+
+    shutil.rmtree(Path(world.ok("take", world.add(repo="api", kind="research"), seat="a")["lease"]["worktree"]))
+    monkeypatch.setenv("WORKBOARD_INSTANCE", "in-a")
+    assert_mended_by_its_command("worktrees", "failed")
+
+    world.ok("release", "--to", "done", "--evidence", "found it", seat="a")
+    assert_mended_by_its_command("worktrees", "warning")
