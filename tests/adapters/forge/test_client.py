@@ -11,7 +11,7 @@ from tests.support.forges.github_server import API, GitHubServer, Reply, error
 from tests.support.forges.site import TOKEN_ENV
 from workboard.adapters.forge import client
 from workboard.adapters.forge.shared import SharedState
-from workboard.core.errors import UnavailableError, UnconfirmedError
+from workboard.core.errors import InvalidError, UnavailableError, UnconfirmedError
 from workboard.core.forge import ForgeDeniedError, RateLimitedError
 
 
@@ -162,3 +162,10 @@ def test_a_list_that_never_ends_is_given_up(site, monkeypatch):
     site.server.intercept = lambda _: Reply(200, [], {"link": '<?page=2>; rel="next"'})
     with pytest.raises(UnavailableError, match="more than 3 pages"):
         site.forge().comments(1)
+
+
+@pytest.mark.parametrize(("name", "value"), [("all_proxy", "nonsense://127.0.0.1:1"), ("SSL_CERT_FILE", "/no/such")])
+def test_network_settings_that_cannot_be_used_are_named(site, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    with pytest.raises(InvalidError, match="proxy or certificate"):
+        site.forge().issue(1)

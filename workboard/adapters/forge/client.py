@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import httpx
 
 from workboard.adapters.forge.shared import SharedState, Stored
-from workboard.core.errors import UnavailableError, UnconfirmedError
+from workboard.core.errors import InvalidError, UnavailableError, UnconfirmedError
 from workboard.core.forge import ForgeDeniedError, RateLimitedError
+from workboard.core.secrets import masked
 from workboard.core.text import one_line
 
 TIMEOUT = httpx.Timeout(30, connect=10)
@@ -125,7 +126,11 @@ class Client:
 
     @cached_property
     def _http(self) -> httpx.Client:
-        return httpx.Client(headers=self._headers, timeout=TIMEOUT)
+        try:
+            return httpx.Client(headers=self._headers, timeout=TIMEOUT)
+        except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
+            message = f"the environment's proxy or certificate settings can't be used: {self._scrubbed(str(error))}"
+            raise InvalidError("bad_network_settings", message, "Check the *_PROXY and SSL_CERT_* variables.") from None
 
     def _url(self, path: str, query: Mapping[str, str | int]) -> httpx.URL:
         return httpx.URL(f"{self._api}{path}", params=query or None)
@@ -178,4 +183,4 @@ class Client:
 
     def _scrubbed(self, text: str) -> str:
         """Some servers quote the token that they reject."""
-        return one_line(text.replace(self._token, "***") if self._token else text)[:300]
+        return one_line(masked(text, [self._token or ""]))[:300]

@@ -6,6 +6,7 @@ from workboard.core.forge import HostedForge, ItemState, Pull
 from workboard.core.leases import Lease
 from workboard.core.roster.model import Repo
 from workboard.core.rows import FullRow, Proof, State
+from workboard.core.secrets import masked
 from workboard.workflows.work import forges
 from workboard.workflows.work.session import Session
 
@@ -46,7 +47,7 @@ def number_named(forge: HostedForge, repo: Repo, url: str) -> int:
     number = alias.pull_number(url) if alias and alias.slug.lower() == address.slug.lower() else None
     if alias and number and alias.pull_number(forge.issue(number).url):
         return number
-    raise RefusedError("wrong_repo", f"{url[:200]} is not a pull request of {address.url}")
+    raise RefusedError("wrong_repo", f"{masked(url)[:200]} is not a pull request of {address.url}")
 
 
 def _find(forge: HostedForge, repo: Repo, row: FullRow, named: str | None, lease: Lease | None) -> Pull:
