@@ -134,3 +134,27 @@ def test_a_row_that_changes_no_code_closes_on_evidence(world):
     assert refusal(world, "done") == "needs_evidence"
     world.ok("release", "--to", "done", "--evidence", "Findings are in the notes.", seat="a")
     assert world.ok("show", row)["row"]["evidence"] == "Findings are in the notes."
+
+
+@pytest.mark.parametrize("name", ["HEAD", "main", "origin/main"])
+def test_a_name_that_means_the_base_in_the_shared_clone_is_no_commit_id(world, name):
+    world.repo()
+    assert world.fails(2, "move", world.add(repo="api"), "done", "--commit", name)["code"] == "bad_commit"
+
+
+def test_a_commit_of_the_base_stands_for_waiting_work_only_if_it_changed_the_same_files(world, work):
+    commit(work.tree)
+    push(work)
+    unrelated = work.repository.advance()
+    assert refusal(world, "done", "--commit", unrelated) == "not_merged"
+    assert refusal(world, "in_review", "--commit", unrelated) == "not_merged"
+    world.ok("release", "--to", "in_review", seat="a")
+    assert world.fails(1, "move", work.row, "done", "--commit", unrelated)["code"] == "not_merged"
+    world.ok("move", work.row, "done", "--commit", work.repository.advance("work.txt", "changed on its way in"))
+
+
+def test_a_commit_that_was_pushed_from_another_clone_is_fetched(world, plain_project):
+    row, head = world.add(repo="api"), plain_project.site.push("fix", {"a": "a\n"})
+    world.ok("move", row, "in_review", "--commit", head[:12], "--pr", "https://me:s3cret@example.invalid/pull/1")
+    assert (world.row(row)["head_commit"], world.row(row)["branch"]) == (head, "fix")
+    assert "s3cret" not in str(world.sql("select * from workboard.events"))

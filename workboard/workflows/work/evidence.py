@@ -1,5 +1,8 @@
 """What must be true before a row enters a state. For code, that is read from the forge or git, never taken on trust."""
 
+import re
+
+from workboard.adapters.git.changes import changed_paths, obtain
 from workboard.adapters.git.clone import Clone
 from workboard.core import text
 from workboard.core.errors import InvalidError, RefusedError
@@ -7,6 +10,7 @@ from workboard.core.forge import ItemState, Pull
 from workboard.core.leases import Lease
 from workboard.core.roster.model import Repo
 from workboard.core.rows import FullRow, Proof, State
+from workboard.core.secrets import masked
 from workboard.workflows.work import forges, pulls, worktrees
 from workboard.workflows.work.session import Session
 
@@ -21,8 +25,13 @@ def proof(session: Session, row: FullRow, to: State, given: Proof, lease: Lease 
         from workboard.workflows.work import briefs
 
         briefs.require_usable(session, row, given.waiver)
+    given = given._replace(pr_url=given.pr_url and masked(given.pr_url))
     if to not in (State.IN_REVIEW, State.DONE) or not (row.kind.changes_code and row.repo):
         return given._replace(head_commit=None)
+    # A name such as HEAD would be read in the shared clone, where it means the base and not the caller's work.
+    if given.head_commit is not None and not re.fullmatch("[0-9a-fA-F]{7,64}", given.head_commit):
+        message = f"{given.head_commit[:80]!r} is not a commit id"
+        raise InvalidError("bad_commit", message, "Give the id that git rev-parse prints.")
     repo = session.roster.repo(row.repo)
     clone = Clone(repo.path)
     base = clone.fetch(repo.base)
@@ -62,9 +71,10 @@ def own_work(repo: Repo, base: str, lease: Lease | None) -> str | None:
 def _head(clone: Clone, repo: Repo, base: str, row: FullRow, lease: Lease | None, named: str | None) -> str:
     """The commit that is the row's work: as named, else in the worktree, else as last pushed or recorded."""
     if named is not None:
-        if found := clone.commit(named) or _fetched(clone, [named]):
-            return found
-        raise InvalidError("unknown_commit", f"{named} is no commit in {clone.path}, and no branch on its remote")
+        commit = _known(clone, named)
+        if clone.contains(base, commit) and (waiting := _waiting_work(repo, base, row, lease)):
+            _require_stands_for(clone, commit, obtain(clone, waiting), row)
+        return commit
     if head := own_work(repo, base, lease):
         return head
     branches = [lease.branch] if lease and lease.branch else []
@@ -75,6 +85,31 @@ def _head(clone: Clone, repo: Repo, base: str, row: FullRow, lease: Lease | None
         return row.head_commit
     hint = "Commit and push the work first. If it was done elsewhere, name it: --commit SHA"
     raise RefusedError("no_work", f"row {row.id} changes code, and no commit of its own is in sight", hint)
+
+
+def _known(clone: Clone, named: str) -> str:
+    if not clone.commit(named):
+        clone.fetch_all()
+    if found := clone.commit(named):
+        return found
+    raise InvalidError("unknown_commit", f"{named} is no commit in {clone.path}, or on a branch of its remote")
+
+
+def _waiting_work(repo: Repo, base: str, row: FullRow, lease: Lease | None) -> str | None:
+    # The last commit in a worktree that several rows share may be for another of them.
+    work = own_work(repo, base, lease) if lease and len(lease.rows) == 1 else None
+    return work or (row.head_commit if row.state == State.IN_REVIEW else None)
+
+
+def _require_stands_for(clone: Clone, commit: str, work: str, row: FullRow) -> None:
+    """Every commit of the base is merged. One that the work became on its way in has touched the work's files."""
+    if clone.contains(commit, work) or set(changed_paths(clone, commit, work)) & set(
+        changed_paths(clone, work, commit)
+    ):
+        return
+    message = f"{commit[:12]} has nothing of the work on row {row.id}, at {work[:12]}"
+    hint = "If that work is given up, put the row back to ready, then: work-task move ID done --commit SHA"
+    raise RefusedError("not_merged", message, hint)
 
 
 def _fetched(clone: Clone, branches: list[str]) -> str | None:
