@@ -1,7 +1,8 @@
 import pytest
 
 from tests.support.forges.github_server import error
-from tests.support.forges.site import git
+from tests.support.forges.project import AUTHOR
+from tests.support.forges.site import commit, git
 
 
 def outcomes(answer):
@@ -67,3 +68,14 @@ def test_verdicts_typed_on_the_forge_are_recorded_once_and_changes_return_the_ro
     project.release()
     assert outcomes(project.operate("reconcile")) == ["unchanged"]
     assert len(world.sql("select * from workboard.verdicts")) == 2
+
+
+def test_rows_released_from_one_branch_at_different_heads_are_settled_together(world, plain_project):
+    rows = [world.add(repo="api"), world.add(repo="api")]
+    worktree = plain_project.take(*rows)
+    for row in rows:
+        commit(worktree, {f"work-{row}": "x\n"})
+        world.ok("release", row, "--to", "in_review", "--open-pr", seat=AUTHOR)
+    git(worktree, "push", "-q", "origin", "HEAD:main")
+    plain_project.operate("reconcile")
+    assert [plain_project.state(row) for row in rows] == ["done", "done"]

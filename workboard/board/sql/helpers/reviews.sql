@@ -88,3 +88,16 @@ end $$;
 create or replace trigger review_outdated after update of state, head_commit on rows for each row
 when (old.state = 'in_review' and (new.state, new.head_commit) is distinct from (old.state, old.head_commit))
 execute function on_review_outdated();
+
+-- A change has one head, though its rows may be released one by one as the branch grows.
+create or replace function on_new_head() returns trigger language plpgsql
+set search_path = workboard_private, pg_temp as $$
+begin
+  update rows set head_commit = new.head_commit
+  where id = any (rows_of_change(new.id)) and head_commit <> new.head_commit;
+  return null;
+end $$;
+
+create or replace trigger new_head after update of state, head_commit on rows for each row
+when (new.state = 'in_review' and (new.state, new.head_commit) is distinct from (old.state, old.head_commit))
+execute function on_new_head();
