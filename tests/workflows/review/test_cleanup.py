@@ -132,6 +132,29 @@ def test_a_submodule_with_unpushed_commits_keeps_it_even_when_deinitialised(proj
     assert clean(project) is None
 
 
+@pytest.mark.slow
+def test_a_commit_that_a_submodule_update_left_behind_keeps_it(project, tmp_path):
+    library = Site(tmp_path / "library", bare_repository(tmp_path / "library"))
+    row = project.start()
+    git(project.worktrees[row], "-c", "protocol.file.allow=always", "submodule", "add", "-q", library.origin, "lib")
+    commit(project.worktrees[row], {})
+    worktree = finish(project, row)
+    git(worktree / "lib", "checkout", "-q", "--detach")
+    commit(worktree / "lib", {"fix": "x\n"})
+    git(worktree, "submodule", "update", "-q")
+    assert clean(project) == "submodule lib has unpushed commits"
+
+
+@pytest.mark.slow
+def test_a_repository_inside_a_disposable_folder_keeps_it(project, worktree):
+    project.configure(disposable=["build"])
+    git(worktree, "clone", "-q", project.site.origin, "build/src/library")
+    commit(worktree / "build/src/library", {"fix": "x\n"})
+    assert clean(project) == "the repository in build/src/library has unpushed commits"
+    git(worktree / "build/src/library", "push", "-q", "origin", "HEAD:refs/heads/fix")
+    assert clean(project) is None
+
+
 def test_a_path_that_links_to_the_shared_clone_is_refused(project, worktree):
     shutil.rmtree(worktree)
     worktree.symlink_to(project.site.clone)

@@ -56,15 +56,16 @@ def unsaved_files(path: Path, disposable: Sequence[str], originals: Path | None 
         name for name in ignored if name not in spare and not _is_copy(path / name, originals and originals / name)
     ]:
         yield f"ignored files that are not listed as disposable: {_some(kept)}"
+    # Such as a dependency that was installed for editing: no tool would fill that in again.
+    for folder in (folder for name in sorted(spare) for folder in _repositories_in(path / name)):
+        yield from _nested_losses(folder, f"the repository in {folder.relative_to(path)}", ["*"])
 
     tracked = [(entry[0], *entry[2:].split("\t", 1)) for entry in git(path, "ls-files", "-svz").split("\0")[:-1]]
     if hidden := [name for tag, _, name in tracked if (tag.islower() or tag == "S") and (path / name).exists()]:
         yield f"files whose edits git was told not to see: {_some(hidden)}"
     for name in (name for _, stage, name in tracked if stage.startswith(_GITLINK)):
         if (path / name / ".git").exists():
-            yield from (f"submodule {name} has {loss}" for loss in unsaved_files(path / name, disposable))
-            if (path / name / ".git").is_dir() and _has_unpushed(path / name / ".git"):
-                yield f"submodule {name} has unpushed commits"
+            yield from _nested_losses(path / name, f"submodule {name}", disposable)
         elif any((path / name).glob("*")):
             yield f"files in the folder of submodule {name}, which is not checked out"
 
@@ -82,7 +83,7 @@ def unsaved_commits(worktree: Worktree, saved: Collection[str]) -> Iterator[str]
     if count := _count_beyond(admin, ["HEAD", "--glob=refs/worktree/*", f"^{branch}"], saved):
         other = try_git(admin, "symbolic-ref", "--short", "-q", "HEAD", env=_aimed_at(admin)).stdout.strip()
         yield f"{count} unpushed, on {f'branch {other}' if other else 'a detached HEAD'}"
-    left = _LEFT_DETACHED.findall(git(admin, "reflog", "--format=%gs", "HEAD", "--", env=_aimed_at(admin)))
+    left = _left_detached(admin)
     if left and (count := _count_beyond(admin, [*left, "--not", "HEAD", "--branches", "--not"], saved)):
         yield f"{count} unpushed, left behind on a detached HEAD (git reflog shows where)"
     # Submodules keep their history here too, even after `git submodule deinit`.
@@ -102,6 +103,21 @@ def remove(worktree: Worktree) -> None:
         patiently(clone.path, "branch", "--delete", "--force", worktree.branch)
 
 
+def _nested_losses(folder: Path, what: str, disposable: Sequence[str]) -> Iterator[str]:
+    yield from (f"{what} has {loss}" for loss in unsaved_files(folder, disposable))
+    if (folder / ".git").is_dir() and _has_unpushed(folder / ".git"):
+        yield f"{what} has unpushed commits"
+
+
+def _repositories_in(top: Path) -> Iterator[Path]:
+    if top.is_symlink():
+        return
+    for parent, folders, files in os.walk(top):
+        if ".git" in folders + files and try_git(Path(parent), "rev-parse", "--resolve-git-dir", ".git").ok:
+            folders.clear()
+            yield Path(parent)
+
+
 def _registration(worktree: Worktree) -> Path | None:
     for pointer in (worktree.clone.git_dir / "worktrees").glob("*/gitdir"):
         if (pointer.parent / os.fsdecode(pointer.read_bytes()).strip()).parent.resolve() == worktree.path.resolve():
@@ -118,7 +134,14 @@ def _count_beyond(git_dir: Path, tips: Sequence[str], saved: Collection[str]) ->
 
 
 def _has_unpushed(git_dir: Path) -> bool:
-    return bool(git(git_dir, "rev-list", "-1", "--all", "--not", "--remotes", env=_aimed_at(git_dir)))
+    # A submodule's HEAD is detached as a rule, and `git submodule update` moves it off whatever was committed there.
+    return bool(_count_beyond(git_dir, ["--all", *_left_detached(git_dir), "--not", "--remotes", "--not"], ()))
+
+
+def _left_detached(git_dir: Path) -> list[str]:
+    """The commits that HEAD was detached at when it was moved elsewhere."""
+    moves = git(git_dir, "reflog", "--format=%gs", "--ignore-missing", "HEAD", "--", env=_aimed_at(git_dir))
+    return _LEFT_DETACHED.findall(moves)
 
 
 def _aimed_at(git_dir: Path) -> dict[str, str]:

@@ -39,27 +39,42 @@ class Cleaned(NamedTuple):
     unread: list[str]
 
 
+class _Remotes:
+    """Each remote is asked once, even one that fails: a silent one would cost its time-out for every worktree."""
+
+    def __init__(self) -> None:
+        self._pushed: dict[str, list[str]] = {}
+        self.failures: dict[str, UnavailableError] = {}
+
+    def pushed(self, repo: Repo) -> list[str]:
+        if repo.name in self.failures:
+            raise self.failures[repo.name]
+        if repo.name not in self._pushed:
+            try:
+                self._pushed[repo.name] = leftovers.pushed_commits(Clone(repo.path))
+            except UnavailableError as error:
+                self.failures[repo.name] = error
+                raise
+        return self._pushed[repo.name]
+
+
 def cleanup(session: Session, repo: str | None = None, *, dry_run: bool = False) -> Cleaned:
     """Look at every worktree that takes have made on this machine. A dry run gives the same answer."""
     result = Cleaned([], [], [])
-    pushed: dict[str, list[str]] = {}
+    remotes = _Remotes()
     for leftover in cleanups.leftovers(session.board, machine_name(), repo=repo and session.roster.repo(repo).name):
         try:
             if not (reason := _in_use(leftover)):
                 home = session.roster.repo(leftover.repo)
-                if home.name not in pushed:
-                    pushed[home.name] = leftovers.pushed_commits(Clone(home.path))
-                reason = _clean(session, home, leftover, pushed[home.name], dry_run=dry_run)
+                reason = _clean(session, home, leftover, remotes.pushed(home), dry_run=dry_run)
         except (UnavailableError, InvalidError, OSError) as error:
             reason = f"it can't be shown to be safe: {error}"
-            if isinstance(error, UnavailableError) and leftover.repo not in pushed:
-                result.unread.append(error.message)
         judged = Judged(leftover.rows, leftover.path, leftover.branch, reason)
         if reason:
             result.kept.append(judged)
         elif leftover.made:  # a take that failed cleanly left nothing to speak of
             result.removed.append(judged)
-    return result
+    return result._replace(unread=[error.message for error in remotes.failures.values()])
 
 
 def _in_use(leftover: Leftover) -> str | None:
