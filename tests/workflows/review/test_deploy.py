@@ -1,4 +1,5 @@
 from datetime import timedelta
+from pathlib import Path
 
 import psutil
 import pytest
@@ -93,3 +94,29 @@ def test_a_deploy_from_another_machine_is_respected_until_its_deadline(world, pr
     assert "second:/api" in project.operate("deploy", "--command", "true", code=1)["message"]
     world.pass_time(3601)
     project.operate("deploy", "--command", "true")
+
+
+@pytest.mark.slow
+def test_a_deploy_that_is_refused_leaves_the_last_ones_checkout(world, project, tmp_path):
+    project.operate("deploy", "--command", f"touch built; ln -s $PWD {tmp_path}/live")
+    deploys.start_deploy(world.session().board, None, "api", project.site.tip(), [], "second:/api", timedelta(hours=1))
+    project.operate("deploy", "--command", "true", code=1)
+    assert (tmp_path / "live/built").exists()
+
+
+@pytest.mark.slow
+def test_a_deploy_whose_checkout_fails_is_recorded_as_failed(world, project):
+    (world.session().settings.home / "scratch").write_text("in the way")
+    project.operate("deploy", "--command", "true", code=75)
+    assert outcomes(world) == ["failed"]
+
+
+def test_a_token_in_a_failed_command_stays_off_the_board_and_out_of_the_log(world, github_project):
+    token = github_project.site.token
+    answer = github_project.operate("deploy", "--command", f"false {token}", code=75)
+    assert token not in str(answer) + Path(answer["deploy"]["log"]).read_text()
+
+
+def test_a_command_that_the_board_could_not_record_is_not_run(world, project):
+    assert project.operate("deploy", "--command", "false \udcff", code=2)["code"] == "bad_text"
+    assert outcomes(world) == []

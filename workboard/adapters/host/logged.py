@@ -14,20 +14,25 @@ from workboard.adapters.host.keeper import Ending, Launch
 from workboard.adapters.host.tree import Tree
 from workboard.core.durations import format_duration
 from workboard.core.errors import UnavailableError
+from workboard.core.secrets import masked
 
-_TAIL_BYTES = 6000
+_TAIL = 6000
 _GRACE = 10
 
 
 @dataclass(frozen=True)
 class LoggedShell:
-    """Each way of running gives None for success, else a few words on how the command failed."""
+    """Each way of running gives None for success, else a few words on how the command failed.
+
+    `secrets` are masked wherever a command or its output is quoted.
+    """
 
     cwd: Path
     env: Mapping[str, str]
     log: Path
     timeout: timedelta
     home: Path
+    secrets: tuple[str, ...] = ()
 
     def run_contained(self, command: str) -> str | None:
         """Nothing that the command starts outlives it, its timeout, or this process."""
@@ -39,7 +44,8 @@ class LoggedShell:
             while not (ended := running.wait(60)):
                 pass
         if ended.ending is Ending.STOPPED:
-            raise UnavailableError("stopped", f"`{command}` was stopped from outside, so its result is unknown")
+            message = f"`{masked(command, self.secrets)}` was stopped from outside, so its result is unknown"
+            raise UnavailableError("stopped", message)
         return self._failure(command, ended.code)
 
     def run_holding(self, command: str, lock: IO[str]) -> str | None:
@@ -61,15 +67,18 @@ class LoggedShell:
 
     def tail(self) -> str:
         with self.log.open("rb") as log:
-            log.seek(max(0, self.log.stat().st_size - _TAIL_BYTES))
-            return log.read(_TAIL_BYTES).decode(errors="replace").replace("\0", "").strip()
+            # More is read than is given, since a secret that was cut in two would not be recognised.
+            log.seek(max(0, self.log.stat().st_size - 2 * _TAIL))
+            text = log.read(2 * _TAIL).decode(errors="replace").replace("\0", "")
+        return masked(text, self.secrets)[-_TAIL:].strip()
 
     def _announce(self, command: str) -> None:
         self.log.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         with self.log.open("ab") as log:
-            log.write(os.fsencode(f"$ {command}\n"))
+            log.write(os.fsencode(f"$ {masked(command, self.secrets)}\n"))
 
     def _failure(self, command: str, code: int | None) -> str | None:
+        command = masked(command, self.secrets)
         if code is None:
             return f"`{command}` did not finish in {format_duration(self.timeout)}"
         return f"`{command}` exited with {code}" if code else None

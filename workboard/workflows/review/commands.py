@@ -4,13 +4,22 @@ import os
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from workboard.adapters.forge.tokens import USUAL_VARIABLES
 from workboard.adapters.host.logged import LoggedShell
 from workboard.core.roster.model import Repo
 from workboard.workflows.work.session import Session
 
+MAX_COMMAND = 100_000  # a command that fails is quoted in a note
+
 
 def scratch_folder(session: Session, repo: Repo, purpose: str) -> Path:
     return session.settings.home / "scratch" / repo.name / purpose
+
+
+def forge_tokens(session: Session) -> dict[str, str]:
+    """The variables of this process that hold a token for any forge."""
+    names = {*USUAL_VARIABLES, *(repo.review.token_env for repo in session.roster.repos.values())}
+    return {name: value.strip() for name, value in os.environ.items() if name in names}
 
 
 def shell_at(session: Session, repo: Repo, purpose: str, commit: str, timeout: timedelta) -> LoggedShell:
@@ -23,4 +32,4 @@ def shell_at(session: Session, repo: Repo, purpose: str, commit: str, timeout: t
         "WORKBOARD_CLONE": str(repo.path),
         "WORKBOARD_WORKTREE": str(folder),
     }
-    return LoggedShell(folder, os.environ | told, log, timeout, home)
+    return LoggedShell(folder, os.environ | told, log, timeout, home, tuple(forge_tokens(session).values()))

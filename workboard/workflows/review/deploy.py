@@ -8,9 +8,10 @@ from workboard.adapters.git.clone import Clone
 from workboard.adapters.git.scratch import check_out_afresh, sole_use
 from workboard.adapters.host.processes import machine_name
 from workboard.board import deploys
-from workboard.core.errors import InvalidError, RefusedError
+from workboard.core import text
+from workboard.core.errors import InvalidError, RefusedError, UnavailableError
 from workboard.core.roster.model import Repo
-from workboard.workflows.review.commands import shell_at
+from workboard.workflows.review.commands import MAX_COMMAND, shell_at
 from workboard.workflows.work import furnish
 from workboard.workflows.work.session import Session
 
@@ -51,6 +52,8 @@ def deploy(
     if not command:
         hint = f'Set deploy = "COMMAND" under [repos.{repo.name}], or add --command.'
         raise InvalidError("no_deploy", f"repository {repo.name} has no deploy command", hint)
+    for each in (command, verify):
+        text.checked("command", each or "", MAX_COMMAND)
     if dry_run:
         return _plan(session, repo, commit)
 
@@ -59,16 +62,13 @@ def deploy(
     with sole_use(clone, PURPOSE, busy) as lock:
         plan = _plan(session, repo, commit)
         shell = shell_at(session, repo, PURPOSE, plan.commit, timeout)
-        # Left in place afterwards, since a service that the command starts may run from it.
-        check_out_afresh(clone, shell.cwd, plan.commit)
-        furnish.copy_files(repo, shell.cwd)
         place = f"{machine_name()}:{repo.path}"
         number = deploys.start_deploy(
             session.board, session.actor, repo.name, plan.commit, plan.rows, place, 2 * timeout
         )
         ending, failure = Ending.INTERRUPTED, None
         try:
-            if failure := shell.run_holding(command, lock):
+            if failure := _check_out(repo, shell.cwd, plan.commit) or shell.run_holding(command, lock):
                 ending = Ending.FAILED
             elif verify and (failure := shell.run_holding(verify, lock)):
                 ending = Ending.VERIFY_FAILED
@@ -80,6 +80,16 @@ def deploy(
             detail = f"{failure or ('Verified' if verified else 'Not verified')}. Log: {shell.log}"
             deploys.finish_deploy(session.board, session.actor, number, ending, detail)
     return plan._replace(outcome=ending, verified=verified, failure=failure, log=shell.log)
+
+
+def _check_out(repo: Repo, folder: Path, commit: str) -> str | None:
+    """Says why it failed, if it did. A running service may use the folder, so replacing it is part of the deploy."""
+    try:
+        check_out_afresh(Clone(repo.path), folder, commit)
+        furnish.copy_files(repo, folder)
+    except (UnavailableError, OSError) as error:
+        return f"its checkout could not be made: {error}"
+    return None
 
 
 def _repository(session: Session, name: str | None) -> Repo:

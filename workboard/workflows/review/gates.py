@@ -5,13 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from workboard.adapters.forge.tokens import USUAL_VARIABLES
 from workboard.adapters.git.clone import Clone
 from workboard.adapters.git.scratch import check_out_afresh
 from workboard.core.path_patterns import selected
 from workboard.core.roster.model import Repo
 from workboard.core.roster.review import BatchGate
-from workboard.workflows.review.commands import shell_at
+from workboard.workflows.review.commands import forge_tokens, shell_at
 from workboard.workflows.work import furnish
 from workboard.workflows.work.session import Session
 
@@ -46,7 +45,7 @@ class GateRunner:
         self.runs += 1
         shell = shell_at(self.session, self.repo, PURPOSE, commit, self.repo.review.gate_timeout)
         # A gate runs the change's own code, and the end of its log goes on the board.
-        tokens = {*USUAL_VARIABLES, *(repo.review.token_env for repo in self.session.roster.repos.values())}
+        tokens = forge_tokens(self.session)
         shell = replace(shell, env={name: value for name, value in shell.env.items() if name not in tokens})
         # Afresh each time: what one run built must not make the next one pass.
         check_out_afresh(Clone(self.repo.path), shell.cwd, commit)

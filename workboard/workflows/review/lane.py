@@ -10,11 +10,12 @@ from workboard.adapters.git.clone import Clone
 from workboard.adapters.git.scratch import discard, sole_use
 from workboard.board import reviews
 from workboard.board.reviews import Change
+from workboard.core import text
 from workboard.core.errors import RefusedError
 from workboard.core.forge import ItemState
 from workboard.core.roster.model import Repo
 from workboard.core.roster.review import BatchGate
-from workboard.workflows.review.commands import scratch_folder
+from workboard.workflows.review.commands import MAX_COMMAND, scratch_folder
 from workboard.workflows.review.gates import PURPOSE, GateRunner, Red, selects
 from workboard.workflows.review.merge import Fate, Outcome, land
 from workboard.workflows.review.readiness import Readiness, assess, reassess, trial_join
@@ -37,7 +38,7 @@ class Batch:
 
     def __init__(self, session: Session, commands: Sequence[str] = ()) -> None:
         self._session = session
-        self._gates = tuple(map(BatchGate, commands))
+        self._gates = tuple(BatchGate(text.checked("gate", command, MAX_COMMAND)) for command in commands)
         self._runners: list[GateRunner] = []
 
     @property
