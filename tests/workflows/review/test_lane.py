@@ -103,7 +103,7 @@ def test_a_change_whose_head_moves_during_the_gate_is_left_and_the_rest_retested
     moved, dependent = project.approved({"needed": "x\n"}), project.approved({"needs": "x\n"})
     push = f"cd {project.worktrees[moved]}; git commit -qm more --allow-empty; git push -q origin HEAD"
     gate = f"({once(tmp_path / 'pushed', push)}); [ -e needed -o ! -e needs ]"
-    assert codes(project.operate("merge", "--batch", "--gate", gate, code=1)) == {
+    assert codes(project.operate("merge", "--batch", "--gate", gate, code=75)) == {
         moved: ["head_moved"],
         dependent: ["gate_failed"],
     }
@@ -115,14 +115,14 @@ def test_a_base_that_moves_during_the_gate_is_tested_again(project, tmp_path):
     row = project.approved({"a": "a\n"})
     project.site.push("next", {"b": "b\n"})
     gate = once(tmp_path / "moved", f"git -C {project.site.desk} push -q origin HEAD:main") + "; ! [ -e a -a -e b ]"
-    assert codes(project.operate("merge", "--batch", "--gate", gate, code=1)) == {row: ["gate_failed"]}
+    assert codes(project.operate("merge", "--batch", "--gate", gate, code=75)) == {row: ["gate_failed"]}
 
 
 @pytest.mark.slow
 def test_a_gate_that_overruns_is_red(project):
     project.configure(gate_timeout="15s")
     row = project.approved(BAD)
-    project.operate("merge", "--batch", "--gate", "[ ! -e bad ] || sleep 600", code=1)
+    project.operate("merge", "--batch", "--gate", "[ ! -e bad ] || sleep 600", code=75)
     assert "did not finish in 15s" in project.notes(row)
 
 
@@ -149,6 +149,14 @@ def test_one_lane_runs_at_a_time_and_a_killed_one_loses_nothing(world, project, 
 @pytest.mark.slow
 def test_a_gate_is_not_given_the_forges_token(github_project):
     row = github_project.approved(BAD)
-    github_project.operate("merge", "--batch", "--gate", "env | grep -e _FORGE_ -e D_COMMIT; test ! -e bad", code=1)
+    github_project.operate("merge", "--batch", "--gate", "env | grep -e _FORGE_ -e D_COMMIT; test ! -e bad", code=75)
     assert "WORKBOARD_COMMIT=" in github_project.notes(row)
     assert github_project.site.token not in github_project.notes(row)
+
+
+@pytest.mark.slow
+def test_secrets_that_a_gate_finds_by_itself_stay_off_the_board(github_project, tmp_path):
+    row, token = github_project.approved(BAD), github_project.site.token
+    (tmp_path / "found").write_text(f"TOKEN={token}\norigin https://me:s3cret@example.invalid/api\n")
+    github_project.operate("merge", "--batch", "--gate", f"cat {tmp_path}/found; test ! -e bad", code=75)
+    assert "TOKEN=***\norigin https://***@example.invalid/api" in github_project.notes(row)

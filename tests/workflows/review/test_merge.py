@@ -139,3 +139,31 @@ def test_a_row_that_was_released_again_is_not_closed_on_what_was_read_before(wor
     plain_project.release()
     with pytest.raises(RefusedError, match="changed just now"):
         close()
+
+
+@pytest.mark.slow
+def test_rows_that_conflict_with_each_other_are_refused_before_any_is_merged(plain_project):
+    rows = [plain_project.approved({"README": text}) for text in ("one\n", "two\n")]
+    base = plain_project.site.tip()
+    for flags in (["--dry-run"], []):
+        assert plain_project.operate("merge", *rows, *flags, code=1)["code"] == "conflict"
+    assert plain_project.site.tip() == base
+
+
+@pytest.mark.slow
+def test_a_merge_that_is_stopped_part_way_goes_no_further_and_is_no_refusal(github_project):
+    project, site = github_project, github_project.site
+    rows = [project.approved() for _ in range(3)]
+    on_merge(site, lambda request: error(405, "Protected") if "/pulls/2/" in request.path else None)
+    assert project.operate("merge", *rows, code=75)["code"] == "not_mergeable"
+    assert [project.state(row) for row in rows] == ["done", "in_review", "in_review"]
+
+
+@pytest.mark.slow
+def test_a_squash_that_would_change_nothing_is_not_pushed(plain_project):
+    plain_project.configure(merge_method="squash", approvals=0)
+    row, base = plain_project.start({"README": "mine\n"}), plain_project.site.tip()
+    commit(plain_project.worktrees[row], {"README": "first\n"})
+    plain_project.release()
+    assert plain_project.operate("merge", row, code=1)["code"] == "not_mergeable"
+    assert plain_project.site.tip() == base

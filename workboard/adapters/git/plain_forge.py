@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from workboard.adapters.git.changes import obtain
+from workboard.adapters.git.changes import changed_paths, obtain
 from workboard.adapters.git.clone import REMOTE, Clone
 from workboard.adapters.git.command import REMOTE_TIMEOUT, try_git
 from workboard.adapters.git.joining import join, signs_commits
@@ -50,6 +50,9 @@ class PlainForge(Forge):
             joined = join(self.clone.path, onto, pull.head, method, message, sign=signs_commits(self.clone.path))
             if joined is None:
                 raise RefusedError("not_mergeable", f"{pull.name} conflicts with {pull.base}")
+            # Nothing in the base would ever show such a commit to be this change, so it could not be confirmed.
+            if not self.clone.contains(joined, pull.head) and not changed_paths(self.clone, onto, joined):
+                raise RefusedError("not_mergeable", f"{pull.name} changes nothing in {pull.base}")
             if self._push(pull, onto, joined):
                 return
         raise UnavailableError("base_busy", f"{pull.base} moved during each of {_RACES} tries to merge", "Try again.")

@@ -6,7 +6,7 @@ import typer
 from workboard.cli import options
 from workboard.cli.frame import commands, session
 from workboard.cli.output import Shown, Styled, reply, say
-from workboard.core.errors import InvalidError, RefusedError, WorkboardError
+from workboard.core.errors import InvalidError, RefusedError, UnconfirmedError, WorkboardError
 from workboard.core.leases import name_rows
 from workboard.workflows.review import merge as workflow
 from workboard.workflows.review.lane import Batch
@@ -42,6 +42,9 @@ def merge(
         _require_success(outcomes, batch=batch)
     except WorkboardError as error:
         error.details |= {"changes": outcomes, "gate_runs": lanes.gate_runs}
+        if isinstance(error, RefusedError) and any(each.outcome in (Fate.MERGED, Fate.RETURNED) for each in outcomes):
+            # A refusal promises that nothing changed.
+            raise UnconfirmedError(error.code, error.message, error.hint, **error.details) from None
         raise
     summary = [f"gate runs: {lanes.gate_runs}" if outcomes else "nothing is in review"] if batch else []
     reply({"changes": outcomes, "gate_runs": lanes.gate_runs}, *summary)

@@ -11,7 +11,7 @@ from workboard.core.approvals import Obstacle
 from workboard.core.errors import RefusedError, UnavailableError, UnconfirmedError
 from workboard.core.forge import ItemState, Pull
 from workboard.core.rows import State
-from workboard.workflows.review.readiness import Readiness, assess, reassess
+from workboard.workflows.review.readiness import Readiness, assess, reassess, trial_join
 from workboard.workflows.review.submissions import Submission, finish
 from workboard.workflows.work.session import Session
 
@@ -50,13 +50,31 @@ class Outcome:
 def merge(session: Session, ids: Sequence[int], *, dry_run: bool = False) -> Iterator[Outcome]:
     """Merge these rows' changes in the order given. None is merged unless all of them are ready to begin with."""
     named = {change.rows: change for row in ids for change in reviews.changes(session.board, [row])}
-    judged = [assess(session, change) for change in named.values()]
+    judged = list(_joined_in_turn([assess(session, change) for change in named.values()]))
     if dry_run or not all(readiness.cleared for readiness in judged):
         yield from map(Outcome.of, judged)
         return
-    for readiness in judged:
+    for place, readiness in enumerate(judged):
         assert readiness.cleared
-        yield land(session, readiness if len(judged) == 1 else reassess(session, readiness.cleared))
+        yield (outcome := land(session, reassess(session, readiness.cleared) if place else readiness))
+        if outcome.obstacles:  # the later ones may need it
+            why = f"it comes after {readiness.change.name}, which was stopped"
+            yield from (Outcome.of(later).stopped("not_tried", why) for later in judged[place + 1 :])
+            return
+
+
+def _joined_in_turn(judged: Sequence[Readiness]) -> Iterator[Readiness]:
+    """Changes that each fit the base may still conflict with one another, which is best known before any is merged."""
+    tips: dict[str, str] = {}
+    for readiness in judged:
+        submission = readiness.cleared
+        if not submission or submission.pull.state is not ItemState.OPEN or len(judged) == 1:
+            yield readiness
+        elif tip := trial_join(submission, tips.get(submission.repo.name, submission.base)):
+            tips[submission.repo.name] = tip
+            yield readiness
+        else:
+            yield replace(readiness, obstacles=(Obstacle("conflict", "it conflicts with a change named before it"),))
 
 
 def land(session: Session, readiness: Readiness) -> Outcome:
