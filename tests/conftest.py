@@ -20,6 +20,11 @@ grant select on workboard_private.skew to public;
 create or replace function workboard_private.wall_clock() returns timestamptz language sql security definer
 as $$ select clock_timestamp() + ahead from workboard_private.skew $$;
 """
+# A dashboard's privileges under a fixed name, for `set role`.
+READER = """
+do $$ begin create role workboard_reader; exception when duplicate_object or unique_violation then null; end $$;
+select workboard_private.grant_login('workboard_reader', 'dashboard');
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -55,6 +60,7 @@ def _template(postgres):
         schema.upgrade(url)
         with psycopg.connect(url, autocommit=True) as connection:
             connection.execute(MOVABLE_CLOCK)
+            connection.execute(READER)
             name = connection.info.dbname
         with psycopg.connect(postgres, autocommit=True) as admin:  # a pooler would keep it open, and so uncopyable
             admin.execute(f"alter database {name} allow_connections false")

@@ -60,6 +60,7 @@ declare
   result jsonb;
   refusal text;
 begin
+  perform require_login_may(routine);
   if actor is not null and not exists (select from seats where name = actor and active) then
     perform reject('unknown_seat', format('the board does not know seat %s', actor),
                    'If it is in the roster, run: workboard roster sync');
