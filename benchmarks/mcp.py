@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import Figure, fresh_board, medians, ratio
+from benchmarks.harness import Figure, fresh_board, medians
 from tests.support.mcp_wire import Wire
 
 _ROSTER = '[seats]\noperator = { vendor = "human" }\n'
@@ -33,4 +33,6 @@ def run() -> Iterator[Figure]:
                 after={"take": release, "work-task take": release},
             )
         for verb, name in (("show", "show"), ("take", "take without a worktree")):
-            yield ratio(f"MCP {name} / the command", seconds[verb], seconds[f"work-task {verb}"], at_most=1 / 20)
+            tool, command = seconds[verb], seconds[f"work-task {verb}"]
+            note = f"{tool * 1000:.1f} ms against {command * 1000:.1f} ms"
+            yield Figure(f"{name}, the command / MCP", command / tool, "x", at_least=20, note=note)
