@@ -1,9 +1,11 @@
+import shutil
 import signal
 import subprocess
 
-from tests.support.jobs import DETACH, SLEEP, is_gone, shell_tree, sleepers
+from tests.support.jobs import DETACH, SLEEP, is_gone, name_of, shell_tree, sleepers
 from tests.support.world import wait_for
 from workboard.adapters.host.tree import Tree, send
+from workboard.board.location import cluster_folder
 
 
 def test_a_child_that_detached_is_found_by_someone_who_never_saw_its_parent():
@@ -44,3 +46,19 @@ def test_a_frozen_process_gets_to_act_on_the_request_to_end():
         send(tree.processes(), signal.SIGSTOP)
         assert tree.end(grace=60)
         assert root.wait() == 7
+
+
+def test_only_the_boards_own_postgres_is_spared(tmp_path):
+    boards, agents = cluster_folder(tmp_path), tmp_path / "worktrees/api/1/data"
+    for folder in (boards, agents):
+        folder.mkdir(parents=True)
+        (folder / "postgres").symlink_to(shutil.which("sleep"))
+    script = f"cd {boards}; ./postgres 300 & cd {agents}; ./postgres 300 & wait"
+    with shell_tree(script, tmp_path) as (tree, _):
+
+        def servers():
+            return {each.cwd(): each for each in Tree(tree.mark).processes() if name_of(each) == "postgres"}
+
+        wait_for(lambda: len(servers()) == 2)
+        assert tree.end()
+        assert list(servers()) == [str(boards)]

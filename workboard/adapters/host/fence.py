@@ -62,10 +62,8 @@ class Fenced:
         return self._exit
 
     def _conclude(self, news: Any) -> Exit:
-        if news:
-            ended = Exit(Ending(news[0]), *news[1:])
-        else:  # the keeper was killed or frozen, so its job falls to this process
-            ended = Exit(Ending.STOPPED, None, self.tree.end())
+        # Without news the keeper was killed or frozen, so its job falls to this process.
+        ended = Exit(Ending(news[0]), *news[1:]) if news else Exit(Ending.STOPPED, None, self.tree.end())
         self._dismiss()
         return ended
 

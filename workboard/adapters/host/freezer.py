@@ -1,5 +1,6 @@
 """Stopping a job's processes and continuing them."""
 
+import re
 import signal
 from contextlib import suppress
 from pathlib import PurePath
@@ -9,7 +10,7 @@ import psutil
 from workboard.adapters.host.tree import Tree, is_postgres, send, until
 
 _VERIFY_SECONDS = 2
-_TERMINALS = ("tmux", "screen", "SCREEN")
+_TERMINAL = re.compile(r"(tmux|screen|SCREEN)($|: |-[0-9])")  # as in "tmux: server" and "screen-4.9"
 _OWN_COMMANDS = ("workboard", "work-task")
 
 
@@ -58,7 +59,7 @@ def running(tree: Tree) -> list[psutil.Process]:
 def _must_run(process: psutil.Process) -> bool:
     parent = process.parent()
     # tmux continues a pane's own process as soon as it stops.
-    if any(each and each.name().startswith(_TERMINALS) for each in (process, parent)):
+    if any(each and _TERMINAL.match(each.name()) for each in (process, parent)):
         return True
     return is_postgres(process) or _is_own_command(process.cmdline())
 

@@ -22,7 +22,7 @@ _STRANGERS_KEPT = 5.0
 class Tree:
     """Start the command with `environment` added to its own, then `adopt` its pid.
 
-    Any command may start the board's Postgres, whose data lies under `home`, or the seats' tmux server, which
+    Any command may start the board's Postgres, whose data lies in `home`/postgres, or the seats' tmux server, which
     workboard starts without the mark. No job owns those.
     """
 
@@ -30,7 +30,8 @@ class Tree:
         self.mark = mark or os.urandom(8).hex()
         # The mark is in the name, so that a job inside a job belongs to both.
         self._variable = f"WORKBOARD_JOB_{self.mark}"
-        self._home = home.resolve() if home else None
+        # Not all of `home`: worktrees lie there too, and a Postgres that an agent's tests start is the agent's.
+        self._server_folder = (home / "postgres").resolve() if home else None
         self._members: dict[int, psutil.Process] = {}
         self._reaper: tuple[int, float] | None = None
         self._strangers: set[int] = set()
@@ -118,8 +119,9 @@ class Tree:
         return process.ppid() == reaper and process.create_time() >= since
 
     def _is_board_server(self, process: psutil.Process) -> bool:
+        folder = self._server_folder
         try:
-            return bool(self._home and is_postgres(process) and Path(process.cwd()).is_relative_to(self._home))
+            return bool(folder and is_postgres(process) and Path(process.cwd()).is_relative_to(folder))
         except psutil.Error:
             return False
 
@@ -142,7 +144,7 @@ def has_ended(process: psutil.Process) -> bool:
 
 
 def is_postgres(process: psutil.Process) -> bool:
-    return process.name().startswith(("postgres", "postmaster"))
+    return process.name() in ("postgres", "postmaster")
 
 
 def resident_bytes(processes: Iterable[psutil.Process]) -> int:
