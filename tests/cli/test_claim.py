@@ -94,6 +94,16 @@ def test_prune_deletes_only_what_has_expired(claim, remote):
     assert sorted(left["state"] for left in claim("ls").json["claims"]) == ["implausible", "live", "live", "unreadable"]
 
 
+def test_prune_goes_by_a_counts_ref_and_not_by_the_key_that_it_gives(claim, remote):
+    remote.plant(f"refs/workboard/claims-attempts/{key_digest(KEY)}", json.dumps({"key": "", "at": 1}))
+    assert (claim("prune").code, remote.refs()) == (0, [])
+
+
+@pytest.mark.parametrize("command", [["ls"], ["prune"], ["show", KEY], ["release", KEY]])
+def test_skew_is_bounded_for_commands_that_make_no_claim(claim, command):
+    assert claim(*command, "--skew", "9999999d").json["code"] == "bad_timing"
+
+
 def test_unreadable_claim_can_be_deleted_by_its_ref(claim, remote):
     commit = plant(remote, KEY)
     (listed,) = claim("ls").json["claims"]

@@ -26,12 +26,16 @@ class Timing:
     ttl: timedelta
     skew: timedelta
 
+    def __post_init__(self) -> None:
+        if not timedelta(0) <= self.skew <= MAX_SKEW:
+            message = f"the skew must be from 0s to 1h, not {format_duration(self.skew)}"
+            raise InvalidError("bad_timing", message, "Set --skew.")
+
     def checked(self) -> Self:
+        """For making claims. Looking at them takes only the skew."""
         ttl, skew = format_duration(self.ttl), format_duration(self.skew)
         if not MIN_TTL <= self.ttl <= MAX_TTL:
             raise InvalidError("bad_timing", f"the ttl must be from 30s to 24h, not {ttl}", "Set --ttl.")
-        if not timedelta(0) <= self.skew <= MAX_SKEW:
-            raise InvalidError("bad_timing", f"the skew must be from 0s to 1h, not {skew}", "Set --skew.")
         if self.ttl <= 2 * self.skew:
             raise InvalidError(
                 "bad_timing",

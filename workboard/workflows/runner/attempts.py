@@ -38,16 +38,18 @@ class Attempts:
             return moved.found
 
     def forget(self, key: str, count: Stored) -> None:
-        with suppress(RefMovedError):
-            self.remote.delete(self._prefix + key_digest(key), expected=count.commit)
+        self._delete(key_digest(key), count)
 
     def prune(self) -> None:
         """Forget old counts, most of which are of issues that a person has closed since."""
-        for count in self.all().values():
-            record = json_object(count.message)
-            key, at = record.get("key"), record.get("at")
-            if isinstance(key, str) and isinstance(at, int) and at < (time.time() - KEPT.total_seconds()) * 1000:
-                self.forget(key, count)
+        for digest, count in self.all().items():
+            at = json_object(count.message).get("at")
+            if isinstance(at, int) and at < (time.time() - KEPT.total_seconds()) * 1000:
+                self._delete(digest, count)
+
+    def _delete(self, digest: str, count: Stored) -> None:
+        with suppress(RefMovedError):
+            self.remote.delete(self._prefix + digest, expected=count.commit)
 
     @property
     def _prefix(self) -> str:
