@@ -40,3 +40,9 @@ def test_otlp_receiver_gets_the_counters_that_health_shows(rows, receiver):
     assert all(metric.sum.is_monotonic for metric in metrics)
     assert (sent["won"], sent["completed"], sent["failed"], sent["lost"]) == (2, 1, 1, 0)
     assert sent == rows.world.workboard("health", "--json").json["counters"]
+
+
+def test_setting_that_the_exporter_rejects_refuses_to_start(rows, receiver):
+    rows.env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver[0], "OTEL_METRIC_EXPORT_INTERVAL": "0"}
+    result = rows.run("true")
+    assert (result.code, result.json["code"]) == (2, "bad_telemetry")

@@ -9,6 +9,8 @@ from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import SERVICE_INSTANCE_ID, SERVICE_NAME, Resource
 
+from workboard.core.errors import InvalidError
+
 # The last export happens on the way out, and a dead receiver must not hold that up for long.
 _TIMEOUT = 3
 
@@ -17,12 +19,12 @@ _TIMEOUT = 3
 def exporting(instance: str, attributes: Mapping[str, str]) -> Iterator[Callable[[str, int], None]]:
     """Yields `add(name, amount)`. Everything added is sent by the time the block ends."""
     service = os.environ.get("OTEL_SERVICE_NAME") or "workboard"
-    exporter = OTLPMetricExporter(timeout=None if os.environ.get("OTEL_EXPORTER_OTLP_TIMEOUT") else _TIMEOUT)
-    provider = MeterProvider(
-        [PeriodicExportingMetricReader(exporter)],
-        Resource.create({SERVICE_NAME: service, SERVICE_INSTANCE_ID: instance}),
-        shutdown_on_exit=False,
-    )
+    try:
+        exporter = OTLPMetricExporter(timeout=None if os.environ.get("OTEL_EXPORTER_OTLP_TIMEOUT") else _TIMEOUT)
+        resource = Resource.create({SERVICE_NAME: service, SERVICE_INSTANCE_ID: instance})
+        provider = MeterProvider([PeriodicExportingMetricReader(exporter)], resource, shutdown_on_exit=False)
+    except ValueError as error:
+        raise InvalidError("bad_telemetry", f"can't export counters: {error}", "Mend the OTEL_* variables.") from None
     meter = provider.get_meter("workboard")
     try:
         yield lambda name, amount: meter.create_counter(name).add(amount, attributes)
