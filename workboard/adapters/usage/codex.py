@@ -93,5 +93,5 @@ def _sample(record: dict[str, Any]) -> Sample | None:
 def _window(limit: dict[str, Any], at: datetime) -> Window:
     resets_at = limit.get("resets_at")
     if resets_at is None and limit.get("resets_in_seconds") is not None:  # as early releases wrote it
-        resets_at = at.timestamp() + limit["resets_in_seconds"]
+        resets_at = at.timestamp() + fields.number("resets_in_seconds", limit["resets_in_seconds"], fields.MAX_EPOCH)
     return fields.window(limit.get("window_minutes"), limit["used_percent"], resets_at)

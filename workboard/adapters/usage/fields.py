@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from workboard.core.quota import Window
 
 _MAX_MINUTES = 366 * 24 * 60
-_MAX_EPOCH = 10**10
+MAX_EPOCH = 10**10
 # A vendor that allows overage reports more than 100.
 _MAX_PERCENT = 10_000
 
@@ -18,12 +18,12 @@ def number(name: str, value: object, most: float) -> float:
 
 def moment(name: str, value: object) -> datetime:
     if not isinstance(value, str):
-        return datetime.fromtimestamp(number(f"{name}, in seconds since 1970,", value, _MAX_EPOCH), UTC)
+        return datetime.fromtimestamp(number(f"{name}, in seconds since 1970,", value, MAX_EPOCH), UTC)
     try:
         parsed = datetime.fromisoformat(value)
     except ValueError:
         parsed = None
-    if parsed is None or parsed.tzinfo is None or not 0 <= parsed.timestamp() <= _MAX_EPOCH:
+    if parsed is None or parsed.tzinfo is None or not 0 <= parsed.timestamp() <= MAX_EPOCH:
         raise ValueError(f"{name} must be a time with a zone, like 2030-01-31T09:00:00Z, not {value!r:.40}")
     return parsed.astimezone(UTC)
 
