@@ -30,7 +30,7 @@ def test_headless_agent_finishes_a_row(calm_world, vendor):
         rig.model.on(
             "If your shell can't find work-task, it is (.+)",
             "echo hello > greeting && git add greeting && git commit -qm Greet && git push -qu origin HEAD",
-            r"\1 release --to in_review",
+            r"\1 note $WORKBOARD_ITEMS Pushed && work-task release --to in_review",
         )
         done = rig.run("workboard", "run", "--once", "--as", "headless", "--json", "--", *shlex.split(command))
 
