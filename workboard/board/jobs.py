@@ -9,6 +9,8 @@ def log_event(board: Board, kind: str, seat: str | None, data: Mapping[str, obje
     board.call("job_event", None, {"kind": kind, "seat": seat, "data": data})
 
 
-def lease_was_lost(board: Board, seat: str, fence: int | None, launched_at: float, frozen_at: float) -> bool:
-    args = {"seat": seat, "fence": fence, "launched_at": launched_at, "frozen_at": frozen_at}
+def lease_was_lost(
+    board: Board, seat: str, fence: int | None, unit: str | None, launched_at: float, frozen_at: float
+) -> bool:
+    args = {"seat": seat, "fence": fence, "unit": unit, "launched_at": launched_at, "frozen_at": frozen_at}
     return bool(board.read("job_lease", None, args)["lost"])

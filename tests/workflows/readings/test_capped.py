@@ -106,6 +106,15 @@ def test_a_signal_is_passed_on(home, name):
     assert finish(launcher).code == 42
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux signals a child when its parent dies")
+def test_the_command_dies_with_a_launcher_that_gets_sigkill(home):
+    with start(f"exec {SLEEP}", env=os.environ | {"WORKBOARD_UNIT": "docs"}) as launcher:
+        (job,) = wait_for(lambda: jobs.launched(home))
+        launcher.kill()
+    assert job.unit == "docs"
+    assert wait_for(lambda: is_gone(job.pid))
+
+
 def test_a_frozen_job_can_still_be_told_to_end(home):
     launcher = start("echo $$; kill -STOP $$")
     job = psutil.Process(int(launcher.stdout.readline()))

@@ -1,5 +1,6 @@
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 from contextlib import ExitStack
@@ -278,3 +279,24 @@ def test_a_runners_agent_is_frozen_while_the_runner_goes_on_renewing(world, pres
         finally:
             runner.terminate()
             finish(runner)
+
+
+def test_a_program_whose_name_only_begins_like_a_spared_one_is_frozen(world, governor, launch, tmp_path):
+    names = {"screenshots", "postgrest"}
+    for name in names:
+        (tmp_path / name).symlink_to(shutil.which("sleep"))
+    launch(" & ".join([*(f"{tmp_path / name} 300" for name in names), SLEEP, "wait"]))
+    (tree,) = [each.tree(world.home) for each in jobs.launched(world.home)]
+    wait_for(lambda: names <= {name_of(process) for process in tree.processes()})
+    governor.step(CRITICAL, 0)
+    assert all(map(is_stopped, tree.processes()))
+
+
+def test_a_job_goes_by_its_own_units_lease_when_the_seat_has_several(world, governor, launch):
+    for unit, term in (("short", "1h"), ("long", "9h"), ("last", "1h")):
+        world.ok("take", world.add(), "--unit", unit, "--for", term, seat="a")
+    lost, kept = launch(seat="a", unit="short"), launch(seat="a", unit="long")
+    governor.step(CRITICAL, 0)
+    world.pass_time(3 * 3600)
+    calm_for_a_minute(governor)
+    assert (is_gone(lost.pid), is_gone(kept.pid), is_stopped(kept)) == (True, False, False)

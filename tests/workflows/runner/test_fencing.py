@@ -13,6 +13,9 @@ from tests.support.islands import open_hub
 from tests.support.strays import Strays
 from tests.support.world import BIN, finish, wait_for
 from workboard.adapters.host import jobs
+from workboard.core.pressure import Level, Pressure
+from workboard.workflows.readings.governor import Governor, Outcome
+from workboard.workflows.work.session import Session
 
 SHORTEST = ("--ttl", "30s", "--skew", "1s")
 
@@ -41,11 +44,21 @@ def test_stopped_runner_kills_its_agent_and_frees_the_item_at_no_cost(backlog, s
     assert backlog.outcomes(backlog.finish, "--max-attempts", "1") == ["completed"]
 
 
-def test_agent_dies_with_a_runner_that_gets_sigkill(backlog, strays):
-    backlog.add()
-    with working(backlog, strays) as runner:
+def test_agent_dies_with_a_runner_that_gets_sigkill(rows, strays):
+    rows.add()
+    with working(rows, strays) as runner:
         runner.kill()
         assert wait_for(lambda: not strays.living)
+
+
+def test_agent_under_a_git_ref_claim_is_thawed_though_no_board_can_be_reached(issues, strays):
+    issues.add()
+    settings = issues.world.session().settings._replace(url=issues.env["WORKBOARD_URL"])
+    with working(issues, strays), Session(settings) as session:
+        wait_for(lambda: jobs.launched(issues.world.home))
+        governor = Governor(session)
+        governor.step(Pressure(Level.CRITICAL, "short"), 0)
+        assert [action.outcome for action in governor.thaw_all(unchecked=False)] == [Outcome.THAWED]
 
 
 @pytest.mark.slow

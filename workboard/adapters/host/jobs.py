@@ -17,7 +17,7 @@ from workboard.core.files import write_whole
 
 @dataclass(frozen=True)
 class Job:
-    """`seat` and `fence` name the lease that the job works under, if it has one. `reaper` inherits its orphans."""
+    """`seat`, with `fence` or `unit`, names the lease that the job works under. `reaper` inherits its orphans."""
 
     id: str
     command: str
@@ -26,6 +26,7 @@ class Job:
     launched_at: float
     seat: str | None = None
     fence: int | None = None
+    unit: str | None = None
     reaper: int | None = None
 
     def tree(self, home: Path) -> Tree:
@@ -51,11 +52,12 @@ def governed(
     *,
     seat: str | None = None,
     fence: int | None = None,
+    unit: str | None = None,
     reaper: int | None = None,
 ) -> Iterator[Job]:
     """Put a process that has just started, and its tree, under the governor until the block ends."""
     tree.adopt(pid)
-    job = Job(tree.mark, command[:200], pid, reference(pid), time.time(), seat, fence, reaper)
+    job = Job(tree.mark, command[:200], pid, reference(pid), time.time(), seat, fence, unit, reaper)
     write_whole(_path(home, job.id), json.dumps(asdict(job)))
     try:
         yield job

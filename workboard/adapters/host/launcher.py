@@ -19,7 +19,7 @@ import psutil
 
 from workboard.adapters.host import jobs
 from workboard.adapters.host.caps import Cap, Method, capped
-from workboard.adapters.host.orphans import adopt_orphans
+from workboard.adapters.host.orphans import adopt_orphans, die_with_parent
 from workboard.adapters.host.tree import Tree, send
 from workboard.core.errors import InvalidError
 
@@ -51,6 +51,7 @@ def run_capped(
     *,
     method: Method | None = None,
     seat: str | None = None,
+    unit: str | None = None,
     stdout: int | None = None,
     on_start: Callable[[Method], None] = lambda method: None,
 ) -> Ending:
@@ -62,7 +63,7 @@ def run_capped(
         child = _Child(argv, tree, cap, usual_mask, stdout)
         try:
             tree.adopt_children(os.getpid(), since=psutil.Process(child.pid).create_time())
-            with jobs.governed(home, tree, child.pid, shlex.join(argv), seat=seat, reaper=os.getpid()):
+            with jobs.governed(home, tree, child.pid, shlex.join(argv), seat=seat, unit=unit, reaper=os.getpid()):
                 passed = _supervise(child, tree, cap)
                 leftovers = 0 if passed else len(tree.processes())
                 tree.end(grace=0 if passed else _GRACE)
@@ -81,6 +82,7 @@ class _Child:
     def __init__(self, argv: Sequence[str], tree: Tree, cap: Cap, mask: Iterable[int], stdout: int | None) -> None:
         def prepare() -> None:
             cap.enter()
+            die_with_parent()  # SIGKILL is the one signal that the launcher can't pass on
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
         env = os.environ | tree.environment

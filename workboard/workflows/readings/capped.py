@@ -1,5 +1,6 @@
 """`host run`: a heavy job, started only on a calm machine and held to a memory cap."""
 
+import os
 import shlex
 from collections.abc import Callable, Sequence
 
@@ -30,7 +31,8 @@ def run(
         raise InvalidError("bad_size", message, "Give the unit, as in 512M.")
     host.require_calm(session)
     home, seat = session.settings.home, session.actor if host.roster(session) else None
-    ending = run_capped(argv, limit, home, method=method, seat=seat, stdout=stdout, on_start=on_start)
+    unit = inert(os.environ.get("WORKBOARD_UNIT", "")) or None
+    ending = run_capped(argv, limit, home, method=method, seat=seat, unit=unit, stdout=stdout, on_start=on_start)
     if ending.capped:
         data = {
             "job": ending.job,

@@ -116,7 +116,9 @@ class Governor:
                 continue
             if job.seat and not silence:
                 try:
-                    lost = lease_was_lost(self._session.board, job.seat, job.fence, job.launched_at, record.since)
+                    lost = lease_was_lost(
+                        self._session.board, job.seat, job.fence, job.unit, job.launched_at, record.since
+                    )
                 except WorkboardError as error:
                     silence = None if error.code == "no_board" else error.message
             if lost:

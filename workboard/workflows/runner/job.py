@@ -99,8 +99,10 @@ class Job:
         assignment = crew.provider.assign([kept.claim for kept in self._started], place)
         with Fenced(self._launch(assignment)) as agent:
             crew.journal.say(f"{', '.join(_keys(self._started))} started in {assignment.folder}; log {self._log}")
+            # A git-ref claim is no lease: naming the seat would have the governor ask a board before it thaws.
+            seat = crew.seat if assignment.fence else None
             with governed(
-                crew.home, agent.tree, agent.pid, shlex.join(crew.command), seat=crew.seat, fence=assignment.fence
+                crew.home, agent.tree, agent.pid, shlex.join(crew.command), seat=seat, fence=assignment.fence
             ):
                 failure = self._supervise(agent)
                 self._exit = agent.kill()

@@ -1,5 +1,6 @@
 -- Whether a frozen job has lost the lease that it worked under. Unless the job names a fence, that is the last lease
--- its seat held between the launch and the freeze. One that the seat had released before the freeze was not lost.
+-- its seat held between the launch and the freeze, for the job's unit if it has one. One that the seat had released
+-- before the freeze was not lost.
 create or replace function read_job_lease(actor text, args jsonb) returns jsonb language plpgsql stable as $$
 declare
   frozen_at timestamptz := to_timestamp((args ->> 'frozen_at')::double precision);
@@ -7,7 +8,7 @@ declare
   lease leases;
 begin
   select * into lease from leases
-  where seat = args ->> 'seat'
+  where seat = args ->> 'seat' and unit = coalesce(args ->> 'unit', unit)
     and coalesce(fence = (args ->> 'fence')::bigint,
                  granted_at <= frozen_at and coalesce(ended_at, expires_at) > launched_at)
   order by fence desc limit 1;
