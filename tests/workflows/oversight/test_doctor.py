@@ -49,6 +49,7 @@ def test_a_healthy_board_passes_and_nothing_changes(world):
     assert state() == before
 
 
+@pytest.mark.slow
 def test_from_nothing_to_a_private_server_that_doctor_never_starts(tmp_path, monkeypatch):
     home = Home(tmp_path / "home")
     monkeypatch.setenv("WORKBOARD_HOME", str(home.path))
