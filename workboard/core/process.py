@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workboard.core.errors import UnavailableError
+from workboard.core.secrets import masked
 
 
 class Finished(NamedTuple):
@@ -22,7 +23,7 @@ class Finished(NamedTuple):
     def complaint(self) -> str:
         """The end of what the program said, on one line, for an error message."""
         lines = [line.strip() for line in (self.stderr.strip() or self.stdout).splitlines() if line.strip()]
-        return " ".join(lines[-6:])[-600:] or f"exit code {self.code}"
+        return masked(" ".join(lines[-6:]))[-600:] or f"exit code {self.code}"
 
 
 def run(
@@ -40,7 +41,8 @@ def run(
             words, input=stdin.encode(errors="surrogateescape"), capture_output=True, timeout=timeout, cwd=cwd, env=env
         )
     except subprocess.TimeoutExpired:
-        raise UnavailableError("timeout", f"`{shlex.join(words)[:200]}` did not finish in {timeout:g}s") from None
+        command = masked(shlex.join(words))[:200]
+        raise UnavailableError("timeout", f"`{command}` did not finish in {timeout:g}s") from None
     except OSError as error:
         raise UnavailableError("cannot_run", f"can't run {words[0]}: {error.strerror}: {error.filename}") from None
     # Paths need not be UTF-8, and must come back as they were when handed to the next program.
