@@ -12,7 +12,8 @@ import typer
 from typer.core import TyperGroup
 
 from workboard.cli import output
-from workboard.core.errors import BUG_EXIT, InvalidError, WorkboardError
+from workboard.core import answers
+from workboard.core.errors import InvalidError
 from workboard.core.settings import Settings
 from workboard.core.text import one_line
 from workboard.workflows.work.session import Session
@@ -52,20 +53,12 @@ def run(program: str, argv: Sequence[str]) -> int:
     try:
         code = root(program).main(list(argv) or ["--help"], prog_name=program, standalone_mode=False)
         return code if isinstance(code, int) else 0
-    except WorkboardError as error:
-        return output.fail(error)
     except typer.TyperException as error:
         return output.fail(InvalidError("usage", error.format_message(), _usage_hint(error, program, argv)))
     except typer.Abort:
         return output.fail(InvalidError("aborted", "the input ended before an answer"))
-    except OSError as error:
-        return output.fail(InvalidError("file_error", f"{error.filename or 'a file'}: {error.strerror or error}"))
     except Exception as error:
-        import traceback
-
-        traceback.print_exc()
-        output.fail(WorkboardError("bug", f"{type(error).__name__}: {error}", "This is a bug in workboard."))
-        return BUG_EXIT
+        return output.fail(answers.explained(error))
     finally:
         if _Invocation.session:
             _Invocation.session.close()

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, TextIO
 
+from workboard.core import answers
 from workboard.core.errors import UnconfirmedError, WorkboardError
-from workboard.core.plain import plain
 from workboard.core.text import inert, one_line
 
 
@@ -49,7 +49,7 @@ def wants_json() -> bool:
 def reply(data: Mapping[str, object], *shown: Shown) -> None:
     """Answer a command that succeeded: `data` under --json, else what is `shown`."""
     if _Mode.json:
-        _write(sys.stdout, jsonlib.dumps({"ok": True, **plain(data)}))
+        _write(sys.stdout, jsonlib.dumps(answers.success(data)))
     else:
         say(*shown)
 
@@ -73,9 +73,8 @@ def warn(message: str) -> None:
 
 def fail(error: WorkboardError) -> int:
     if _Mode.json:
-        answer = {**plain(error.details), "code": error.code, "message": error.message, "hint": error.hint}
         with suppress(UnconfirmedError):  # the exit code still tells
-            _write(sys.stdout, jsonlib.dumps({"ok": False, **answer}))
+            _write(sys.stdout, jsonlib.dumps(answers.failure(error)))
     else:
         message = f"{error.message.removesuffix('.')}. {error.hint}" if error.hint else error.message
         _write(sys.stderr, inert(f"{error.prefix}: {message}"))
