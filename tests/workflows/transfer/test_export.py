@@ -145,7 +145,7 @@ def test_every_column_is_exported_or_left_out_on_purpose():
         **{f"{kind}s": SHAPES[kind] for kind in ("verdict", "review_request", "unit", "deploy")},
     }
     left_out = {"head", "requests", "tallies", "repos", "seats", "staged_rows", "staged_lines", "meters"}
-    left_out |= {"meter_samples", "messages", "watches", "takeovers", "ticks"}
+    left_out |= {"meter_samples", "messages", "watches", "takeovers", "ticks", "logins"}
     tables = {table.name: set(table.columns.keys()) for table in all_tables().tables.values()}
     missing = {name: columns - set(exported.get(name, ())) for name, columns in tables.items() if name not in left_out}
-    assert not any(missing.values()), missing
+    assert {name: columns for name, columns in missing.items() if columns} == {}

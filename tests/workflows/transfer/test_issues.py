@@ -77,3 +77,9 @@ def test_forge_is_imported_repeatably(world, hosted_site, monkeypatch, show):
 def test_repository_without_a_forge_is_bad_usage(world):
     world.repo("api")
     assert world.workboard("import", "forge:api", "--json").json["code"] == "no_forge"
+
+
+def test_number_in_an_issue_is_not_taken_for_a_row(world, show, tmp_path):
+    (tmp_path / "issues.json").write_text(json.dumps([issue(901, body=f"{BRIEF} It began with #900.")]))
+    assert world.workboard("import", tmp_path / "issues.json", "--json").json["changes"] == []
+    assert show(1)["state"] == "ready"

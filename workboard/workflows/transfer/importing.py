@@ -19,6 +19,7 @@ from workboard.workflows.transfer.merging import Options, merge
 from workboard.workflows.transfer.readers.export import Export
 from workboard.workflows.transfer.restoring import plan_restoration
 from workboard.workflows.transfer.wiring import wire
+from workboard.workflows.work.forges import is_hosted
 from workboard.workflows.work.session import Session
 
 _ATTEMPTS = 3
@@ -65,7 +66,8 @@ def import_backlog(
     if isinstance(source, Export):
         attempt = functools.partial(_restore, session, source, repo, dry_run, progress)
     else:
-        options = Options(repo or source.repo, trust_briefs)
+        hosted = frozenset(name for name, each in session.roster.repos.items() if is_hosted(each))
+        options = Options(repo or source.repo, trust_briefs, from_forge=source.format == "issues", forge_repos=hosted)
         records, passed_over = latest_versions(source.records)
         if not options.repo:
             records = _in_known_repos(session, records)

@@ -22,11 +22,16 @@ UNCHANGED = "unchanged since the last import"
 
 @dataclass(frozen=True)
 class Options:
-    """`last_row` is the highest id that the board will have after the import."""
+    """`last_row` is the highest id that the board will have after the import.
+
+    In a brief that comes from a forge, or goes to one of `forge_repos`, a bare `#12` is an issue and not a row.
+    """
 
     repo: str | None = None
     trust_briefs: bool = False
     last_row: int = 0
+    from_forge: bool = False
+    forge_repos: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,7 +146,8 @@ def _judged(record: Record, options: Options, *, own_brief: bool = False) -> tup
 
 
 def _brief_problems(record: Record, options: Options) -> list[str]:
-    unknown = sorted(row for row in brief.cited_rows(record.body) if row > options.last_row)
+    on_forge = options.from_forge or (options.repo or record.repo) in options.forge_repos
+    unknown = sorted(row for row in brief.cited_rows(record.body, on_forge=on_forge) if row > options.last_row)
     found = brief.problems(record.title, record.body, record.kind)
     return found + [f"it cites row {row}, which does not exist" for row in unknown]
 

@@ -53,7 +53,9 @@ def _entries(file: TextFile, lines: Iterator[Fields]) -> Iterator[Entry]:
             return
         if not isinstance(kind, str) or kind not in SHAPES:
             raise unreadable(where, f'"type" should be one of {", ".join(SHAPES)}')
-        if problem := next(iter(fields.adjustments), None) or misfit(values, SHAPES[kind]):
+        if fields.adjustments:
+            raise unreadable(where, "it has a NUL or half a surrogate pair, which no export holds", "Mend that line.")
+        if problem := misfit(values, SHAPES[kind]):
             raise unreadable(where, problem, "Mend that line.")
         if kind == "row" and (needed := _NEEDS.get(values["state"])) and not (values.get(needed) or "").strip():
             raise unreadable(where, f'a row that is {values["state"]} needs "{needed}"', "Mend that line.")
