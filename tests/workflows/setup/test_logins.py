@@ -95,6 +95,14 @@ def test_a_seats_login_does_a_seats_work(world, monkeypatch):
     ):
         world.ok(*argv, seat="a")
     assert world.workboard("budget").code == 0
+    assert world.workboard("cleanup").code == 0
+
+    campaign = world.add(kind="campaign")
+    world.ok("campaign", campaign, seat="a")
+    world.ok("take", world.add(parent=campaign), seat="a")
+    question = world.ok("ask", "Which port?", seat="a")["row"]["id"]
+    world.ok("answer", question, "The usual one")
+    world.ok("move", world.add(), "cancelled", "--reason", "not needed", seat="b")
 
 
 def test_a_seats_login_is_refused_the_operators_verbs_and_no_others(world):
@@ -125,7 +133,9 @@ def test_every_login_reads_the_views_and_none_touches_a_table(world, tmp_path, k
     )
     for command in (["upgrade"], ["login", "more", "--kind", "operator"], ["backup", tmp_path / "dump"]):
         assert operate(url, "db", *command).json["code"] == "not_allowed"
-    assert operate(url, "roster", "sync").code == (0 if kind == "operator" else 2)
+    for command in (["roster", "sync"], ["export"]):
+        assert operate(url, *command).code == (0 if kind == "operator" else 2)
+    assert operate(url, "report").code == 0
     assert operate(url, "doctor").json["checks"][1]["state"] == "ok"
 
 
