@@ -45,7 +45,9 @@ def test_every_command_and_option_that_is_shown_exists():
     unknown = []
     for page in PAGES:
         text = page.read_text().replace("\\\n", " ")
-        for program, line in re.findall(r"(?:^|`|\$ |\$\()(work-task|workboard) ([a-z][^`\n]*)", text, re.MULTILINE):
+        for program, line in re.findall(
+            r"(?:^|`|\$ |\$\()(work-task|workboard) ([a-z]+\b(?!:)[^`\n]*)", text, re.MULTILINE
+        ):
             name, *words = re.split(r" (?:--|#|\||&&) ", re.sub(r'"[^"]*"', "TEXT", line))[0].replace(")", " ").split()
             command = roots[program].get_command(None, name)
             if command and words and words[0] in getattr(command, "commands", ()):

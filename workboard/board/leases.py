@@ -84,12 +84,6 @@ def live(board: Board, seat: str | None = None) -> list[Lease]:
     return [to_lease(lease) for lease in board.read("leases", None, {"seat": seat})["leases"]]
 
 
-def capacity_refusal(board: Board, rows: Sequence[int]) -> str | None:
-    """Why caps or reservations would refuse these rows of one repository, if they would."""
-    refusal = board.read("capacity", None, {"rows": rows})["refusal"]
-    return refusal["message"] if refusal else None
-
-
 def to_lease(data: Answer) -> Lease:
     plan = (Path(data["worktree"]), data["branch"]) if data["worktree"] else None
     worktree, branch = plan if plan and data["worktree_ready"] else (None, None)

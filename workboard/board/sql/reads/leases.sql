@@ -12,7 +12,3 @@ create or replace function read_leases(actor text, args jsonb) returns jsonb lan
   select jsonb_build_object('leases', coalesce(jsonb_agg(lease_json(l) order by fence), '[]'))
   from leases l where ended_at is null and expires_at > clock() and seat = coalesce(args ->> 'seat', seat)
 $$;
-
-create or replace function read_capacity(actor text, args jsonb) returns jsonb language sql stable as $$
-  select jsonb_build_object('refusal', capacity_refusal(ids(args -> 'rows')))
-$$;
