@@ -6,7 +6,7 @@ from collections.abc import Iterable
 MASK = "***"
 
 # The user's name goes too: a token is often given in its place.
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 
 
 def masked(text: str, secrets: Iterable[str] = ()) -> str:

@@ -26,6 +26,15 @@ def worktree(project):
     return finish(project, project.start({"work": "work\n", ".gitignore": ".env\nbuild/\n__pycache__/\n"}))
 
 
+@pytest.fixture
+def with_submodule(project, tmp_path):
+    library = Site(tmp_path / "library", bare_repository(tmp_path / "library"))
+    row = project.start()
+    git(project.worktrees[row], "-c", "protocol.file.allow=always", "submodule", "add", "-q", library.origin, "lib")
+    commit(project.worktrees[row], {})
+    return finish(project, row)
+
+
 def clean(project):
     """Why the one worktree was kept, or None if it was removed. The dry run must agree, and remove nothing."""
     (path,) = project.worktrees.values()
@@ -115,12 +124,8 @@ def test_caches_copies_and_what_the_roster_calls_disposable_do_not_keep_it(proje
 
 
 @pytest.mark.slow
-def test_a_submodule_with_unpushed_commits_keeps_it_even_when_deinitialised(project, tmp_path):
-    library = Site(tmp_path / "library", bare_repository(tmp_path / "library"))
-    row = project.start()
-    git(project.worktrees[row], "-c", "protocol.file.allow=always", "submodule", "add", "-q", library.origin, "lib")
-    commit(project.worktrees[row], {})
-    worktree = finish(project, row)
+def test_a_submodule_with_unpushed_commits_keeps_it_even_when_deinitialised(project, with_submodule):
+    worktree = with_submodule
     git(worktree / "lib", "checkout", "-qb", "fix")
     commit(worktree / "lib", {"fix": "x\n"})
     git(worktree / "lib", "checkout", "-q", "main")
@@ -133,12 +138,8 @@ def test_a_submodule_with_unpushed_commits_keeps_it_even_when_deinitialised(proj
 
 
 @pytest.mark.slow
-def test_a_commit_that_a_submodule_update_left_behind_keeps_it(project, tmp_path):
-    library = Site(tmp_path / "library", bare_repository(tmp_path / "library"))
-    row = project.start()
-    git(project.worktrees[row], "-c", "protocol.file.allow=always", "submodule", "add", "-q", library.origin, "lib")
-    commit(project.worktrees[row], {})
-    worktree = finish(project, row)
+def test_a_commit_that_a_submodule_update_left_behind_keeps_it(project, with_submodule):
+    worktree = with_submodule
     git(worktree / "lib", "checkout", "-q", "--detach")
     commit(worktree / "lib", {"fix": "x\n"})
     git(worktree, "submodule", "update", "-q")

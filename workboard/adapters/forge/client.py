@@ -46,8 +46,12 @@ class Client:
         max_age: timedelta,
     ) -> None:
         self.shared = shared
-        self._api = httpx.URL(api)
-        self._host = self._api.netloc.decode()
+        try:
+            self._api = httpx.URL(api)
+            self._host = self._api.netloc.decode()
+        except (httpx.InvalidURL, ValueError) as error:
+            message = f"{api!r} can't be a forge's address: {error}"
+            raise InvalidError("no_forge", message, "Check forge_url in the roster.") from None
         self._token = token
         self._token_hint = token_hint
         self._headers = {"user-agent": "workboard", **headers} | ({"authorization": f"token {token}"} if token else {})
