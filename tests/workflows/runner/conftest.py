@@ -38,11 +38,6 @@ def backlog(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(params=["rows", "issues", pytest.param("gitea_issues", marks=pytest.mark.slow)])
-def any_backlog(request):
-    return request.getfixturevalue(request.param)
-
-
 @pytest.fixture
 def strays(tmp_path):
     return Strays(tmp_path / "pids")

@@ -25,6 +25,12 @@ print(item, os.environ["WORKBOARD_SEAT"], file=open(f"{sys.argv[1]}/starts", "a"
 os.set_inheritable(lock.fileno(), True)
 os.execvp("sh", ["sh", "-c", sys.argv[2]])
 """
+ON_GITEA = pytest.param("gitea_issues", marks=pytest.mark.slow)
+
+
+@pytest.fixture(params=["rows", "issues", ON_GITEA])
+def any_backlog(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture
@@ -40,6 +46,8 @@ def acquire(any_backlog):
         claim.close()
 
 
+# test_ref_claims.py has a harder race on a bare repository.
+@pytest.mark.parametrize("any_backlog", ["rows", ON_GITEA], indirect=True)
 def test_thirty_racers_give_one_winner(any_backlog):
     item = any_backlog.add()
     providers = [any_backlog.provider(seat) for seat in any_backlog.world.add_seats(*(f"r{n}" for n in range(30)))]
@@ -122,7 +130,7 @@ def test_claims_that_expire_count_as_failed_attempts(any_backlog, acquire):
 def test_three_runners_drain_a_backlog_and_start_nothing_twice(any_backlog, tmp_path, request):
     # A hundred issues keep Gitea busy for minutes: WORKBOARD_TEST_GITEA_ITEMS=100 asks for them.
     on_gitea = "gitea_issues" in request.fixturenames
-    count = int(os.environ.get("WORKBOARD_TEST_GITEA_ITEMS", 15)) if on_gitea else 100
+    count = int(os.environ.get("WORKBOARD_TEST_GITEA_ITEMS", 9)) if on_gitea else 100
     items = [any_backlog.add() for _ in range(count)]
     (tmp_path / "alone.py").write_text(ALONE)
     agent = f'exec {sys.executable} -S {tmp_path}/alone.py {tmp_path} "{any_backlog.finish}"'

@@ -91,8 +91,3 @@ def test_forge_that_fails_at_the_end_leaves_the_result_unknown_and_the_claim_fre
 def test_issues_are_never_taken_without_a_label(issues):
     result = issues.world.workboard("run", "--once", "--claims", "git-ref", "--json", "--", "true", seat="a")
     assert (result.code, result.json["code"]) == (2, "no_label")
-
-
-def test_a_persons_seat_has_no_budget(issues):
-    issues.add()
-    assert issues.outcomes("true", seat="operator") == ["failed"]

@@ -1,4 +1,4 @@
-"""The loop, as `workboard run` shows it, on both providers."""
+"""The loop, as `workboard run` shows it. A rule that a provider has a part in is tried on both."""
 
 import re
 from pathlib import Path
@@ -49,22 +49,22 @@ def test_only_work_with_every_label_is_taken(backlog):
     assert [run["key"] for run in backlog.run("true", "--label", "docs").json["runs"]] == [wanted.key]
 
 
-def test_agents_run_side_by_side_up_to_the_limit(backlog, tmp_path):
-    items = [backlog.add() for _ in range(3)]
+def test_agents_run_side_by_side_up_to_the_limit(rows, tmp_path):
+    items = [rows.add() for _ in range(3)]
     marks, gate = tmp_path / "marks", tmp_path / "gate"
     marks.mkdir()
-    agent = f"touch {marks}/$WORKBOARD_ITEMS; until [ -e {gate} ]; do sleep 0.1; done; {backlog.finish}"
-    with backlog.spawn(agent, "--once", "--max-agents", "2") as runner:
+    agent = f"touch {marks}/$WORKBOARD_ITEMS; until [ -e {gate} ]; do sleep 0.1; done; {rows.finish}"
+    with rows.spawn(agent, "--once", "--max-agents", "2") as runner:
         try:
             wait_for(lambda: len(list(marks.iterdir())) == 2)
-            (health,) = wait_for(lambda: [r for r in health_of(backlog)["runners"] if r["working_on"]])
+            (health,) = wait_for(lambda: [r for r in health_of(rows)["runners"] if r["working_on"]])
             assert health["running"]
             assert health["working_on"] == [item.key for item in items[:2]]
-            assert not backlog.is_claimed(items[2])
+            assert not rows.is_claimed(items[2])
         finally:
             gate.touch()
         assert finish(runner).json["counters"]["completed"] == 3
-    after = health_of(backlog)
+    after = health_of(rows)
     assert (after["counters"]["won"], after["runners"][0]["running"]) == (3, False)
 
 
@@ -79,12 +79,12 @@ def test_batch_gives_one_agent_several_items(backlog):
     assert runs[0]["log"] == runs[1]["log"] != runs[2]["log"]
 
 
-def test_host_gate_stops_the_runner_before_any_claim(backlog, pressure):
-    item = backlog.add()
+def test_host_gate_stops_the_runner_before_any_claim(rows, pressure):
+    item = rows.add()
     pressure.set(available=1)
-    result = backlog.run("true")
+    result = rows.run("true")
     assert (result.code, result.json["code"]) == (1, "host")
-    assert not backlog.is_claimed(item)
+    assert not rows.is_claimed(item)
 
 
 def test_budget_gate_stops_a_vendor_whose_quota_is_unknown(backlog):
