@@ -20,7 +20,7 @@ def overridden(policy: Policy, flags: Mapping[str, Any]) -> Policy:
     try:
         return replace(policy, **{name: value for name, value in flags.items() if value is not None})
     except ValueError as error:
-        raise InvalidError("bad_option", str(error)) from None
+        raise InvalidError("usage", str(error)) from None
 
 
 def holder_name(home: Path) -> str:
