@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.world import BRIEF
-from workboard.api import Draft, Filter, Kind, LeaseLostError, RefusedError, State, Workboard
+from workboard.api import Draft, Filter, InvalidError, Kind, LeaseLostError, RefusedError, State, Workboard
 
 
 def test_the_api_carries_a_row_to_done_under_the_same_rules(world):
@@ -20,3 +20,20 @@ def test_the_api_carries_a_row_to_done_under_the_same_rules(world):
         with pytest.raises(LeaseLostError):
             first.extend(lease)
         assert second.show(row.id).state is State.DONE
+
+
+def test_a_kind_or_state_may_be_a_string_and_a_wrong_one_is_bad_usage(world):
+    with Workboard("a") as board:
+        row = board.add(Draft("Accept empty files", BRIEF, "research"))
+        assert board.move(row.id, "ready").state is State.READY
+        lease = board.take(row.id)
+        for call in (
+            lambda: board.add(Draft("Reject long lines", BRIEF, "bug")),
+            lambda: board.edit(row.id, lambda draft: draft._replace(kind="bug")),
+            lambda: board.ls(Filter(kind="bug")),
+            lambda: board.ls(Filter(states=["open"])),
+            lambda: board.move(row.id, "open"),
+            lambda: board.release(lease, "open"),
+        ):
+            with pytest.raises(InvalidError, match=r"is not a (kind|state)"):
+                call()
