@@ -1,3 +1,4 @@
+import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -53,6 +54,26 @@ def test_record_survives_its_own_format():
 )
 def test_malformed_record_does_not_parse(text):
     assert ClaimRecord.loads(text) is None
+
+
+def test_a_damaged_record_is_unreadable_or_can_be_judged_and_written_again():
+    chance, readable = random.Random(0), 0
+    pieces = [*'{}[]",:-.e09\0\udcff', "null", "true", "NaN", "1e308", "9" * 20, "\\u0000", "\\ud800", ""]
+    for _ in range(5000):
+        text = ClaimRecord("k", "box", NOW, "n", "r").dumps()
+        for _ in range(chance.randint(1, 3)):
+            at = chance.randrange(len(text) + 1)
+            text = text[:at] + chance.choice(pieces) + text[at + chance.randrange(3) :]
+        if record := ClaimRecord.loads(text):
+            readable += 1
+            assert record.standing(NOW, timedelta(hours=1)) is not Standing.UNREADABLE
+            assert ClaimRecord.loads(record.dumps()).holder == record.holder
+    assert 100 < readable < 4900
+
+
+def test_the_last_moment_that_a_record_can_name_is_judged_without_overflow():
+    record = ClaimRecord("k", "box", datetime.max.replace(tzinfo=UTC), "n")
+    assert ClaimRecord.loads(record.dumps()).standing(NOW, timedelta(hours=1)) is Standing.IMPLAUSIBLE
 
 
 @pytest.mark.parametrize(
