@@ -211,3 +211,14 @@ def run_in_process(program, argv, env=None):
     with mock.patch.dict(os.environ, env or {}), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         code = frame.run(program, [str(word) for word in argv])
     return Result(code, out.getvalue(), err.getvalue())
+
+
+def every_command():
+    """Each command and group of both programs, with the words that name it."""
+
+    def walk(path, command):
+        yield path, command
+        for name in command.list_commands(None) if hasattr(command, "list_commands") else ():
+            yield from walk((*path, name), command.get_command(None, name))
+
+    return [found for program in ("work-task", "workboard") for found in walk((program,), frame.root(program))]

@@ -2,6 +2,8 @@
 
 BUG_EXIT = 70
 
+_LONGEST_LINE = 4_000
+
 
 class WorkboardError(Exception):
     """The root error: a stable `code`, what happened, and what to do next. `details` join the JSON answer."""
@@ -10,10 +12,11 @@ class WorkboardError(Exception):
     prefix = "error"
 
     def __init__(self, code: str, message: str, hint: str = "", **details: object) -> None:
+        message = "\n".join(map(_shortened, message.split("\n")))
         super().__init__(message)
         self.code = code
         self.message = message
-        self.hint = hint
+        self.hint = _shortened(hint)
         self.details = details
 
 
@@ -56,3 +59,8 @@ class TimedOutError(WorkboardError):
 
     exit_code = 124
     prefix = "timed out"
+
+
+def _shortened(line: str) -> str:
+    """A message may quote what it was given, which can be a whole file passed in place of a name."""
+    return line if len(line) <= _LONGEST_LINE else f"{line[:500]} … {line[-500:]}"

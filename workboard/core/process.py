@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from workboard.core.errors import UnavailableError
+from workboard.core.errors import InvalidError, UnavailableError
 from workboard.core.secrets import masked
 
 
@@ -36,6 +36,8 @@ def run(
 ) -> Finished:
     """Run a program without a shell. `env` replaces the environment. A failing exit code is the caller's to judge."""
     words = [str(word) for word in argv]
+    if any("\0" in word for word in words):
+        raise InvalidError("bad_text", f"an argument for {words[0]} contains a NUL byte")
     try:
         done = subprocess.run(
             words, input=stdin.encode(errors="surrogateescape"), capture_output=True, timeout=timeout, cwd=cwd, env=env
