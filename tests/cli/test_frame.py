@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.world import BIN, finish, run_in_process
+from tests.support.world import BIN, every_command, finish, run_in_process
 from workboard.cli import frame
 
 HOSTILE = "[bold red]x[/] \x1b]0;title\x07\x1b[2J $(touch y)"
@@ -120,6 +120,11 @@ def test_every_command_has_help(program):
     for name in root.list_commands(None):
         assert root.get_command(None, name).help, name
         assert run_in_process(program, [name, "--help"]).code == 0
+
+
+def test_every_option_has_help():
+    options = [(path, option) for path, command in every_command() for option in command.params]
+    assert [(path, option.opts) for path, option in options if not option.help] == []
 
 
 def test_the_shell_completes_commands_and_options(world):

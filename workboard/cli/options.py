@@ -34,6 +34,7 @@ Evidence = Annotated[
 Commit = Annotated[
     str | None, typer.Option("--commit", metavar="SHA", help="The work's last commit, if it was made elsewhere.")
 ]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")]
 Fence = Annotated[int | None, typer.Option("--fence", metavar="N", help="Act only on the lease with this fence.")]
 Unit = Annotated[
     str | None, typer.Option("--unit", metavar="NAME", envvar="WORKBOARD_UNIT", help="One of a lead's several leases.")

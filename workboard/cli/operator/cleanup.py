@@ -1,9 +1,6 @@
-from typing import Annotated
-
-import typer
-
 from workboard.cli import options
 from workboard.cli.frame import commands, session
+from workboard.cli.options import DryRun
 from workboard.cli.output import reply, say
 from workboard.core.errors import UnavailableError
 from workboard.core.leases import name_rows
@@ -15,7 +12,7 @@ app = commands()
 @app.command()
 def cleanup(
     repo: options.Repo = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be removed.")] = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Remove finished rows' worktrees and branches where nothing would be lost, and say why the rest are kept."""
     removed, kept, unread = workflow.cleanup(session(), repo, dry_run=dry_run)

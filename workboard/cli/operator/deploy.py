@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from workboard.cli.frame import commands, session
+from workboard.cli.options import DryRun
 from workboard.cli.output import reply
 from workboard.core.errors import UnconfirmedError
 from workboard.core.leases import name_rows
@@ -17,7 +18,7 @@ def deploy(
     commit: Annotated[str | None, typer.Option(metavar="SHA", help="A merged commit. Default: the newest.")] = None,
     command: Annotated[str | None, typer.Option(metavar="CMD", help="In place of the roster's deploy.")] = None,
     verify: Annotated[str | None, typer.Option(metavar="CMD", help="In place of the roster's verify.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be deployed.")] = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Deploy a merged commit, verify it, and note the outcome on the rows that it carried."""
     done = workflow.deploy(session(), repo, commit=commit, command=command, verify=verify, dry_run=dry_run)

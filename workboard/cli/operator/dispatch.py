@@ -7,8 +7,9 @@ import typer
 from workboard.cli import output
 from workboard.cli.frame import commands, session
 from workboard.cli.gates import WaiveGates, WaiverReason
-from workboard.cli.options import RowIds
+from workboard.cli.options import DryRun, RowIds
 from workboard.cli.output import Shown, Styled, Table
+from workboard.cli.render import moment
 from workboard.core.dispatches import Outcome
 from workboard.core.errors import InvalidError
 from workboard.workflows.dispatch import dispatch as dispatching
@@ -29,7 +30,7 @@ def dispatch(
             "--to", metavar="SEAT", help="A seat for each row, or several to race for one. Default: idle ones."
         ),
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show each gate's verdict, and send nothing.")] = False,
+    dry_run: DryRun = False,
     follow_up: Annotated[bool, typer.Option("--pending", help="List the sends that no take has answered.")] = False,
     waive: WaiveGates = None,
     reason: WaiverReason = None,
@@ -75,6 +76,6 @@ def _tables(report: dispatching.Report) -> list[Shown]:
 
 def _show_pending() -> None:
     found = pending(session())
-    lines = [(each.seat, each.row, each.outcome, f"{each.at.astimezone():%b %d %H:%M}", each.advice) for each in found]
+    lines = [(each.seat, each.row, each.outcome, moment(each.at), each.advice) for each in found]
     table = Table(("SEAT", "ROW", "OUTCOME", "SENT", "NEXT"), lines, wide="NEXT")
     output.reply({"pending": found}, table if found else "nothing to follow up")

@@ -5,6 +5,7 @@ import typer
 
 from workboard.cli import options
 from workboard.cli.frame import commands, session
+from workboard.cli.options import DryRun
 from workboard.cli.output import Shown, Styled, reply, say
 from workboard.core.errors import InvalidError, RefusedError, UnconfirmedError, WorkboardError
 from workboard.core.leases import name_rows
@@ -23,7 +24,7 @@ def merge(
     batch: Annotated[bool, typer.Option("--batch", help="Test the approved changes together, then merge.")] = False,
     repo: options.Repo = None,
     gate: Annotated[list[str] | None, typer.Option(metavar="CMD", help="Run this, not the roster's gates.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what is missing.")] = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Merge approved changes at the commit that was read, and close their rows."""
     if not batch and (not ids or repo or gate):

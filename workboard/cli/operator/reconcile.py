@@ -1,9 +1,6 @@
-from typing import Annotated
-
-import typer
-
 from workboard.cli import options
 from workboard.cli.frame import commands, session
+from workboard.cli.options import DryRun
 from workboard.cli.output import Table, reply, say
 from workboard.core.errors import UnavailableError
 from workboard.core.leases import name_rows
@@ -15,7 +12,7 @@ app = commands()
 @app.command()
 def reconcile(
     repo: options.Repo = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Bring the rows in review in line with the forge: merged is done, closed comes back."""
     changes = workflow.reconcile(session(), repo, dry_run=dry_run)

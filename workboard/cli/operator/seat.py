@@ -46,7 +46,7 @@ def status(names: Names = None) -> None:
 @app.command()
 def classify(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Output of `tmux capture-pane -p -e`, or -.")],
-    vendor: Annotated[str, typer.Option("--vendor", metavar="NAME", help="Whose screen rules to apply.")],
+    vendor: Annotated[str, typer.Option("--vendor", metavar="VENDOR", help="Whose screen rules to apply.")],
     title: Annotated[str | None, typer.Option("--title", metavar="TEXT", help="The pane's title.")] = None,
     command: Annotated[str | None, typer.Option("--command", metavar="NAME", help="The pane's command.")] = None,
 ) -> None:

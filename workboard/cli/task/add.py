@@ -20,12 +20,12 @@ def add(
     repo: options.Repo = None,
     priority: Annotated[int, typer.Option(metavar="0-4", help="0 is the most urgent.")] = 2,
     label: Annotated[
-        list[str] | None, typer.Option(metavar="L", help="Repeatable. needs:X asks for a seat that can X.")
+        list[str] | None, typer.Option(metavar="LABEL", help="Repeatable. needs:X asks for a seat that can X.")
     ] = None,
     after: Annotated[list[int] | None, typer.Option(metavar="ID", help="Repeatable. A row to wait for.")] = None,
     parent: Annotated[int | None, typer.Option(metavar="ID", help="The row that this one is part of.")] = None,
     path: Annotated[
-        list[str] | None, typer.Option(metavar="P", help="Repeatable. A file or folder to reserve.")
+        list[str] | None, typer.Option(metavar="PATH", help="Repeatable. A file or folder to reserve.")
     ] = None,
     shared: Annotated[bool, typer.Option("--shared", help="It changes shared code, so it runs alone.")] = False,
     ready: Annotated[bool, typer.Option("--ready", help="Check the brief and skip the inbox.")] = False,

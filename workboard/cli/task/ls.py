@@ -14,10 +14,10 @@ app = commands()
 @app.command()
 def ls(
     words: Annotated[list[str] | None, typer.Argument(metavar="[WORDS]", help="Search titles and briefs.")] = None,
-    state: Annotated[list[State] | None, typer.Option(help="Repeatable.")] = None,
+    state: Annotated[list[State] | None, typer.Option(help="Repeatable. Only rows in these states.")] = None,
     repo: options.Repo = None,
     kind: Annotated[Kind | None, typer.Option(help="Only this kind.")] = None,
-    label: Annotated[list[str] | None, typer.Option(metavar="L", help="Repeatable; a row needs them all.")] = None,
+    label: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="Repeatable. A row needs them all.")] = None,
     free: Annotated[bool, typer.Option("--free", help="Only what can be taken now.")] = False,
     mine: Annotated[bool, typer.Option("--mine", help="Only what the acting seat holds.")] = False,
     finished: Annotated[bool, typer.Option("--all", help="Done and cancelled rows too.")] = False,

@@ -16,7 +16,7 @@ def take(
     ids: options.RowIds = None,
     next_free: Annotated[bool, typer.Option("--next", help="The most urgent free row that the seat can do.")] = False,
     repo: options.Repo = None,
-    term: Annotated[str, typer.Option("--for", metavar="TERM", help="From 1s to 24h.")] = verbs.TERM,
+    term: Annotated[str, typer.Option("--for", metavar="DURATION", help="From 1s to 24h.")] = verbs.TERM,
     no_worktree: Annotated[bool, typer.Option("--no-worktree", help="Only the lease.")] = False,
     offline: Annotated[bool, typer.Option("--offline", help="Start from the base as last fetched.")] = False,
     unit: options.Unit = None,

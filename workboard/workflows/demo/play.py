@@ -1,7 +1,6 @@
 """The demo's story. It runs the commands that a user would, and shows each with its real output."""
 
 import shlex
-import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from workboard.board.server.private import PrivateServer
 from workboard.core.errors import UnavailableError
 from workboard.core.process import run
 from workboard.core.rows import Kind, State
+from workboard.core.waiting import until
 from workboard.workflows.demo.stage import REPO, SEATS, Stage, staged
 
 _ROWS = (
@@ -118,13 +118,12 @@ class _Play:
 
     def await_release(self, *rows: int) -> None:
         """Wait until the rows have moved on, and the seats are ready for more."""
-        deadline = time.monotonic() + _PATIENCE
         unmoved = "select id from workboard.board where id = any (%s) and state = 'ready'"
-        while self.board.query(unmoved, [list(rows)]) or self.any_seat_is_busy():
-            if time.monotonic() > deadline:
-                shown = self.command("work-task", "show", str(rows[0]), quiet=True)
-                raise UnavailableError("demo_failed", f"the seats did not finish in {_PATIENCE}s:\n{shown}")
-            time.sleep(0.2)
+        if not until(
+            lambda: not (self.board.query(unmoved, [list(rows)]) or self.any_seat_is_busy()), _PATIENCE, pause=0.2
+        ):
+            shown = self.command("work-task", "show", str(rows[0]), quiet=True)
+            raise UnavailableError("demo_failed", f"the seats did not finish in {_PATIENCE}s:\n{shown}")
 
     def any_seat_is_busy(self) -> bool:
         return '"busy"' in self.command("workboard", "seat", "status", "--json", quiet=True)

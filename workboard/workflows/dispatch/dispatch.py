@@ -75,7 +75,7 @@ def dispatch(
     waiver = waiver or Waiver()
     rows = list(dict.fromkeys(rows))
     if not 1 <= len(rows) <= MAX_ROWS:
-        raise InvalidError("bad_usage", f"name from 1 to {MAX_ROWS:,} rows", "To follow up earlier ones: --pending")
+        raise InvalidError("usage", f"name from 1 to {MAX_ROWS:,} rows", "To follow up earlier ones: --pending")
     log = DispatchLog(session.board, session.actor)
     facts = log.facts(rows)
     if facts.roster_digest != session.roster.digest:

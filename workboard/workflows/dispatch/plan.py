@@ -71,7 +71,7 @@ def pair(rows: Sequence[int], seats: Sequence[Seat]) -> list[Pairing]:
     """Rows go to the named seats in order. One row goes to all of them, to race for it."""
     if len(rows) not in (1, len(seats)):
         hint = "Name a seat for each row, or one row and the seats that race for it, or leave out --to."
-        raise InvalidError("bad_usage", f"{len(rows)} rows can't be paired with {len(seats)} seats", hint)
+        raise InvalidError("usage", f"{len(rows)} rows can't be paired with {len(seats)} seats", hint)
     return [Pairing(rows[place % len(rows)], seat) for place, seat in enumerate(seats)]
 
 

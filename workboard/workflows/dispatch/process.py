@@ -5,17 +5,17 @@ import os
 import shutil
 import sys
 import sysconfig
-import time
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
 import psutil
 
-from workboard.adapters.host.tree import Tree, until
+from workboard.adapters.host.tree import Tree
 from workboard.adapters.terminal.tmux import Pane, TmuxError
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError, UnconfirmedError
 from workboard.core.files import write_whole
+from workboard.core.waiting import until
 from workboard.workflows.dispatch.launches import Launch, seat_file
 from workboard.workflows.dispatch.look import Look, SeatState
 from workboard.workflows.dispatch.terminal import Terminal
@@ -55,9 +55,7 @@ def start(terminal: Terminal) -> Look:
     write_whole(handover, json.dumps(plan))
     try:
         tmux.start(pane_id, [sys.executable, *_SHIM, str(handover)])
-        deadline = time.monotonic() + _START_WAIT
-        while not (terminal.launch or tmux.capture(pane_id)[0].dead or time.monotonic() > deadline):
-            time.sleep(0.2)
+        until(lambda: terminal.launch or tmux.capture(pane_id)[0].dead, _START_WAIT, pause=0.2)
     finally:
         handover.unlink(missing_ok=True)
 

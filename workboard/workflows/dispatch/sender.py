@@ -7,10 +7,10 @@ and only then is Enter pressed. A row id is never sent twice.
 import time
 from dataclasses import dataclass
 
-from workboard.adapters.host.tree import until
 from workboard.board.dispatches import DispatchLog
 from workboard.core.dispatches import Clear, Outcome, Send, Step
 from workboard.core.errors import RefusedError, WorkboardError
+from workboard.core.waiting import until
 from workboard.workflows.dispatch import keys, process
 from workboard.workflows.dispatch.errands import Errand, Failure
 from workboard.workflows.dispatch.gates.at_seat import Visit, Wish
