@@ -1,5 +1,6 @@
 """The one way that workboard runs another program to its end."""
 
+import os
 import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -49,3 +50,10 @@ def run(
         raise UnavailableError("cannot_run", f"can't run {words[0]}: {error.strerror}: {error.filename}") from None
     # Paths need not be UTF-8, and must come back as they were when handed to the next program.
     return Finished(done.returncode, done.stdout.decode(errors="surrogateescape"), done.stderr.decode(errors="replace"))
+
+
+def shell(
+    command: str, *, timeout: float, cwd: Path | None = None, variables: Mapping[str, str] = {}, stdin: str = ""
+) -> Finished:
+    """Run a user's own command. Anyone else's text goes in `variables` or `stdin`, and never into the shell's text."""
+    return run(["/bin/sh", "-c", command], timeout=timeout, cwd=cwd, env={**os.environ, **variables}, stdin=stdin)

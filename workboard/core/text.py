@@ -32,6 +32,10 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
+def cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
 def inert(text: str) -> str:
     """Spell out whatever a terminal would obey rather than show."""
     plain = text.replace("\r\n", "\n")

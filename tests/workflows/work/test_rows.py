@@ -185,6 +185,14 @@ def test_the_rosters_command_adds_its_judgement(world, command, code):
     assert ("Too vague" in result.err) == (code == 1)
 
 
+def test_the_rosters_command_runs_in_the_rosters_folder_wherever_the_seat_is(world, monkeypatch):
+    world.configure('[briefs]\ncommand = "sh judge.sh"')
+    (world.home / "judge.sh").write_text("echo Too vague.; exit 1")
+    (world.folder / "judge.sh").write_text("exit 0")
+    monkeypatch.chdir(world.folder)
+    assert "Too vague" in world.fails(1, "add", "Parser", "--body", BRIEF, "--ready")["message"]
+
+
 def test_show_gives_a_cleared_seat_all_that_it_needs(world):
     before = world.add("Lay the ground", kind="research")
     world.ok("move", before, "done", "--evidence", "Seen.")

@@ -40,7 +40,8 @@ def _judgement(session: Session, row: Briefed) -> list[str]:
     if not policy.command:
         return []
     question = json.dumps({"title": row.title, "kind": row.kind, "body": row.body})
-    done = process.run(["sh", "-c", policy.command], timeout=policy.timeout.total_seconds(), stdin=question)
+    folder = session.roster.path.parent  # or a relative path would name a script in the seat's own worktree
+    done = process.shell(policy.command, timeout=policy.timeout.total_seconds(), cwd=folder, stdin=question)
     if done.code not in (0, 1):
         message = f"the roster's brief command gave no verdict: {done.complaint}"
         raise UnavailableError("judge_failed", message, "Mend it, or add --waive-brief REASON.")

@@ -22,7 +22,7 @@ def answer(session: Session, question: int, words: str) -> Answered:
 def wording(words: str) -> Wording:
     body = _filled("question", words)
     first = text.one_line(body.partition("\n")[0])
-    title = first if len(first) <= _TITLE_LENGTH else first[: _TITLE_LENGTH - 1] + "…"
+    title = text.cut(first, _TITLE_LENGTH)
     return Wording(title, titles.title_key(title), body)
 
 
