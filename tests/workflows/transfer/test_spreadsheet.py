@@ -119,3 +119,38 @@ def test_column_of_repositories_is_checked_against_the_roster(world, show, tmp_p
 def test_words_in_full_width_letters_are_understood(read):
     record = read("title,status,priority\nA,\uff24one,\uff11\n")["A"]
     assert (record.state, record.priority) == ("done", 1)
+
+
+def test_row_that_has_a_headers_words_does_not_displace_the_header(read):
+    assert list(read("Title,Category,Stage\nOne,Bug,Open\nTwo,Task,Closed\nThree,,\n")) == ["One", "Two", "Three"]
+
+
+@pytest.mark.parametrize("above", ["Task,,", "Task,Status", "Name,Sprint 4,Draft"])
+def test_title_row_that_has_a_headers_words_gives_way_to_the_header(read, above):
+    assert list(read(f"{above}\n\nTitle,Status,Owner\nOne,done,ann\n")) == ["One"]
+
+
+@pytest.mark.parametrize(
+    ("header", "done", "open"),
+    [("Done", "TRUE", "FALSE"), ("Completed", "Yes", "50%"), ("Completed At", "2025-01-02", ""), ("Done", "1", "0")],
+)
+def test_without_statuses_a_tick_or_a_date_finishes_a_row(read, header, done, open):
+    first, second = read(f"Task,{header}\nOne,{done}\nTwo,{open}\n").values()
+    assert (first.state, first.adjustments, second.state) == ("done", (), "ready")
+
+
+def test_status_outranks_a_date_of_closing(read):
+    assert read("Title,Status,Closed At (UTC)\nOne,Reopened,2025-01-02\n")["One"].state == "ready"
+
+
+def test_jira_parents_blockers_and_resolutions_carry_over(read):
+    header = "Summary,Issue key,Issue id,Status,Resolution,Parent,Inward issue link (Blocks)"
+    records = read(f"{header}\nA,K-1,101,Closed,Fixed,,\nB,K-2,102,Closed,Won't Do,,\nC,K-3,103,Open,,101,K-2\n")
+    assert [record.state for record in records.values()] == ["done", "cancelled", "ready"]
+    assert [(link.kind, link.target) for link in records["K-3"].links] == [("parent", "K-1"), ("dependency", "K-2")]
+
+
+@pytest.mark.parametrize(("cell", "targets"), [("Cut, then sew", ["1"]), ("1, 9", ["1", "9"]), ("-", []), ("None", [])])
+def test_cell_of_dependencies_is_a_title_a_list_or_a_placeholder(read, cell, targets):
+    record = read(f'id,title,after\n1,"Cut, then sew",\n2,Wear,"{cell}"\n')["2"]
+    assert [link.target for link in record.links] == targets

@@ -34,6 +34,10 @@ def day_comes_first(written: Iterable[str]) -> bool | None:
     return proofs.pop() if len(proofs) == 1 else None
 
 
+def is_date(text: str) -> bool:
+    return bool(_YEAR_FIRST.match(text) or _numbers(_split(text)[0], day_first=True))
+
+
 def take(fields: Fields, name: str, day_first: bool | None) -> datetime | None:
     """A date that can't be read for certain is reported, and stays in `extra`."""
     if not (text := fields.peek(name)):

@@ -26,22 +26,53 @@ class Line(NamedTuple):
     cells: list[str]
 
 
-def read_table(file: TextFile, score: Callable[[list[str]], int]) -> tuple[Line, list[Line]] | None:
-    """The header and the rows that are not blank. `score` says how much a row looks like the header, from 0."""
+class Likeness(NamedTuple):
+    """How many fields a row would name as a header, and whether its word for the title could as well be a value."""
+
+    fields: int
+    doubtful: bool
+
+
+Judge = Callable[[list[str]], Likeness | None]
+
+
+def read_table(file: TextFile, judge: Judge) -> tuple[Line, list[Line]] | None:
+    """The header and the rows that are not blank. `judge` answers None for a row that can't be the header."""
     declared = _DECLARED.match(file.text)
     delimiters = declared[1] if declared and declared[1] != '"' else _DELIMITERS
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BRIEF + 1))
     candidates = [
-        (points, -line.number, len(line.cells), -place)
+        (found.fields > 1, -found.line.number, len(found.line.cells), -place)
         for place, delimiter in enumerate(delimiters)
-        for line in itertools.islice(_head(file, delimiter), MAX_TITLE_ROWS)
-        if (points := score(line.cells))
+        if (found := _header(file, delimiter, judge))
     ]
     if not candidates:
         return None
     _, header_at, _, place = max(candidates)
     header, *rows = (line for line in _lines(file, delimiters[-place]) if line.number >= -header_at)
     return header, rows
+
+
+class _Candidate(NamedTuple):
+    line: Line
+    fields: int
+    width: int
+
+
+def _header(file: TextFile, delimiter: str, judge: Judge) -> _Candidate | None:
+    """All above the header is dropped, so a row such as `Fix it, Task, Closed` must not displace the real one."""
+    best = None
+    for line in itertools.islice(_head(file, delimiter), MAX_TITLE_ROWS):
+        if not (likeness := judge(line.cells)):
+            continue
+        this = _Candidate(line, likeness.fields, sum(bool(cell.strip()) for cell in line.cells))
+        if (
+            best is None
+            or (this.width > best.width and this.fields >= best.fields)
+            or (this.fields > best.fields and not likeness.doubtful)
+        ):
+            best = this
+    return best
 
 
 def _head(file: TextFile, delimiter: str) -> Iterator[Line]:

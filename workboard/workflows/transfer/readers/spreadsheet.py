@@ -5,12 +5,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from workboard.core.backlog import Comment, Link, Record, Remark, Role
+from workboard.core.rows import State
 from workboard.core.text import MAX_BRIEF, MAX_NOTE, MAX_TITLE, one_line
+from workboard.core.words import word_set
 from workboard.workflows.transfer.readers import dates
 from workboard.workflows.transfer.readers.fields import Fields
 from workboard.workflows.transfer.readers.files import TextFile, unreadable
-from workboard.workflows.transfer.readers.sheet import Line, read_table
-from workboard.workflows.transfer.readers.vocabulary import kind_of, letters, priority_of, status_of, with_distinct_ids
+from workboard.workflows.transfer.readers.sheet import Likeness, Line, read_table
+from workboard.workflows.transfer.readers.vocabulary import (
+    Status,
+    kind_of,
+    letters,
+    priority_of,
+    status_of,
+    with_distinct_ids,
+)
 
 # Each field's headers, best first: of two that a sheet has, the other is kept in `extra`.
 _HEADERS = {
@@ -19,30 +28,35 @@ _HEADERS = {
     "body": "description body brief desc carddescription details content",
     "acceptance": "acceptancecriteria acceptance donewhen definitionofdone",
     "status": "status state",
-    "type": "kind type issuetype tasktype",
+    "type": "kind type issuetype tasktype workitemtype",
     "priority": "priority prio",
     "repo": "repo repository",
     "labels": "labels label tags tag",
-    "after": "after dependson dependencies depends blockedby predecessors",
+    "after": "after dependson dependencies depends blockedby blockedbydependencies inwardissuelinkblocks predecessors",
     "parent": "parent parentid parentkey parenttask parentissue",
     "comments": "comments comment notes note",
     "author": "createdby author reporter creator",
     "created": "created createdat createddate createdon datecreated",
     "updated": "updated updatedat updateddate updatedon lastupdated lastmodified modified",
-    "finished": "finishedat closedat closed completedat completed resolved resolvedat",
+    "finished": "finishedat closedat closed completedat completed resolved resolvedat done complete",
 }
 # Jira writes a column for each value of these.
 _REPEATED = ("labels", "after", "comments")
 _DATES = ("created", "updated", "finished")
 _KNOWN = {header: field for field, headers in _HEADERS.items() for header in headers.split()}
+# Headers of the title that are also values of a type or a status.
+_DOUBTFUL = word_set("task issue item todo")
+_TICKS = word_set("true yes y x 1 done ✓ ✔ ☑ ✅")
+_NOTHING = word_set("- \u2013 \u2014 none n/a")
 _SEPARATOR = re.compile(r"[,;|\n]")
+_SOURCE = "a spreadsheet"
 _WINDOWS = "the file is not UTF-8, so it was read as Windows-1252; check the accents"
 
 
 def read_spreadsheet(original: TextFile) -> Iterator[Record | Remark]:
     file = original if original.is_utf8 else original.as_windows_1252()
     file.require_text()
-    if not (table := read_table(file, _score)):
+    if not (table := read_table(file, _likeness)):
         hint = 'CSV needs a header row with a column "Title" (or Summary, Name, Task). See: workboard import --help'
         raise unreadable(file.where(1), "this is not JSON, nor CSV with a column of titles", hint)
     header, lines = table
@@ -59,18 +73,18 @@ def read_spreadsheet(original: TextFile) -> Iterator[Record | Remark]:
         else:
             if file is not original and not "".join(line.cells).isascii():
                 fields.adjustments.append(_WINDOWS)
-            records.append(_record(fields, day_first))
+            records.append(_record(fields, day_first, has_status="status" in columns))
     yield from _linked(list(with_distinct_ids(records)))
 
 
 def _header(cell: str) -> str:
-    return "number" if cell.strip() == "#" else letters(cell[:100])
+    return "number" if cell.strip() == "#" else letters(cell[:100].replace("(UTC)", ""))
 
 
-def _score(cells: list[str]) -> int:
-    """A row that names only the titles may itself be the sheet's title, so one that names more is preferred."""
-    fields = {_KNOWN.get(_header(cell)) for cell in cells} - {None}
-    return min(len(fields), 2) if "title" in fields else 0
+def _likeness(cells: list[str]) -> Likeness | None:
+    known = _KNOWN.keys() & map(_header, cells)
+    titles = {header for header in known if _KNOWN[header] == "title"}
+    return Likeness(len({_KNOWN[header] for header in known}), titles <= _DOUBTFUL) if titles else None
 
 
 def _columns(cells: list[str]) -> list[str]:
@@ -100,7 +114,7 @@ def _fields(file: TextFile, header: Line, columns: list[str], line: Line) -> Fie
     repeated: dict[str, list[str]] = {}
     for name, cell in zip(columns, map(_unguarded, line.cells), strict=False):
         if cell and name in _REPEATED:
-            repeated.setdefault(name, []).extend([cell] if name == "comments" else _SEPARATOR.split(cell))
+            repeated.setdefault(name, []).extend(_SEPARATOR.split(cell) if name == "labels" else [cell])
         elif cell:
             values[name] = cell
     return Fields(where, {**values, **repeated})
@@ -114,13 +128,32 @@ def _unguarded(cell: str) -> str:
     return cell[1:] if re.match("'[=+@-]", cell) else cell
 
 
-def _record(fields: Fields, day_first: bool | None) -> Record:
+def _status(fields: Fields, *, has_status: bool) -> Status:
+    """A checklist has no statuses, only a tick or a date. Jira closes what it drops, and says so in Resolution."""
+    finished = fields.peek("finished") or ""
+    if not has_status and (finished.casefold().strip("[]\ufe0f") in _TICKS or dates.is_date(finished)):
+        return status_of(fields, "done", _SOURCE)
+    status = status_of(fields, fields.word("status"), _SOURCE)
+    if status.state is State.DONE:
+        resolution = status_of(Fields(fields.where, {}), (fields.peek("resolution") or "").casefold(), _SOURCE)
+        return resolution if resolution.state is State.CANCELLED else status
+    return status
+
+
+def _links(fields: Fields) -> tuple[Link, ...]:
+    """A cell of dependencies is left whole, as its commas may be those of a title."""
+    links = [Link(Role.PARENT, "parent", one_line(fields.text("parent", MAX_TITLE)))]
+    links += [Link(Role.AFTER, "dependency", cell) for cell in fields.items("after")]
+    fields.drop("after")
+    return tuple(link for link in links if link.target and link.target.casefold() not in _NOTHING)
+
+
+def _record(fields: Fields, day_first: bool | None, *, has_status: bool) -> Record:
     title = fields.title("title", MAX_BRIEF, fallback="")
-    status = status_of(fields, fields.word("status"), "a spreadsheet")
+    status = _status(fields, has_status=has_status)
+    was_dated = status.state.finished and any(map(str.isdigit, (fields.peek("finished") or "")[1:]))
     comments = [Fields(fields.where, {"comment": text}).text("comment", MAX_NOTE) for text in fields.items("comments")]
     fields.drop("comments")
-    parent = one_line(fields.text("parent", MAX_TITLE))
-    links = [Link(Role.PARENT, "parent", parent)] if parent else []
     record = Record(
         source_id=_whole(one_line(fields.text("id", MAX_TITLE))) or title,
         where=fields.where,
@@ -133,9 +166,9 @@ def _record(fields: Fields, day_first: bool | None) -> Record:
         created_by=fields.text("author", MAX_TITLE) or None,
         created_at=dates.take(fields, "created", day_first),
         updated_at=dates.take(fields, "updated", day_first),
-        finished_at=dates.take(fields, "finished", day_first) if status.state.finished else None,
+        finished_at=dates.take(fields, "finished", day_first) if was_dated else None,
         comments=tuple(map(Comment, comments)),
-        links=(*links, *(Link(Role.AFTER, "dependency", name) for name in fields.names("after"))),
+        links=_links(fields),
         **status._asdict(),
     )
     return fields.finish(record)
@@ -147,12 +180,13 @@ def _whole(name: str) -> str:
 
 
 def _linked(records: list[Record]) -> Iterator[Record]:
-    """People name another row by its id in any case, with or without `#`, or by its title."""
+    """People name another row by its id in any case, with or without `#`, or by its title; Jira, by its Issue id."""
 
     def key(name: str) -> str:
         return _whole(name).casefold().removeprefix("#")
 
     known = {key(record.title): record.source_id for record in reversed(records)}
+    known |= {key(str(record.extra["Issue id"])): record.source_id for record in records if "Issue id" in record.extra}
     known |= {key(record.source_id): record.source_id for record in reversed(records)}
 
     def targets(name: str) -> list[str]:
@@ -161,6 +195,16 @@ def _linked(records: list[Record]) -> Iterator[Record]:
         words = [key(word) for word in name.split()]
         return [known[word] for word in words] if all(word in known for word in words) else [name]
 
+    def names(link: Link, where: str) -> list[str]:
+        if link.role is Role.PARENT or key(link.target) in known:
+            return [link.target]
+        return Fields(where, {"after": _SEPARATOR.split(link.target)}).names("after")
+
     for record in records:
-        links = (replace(link, target=target) for link in record.links for target in targets(link.target))
+        links = (
+            replace(link, target=target)
+            for link in record.links
+            for name in names(link, record.where)
+            for target in targets(name)
+        )
         yield replace(record, links=tuple(dict.fromkeys(links)))
