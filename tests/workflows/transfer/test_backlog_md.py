@@ -88,3 +88,7 @@ def test_what_cannot_be_read_is_named(read, text, cause):
 @pytest.mark.parametrize("title", ["[WIP] Draw", "`ls` fails", '"Save" is grey', "*Really* fix it", "'Don't crash'"])
 def test_title_that_is_not_valid_yaml_is_taken_as_written(read, title):
     assert read({"tasks/1.md": task("t-1", title=title)})["t-1"].title == title.strip("'")
+
+
+def test_nothing_in_completed_is_offered_as_work(read):
+    assert read({"completed/1.md": task("t-1", status="")})["t-1"].state == "inbox"

@@ -34,8 +34,11 @@ ISSUES = [
         "\n".join(map(json.dumps, ISSUES)),
         "\n".join(json.dumps(each, indent=2) for each in ISSUES),
         json.dumps(ISSUES[:1]) + json.dumps(ISSUES[1:]),
+        json.dumps([ISSUES[:1], ISSUES[1:]]),
+        json.dumps({"total_count": 3, "items": ISSUES}),
+        json.dumps([{key: each[key] for key in each.keys() - {"number", "body"}} for each in ISSUES]),
     ],
-    ids=["list", "lines", "jq", "pages"],
+    ids=["list", "lines", "jq", "pages", "slurped", "search", "urls alone"],
 )
 def test_issues_become_records(read, text):
     records = read(text)

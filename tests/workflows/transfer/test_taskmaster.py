@@ -64,3 +64,14 @@ def test_subtasks_as_models_write_them_are_read(read):
     records = read({"tasks": [task(1, subtasks=subtasks)]})
     assert [records[id].title for id in ("1.1", "1.2")] == ["Only a title", "No id"]
     assert (records["1.2"].extra, targets(records["1.3"])) == ({"details": {"steps": [1]}}, ["1", "1.2"])
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("shape", [TASKS, {"title": "Plan", "tasks": TASKS}, {"tags": {"master": {"tasks": TASKS}}}])
+def test_tasks_are_found_however_a_model_wrapped_them(read, shape, indent):
+    assert list(read(json.dumps(shape, indent=indent))) == ["1", "2", "2.3", "2.4", "2.4~2"]
+
+
+def test_tags_one_level_down_are_not_dropped_beside_others(read):
+    records = read({"master": {"tasks": [task(1)]}, "tags": {"next": {"tasks": [{"id": 1, "name": "Named"}]}}})
+    assert {id: record.title for id, record in records.items()} == {"1": "Task 1", "next/1": "Named"}

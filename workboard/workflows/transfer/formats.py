@@ -15,7 +15,7 @@ from workboard.workflows.transfer.readers.export import Export, read_export
 from workboard.workflows.transfer.readers.fields import Fields
 from workboard.workflows.transfer.readers.files import TextFile, read_text, unreadable
 from workboard.workflows.transfer.readers.issues import fetch_issues, read_issues
-from workboard.workflows.transfer.readers.json_text import Document, read_lines
+from workboard.workflows.transfer.readers.json_text import Document, is_wrapper, read_lines
 from workboard.workflows.transfer.readers.spreadsheet import read_spreadsheet
 from workboard.workflows.transfer.readers.taskmaster import is_taskmaster, read_taskmaster
 from workboard.workflows.work import forges
@@ -99,10 +99,11 @@ def _from_json(file: TextFile, *, named_lines: bool) -> Source | Export:
     if first.peek(MARK) is not None:
         return read_export(file, first, records)
     records = itertools.chain([first], records)
-    if first.peek("number") is not None or (first.peek("body") is not None and first.peek("status") is None):
-        return Source("issues", file.name, read_issues(records))
     if first.peek("type") == "row" and first.peek("state"):
         raise unreadable(first.where, "this is part of a workboard export, without its first line", "Export again.")
+    has_forge_words = any(first.peek(name) is not None for name in ("body", "state", "url"))
+    if first.peek("number") is not None or (has_forge_words and first.peek("status") is None):
+        return Source("issues", file.name, read_issues(records))
     return Source("beads", file.name, read_beads(records))
 
 
@@ -112,9 +113,10 @@ def _is_lines(file: TextFile, *, named_lines: bool) -> bool:
     if first_line.startswith("[") or first_line == "{":
         return False
     try:
-        return not is_taskmaster(json.loads(first_line))
+        value = json.loads(first_line)
     except (ValueError, RecursionError):
         return named_lines
+    return not (is_taskmaster(value) or is_wrapper(value))
 
 
 def latest_versions(records: Iterable[Record | Remark]) -> tuple[list[Record], list[Remark]]:

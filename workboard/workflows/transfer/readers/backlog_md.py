@@ -35,7 +35,7 @@ def read_backlog_md(root: Path) -> Iterator[Record | Remark]:
         file = read_text(path, str(name))
         if parts := split_front_matter(file):
             folders = {*name.parts[:-1], path.parent.name, root.name}
-            records.append(_task(*parts, path, archived="archive" in folders, draft="drafts" in folders))
+            records.append(_task(*parts, path, folders))
         elif path == root:
             raise unreadable(file.where(1), "the file has no front matter, so it is no Backlog.md task", "Name a task.")
         else:
@@ -64,12 +64,12 @@ def _task_files(root: Path) -> Iterator[Path]:
                     yield Path(folder, name)
 
 
-def _task(fields: Fields, text: str, path: Path, *, archived: bool, draft: bool) -> Record:
+def _task(fields: Fields, text: str, path: Path, folders: set[str]) -> Record:
     source_id = fields.text("id", MAX_LABEL).strip()
     if not source_id:
         source_id = path.stem.partition(" - ")[0].encode(errors="replace").decode()
         fields.adjustments.append("it has no id, so the one in its file's name is used")
-    status = _status(fields, archived=archived, draft=draft)
+    status = _status(fields, folders)
     text, comments = _split_comments(fields, text)
     fields.check_length("the brief", text, MAX_BRIEF)
     body = _MARKER.sub("", text).strip()
@@ -95,17 +95,18 @@ def _task(fields: Fields, text: str, path: Path, *, archived: bool, draft: bool)
     return fields.finish(record)
 
 
-def _status(fields: Fields, *, archived: bool, draft: bool) -> Status:
+def _status(fields: Fields, folders: set[str]) -> Status:
     word = fields.word("status")
-    if not (archived or draft):
+    if folders.isdisjoint(("archive", "drafts", "completed")):
         return status_of(fields, word, "Backlog.md")
     status = status_of(Fields(fields.where, {}), word, "Backlog.md")
     if status.state.finished:
         return status
-    if archived:
+    if "archive" in folders:
         fields.adjustments.append("it was archived unfinished, so it is cancelled")
         return Status(State.CANCELLED, "archived in Backlog.md")
-    fields.adjustments.append("it is a draft, so it waits in inbox")
+    why = "it is a draft" if "drafts" in folders else "it is in completed/ without a finished status"
+    fields.adjustments.append(f"{why}, so it waits in inbox")
     return Status(State.INBOX)
 
 

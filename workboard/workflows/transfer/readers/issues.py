@@ -19,7 +19,7 @@ from workboard.workflows.transfer.readers.vocabulary import (
     status_of,
 )
 
-_URL = re.compile(r"/(?P<repo>[\w.-]{1,100}/[\w.-]{1,100})/(?P<what>issues|pulls?)/[0-9]+/?$")
+_URL = re.compile(r"/(?P<repo>[\w.-]{1,100}/[\w.-]{1,100})/(?P<what>issues|pulls?)/(?P<number>[0-9]{1,20})/?$")
 _PRIORITY_LABEL = re.compile(r"prio(?:rity)?\W+(.+)|(p[0-4])", re.IGNORECASE)
 _LINKS = {"parent": Role.PARENT, "blockedBy": Role.AFTER}
 _FIELDS = "number,title,body,state,stateReason,labels,comments,author,url,createdAt,updatedAt,closedAt"
@@ -72,6 +72,8 @@ def _is_pull(fields: Fields) -> bool:
 
 def _name(fields: Fields, home: str | None, others: set[str | None]) -> str:
     number = fields.text("number", 20, keep=True).strip().removesuffix(".0")
+    if not number and (url := _url(fields)):
+        number = url["number"]
     if not number.isdecimal():
         hint = f"Export with: gh issue list --state all --limit 10000 --json {_FIELDS}"
         raise unreadable(fields.where, 'the issue has no "number"', hint)

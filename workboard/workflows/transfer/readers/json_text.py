@@ -62,10 +62,11 @@ class Document:
         return repaired(self.where(value), value) if self._needs_repair else Fields(self.where(value), value)
 
     def records(self) -> Iterator[Fields]:
-        """The items of the values that are lists, and the other values themselves."""
+        """Each record, be it alone, in a list, or in a list of pages as `gh api --slurp` writes them."""
         for value in self.values:
-            for item in value if isinstance(value, list) else [value]:
-                yield self.fields(item, self._file.name)
+            for page in _items(value):
+                for item in _items(page):
+                    yield self.fields(item, self._file.name)
 
     def _decode(self) -> Iterator[Any]:
         def note(value: dict[str, Any]) -> dict[str, Any]:
@@ -95,6 +96,18 @@ class Document:
                 opened.append(line)
             elif token[0] == "}":
                 yield opened.pop()
+
+
+def is_wrapper(value: object) -> bool:
+    """Whether it is no record but holds them, as the answers of GitHub's search do."""
+    return isinstance(value, dict) and _items(value) != [value]
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, dict) and "title" not in value:
+        lists = [value[key] for key in ("items", "issues", "nodes") if isinstance(value.get(key), list)]
+        return [item for each in lists for item in each] if lists else [value]
+    return value if isinstance(value, list) else [value]
 
 
 def repaired(where: str, value: dict[str, Any]) -> Fields:

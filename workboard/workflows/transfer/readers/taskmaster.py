@@ -22,7 +22,9 @@ _SECTIONS = {"details": "Details", "acceptanceCriteria": "Acceptance criteria", 
 
 
 def is_taskmaster(value: object) -> bool:
-    return isinstance(value, dict) and "title" not in value and bool(_tags(value))
+    if isinstance(value, list):
+        return any(isinstance(task, dict) and {"subtasks", "testStrategy"} & task.keys() for task in value)
+    return isinstance(value, dict) and not {"id", "title"} <= value.keys() and bool(_tags(value))
 
 
 def read_taskmaster(document: Document) -> Iterator[Record]:
@@ -33,13 +35,19 @@ def _tasks_in(value: object) -> Any:
     return Fields("", value).peek("tasks") if isinstance(value, dict) else None
 
 
-def _tags(value: dict[str, Any]) -> list[tuple[str, Any]]:
+def _tags(value: Any) -> list[tuple[str, Any]]:
+    """Files that a model wrote may be a bare list of tasks, or have the tags one level down, under "tags"."""
+    if isinstance(value, list):
+        return [(_DEFAULT_TAG, {"tasks": value})]
+    nested = value["tags"] if isinstance(value.get("tags"), dict) else {}
     older = [(_DEFAULT_TAG, value)] if isinstance(_tasks_in(value), list) else []
-    return older + [(tag, content) for tag, content in value.items() if _tasks_in(content) is not None]
+    return older + [
+        (tag, content) for tag, content in (*value.items(), *nested.items()) if _tasks_in(content) is not None
+    ]
 
 
 def _file(document: Document, value: object) -> Iterator[Record]:
-    if not (isinstance(value, dict) and is_taskmaster(value)):
+    if not is_taskmaster(value):
         raise unreadable(document.where(value), "something else follows the tasks", "Remove it.")
     for tag, content in _tags(value):
         where, tasks = document.where(content), _tasks_in(content)
@@ -111,7 +119,7 @@ def _task(fields: Fields, tag: str, parent: Record | None, siblings: Set[str]) -
     record = Record(
         source_id=source_id,
         where=fields.where,
-        title=fields.title("title", MAX_BRIEF, fallback=source_id),
+        title=fields.title("title" if fields.peek("title") else "name", MAX_BRIEF, fallback=source_id),
         body=fields.brief("description", _SECTIONS),
         priority=priority_of(fields, parent.priority if parent else DEFAULT_PRIORITY),
         labels=(f"tag:{tag}"[:MAX_LABEL],) if prefix else (),
