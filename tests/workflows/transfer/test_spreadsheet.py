@@ -59,6 +59,7 @@ def test_ways_of_saving_change_nothing(read, saved):
         (["01/02/2025", "13/02/2025"], 2),
         (["01/02/2025", "2/13/2025 3:04 PM"], 1),
         (["01.02.2025"], 2),
+        (["45689"], 2),
         (["01/Feb/25 12:00 AM"], 2),
         (["Saturday, February 1, 2025"], 2),
     ],
@@ -154,3 +155,7 @@ def test_jira_parents_blockers_and_resolutions_carry_over(read):
 def test_cell_of_dependencies_is_a_title_a_list_or_a_placeholder(read, cell, targets):
     record = read(f'id,title,after\n1,"Cut, then sew",\n2,Wear,"{cell}"\n')["2"]
     assert [link.target for link in record.links] == targets
+
+
+def test_sheets_total_is_no_task(read):
+    assert read("Title,Points\nOne,3\nTotal:,3\n")["line 3"].reason == "the row is the sheet's total"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from workboard.workflows.transfer.readers.fields import Fields
 
@@ -16,6 +16,9 @@ _YEAR_LAST = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)")
 _DAY_NAME = re.compile(r"(?P<day>\d\d?)[ /.-]+(?P<month>[a-z]{3,9})[ /.,-]+(?P<year>\d{4}|\d\d)")
 _NAME_DAY = re.compile(r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{4})")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
+# A date cell that lost its format shows as days since Excel's epoch. These are the years 1982 to 2064.
+_SERIAL = re.compile(r"[345][0-9]{4}(?:[.,][0-9]{1,20})?")
+_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _LONGEST = 60
 
 
@@ -55,6 +58,8 @@ def take(fields: Fields, name: str, day_first: bool | None) -> datetime | None:
 
 
 def _as_iso(text: str, day_first: bool | None) -> str:
+    if _SERIAL.fullmatch(text):
+        return (_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))).isoformat()
     date, clock = _split(text)
     if not (numbers := _numbers(date, day_first)):
         return text

@@ -46,6 +46,7 @@ _DATES = ("created", "updated", "finished")
 _KNOWN = {header: field for field, headers in _HEADERS.items() for header in headers.split()}
 # Headers of the title that are also values of a type or a status.
 _DOUBTFUL = word_set("task issue item todo")
+_TOTALS = word_set("total totals grandtotal")
 _TICKS = word_set("true yes y x 1 done ✓ ✔ ☑ ✅")
 _NOTHING = word_set("- \u2013 \u2014 none n/a")
 _SEPARATOR = re.compile(r"[,;|\n]")
@@ -70,6 +71,8 @@ def read_spreadsheet(original: TextFile) -> Iterator[Record | Remark]:
             yield Remark(f"line {line.number}", fields.where, "the row repeats the header")
         elif not fields.peek("title"):
             yield Remark(one_line(fields.peek("id") or f"line {line.number}"), fields.where, "the row has no title")
+        elif line is lines[-1] and _is_total(fields):
+            yield Remark(f"line {line.number}", fields.where, "the row is the sheet's total")
         else:
             if file is not original and not "".join(line.cells).isascii():
                 fields.adjustments.append(_WINDOWS)
@@ -118,6 +121,10 @@ def _fields(file: TextFile, header: Line, columns: list[str], line: Line) -> Fie
         elif cell:
             values[name] = cell
     return Fields(where, {**values, **repeated})
+
+
+def _is_total(fields: Fields) -> bool:
+    return letters(fields.peek("title")) in _TOTALS and not any(map(fields.peek, ("id", "body", "status")))
 
 
 def _unguarded(cell: str) -> str:
