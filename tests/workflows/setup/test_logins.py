@@ -7,12 +7,17 @@ import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
+from tests.conftest import MOVABLE_CLOCK
 from tests.support import tools
+from tests.support.hook_payloads import payload
 from tests.support.servers import servers
 from tests.support.world import World, run_in_process
+from workboard.adapters.hooks import leases
 from workboard.board import schema
 from workboard.board.connection import Board, connect
 from workboard.core.errors import InvalidError
+from workboard.core.settings import Settings
+from workboard.workflows.hooks.handle import handle
 
 pytestmark = pytest.mark.slow
 
@@ -103,6 +108,27 @@ def test_a_seats_login_does_a_seats_work(world, monkeypatch):
     question = world.ok("ask", "Which port?", seat="a")["row"]["id"]
     world.ok("answer", question, "The usual one")
     world.ok("move", world.add(), "cancelled", "--reason", "not needed", seat="b")
+
+
+def test_a_seats_login_reviews_resumes_takes_over_and_is_renewed_by_its_hook(world, monkeypatch):
+    world.sql(MOVABLE_CLOCK)
+    monkeypatch.setenv("WORKBOARD_URL", login(world, "seat"))
+    row = world.add(kind="research")
+    lease = world.ok("take", row, "--for", "100s", seat="a")["lease"]
+    world.ok("phase", row, "green", seat="a")
+    world.pass_time(50)
+    leases.make_due(world.home, "a", lease["fence"])
+    handle(Settings.from_env()._replace(seat="a", instance="in-a"), "claude", payload("claude", "PostToolUse"))
+    assert world.sql("select from workboard.events where kind = 'extended'")
+
+    world.ok("resume", seat="a")
+    world.ok("extend", "--for", "9h", seat="a")
+    world.pass_time(2 * 3600)
+    assert world.fails(1, "takeover", row, seat="b")["code"] == "window_open"
+    world.pass_time(3600)
+    world.ok("takeover", row, seat="b")
+    world.ok("release", "--to", "in_review", seat="b")
+    world.ok("review", row, "--verdict", "approve", "--commit", "a" * 40)
 
 
 def test_a_seats_login_is_refused_the_operators_verbs_and_no_others(world):

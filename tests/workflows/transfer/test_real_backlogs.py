@@ -35,6 +35,14 @@ def test_every_record_arrives_once_and_survives_export_and_import(world, other, 
         assert (again["created"], len(again["skipped"])) == (0, size), path
 
 
+def test_real_backlogs_survive_backup_and_restore(world, other, tmp_path):
+    for path, _ in sizes(real_backlogs()):
+        assert world.workboard("import", path).code == 0
+    assert world.workboard("db", "backup", tmp_path / "dump").code == 0
+    assert other("db", "restore", tmp_path / "dump").code == 0
+    assert other("export").out.splitlines() == world.workboard("export").out.splitlines()
+
+
 def test_imported_beads_row_is_dispatched_and_carried_to_done(world, monkeypatch):
     assert world.workboard("import", real_backlogs() / "beads" / "beads.jsonl").code == 0
     free = (row for row in world.ok("ls", "--state", "ready")["rows"] if not row["waiting_for"])
