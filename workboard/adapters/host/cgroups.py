@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from workboard.adapters.host.tree import until
 from workboard.core.errors import UnavailableError
 from workboard.core.process import run
+from workboard.core.waiting import until
 
 _MOUNT = Path("/sys/fs/cgroup")
 _BOOTED_BY_SYSTEMD = Path("/run/systemd/system")

@@ -7,7 +7,8 @@ from pathlib import PurePath
 
 import psutil
 
-from workboard.adapters.host.tree import Tree, is_postgres, send, until
+from workboard.adapters.host.tree import Tree, is_postgres, send
+from workboard.core.waiting import until
 
 _VERIFY_SECONDS = 2
 _TERMINAL = re.compile(r"(tmux|screen|SCREEN)($|: |-[0-9])")  # as in "tmux: server" and "screen-4.9"

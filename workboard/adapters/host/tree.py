@@ -8,13 +8,14 @@ or descends from either.
 import os
 import signal
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-_POLL = 0.02
+from workboard.core.waiting import until
+
 # A pid that was seen to be a stranger's is not looked at again, for less time than pids take to be reused.
 _STRANGERS_KEPT = 5.0
 
@@ -166,15 +167,6 @@ def proportional_bytes(processes: Iterable[psutil.Process]) -> int:
         except psutil.Error:
             total += resident_bytes([process])
     return total
-
-
-def until(condition: Callable[[], bool], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() >= deadline:
-            return False
-        time.sleep(_POLL)
-    return True
 
 
 def _parents_first(processes: Iterable[psutil.Process]) -> list[psutil.Process]:

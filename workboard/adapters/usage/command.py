@@ -1,13 +1,12 @@
 """Any vendor's quota, from a roster command that prints it as JSON."""
 
 import json
-import os
 from datetime import datetime
 from pathlib import Path
 
 from workboard.adapters.usage import fields
 from workboard.core.errors import UnavailableError
-from workboard.core.process import run
+from workboard.core.process import shell
 from workboard.core.quota import CLOCK_SLACK, Sample, Window, fingerprint
 
 TIMEOUT = 20
@@ -16,7 +15,7 @@ MAX_WINDOWS = 20
 
 
 def read(command: str, account: str, folder: Path, now: datetime) -> list[Sample]:
-    done = run(["sh", "-c", command], timeout=TIMEOUT, cwd=folder, env=os.environ | {"WORKBOARD_ACCOUNT": account})
+    done = shell(command, timeout=TIMEOUT, cwd=folder, variables={"WORKBOARD_ACCOUNT": account})
     if not done.ok:
         raise UnavailableError("meter", f"usage_command failed: {done.complaint}")
     try:

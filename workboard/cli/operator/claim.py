@@ -4,6 +4,7 @@ import typer
 
 from workboard.cli.frame import commands, session
 from workboard.cli.operator._claims import Prefix, Remote, Skew, Ttl, duration
+from workboard.cli.options import DryRun
 from workboard.cli.output import Table, reply, warn
 from workboard.workflows.runner import claim as workflow
 from workboard.workflows.runner.ref_claims import RefClaim, RefClaims
@@ -54,7 +55,7 @@ def prune(
     remote: Remote = None,
     skew: Skew = None,
     prefix: Prefix = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Delete the claims that are past their expiry and the skew."""
     done = workflow.prune(_claims(remote, None, skew, prefix), dry_run=dry_run)
