@@ -29,6 +29,8 @@ def run() -> Iterator[Figure]:
             seat = ("--as", f"seat-{number}", "--json")
             while (taken := bench.answer("work-task", "take", "--next", *seat)).get("code") != "nothing_free":
                 yield str(taken["lease"]["rows"][0]) if taken["ok"] else ""
+                if not taken["ok"]:
+                    return
                 bench.call("work-task", "release", "--to", "done", "--evidence", "Counted.", *seat)
 
         yield from _drain("workboard", work, at_most=0)

@@ -28,15 +28,17 @@ def main() -> int:
     )
     for name, counts in (("faults", result.faults), ("answers", found.answers), ("events", found.events)):
         print(f"{counts.total():,} {name}: {_listed(counts)}")
-    print(f"{found.files:,} uncommitted edits")
+    print(f"{found.files:,} uncommitted edits, {found.drops:,} connections cut")
     for promise, cases in found.violations.items():
         print(f"VIOLATED {len(cases):,} times: {promise}", *cases[:3], sep="\n  ")
     finished = result.operations >= plan.operations and result.faults.total() == plan.faults
     if not finished:
         print("The time ran out before the plan was done.")
+    elif found.untried:
+        print(f"The run was too short to show anything: no {', no '.join(found.untried)}.")
     elif not found.violations:
         print("No violation.")
-    return 0 if finished and not found.violations else 1
+    return 0 if finished and not (found.violations or found.untried) else 1
 
 
 def _listed(counts: Counter[str]) -> str:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import combinations, product
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,13 @@ class Findings:
     events: Counter[str] = field(default_factory=Counter)
     answers: Counter[str] = field(default_factory=Counter)
     files: int = 0
+    drops: int = 0
+
+    @property
+    def untried(self) -> list[str]:
+        """What never happened. A run without these would pass by doing nothing."""
+        counts = {kind: self.events[kind] for kind in ("taken", "extended", "released", "expired")}
+        return [name for name, count in (counts | {"uncommitted edit": self.files}).items() if not count]
 
 
 def check(url: str, journals: Path, max_units: int, max_reviews: int) -> Findings:
@@ -37,9 +44,10 @@ def check(url: str, journals: Path, max_units: int, max_reviews: int) -> Finding
     # A line that a kill cut short has no newline.
     entries = [json.loads(line) for path in journals.iterdir() for line in path.read_text().split("\n")[:-1]]
     writes = [entry for entry in entries if entry["verb"] == "write"]
-    answers = [entry for entry in entries if entry["verb"] != "write"]
+    answers = [entry for entry in entries if entry["verb"] not in ("write", "drop")]
 
     findings = Findings(events=Counter(event["kind"] for event in events), files=len(writes))
+    findings.drops = sum(entry["verb"] == "drop" for entry in entries)
     findings.answers.update(key for answer in answers for key in ("told", "refused", "failed", "bug") if key in answer)
     for found in (_replay(events, rows, max_units, max_reviews), _answers(answers, events, notes), _disk(writes)):
         for promise, case in found:
@@ -53,6 +61,10 @@ def _replay(
     held: dict[int, tuple[int, datetime]] = {}
     in_review: set[int] = set()
     states: dict[int, str] = {}
+    leased: dict[int, set[int]] = defaultdict(set)
+    for event in events:
+        if event["kind"] == "taken":
+            leased[event["data"]["fence"]].add(event["row_id"])
     for number, event in enumerate(events, 1):
         row, kind, data, where = event["row_id"], event["kind"], event["data"], f"event {event['seq']}"
         if event["seq"] != number:
@@ -81,22 +93,17 @@ def _replay(
             if len(held) > max_units or len(in_review) > max_reviews:
                 yield "caps", f"after {where}, {len(held)} rows are held and {len(in_review)} in review"
             if kind == "taken":
-                yield from _reservations(where, [rows[each] for each in held.keys() | in_review], row, held)
+                others = (held.keys() | in_review) - leased[data["fence"]]  # rows of one lease may overlap each other
+                for other in (other for other in others if _collide(rows[row], rows[other])):
+                    yield "reservations", f"{where} grants row {row} while row {other} is in flight"
     for row, state in states.items():
         if rows[row]["state"] != state:
             yield "no acknowledged write lost", f"row {row} is {rows[row]['state']}, and the log says {state}"
 
 
-def _reservations(
-    where: str, in_flight: list[Record], taken: int, held: dict[int, tuple[int, datetime]]
-) -> Iterator[tuple[str, str]]:
-    """Rows of one lease may overlap each other."""
-    for one, other in combinations(in_flight, 2):
-        if taken not in (one["id"], other["id"]) or held.get(one["id"], [1])[0] == held.get(other["id"], [0])[0]:
-            continue
-        segments = product(*([path.split("/") for path in row["paths"]] for row in (one, other)))
-        if one["shared"] or other["shared"] or any(a[: len(b)] == b[: len(a)] for a, b in segments):
-            yield "reservations", f"after {where}, rows {one['id']} and {other['id']} are both in flight"
+def _collide(one: Record, other: Record) -> bool:
+    segments = product(*([path.split("/") for path in row["paths"]] for row in (one, other)))
+    return one["shared"] or other["shared"] or any(a[: len(b)] == b[: len(a)] for a, b in segments)
 
 
 def _answers(answers: list[Record], events: list[Record], notes: Counter[str]) -> Iterator[tuple[str, str]]:

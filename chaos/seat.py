@@ -95,7 +95,10 @@ class Seat:
             try:
                 return action(session)
             finally:
-                self.drop = None if proxy.drops else when
+                if proxy.drops:
+                    self.record({"verb": "drop"})
+                else:
+                    self.drop = when  # no write was made, so it waits for the next
 
     def record(self, entry: dict[str, Any]) -> None:
         os.write(self.journal, json.dumps(entry).encode() + b"\n")
@@ -117,9 +120,7 @@ class Seat:
             choices = self.open_rows(session)
             ids = self.random.sample(choices, min(len(choices), self.random.choice([0, 0, 1, 1, 2])))
             try:
-                return self.hold(
-                    leases.take(session, ids, term=self.term(), worktree=self.random.random() < 0.05).lease
-                )
+                return self.hold(leases.take(session, ids, term=self.term(), worktree=self.random.random() < 0.1).lease)
             except RefusedError as error:
                 if error.code in ("one_claim", "other_instance"):  # a take or a resume whose answer never came
                     return self.hold(leases.resume(session)[0].lease)
