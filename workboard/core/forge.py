@@ -167,6 +167,9 @@ class HostedForge(Forge, Protocol):
 
     def open_pulls(self) -> list[Pull]: ...
 
+    def recently_ended(self) -> list[Issue]:
+        """Merged and closed pull requests: one page of those updated last."""
+
     def latest_pull(self, branch: str) -> Pull | None:
         """The open pull request from a branch of this repository, else the newest finished one."""
 
@@ -184,6 +187,9 @@ class HostedForge(Forge, Protocol):
 
     def review_comments(self, number: int) -> list[Comment]:
         """Comments on a pull request's diff, by ascending id. Their ids are a series of their own."""
+
+    def review_summaries(self, number: int) -> list[Comment]:
+        """What the submitted reviews of a pull request say of it as a whole. Their ids are a third series."""
 
     def comment(self, number: int, body: str) -> Comment: ...
 

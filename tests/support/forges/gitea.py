@@ -125,6 +125,9 @@ class GiteaSite(HostedSite):
         comment = {"body": body, "path": path, "new_position": 1}
         self._call("POST", f"/pulls/{number}/reviews", {"event": "COMMENT", "comments": [comment]})
 
+    def add_review(self, number, body):
+        self._call("POST", f"/pulls/{number}/reviews", {"event": "COMMENT", "body": body})
+
     def delete_comment(self, number, comment_id):
         self._call("DELETE", f"/issues/comments/{comment_id}")
 

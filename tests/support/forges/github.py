@@ -21,7 +21,7 @@ class GitHubSite(HostedSite):
         self.server = server
         server.repos[self.slug] = self
         self.items, self.pulls, self.comments, self.review_comments = {}, {}, {}, {}
-        self.check_runs, self.statuses, self.runs = {}, {}, []
+        self.check_runs, self.statuses, self.reviews, self.runs = {}, {}, {}, []
         self._ids = itertools.count(1000)
 
     # What people and CI do
@@ -44,6 +44,11 @@ class GitHubSite(HostedSite):
         first = next((comment for comment in self.review_comments[number] if comment["path"] == path), None)
         reply = {"in_reply_to_id": first["id"]} if first else {}
         self.review_comments[number].append(self._new_comment(number, body, BOT) | {"path": path} | reply)
+
+    def add_review(self, number, body):
+        review = self._new_comment(number, body, BOT) | {"state": "COMMENTED"}
+        review["submitted_at"] = review.pop("created_at")
+        self.reviews.setdefault(number, []).append(review)
 
     def delete_comment(self, number, comment_id):
         self.comments[number] = [comment for comment in self.comments[number] if comment["id"] != comment_id]
@@ -125,6 +130,10 @@ class GitHubSite(HostedSite):
     @route("GET", "/pulls/{pull_number}/comments")
     def _list_review_comments(self, request, login, number):
         return page_of(request, self.review_comments[int(number)])
+
+    @route("GET", "/pulls/{pull_number}/reviews")
+    def _list_reviews(self, request, login, number):
+        return page_of(request, self.reviews.get(int(number), []))
 
     @route("GET", "/issues/{issue_number}")
     def _get_issue(self, request, login, number):

@@ -89,6 +89,13 @@ def test_comments_go_by_id_so_a_full_page_or_a_deletion_hides_none(watchers, cha
     assert watchers.quiet(change.name, events="comment")
 
 
+def test_a_review_that_touches_no_line_is_a_comment(watchers, change):
+    assert watchers.quiet(change.name, events="comment")
+    change.site.add_review(change.number, "Split this in two")
+    assert "bot: Split this in two" in watchers.line(change.name, events="comment")
+    assert watchers.quiet(change.name, events="comment")
+
+
 def test_an_owner_who_comments_and_pushes_nothing_stalls(world, watchers, change):
     assert watchers.quiet(change.name)
     world.pass_time(HOUR + 5)
@@ -111,6 +118,17 @@ def test_a_repository_tells_each_ending_once_and_stalls_only_with_something_open
     assert watchers.line(slug).startswith(f"MERGED {change.name}")
     world.pass_time(2 * HOUR)
     assert watchers.quiet(slug)
+
+
+def test_a_repository_tells_of_a_pull_request_that_it_never_saw_open_but_not_of_an_old_one(watchers, change):
+    site = change.site
+    site.close(change.number)
+    assert watchers.quiet(site.slug)
+    site.push("brief", {"b.txt": "one"})
+    brief = change.forge.propose("brief", "main", "Add b", "")
+    change.forge.merge(change.forge.pull(brief.number), "merge")
+    assert watchers.line(site.slug).startswith(f"MERGED {site.slug}#{brief.number}: Add b")
+    assert watchers.quiet(site.slug)
 
 
 def test_a_completed_run_puts_off_a_stall(world, watchers, on_github):

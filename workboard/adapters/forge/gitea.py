@@ -45,6 +45,10 @@ class Gitea(RestForge):
                     return self.pull(item["number"])
         return None
 
+    def _last_closed_pulls(self) -> list[Any]:
+        path = f"{self._repo}/pulls"
+        return list(self._client.get(path, state="closed", sort="recentupdate", page=1, limit=self.PAGING.size))
+
     def _listed_comments(self, path: str) -> list[Any]:
         return list(self._client.get(path))  # the one list that is not paged
 

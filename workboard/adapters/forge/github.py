@@ -26,6 +26,10 @@ class GitHub(RestForge):
         ours = [pull for pull in listed if pull.branch == branch and not pull.from_fork]
         return max(ours, key=lambda pull: (pull.state is ItemState.OPEN, pull.number), default=None)
 
+    def _last_closed_pulls(self) -> list[Any]:
+        path = f"{self._repo}/pulls"
+        return list(self._client.get(path, state="closed", sort="updated", direction="desc", per_page=self.PAGING.size))
+
     def _listed_comments(self, path: str) -> list[Any]:
         return list(self._client.each(path))
 

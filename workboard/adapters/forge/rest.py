@@ -60,6 +60,15 @@ class RestForge(HostedForge, ABC):
         }
         return [found[number] for number in sorted(found)]
 
+    @abstractmethod
+    def _last_closed_pulls(self) -> list[Any]: ...
+
+    @reads_reply
+    def recently_ended(self) -> list[Issue]:
+        # A pull request has an issue's fields, and beside them the `merged_at` that an issue has under this key.
+        listed = (read_issue({**item, "pull_request": item}) for item in self._last_closed_pulls())
+        return [pull for pull in listed if pull.state is not ItemState.OPEN]
+
     @reads_reply
     def propose(self, branch: str, base: str, title: str, body: str) -> Pull:
         wanted = {"head": branch, "base": base, "title": title[:250], "body": body}
@@ -99,6 +108,14 @@ class RestForge(HostedForge, ABC):
     def comments(self, number: int) -> list[Comment]:
         found = {item["id"]: item for item in self._listed_comments(f"{self._repo}/issues/{number}/comments")}
         return [read_comment(found[key]) for key in sorted(found)]
+
+    @reads_reply
+    def review_summaries(self, number: int) -> list[Comment]:
+        return [
+            read_comment({**review, "created_at": review["submitted_at"]})
+            for review in self._client.each(f"{self._repo}/pulls/{number}/reviews")
+            if review["body"] and review["state"] != "PENDING"
+        ]
 
     @reads_reply
     def comment(self, number: int, body: str) -> Comment:

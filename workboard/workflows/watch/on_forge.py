@@ -1,13 +1,16 @@
 """Sightings of pull requests, issues and whole repositories. Each asks the forge only for what its events need."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from workboard.core.forge import CheckState, Comment, ForgeDeniedError, HostedForge, Issue, ItemState, Run
 from workboard.workflows.watch.marks import Fact, Mark, Progress, Sighting
 from workboard.workflows.watch.spec import EventKind, ItemTarget, RepoTarget, Spec
+
+K = TypeVar("K")
+T = TypeVar("T")
 
 _ENDINGS = {ItemState.MERGED: EventKind.MERGED, ItemState.CLOSED: EventKind.CLOSED}
 # A cancelled run judged nothing: a newer push is the usual cause.
@@ -44,14 +47,17 @@ def read_item(forge: HostedForge, spec: Spec, target: ItemTarget, mark: Mark, no
 
 def read_repo(forge: HostedForge, spec: Spec, target: RepoTarget, mark: Mark, now: datetime) -> Sighting:
     heads = {pull.number: pull.head for pull in forge.open_pulls() if pull.number}
+    # One that opened and ended between two reads was never a member. Forges give whole seconds.
+    recent = forge.recently_ended() if spec.events & set(_ENDINGS.values()) else []
+    ended = {pull.number: pull for pull in recent if _ended_at(pull) >= mark.since.replace(microsecond=0)}
     members, news = set(heads), []
-    for number in set(mark.members) - members:
-        ending = _ending(forge.issue(number))
+    for number in {*mark.members, *ended} - members:
+        ending = _ending(ended.get(number) or forge.issue(number))
         # One that ended stays a member until that has been told, or a restart would lose it.
         if ending is None or (ending.kind in spec.events and ending.key not in (mark.seen or {})):
             members.add(number)
             news += [ending._replace(about=ItemTarget(target.slug, number))] if ending else []
-    runs = _runs(forge, None) if spec.events & {EventKind.VERDICT, EventKind.STALL} else []
+    runs = _offered(forge.runs, None) if spec.events & {EventKind.VERDICT, EventKind.STALL} else []
     verdicts = [_of_run(run).fact for run in runs or () if _is_named(run, spec.workflow)]
     latest = max((fact.at for fact in (*verdicts, *news)), default=None)
     return Sighting(
@@ -65,7 +71,7 @@ def read_repo(forge: HostedForge, spec: Spec, target: RepoTarget, mark: Mark, no
 
 def results(forge: HostedForge, commit: str, workflow: str | None) -> list[Result]:
     """What has completed on a commit, oldest first."""
-    runs = _runs(forge, commit)
+    runs = _offered(forge.runs, commit)
     found = [_of_run(run) for run in runs or () if _is_named(run, workflow)]
     for check in forge.checks(commit):
         is_job_of_a_run = runs is not None and "/actions/runs/" in (check.url or "")
@@ -77,10 +83,10 @@ def results(forge: HostedForge, commit: str, workflow: str | None) -> list[Resul
     return sorted(found, key=lambda result: result.fact.at)
 
 
-def _runs(forge: HostedForge, commit: str | None) -> list[Run] | None:
-    """None on a forge without workflows. The repository itself was read a moment ago, so a 404 means that."""
+def _offered(read: Callable[[K], T], key: K) -> T | None:
+    """None on a forge without such a list. The repository itself was read a moment ago, so a 404 means that."""
     try:
-        return forge.runs(commit)
+        return read(key)
     except ForgeDeniedError as error:
         if error.code != "forge_not_found":
             raise
@@ -105,7 +111,11 @@ def _blocked(found: list[Result]) -> Fact | None:
 
 def _ending(issue: Issue) -> Fact | None:
     kind = _ENDINGS.get(issue.state)
-    return Fact(kind, f"{kind} {issue.number}", issue.updated_at, issue.title, issue.url) if kind else None
+    return Fact(kind, f"{kind} {issue.number}", _ended_at(issue), issue.title, issue.url) if kind else None
+
+
+def _ended_at(issue: Issue) -> datetime:
+    return issue.closed_at or issue.updated_at
 
 
 def _comments(forge: HostedForge, issue: Issue) -> Iterator[Fact]:
@@ -116,3 +126,4 @@ def _comments(forge: HostedForge, issue: Issue) -> Iterator[Fact]:
     yield from (fact("comment", comment) for comment in forge.comments(issue.number))
     if issue.is_pull:
         yield from (fact("inline", comment) for comment in forge.review_comments(issue.number))
+        yield from (fact("review", summary) for summary in _offered(forge.review_summaries, issue.number) or ())
