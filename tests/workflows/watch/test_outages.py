@@ -1,5 +1,6 @@
 import select
 from contextlib import closing, suppress
+from datetime import timedelta
 
 import psycopg
 import pytest
@@ -7,9 +8,10 @@ import pytest
 from tests.support.pooler import transaction_pooler
 from tests.support.postgres import has_local_binaries
 from tests.support.proxy import Proxy
-from tests.support.watchers import Watchers
+from tests.support.watchers import Watchers, spec
 from tests.support.world import World, wait_for
 from workboard.board import schema
+from workboard.board.line import FIRST_DEADLINE
 from workboard.board.location import private_url
 from workboard.board.server.private import PrivateServer
 from workboard.core.errors import UnavailableError
@@ -48,6 +50,11 @@ def test_a_connection_that_half_dies_is_replaced(world, watchers):
         proxy.mute()
         world.ok("move", row, "cancelled", "--reason", "no need")
         assert waiting.result(timeout=60).startswith("CLOSED")
+
+
+@pytest.mark.parametrize("seconds", [3, 5, 60])
+def test_the_interval_has_room_for_giving_up_on_a_silent_connection(seconds):
+    assert 0 < spec(1, interval=timedelta(seconds=seconds)).board_pace < seconds - FIRST_DEADLINE
 
 
 def test_a_watcher_that_stays_blind_gives_up_and_says_why(world, watchers, monkeypatch):

@@ -15,7 +15,7 @@ app = commands()
 
 _TARGETS = "Row ids, OWNER/REPO#N, OWNER/REPO or inbox."
 _EVENTS = "Any of done, merged, closed, blocked, stall (the default five), comment and verdict, with commas."
-_INTERVAL = "How often to poll. By default 2s for the board and 60s for a forge."
+_INTERVAL = "How often to poll. By default 3s for the board and 60s for a forge."
 
 
 @app.command()

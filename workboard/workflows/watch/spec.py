@@ -10,12 +10,14 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Any, Self
 
+from workboard.board.line import FIRST_DEADLINE
 from workboard.core import text
 from workboard.core.durations import format_duration
 from workboard.core.errors import InvalidError
 from workboard.core.plain import plain
 
 DEFAULT_STALL = timedelta(minutes=60)
+BOARD_INTERVAL = timedelta(seconds=3)
 SHORTEST_INTERVAL = timedelta(milliseconds=50)
 
 _ON_FORGE = re.compile(r"(?P<slug>[\w.-]{1,100}/[\w.-]{1,100})(?:#(?P<number>[1-9][0-9]{0,8}))?", re.ASCII)
@@ -156,7 +158,9 @@ class Spec:
 
     @property
     def board_pace(self) -> float:
-        return (self.interval or timedelta(seconds=2)).total_seconds()
+        """Less than the interval, which must also cover giving up on a silent connection and making another."""
+        interval = (self.interval or BOARD_INTERVAL).total_seconds()
+        return max(interval - 1.5 * FIRST_DEADLINE, interval / 2)
 
     @property
     def remote_pace(self) -> float:
