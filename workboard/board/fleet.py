@@ -90,4 +90,5 @@ def _to_entry(data: Answer) -> Entry:
         instance=data["instance"] and Instance(data["instance"], data["process"]),
         silent_for=timedelta(seconds=data["silent_for"] or 0),
         in_phase_for=timedelta(seconds=data["in_phase_for"] or 0),
+        answered_for=timedelta.max if data["answered_for"] is None else timedelta(seconds=data["answered_for"]),
     )

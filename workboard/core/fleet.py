@@ -55,6 +55,7 @@ class Entry:
     instance: Instance | None = field(metadata=HIDDEN)
     silent_for: timedelta = field(metadata=HIDDEN)
     in_phase_for: timedelta = field(metadata=HIDDEN)
+    answered_for: timedelta = field(metadata=HIDDEN)  # time spent waiting for an answer is not held against it
     cleared_to_restart: bool = field(metadata=HIDDEN)
 
     @property
@@ -99,11 +100,11 @@ def symptoms(entry: Entry, pulse: Pulse, interval: timedelta) -> dict[Symptom, s
     silent = entry.silent_for
     if entry.unit is None:  # a seat that leads nothing never ticks, and shows by its work that it is alive
         ages = (age for age in (pulse.hook_age, pulse.change_age) if age is not None)
-        silent = min([silent, *(timedelta(seconds=age) for age in ages)])
+        silent = min([silent, entry.answered_for, *(timedelta(seconds=age) for age in ages)])
     if silent >= 2 * interval:
         found[Symptom.NO_HEARTBEAT] = f"no heartbeat for {format_duration(silent)}"
     if entry.phase.changes_files and pulse.change_age is not None:
-        still = min(entry.in_phase_for, timedelta(seconds=pulse.change_age))
+        still = min(entry.in_phase_for, entry.answered_for, timedelta(seconds=pulse.change_age))
         if still >= 2 * interval:
             found[Symptom.WORKTREE_UNCHANGED] = f"no file changed for {format_duration(still)} in phase {entry.phase}"
     return found

@@ -47,6 +47,20 @@ def test_a_unit_that_waits_for_an_answer_is_not_dead(fleet):
     assert fleet.symptoms() == {}
 
 
+def test_the_wait_for_an_answer_is_not_held_against_whoever_gets_it(world, fleet):
+    unit, plain = fleet.unit("unit-parser", "green"), world.add()
+    world.ok("take", plain, seat="c")
+    asked = [fleet.lead("ask", "Which encoding?", "--row", unit), world.ok("ask", "Which port?", seat="c")]
+    fleet.pass_minutes(60)
+    fleet.tick()
+    for question in asked:
+        world.ok("answer", question["row"]["id"], "Either")
+    assert fleet.symptoms() == {}
+    fleet.pass_minutes(31)
+    fleet.tick()
+    assert fleet.symptoms() == {unit: ["worktree_unchanged"], plain: ["no_heartbeat"]}
+
+
 def test_a_worktree_that_cannot_be_read_is_unknown(fleet):
     row = fleet.unit("unit-parser", "green")
     shutil.rmtree(fleet.worktrees[row])

@@ -1,10 +1,14 @@
 -- The ledger, with ages by the board's clock, and the question that a restart of each row last became.
+-- The answer to that one is no fresh start, so `answered_for` goes by the others.
 create or replace function read_ledger(actor text, args jsonb) returns jsonb language plpgsql stable as $$
 begin
   return jsonb_build_object('entries', array(
     select to_jsonb(e) || jsonb_build_object(
       'silent_for', extract(epoch from clock() - e.heartbeat_at),
       'in_phase_for', extract(epoch from clock() - e.phase_at),
+      'answered_for', extract(epoch from clock() - (
+        select max(a.finished_at) from dependencies d join rows a on a.id = d.after_id
+        where d.row_id = e.row_id and a.kind = 'question' and a.id is distinct from u.question)),
       'instance', l.instance, 'process', l.process,
       'questions', open_questions(e.row_id),
       'cleared_to_restart', coalesce(q.state = 'done', false))
