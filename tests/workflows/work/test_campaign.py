@@ -42,6 +42,12 @@ def test_a_next_step_goes_stale_when_its_row_changes_state(world, plan):
     assert plan.free in world.fails(1, "campaign", "--check")["without_next_step"]
 
 
+def test_a_next_step_outlasts_a_question(world, plan):
+    world.ok("note", plan.held, "next: run the fuzzer")
+    world.ok("answer", world.ok("ask", "Which encoding?", seat="a")["row"]["id"], "UTF-8")
+    assert "next: run the fuzzer" in world.ok("prime", seat="a")["text"]
+
+
 def test_a_question_is_a_next_step(world, plan):
     question = world.ok("ask", "Which encoding?", seat="a")["row"]["id"]
     assert f"work-task answer {question}" in world.task("campaign").out

@@ -10,6 +10,11 @@ create or replace function question_reason(question bigint) returns text languag
   select format('waits for the answer to question %s', question)
 $$;
 
+-- A move that names a question is only a pause in the work, or the end of one.
+create or replace function waiting_for_answer(question bigint) returns jsonb language sql immutable as $$
+  select jsonb_build_object('question', question, 'reason', question_reason(question))
+$$;
+
 -- `words` is {title, title_key, body}. Asked again while it is open, it is the same question.
 create or replace function file_question(actor text, waiters bigint[], words jsonb) returns bigint language plpgsql as $$
 declare
@@ -30,7 +35,7 @@ begin
   for waiter in select * from rows where id = any (waiters) order by id loop
     perform add_dependencies(waiter.id, array[question]);
     if waiter.state = 'ready' then
-      perform change_state(actor, waiter, 'blocked', jsonb_build_object('reason', question_reason(question)));
+      perform change_state(actor, waiter, 'blocked', waiting_for_answer(question));
     end if;
   end loop;
   perform send_message(actor, name, 'question', question,
@@ -62,10 +67,10 @@ begin
     -- A row that someone has since blocked for another reason stays blocked.
     continue when waiter.state <> 'blocked' or waiter.reason <> question_reason(question.id);
     if open_questions(waiter.id) = '{}' then
-      perform change_state(actor, waiter, 'ready', '{}');
+      perform change_state(actor, waiter, 'ready', jsonb_build_object('question', question.id));
       unblocked := unblocked || waiter.id;
     else
-      perform change_state(actor, waiter, 'blocked', jsonb_build_object('reason', question_reason((open_questions(waiter.id))[1])));
+      perform change_state(actor, waiter, 'blocked', waiting_for_answer((open_questions(waiter.id))[1]));
     end if;
   end loop;
 

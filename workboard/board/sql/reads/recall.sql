@@ -8,12 +8,13 @@ create or replace function read_memories(actor text, args jsonb) returns jsonb l
     'memories', array(select to_jsonb(m) from mine m order by id desc limit (args ->> 'limit')::integer))
 $$;
 
--- The newest note that starts with "next:", unless the row has changed state since.
+-- The newest note that starts with "next:", unless the row has changed state since, other than for a question.
 create or replace function written_next_step(target bigint) returns text language plpgsql stable as $$
 begin
   return (select regexp_replace(text, '^\s*next( steps?)?:\s*', '', 'i') from notes
           where row_id = target and text ~* '^\s*next( steps?)?:\s*\S'
-            and at >= coalesce((select at from events where row_id = target and kind = 'moved' order by seq desc limit 1), '-infinity')
+            and at >= coalesce((select at from events where row_id = target and kind = 'moved' and not data ? 'question'
+                                order by seq desc limit 1), '-infinity')
           order by id desc limit 1);
 end $$;
 
