@@ -54,10 +54,14 @@ class Standing(NamedTuple):
 
 
 class Members(NamedTuple):
-    """`counts` are by state, and include the finished rows that were left out."""
+    """`counts` are by state, and include the finished rows that were left out.
+
+    `crowded` says, by row, which cap or reservation keeps a ready one from being taken.
+    """
 
     rows: tuple[Thread, ...]
     counts: Mapping[str, int]
+    crowded: Mapping[int, str]
 
 
 def remember(board: Board, seat: str, text: str, *, everyone: bool) -> Memory:
@@ -85,7 +89,8 @@ def standing(board: Board, seat: str | None, limit: int) -> Standing:
 
 def members(board: Board, seat: str | None, root: int | None, *, finished: int) -> Members:
     answer = board.read("campaign", seat, {"id": root, "finished": finished})
-    return Members(tuple(map(_to_thread, answer["rows"])), answer["counts"])
+    crowded = {int(row): why for row, why in answer["crowded"].items()}
+    return Members(tuple(map(_to_thread, answer["rows"])), answer["counts"], crowded)
 
 
 def _to_thread(data: Answer) -> Thread:

@@ -54,6 +54,15 @@ def test_a_question_is_a_next_step(world, plan):
     assert world.ok("campaign")["without_next_step"] == [plan.root]
 
 
+def test_a_row_that_take_would_refuse_is_not_offered_for_dispatch(world, plan):
+    world.repo()
+    held, crowded, free = (world.add(repo="api", parent=plan.root, paths=(path,)) for path in ("src", "src/x", "docs"))
+    world.ok("take", held, "--no-worktree", seat="b")
+    steps = {step["row"]: step["step"] for step in world.ok("campaign")["next_steps"]}
+    assert steps[crowded] == f"wait: row {crowded} needs src/x, and row {held} has reserved src"
+    assert steps[free] == f"workboard dispatch {free}"
+
+
 def test_the_check_covers_what_the_seat_holds_outside_any_campaign(world):
     row = world.add()
     world.ok("take", row, seat="a")

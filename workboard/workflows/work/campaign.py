@@ -37,7 +37,7 @@ def campaign(session: Session, root: int | None = None) -> Campaign:
     members = recall.members(session.board, session.actor, root, finished=_FINISHED_SHOWN)
     rows = tuple(_in_tree_order(members.rows))
     unfinished = [row for row in rows if not row.state.finished]
-    steps = {row.id: _step(row) for row in unfinished}
+    steps = {row.id: _step(row, members.crowded.get(row.id)) for row in unfinished}
     return Campaign(
         rows,
         members.counts,
@@ -48,7 +48,7 @@ def campaign(session: Session, root: int | None = None) -> Campaign:
     )
 
 
-def _step(row: Thread) -> Step | None:
+def _step(row: Thread, crowded: str | None) -> Step | None:
     """None where what comes next is known only to a conversation, and a clear would lose it."""
     if row.next_step:
         return Step(row.id, row.next_step, written=True)
@@ -58,6 +58,8 @@ def _step(row: Thread) -> Step | None:
         return None
     elif row.waiting_for:
         step = f"wait for {name_rows(row.waiting_for)}"
+    elif crowded:
+        step = f"wait: {crowded}"
     else:
         step = f"work-task take {row.id}" if row.kind.for_people else f"workboard dispatch {row.id}"
     return Step(row.id, step, written=False)

@@ -69,6 +69,10 @@ begin
   return jsonb_build_object(
     'counts', (select coalesce(jsonb_object_agg(state, count), '{}')
                from (select state, count(*) from rows join unnest(members) id using (id) group by state) t),
+    'crowded', (select coalesce(jsonb_object_agg(id, refusal ->> 'message') filter (where refusal is not null), '{}')
+                from (select id from rows join unnest(members) id using (id)
+                      where state = 'ready' and repo is not null and (lease_on(id)).fence is null) unheld,
+                     capacity_refusal(array[id]) refusal),
     'rows', threads_json(array(
       select id from (
         select id, state, row_number() over (partition by state in ('done', 'cancelled') order by id <> all (roots), id desc) as place
