@@ -1,6 +1,7 @@
 import pytest
 
 from workboard.board import inbox
+from workboard.core.text import MAX_NOTE
 from workboard.workflows.work import leases, prime, rows
 
 
@@ -72,6 +73,15 @@ def test_a_memory_is_kept_once_and_can_be_forgotten_by_its_seat(world):
     assert "mirror" not in primed(world)
 
 
+def test_a_long_memory_is_kept_whole_and_cut_only_in_prime(world):
+    words = "First things first. " + "detail " * 3000 + "The end."
+    world.ok("remember", words, seat="a")
+    out = primed(world)
+    assert "First things first." in out
+    assert len(out.split()) < 1500
+    assert words in world.task("remember", seat="a").out
+
+
 def test_an_empty_or_huge_memory_is_refused(world):
     assert world.fails(2, "remember", " ", seat="a")["code"] == "bad_text"
-    assert world.fails(2, "remember", "x" * 2001, seat="a")["code"] == "too_long"
+    assert world.fails(2, "remember", "x" * (MAX_NOTE + 1), seat="a")["code"] == "too_long"

@@ -12,8 +12,6 @@ from workboard.core.errors import InvalidError
 from workboard.core.leases import Lease
 from workboard.workflows.work.session import Session
 
-MAX_MEMORY = 2_000
-
 _MOST_READ = 60
 _RULES = (
     "Work only in your lease's worktree. `work-task show ID` has the brief and the notes.",
@@ -64,7 +62,7 @@ def prime(session: Session) -> Primer:
         *(["You hold no lease. To find work: work-task ls --free"] if seat and not held else []),
         *_section("Your work", work, in_all, _WORK, "workboard fleet status"),
         *_section("Unread, newest first (work-task inbox)", messages, mail.unread, _INBOX, "work-task inbox"),
-        *_section("Remembered", memories, saved.total, _MEMORIES, "work-task remember"),
+        *_section("Remembered (work-task remember)", memories, saved.total, _MEMORIES, "work-task remember"),
         "\nRules:",
         *(f"- {rule}" for rule in _RULES),
     ]
@@ -74,7 +72,7 @@ def prime(session: Session) -> Primer:
 def remember(session: Session, words: str, *, everyone: bool = False) -> Memory:
     if not words.strip():
         raise InvalidError("bad_text", "there is nothing to remember")
-    words = text.checked("memory", words.strip(), MAX_MEMORY)
+    words = text.checked("memory", words.strip(), text.MAX_NOTE)
     return recall.remember(session.board, session.seat.name, words, everyone=everyone)
 
 
