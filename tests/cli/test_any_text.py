@@ -11,6 +11,8 @@ from tests.support.world import Result, every_command, finish, run_in_process
 from workboard.core.text import MAX_BRIEF
 from workboard.workflows.transfer.readers.files import MAX_FILE_BYTES
 
+needs_cap = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on address space")
+
 TEXTS = {"NUL": "a\0b", "not UTF-8": "caf\udce9", "oversize": "x" * (MAX_BRIEF + 1), "escapes and markup": ESCAPES}
 
 # Each <word> is replaced in turn. {free} is a new ready row, and {held} a new row that the acting seat holds.
@@ -121,6 +123,8 @@ def test_any_text_gets_a_clear_error_or_stays_inert(world, monkeypatch, program)
     assert not faults, "\n".join(faults)
     for argv in (["ls", "--all"], ["prime"], ["campaign"], ["inbox", "--as", "b"], ["remember"]):
         assert not fault_in(run_in_process("work-task", argv, env)), argv
+    for argv in (["top", "--once"], ["report"], ["fleet", "status"], ["dispatch", "--pending"]):
+        assert not fault_in(run_in_process("workboard", argv, env)), argv
 
 
 def fault_in(result: Result):
@@ -133,7 +137,13 @@ def fault_in(result: Result):
     return None
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on address space")
+def cap():
+    """The limit on CPU time stands for 'quickly', and holds on a busy machine."""
+    resource.setrlimit(resource.RLIMIT_AS, (512 * 2**20,) * 2)
+    resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+
+@needs_cap
 @pytest.mark.parametrize(
     "line",
     [
@@ -145,17 +155,30 @@ def fault_in(result: Result):
     ],
 )
 def test_oversize_input_is_refused_without_being_read(world, line):
-    """The file is larger than the memory that the command may use, and the limit on CPU time stands for 'quickly'."""
     file = world.folder / "huge.jsonl"
     with file.open("wb") as sparse:
         sparse.truncate(4 * MAX_FILE_BYTES)
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (512 * 2**20,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
     env = {"WORKBOARD_ROSTER": str(file)} if "roster" in line else {}
     argv = [word.format(file=file) for word in line.split()]
     with file.open("rb") as stdin:
         result = finish(world.spawn(*argv, seat="a", env=env, stdin=stdin, preexec_fn=cap))
     assert (result.code, bool(re.search("limit|at most|over|larger", result.err))) == (2, True), result
+
+
+@needs_cap
+@pytest.mark.parametrize(
+    ("start", "size", "cause"),
+    [
+        ('{"id": "a", "title": "Deep", "extra": ' + "[" * 2_000_000, None, "nest"),
+        ('{"id": "a", "title": "', MAX_FILE_BYTES, "memory"),
+    ],
+    ids=["too deep", "within the limit and past the memory"],
+)
+def test_an_import_that_would_not_fit_is_refused_with_its_cause(world, start, size, cause):
+    file = world.folder / "backlog.jsonl"
+    with file.open("w") as opened:
+        opened.write(start)
+        opened.truncate(size)
+    result = finish(world.spawn("workboard", "import", file, seat="a", preexec_fn=cap))
+    assert (result.code, cause in result.err.replace(str(file), "")) == (2, True), result

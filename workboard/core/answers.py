@@ -22,6 +22,8 @@ def explained(error: Exception) -> WorkboardError:
         return error
     if isinstance(error, OSError):
         return InvalidError("file_error", f"{error.filename or 'a file'}: {error.strerror or error}")
+    if isinstance(error, MemoryError):
+        return InvalidError("out_of_memory", "the command ran out of memory", "Split its input, or allow it more.")
     import traceback
 
     traceback.print_exception(error)
