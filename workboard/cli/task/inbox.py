@@ -1,4 +1,3 @@
-from datetime import UTC
 from textwrap import indent
 from typing import Annotated
 
@@ -7,6 +6,7 @@ import typer
 from workboard.board.inbox import Message
 from workboard.cli.frame import commands, session
 from workboard.cli.output import reply
+from workboard.cli.render import moment
 from workboard.core.errors import InvalidError
 from workboard.workflows.watch import inbox as inboxes
 
@@ -34,4 +34,4 @@ def _shown(message: Message) -> str:
     about = f" on row {message.row}" if message.row else ""
     # Indented, so that no line of a message can pass for another message.
     text = indent(message.text, "  ").lstrip()
-    return f"{message.at.astimezone(UTC):%m-%d %H:%M}Z {message.sender or message.kind}{about}: {text}"
+    return f"{moment(message.at)} {message.sender or message.kind}{about}: {text}"

@@ -14,7 +14,7 @@ app = commands()
 @app.command()
 def takeover(
     row: options.RowId,
-    window: Annotated[str, typer.Option(metavar="SPAN", help="How long the holder gets. 60m at least.")] = "60m",
+    window: Annotated[str, typer.Option(metavar="DURATION", help="How long the holder gets. 60m at least.")] = "60m",
     wait: Annotated[bool, typer.Option("--wait", help="Stay until the row is taken or shows progress.")] = False,
     unit: options.Unit = None,
 ) -> None:

@@ -1,11 +1,11 @@
 import re
-from datetime import UTC
 from typing import Annotated
 
 import typer
 
 from workboard.cli.frame import commands, session
 from workboard.cli.output import Table, reply, warn
+from workboard.cli.render import moment
 from workboard.core.durations import parse_duration
 from workboard.core.errors import InvalidError
 from workboard.workflows.watch import watch as watching
@@ -24,9 +24,9 @@ def watch(
     in_flight: Annotated[bool, typer.Option("--in-flight", help="Rows held or in review, and their PRs.")] = False,
     events: Annotated[str | None, typer.Option(metavar="LIST", help=_EVENTS)] = None,
     workflow: Annotated[str | None, typer.Option(metavar="NAME", help="The workflow whose verdicts count.")] = None,
-    stall: Annotated[str, typer.Option(metavar="SPAN", help="How long without progress is a stall.")] = "60m",
-    interval: Annotated[str | None, typer.Option(metavar="SPAN", help=_INTERVAL)] = None,
-    timeout: Annotated[str | None, typer.Option(metavar="SPAN", help="Exit 124 after this long.")] = None,
+    stall: Annotated[str, typer.Option(metavar="DURATION", help="How long without progress is a stall.")] = "60m",
+    interval: Annotated[str | None, typer.Option(metavar="DURATION", help=_INTERVAL)] = None,
+    timeout: Annotated[str | None, typer.Option(metavar="DURATION", help="Exit 124 after this long.")] = None,
     auto_rearm: Annotated[bool, typer.Option("--auto-rearm", help="Leave a successor to fill the inbox.")] = False,
     notify_cmd: Annotated[str | None, typer.Option(metavar="CMD", help="Run with each event as JSON input.")] = None,
     listing: Annotated[bool, typer.Option("--list", help="Show the running watchers.")] = False,
@@ -60,7 +60,7 @@ def _list() -> None:
             one.id,
             one.seat,
             "detached" if one.detached else "foreground",
-            f"{one.armed_at.astimezone(UTC):%m-%d %H:%M}Z",
+            moment(one.armed_at),
             one.arguments,
         )
         for one in found

@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
 from workboard.core.durations import format_duration
-from workboard.core.text import inert, one_line
+from workboard.core.text import cut, inert, one_line
 from workboard.workflows.watch.spec import EventKind, RowTarget, Spec, Target
 
 MAX_DETAIL = 300
@@ -116,8 +116,7 @@ class Finding(NamedTuple):
 
     @property
     def event(self) -> Event:
-        detail = one_line(self.fact.detail)
-        detail = detail if len(detail) <= MAX_DETAIL else detail[: MAX_DETAIL - 1] + "…"
+        detail = cut(one_line(self.fact.detail), MAX_DETAIL)
         url = self.fact.url and inert(one_line(self.fact.url))
         return Event(self.fact.kind, str(self.fact.about or self.target), inert(detail), url)
 

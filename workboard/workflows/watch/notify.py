@@ -1,7 +1,6 @@
 """Handing an event to the user's own command."""
 
 import json
-import os
 
 from workboard.core import process
 from workboard.core.errors import UnavailableError
@@ -19,7 +18,7 @@ def notify(command: str, event: Event) -> str | None:
     variables = {"WORKBOARD_EVENT": event.event.upper(), "WORKBOARD_TARGET": event.target, "WORKBOARD_LINE": event.line}
     data = json.dumps(plain(event.data)) + "\n"
     try:
-        done = process.run(["/bin/sh", "-c", command], timeout=TIMEOUT, env={**os.environ, **variables}, stdin=data)
+        done = process.shell(command, timeout=TIMEOUT, variables=variables, stdin=data)
     except UnavailableError as error:
         return f"the notify command did not finish in {TIMEOUT}s" if error.code == "timeout" else error.message
     return None if done.ok else f"the notify command failed: {done.complaint}"
