@@ -44,7 +44,7 @@ def restore(url: str, archive: Archive, *, overwrite: bool) -> Loaded:
         for revision in revisions:
             change.migrate(revision)
         left_out = _load(connection, archive)
-        change.migrate("heads")
+        change.migrate("head")
         _advance_sequences(connection, archive)
         if "logins" in _tables(connection, _ASIDE):
             connection.execute("insert into workboard_private.logins select * from workboard_replaced.logins")

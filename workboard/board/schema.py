@@ -62,7 +62,7 @@ def upgrade(url: str) -> SchemaStatus:
         if change.before.level:
             # Writers lock `head` first, so taking it first here rules out a deadlock with them.
             change.connection.execute("select from workboard_private.head for update")
-        change.migrate("heads")
+        change.migrate("head")
         change.apply_sql()
         return change.before
 

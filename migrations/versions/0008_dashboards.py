@@ -3,9 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0009"
-down_revision = "0001"
-depends_on = "0003"
+revision = "0008"
+down_revision = "0007"
 
 SCHEMA = "workboard_private"
 

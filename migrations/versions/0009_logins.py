@@ -3,8 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0011"
-down_revision = "0001"
+revision = "0009"
+down_revision = "0008"
 
 SCHEMA = "workboard_private"
 

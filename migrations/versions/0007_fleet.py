@@ -4,8 +4,8 @@ import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects import postgresql
 
-revision = "0008"
-down_revision = "0001"
+revision = "0007"
+down_revision = "0006"
 
 SCHEMA = "workboard_private"
 
