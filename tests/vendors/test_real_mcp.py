@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.model_api.script import Step
 from tests.support.real_seats import SEAT, real_seat
+from tests.support.world import wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
@@ -14,6 +15,12 @@ APPROVE = 'default_tools_approval_mode = "approve"\n'
 
 def tool(name, **arguments):
     return Step(tool=name, arguments=arguments)
+
+
+def with_tools(pane):
+    """Codex takes a prompt while its MCP servers are still starting, and has none of their tools until they answer."""
+    wait_for(lambda: "total" in pane.run(tool("ls"))[0], seconds=180)
+    return pane
 
 
 @pytest.fixture(params=["claude", "codex", "gemini"])
@@ -25,6 +32,7 @@ def seat(request, board_url, monkeypatch):
             config, header = seat.rig.home / ".codex/config.toml", "[mcp_servers.workboard]\n"
             config.write_text(config.read_text().replace(header, header + APPROVE))
         seat.launch()
+        with_tools(seat.pane)
         yield seat
 
 
@@ -38,7 +46,7 @@ def test_an_agent_takes_and_releases_through_mcp_as_the_same_instance_as_its_she
     (released,) = seat.pane.run(tool("release", to="blocked", reason="needs a ruling"))
     assert (seat.world.row(row)["state"], seat.world.row(row)["holder"]) == ("blocked", None), released
 
-    launched, by_hand = seat.pane, seat.start_by_hand()
+    launched, by_hand = seat.pane, with_tools(seat.start_by_hand())
     for holder, other in ((launched, by_hand), (by_hand, launched)):
         row = seat.world.add(kind="research")
         (taken,) = holder.run(tool("take", ids=[row]))
