@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import random
+import re
 import signal
 import time
 from collections import Counter
@@ -22,9 +23,9 @@ from workboard.board.server.private import PrivateServer
 
 MAX_UNITS, MAX_REVIEWS = 8, 5
 
-# What to take out of the board, to show that the checker notices: a function, a piece of it, and what replaces it.
+# What to take out of the board, to show that the checker notices: a function, a pattern in it, and what replaces it.
 SABOTAGE = {
-    "lock": ("workboard.call", "update head set writes = writes + 1 returning writes into write_number;", ""),
+    "lock": ("workboard.call", r"perform pg_advisory_xact_lock.*?into write_number;", ""),
     "fence": ("workboard_private.seat_lease", "if args ->> 'fence' is not null then", "if false then"),
 }
 
@@ -70,9 +71,9 @@ def run(plan: Plan) -> Result:
 def _sabotage(url: str, function: str, piece: str, replacement: str) -> None:
     with psycopg.connect(url, autocommit=True) as connection:
         [[source]] = connection.execute("select pg_get_functiondef(%s::regproc)", (function,))
-        assert piece in source, f"{function} no longer has: {piece}"
+        assert re.search(piece, source, re.DOTALL), f"{function} no longer has: {piece}"
         connection.execute("set search_path = workboard_private")
-        connection.execute(source.replace(piece, replacement))
+        connection.execute(re.sub(piece, replacement, source, count=1, flags=re.DOTALL))
 
 
 class _Fleet:

@@ -21,6 +21,8 @@ declare
   result jsonb;
   forget_before timestamptz;
 begin
+  -- Only a queue, for this transaction. Writers that wait on `head` itself all wake at each commit, and scramble for it.
+  perform pg_advisory_xact_lock('head'::regclass::oid::integer, 0);
   -- The lock is a statement of its own: only later statements see what the writer before us committed.
   update head set writes = writes + 1 returning writes into write_number;
 
