@@ -127,8 +127,9 @@ def test_row_that_has_a_headers_words_does_not_displace_the_header(read):
 
 
 @pytest.mark.parametrize("above", ["Task,,", "Task,Status", "Name,Sprint 4,Draft"])
-def test_title_row_that_has_a_headers_words_gives_way_to_the_header(read, above):
-    assert list(read(f"{above}\n\nTitle,Status,Owner\nOne,done,ann\n")) == ["One"]
+@pytest.mark.parametrize("title", ["Title", "Task"])
+def test_title_row_that_has_a_headers_words_gives_way_to_the_header(read, above, title):
+    assert list(read(f"{above}\n\n{title},Status,Owner\nOne,done,ann\n")) == ["One"]
 
 
 @pytest.mark.parametrize(

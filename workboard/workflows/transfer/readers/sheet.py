@@ -27,7 +27,7 @@ class Line(NamedTuple):
 
 
 class Likeness(NamedTuple):
-    """How many fields a row would name as a header, and whether its word for the title could as well be a value."""
+    """How many fields a row would name as a header, and whether all those names could as well be values."""
 
     fields: int
     doubtful: bool

@@ -44,8 +44,8 @@ _HEADERS = {
 _REPEATED = ("labels", "after", "comments")
 _DATES = ("created", "updated", "finished")
 _KNOWN = {header: field for field, headers in _HEADERS.items() for header in headers.split()}
-# Headers of the title that are also values of a type or a status.
-_DOUBTFUL = word_set("task issue item todo")
+# Headers that are also values: of a type, a status or a tick.
+_DOUBTFUL = word_set("task issue item todo ticket closed complete completed resolved done no")
 _TOTALS = word_set("total totals grandtotal")
 _TICKS = word_set("true yes y x 1 done ✓ ✔ ☑ ✅")
 _NOTHING = word_set("- \u2013 \u2014 none n/a")
@@ -86,8 +86,8 @@ def _header(cell: str) -> str:
 
 def _likeness(cells: list[str]) -> Likeness | None:
     known = _KNOWN.keys() & map(_header, cells)
-    titles = {header for header in known if _KNOWN[header] == "title"}
-    return Likeness(len({_KNOWN[header] for header in known}), titles <= _DOUBTFUL) if titles else None
+    fields = {_KNOWN[header] for header in known}
+    return Likeness(len(fields), known <= _DOUBTFUL) if "title" in fields else None
 
 
 def _columns(cells: list[str]) -> list[str]:
