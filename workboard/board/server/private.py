@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +16,7 @@ from workboard.board.server.cluster import Cluster
 from workboard.board.server.initdb import make_data_folder
 from workboard.core.errors import InvalidError, UnavailableError
 from workboard.core.files import locked
+from workboard.core.waiting import until
 
 _LOCK_WAIT = 300
 _WAIT = 120
@@ -177,11 +177,8 @@ class PrivateServer:
         return not self.cluster.in_use() and self.cluster.postmaster() is None
 
     def _wait_until(self, condition: Callable[[], bool], what: str, seconds: float = _WAIT) -> None:
-        deadline = time.monotonic() + seconds
-        while not condition():
-            if time.monotonic() > deadline:
-                raise UnavailableError("timeout", f"waited {seconds:g}s for {what}", f"See {self.cluster.log}.")
-            time.sleep(0.02)
+        if not until(condition, seconds):
+            raise UnavailableError("timeout", f"waited {seconds:g}s for {what}", f"See {self.cluster.log}.")
 
 
 def _link(link: Path, target: Path) -> None:

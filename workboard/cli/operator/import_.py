@@ -25,7 +25,7 @@ _PATHS = "Beads, Backlog.md, Task Master, `gh issue list --json`, CSV or an expo
 def import_(
     path: Annotated[Path, typer.Argument(metavar="PATH", help=_PATHS)],
     repo: options.Repo = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and change nothing.")] = False,
+    dry_run: options.DryRun = False,
     trust_briefs: Annotated[
         bool, typer.Option("--trust-briefs", help="Make open records ready without the brief check.")
     ] = False,

@@ -1,7 +1,6 @@
 """Calling the roster's notify command, once for each thing that comes to need the operator."""
 
 import json
-import os
 from collections.abc import Sequence
 
 from workboard.board.overview import Need, NeedKind
@@ -46,11 +45,11 @@ def _call(session: Session, command: str, needs: Sequence[Need]) -> None:
     """Titles are anyone's text, so they go in a variable and on standard input, and never into the shell's text."""
     first, *others = needs
     line = f"{first.kind.upper()} {first.subject}: {inert(one_line(first.title))}"
-    done = process.run(
-        ["/bin/sh", "-c", command],
+    done = process.shell(
+        command,
         timeout=TIMEOUT,
         cwd=session.roster.path.parent,
-        env={**os.environ, "WORKBOARD_LINE": f"{line} (and {len(others)} more)" if others else line},
+        variables={"WORKBOARD_LINE": f"{line} (and {len(others)} more)" if others else line},
         stdin=json.dumps({"needs": plain(needs)}) + "\n",
     )
     if not done.ok:

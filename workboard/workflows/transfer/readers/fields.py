@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from workboard.core.backlog import Record
-from workboard.core.text import MAX_BRIEF, MAX_LABEL, MAX_LIST, MAX_TITLE, one_line
+from workboard.core.text import MAX_BRIEF, MAX_LABEL, MAX_LIST, MAX_TITLE, cut, one_line
 from workboard.workflows.transfer.readers.files import unreadable
 
 MAX_ITEMS = 100 * MAX_LIST
@@ -59,7 +59,7 @@ class Fields:
             self.adjustments.append("it has no title, so its id is the title")
         elif len(title) > MAX_TITLE:
             self.adjustments.append(f"the title was cut to {MAX_TITLE} characters; the whole is kept in extra")
-            return title[: MAX_TITLE - 1] + "…"
+            return cut(title, MAX_TITLE)
         elif title != written.strip():
             self.adjustments.append("the title was put on one line, with single spaces")
         self.drop(name)
