@@ -16,6 +16,7 @@ Table = dict[str, Any]
 
 NAME = "workboard"
 _JSON_KEY, _TOML_KEY = "mcpServers", "mcp_servers"
+_START_SECONDS = 60  # Codex would give up after 10, which thirty seats starting at once can use up
 _CALL_SECONDS = 1800  # Codex would give up after a minute, and a take may fetch, check out and run set-up commands
 # Our tables, each with the blank line before it. Comments after the last key belong to whatever follows.
 _OUR_TABLES = re.compile(
@@ -44,7 +45,8 @@ def add_to_toml(text: str, program: Path, variables: Sequence[str]) -> tuple[str
     """Codex hands a server only the `variables` that its entry names."""
     found = _servers(tomllib.loads(text), _TOML_KEY).get(NAME)
     if found is None:
-        return _appended(text, _entry(program) | {"env_vars": variables, "tool_timeout_sec": _CALL_SECONDS}), True
+        waits = {"startup_timeout_sec": _START_SECONDS, "tool_timeout_sec": _CALL_SECONDS}
+        return _appended(text, _entry(program) | {"env_vars": variables} | waits), True
     if not _is_ours(found):
         return text, False
     passed = found.get("env_vars", [])
