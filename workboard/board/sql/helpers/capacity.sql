@@ -110,8 +110,8 @@ end $$;
 create or replace function free_rows(closed text[], moment timestamptz) returns setof rows language sql stable as $$
   select r.* from rows r
   where r.state = 'ready'
-    and not exists (select from holds h where h.row_id = r.id and h.ended_at is null
-                    and h.fence <> all (array(select fence from leases where ended_at is null and expires_at <= moment)))
+    and r.id not in (select row_id from holds where ended_at is null
+                     and fence <> all (array(select fence from leases where ended_at is null and expires_at <= moment)))
     and not exists (select from dependencies d join rows a on a.id = d.after_id where d.row_id = r.id and a.state <> 'done')
     and (r.repo is null or r.kind = 'review'
          or r.repo <> all (closed) and (r.paths = '{}' and not r.shared or reservation_refusal(r, array[r.id]) is null))
