@@ -8,7 +8,9 @@ from workboard.adapters.hooks.events import Event, Kind
 
 
 def report(home, vendor, name, at=1.0, instance="a", **changes):
-    records.record(home, "s", events.parse(events.decode(payload(vendor, name, **changes)), at=at, instance=instance).event)
+    records.record(
+        home, "s", events.parse(events.decode(payload(vendor, name, **changes)), at=at, instance=instance).event
+    )
 
 
 @pytest.mark.parametrize(
