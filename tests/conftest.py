@@ -34,6 +34,7 @@ def _own_environment(monkeypatch, tmp_path_factory):
         if name.startswith(("WORKBOARD_", "TMUX")) and not name.startswith("WORKBOARD_TEST_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
+    monkeypatch.setenv("SHELL", "/bin/sh")  # tmux would use the login shell, and a service account has none
     for name, value in GIT_ENV.items():
         monkeypatch.setenv(name, value)
 
