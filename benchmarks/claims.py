@@ -9,7 +9,7 @@ from benchmarks.harness import Figure, medians, ratio
 from workboard.adapters.git.command import git
 from workboard.adapters.git.refs import RemoteRefs
 from workboard.core.claims import Timing
-from workboard.core.roster.runner import ClaimsPolicy
+from workboard.core.roster.model import ClaimsPolicy
 from workboard.workflows.runner.ref_claims import RefClaims
 
 

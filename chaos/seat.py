@@ -18,9 +18,9 @@ import time_machine
 
 from tests.support.proxy import Proxy
 from workboard.board import rows as board_rows
+from workboard.core.answers import plain
 from workboard.core.errors import InvalidError, LeaseLostError, RefusedError, WorkboardError
 from workboard.core.leases import Lease
-from workboard.core.plain import plain
 from workboard.core.rows import Draft, Kind, Proof, State
 from workboard.core.settings import Settings
 from workboard.workflows.work import identity, leases, release, rows

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.screens import HEAD, ask_for_review, finish_row, log_refusal, log_send, put_in_review
-from workboard.board import overview, watches
-from workboard.core.dispatches import Outcome
+from workboard.board import dashboards, watches
+from workboard.core.dispatches import SendOutcome
 from workboard.workflows.watch.spec import DEFAULT_STALL
 
 STALL = DEFAULT_STALL.total_seconds()
@@ -63,22 +63,22 @@ def test_a_lease_shows_as_expired_before_any_writer_has_closed_it(world):
 
 def test_refusals_count_by_gate_and_sends_by_vendor(world):
     log_refusal(world, "budget"), log_refusal(world, "budget")
-    log_send(world, "a", Outcome.STARTED), log_send(world, "b", Outcome.UNKNOWN)
-    log_send(world, "c", Outcome.STOPPED, "screen")
+    log_send(world, "a", SendOutcome.STARTED), log_send(world, "b", SendOutcome.UNKNOWN)
+    log_send(world, "c", SendOutcome.STOPPED, "screen")
     gates = lines(
         world, "select gate, sum(refused) r, sum(stopped) s from workboard.gate_refusals group by 1 order by 1"
     )
     assert gates == [("budget", 2, 0), ("screen", 0, 1)]
     sends = "select vendor, sum(sends) a, sum(started) b, sum(unknown) c, sum(stopped) d from workboard.send_outcomes"
     assert lines(world, f"{sends} group by 1") == [("scripted", 3, 1, 1, 1)]
-    assert list(overview.trends(world.session().board, 2).gates) == gates
+    assert list(dashboards.trends(world.session().board, 2).gates) == gates
 
 
 def test_the_pages_chart_counts_what_the_throughput_view_does(world):
     finish_row(world), finish_row(world, seconds=0)
     world.pass_time(2 * 86400)
     finish_row(world)
-    days = overview.trends(world.session().board, 7).days
+    days = dashboards.trends(world.session().board, 7).days
     assert len(days) == 7
     assert [day for day in days if day.done] == lines(world, "select day, done from workboard.throughput order by day")
 
@@ -134,7 +134,7 @@ def test_the_handbook_names_every_view_and_its_queries_each_find_something(world
     assert set(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE)) == {view["viewname"] for view in views}
 
     finish_row(world), world.add(kind="root"), put_in_review(world, world.add())
-    log_send(world, "b", Outcome.STOPPED, "screen"), world.ok("take", world.add(), seat="a")
+    log_send(world, "b", SendOutcome.STOPPED, "screen"), world.ok("take", world.add(), seat="a")
     world.add_seats("metered", keys='vendor = "claude"')
     assert world.workboard("budget", "set", "claude", 50).code == 0
     queries = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)

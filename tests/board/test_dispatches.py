@@ -1,7 +1,7 @@
 import pytest
 
 from workboard.board.dispatches import DispatchLog
-from workboard.core.dispatches import Clear, Outcome, Send, Step, Waiver
+from workboard.core.dispatches import Clear, Send, SendOutcome, SendStep, Waiver
 from workboard.core.errors import RefusedError
 
 
@@ -10,9 +10,9 @@ def log(world):
     return DispatchLog(world.session().board)
 
 
-def send(log, row, seat, outcome=Outcome.UNKNOWN):
+def send(log, row, seat, outcome=SendOutcome.UNKNOWN):
     [dispatch] = log.open([(row, seat)], Waiver())
-    for step in Step:
+    for step in SendStep:
         log.step(dispatch, step, began=0, clear=None)
     log.close(dispatch, Send(seat, row, outcome))
     return dispatch
@@ -36,7 +36,7 @@ def test_a_seat_that_was_sent_a_row_after_the_gates_ran_is_not_cleared(world, lo
     [late] = log.open([(world.add(), "a")], Waiver())
     send(log, world.add(), "a")
     with pytest.raises(RefusedError) as refusal:
-        log.step(late, Step.CLEARING, began=0, clear=None)
+        log.step(late, SendStep.CLEARING, began=0, clear=None)
     assert refusal.value.code == "seat-free"
 
 
@@ -44,7 +44,7 @@ def test_a_seat_that_took_a_row_after_the_gates_ran_is_not_cleared(world, log):
     [late] = log.open([(world.add(), "a")], Waiver())
     world.ok("take", world.add(), seat="a")
     with pytest.raises(RefusedError, match="took a row just now"):
-        log.step(late, Step.CLEARING, began=0, clear=None)
+        log.step(late, SendStep.CLEARING, began=0, clear=None)
 
 
 def test_a_take_confirms_the_takers_send_however_late(world, log):
@@ -91,14 +91,16 @@ def test_a_cancelled_row_is_no_longer_on_its_way(world, log):
     assert log.facts().seat("a").awaits == ()
 
 
-@pytest.mark.parametrize(("reached", "outcome"), [(Step.PASTING, Outcome.STOPPED), (Step.SUBMITTING, Outcome.UNKNOWN)])
+@pytest.mark.parametrize(
+    ("reached", "outcome"), [(SendStep.PASTING, SendOutcome.STOPPED), (SendStep.SUBMITTING, SendOutcome.UNKNOWN)]
+)
 def test_a_lost_sender_is_stopped_only_if_it_never_got_to_enter_and_may_not_go_on(world, log, reached, outcome):
     row = world.add()
     [dispatch] = log.open([(row, "a")], Waiver())
     log.step(dispatch, reached, began=0, clear=None)
-    assert log.close(dispatch, Send("a", row, Outcome.STOPPED, "host"), certain=False).outcome is outcome
+    assert log.close(dispatch, Send("a", row, SendOutcome.STOPPED, "host"), certain=False).outcome is outcome
     with pytest.raises(RefusedError, match="called off"):
-        log.step(dispatch, Step.SUBMITTING, began=0, clear=None)
+        log.step(dispatch, SendStep.SUBMITTING, began=0, clear=None)
 
 
 def test_capacity_counts_the_rows_on_their_way(world, log):
@@ -135,5 +137,5 @@ def test_worktrees_from_before_a_seats_last_clear_are_not_read_again(world, log)
     assert recent() == [second, first]
     row = world.add()
     [dispatch] = log.open([(row, "a")], Waiver())
-    log.close(dispatch, Send("a", row, Outcome.STOPPED, "effort", clear=Clear.CONFIRMED))
+    log.close(dispatch, Send("a", row, SendOutcome.STOPPED, "effort", clear=Clear.CONFIRMED))
     assert recent() == [second]

@@ -3,11 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from workboard.core.approvals import Subject, tally
 from workboard.core.path_patterns import selected
-from workboard.core.roster.model import Seat
-from workboard.core.roster.review import ReviewPolicy
-from workboard.core.verdicts import MAX_REMARKS, Decision, Verdict, parse_verdict
+from workboard.core.reviews import MAX_REMARKS, Decision, Subject, Verdict, parse_verdict, tally
+from workboard.core.roster.model import ReviewPolicy, Seat
 
 HEAD, OLD = "a" * 40, "b" * 40
 LINE = f"workboard review: approve {HEAD} by codex-1"

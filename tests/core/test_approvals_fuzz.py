@@ -2,10 +2,8 @@
 
 from random import Random
 
-from workboard.core.approvals import Subject, tally
-from workboard.core.roster.model import Seat
-from workboard.core.roster.review import ReviewPolicy
-from workboard.core.verdicts import Decision, Verdict, parse_verdict
+from workboard.core.reviews import Decision, Subject, Verdict, parse_verdict, tally
+from workboard.core.roster.model import ReviewPolicy, Seat
 
 ROUNDS = 3000
 HEAD, OLD = "a" * 40, "b" * 64

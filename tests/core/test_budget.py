@@ -4,8 +4,8 @@ import pytest
 
 from workboard.core.budget import Account, Budgets, Evidence, Reading, judge
 from workboard.core.quota import Sample, Window
-from workboard.core.roster.meter import Meter
 from workboard.core.roster.model import Seat
+from workboard.core.roster.vendor import Meter
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 HOUR = timedelta(hours=1)

@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from workboard.core.claims import ClaimRecord, Standing, Timing, key_digest
-from workboard.core.durations import parse_duration
+from workboard.core.claims import ClaimRecord, ClaimState, Timing, key_digest
 from workboard.core.errors import InvalidError
+from workboard.core.units import parse_duration
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -66,23 +66,23 @@ def test_a_damaged_record_is_unreadable_or_can_be_judged_and_written_again():
             text = text[:at] + chance.choice(pieces) + text[at + chance.randrange(3) :]
         if record := ClaimRecord.loads(text):
             readable += 1
-            assert record.standing(NOW, timedelta(hours=1)) is not Standing.UNREADABLE
+            assert record.standing(NOW, timedelta(hours=1)) is not ClaimState.UNREADABLE
             assert ClaimRecord.loads(record.dumps()).holder == record.holder
     assert 100 < readable < 4900
 
 
 def test_the_last_moment_that_a_record_can_name_is_judged_without_overflow():
     record = ClaimRecord("k", "box", datetime.max.replace(tzinfo=UTC), "n")
-    assert ClaimRecord.loads(record.dumps()).standing(NOW, timedelta(hours=1)) is Standing.IMPLAUSIBLE
+    assert ClaimRecord.loads(record.dumps()).standing(NOW, timedelta(hours=1)) is ClaimState.IMPLAUSIBLE
 
 
 @pytest.mark.parametrize(
     ("seconds_left", "standing"),
     [
-        (-121, Standing.EXPIRED),
-        (-120, Standing.LIVE),
-        (25 * 3600, Standing.LIVE),
-        (25 * 3600 + 1, Standing.IMPLAUSIBLE),
+        (-121, ClaimState.EXPIRED),
+        (-120, ClaimState.LIVE),
+        (25 * 3600, ClaimState.LIVE),
+        (25 * 3600 + 1, ClaimState.IMPLAUSIBLE),
     ],
 )
 def test_takeover_waits_for_the_skew_and_no_ttl_is_too_long_for_a_legal_runner(seconds_left, standing):

@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from workboard.core.durations import format_duration, parse_duration
 from workboard.core.errors import InvalidError
+from workboard.core.units import format_duration, parse_duration
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from workboard.core.times import to_minute, to_second
+from workboard.core.units import to_minute, to_second
 
 
 def test_times_are_shown_in_utc_whatever_their_zone():

@@ -11,8 +11,8 @@ from psycopg.conninfo import conninfo_to_dict
 
 from tests.support.rig import open_rig
 from tests.support.world import GIT_ENV, World
-from workboard.adapters.agent_config.layout import LAYOUTS
 from workboard.core.files import write_whole
+from workboard.vendors.hook_settings import LAYOUTS
 
 SEAT = "agent"
 PATIENCE = 90

@@ -12,10 +12,9 @@ from tests.support.forges.github_server import Reply
 from tests.support.islands import HUB
 from tests.support.world import BIN, git, run_in_process
 from workboard.core.claims import key_digest
-from workboard.core.roster.runner import ClaimsPolicy, RunnerPolicy
-from workboard.workflows.runner.issues import Issues
+from workboard.core.roster.model import ClaimsPolicy, RunnerPolicy
+from workboard.workflows.runner.issues import Issues, trackers
 from workboard.workflows.runner.rows import Rows
-from workboard.workflows.runner.trackers import trackers
 from workboard.workflows.runner.work import Item
 
 LABEL = "agent"

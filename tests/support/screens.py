@@ -1,7 +1,7 @@
 """Boards with something on them for the operator to see."""
 
 from workboard.board.dispatches import DispatchLog
-from workboard.core.dispatches import Send, Step, Waiver
+from workboard.core.dispatches import Send, SendStep, Waiver
 
 HEAD = "a" * 40
 
@@ -33,7 +33,7 @@ def log_send(world, seat, outcome, gate=None):
     log, row = DispatchLog(world.session().board), world.add()
     [dispatch] = log.open([(row, seat)], Waiver())
     if gate is None:
-        log.step(dispatch, Step.SUBMITTING, began=0, clear=None)
+        log.step(dispatch, SendStep.SUBMITTING, began=0, clear=None)
     log.close(dispatch, Send(seat, row, outcome, gate))
 
 

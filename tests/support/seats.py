@@ -1,7 +1,7 @@
 """Scripted seats in a private tmux server, on the test's own board."""
 
 from tests.support.world import wait_for
-from workboard.workflows.dispatch.terminals.terminal import Terminal
+from workboard.workflows.seats.terminal import Terminal
 
 
 class Floor:

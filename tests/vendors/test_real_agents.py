@@ -7,8 +7,9 @@ import pytest
 from tests.support.model_api.script import DONE, Step
 from tests.support.real_seats import SEAT, real_seat
 from tests.support.world import git
-from workboard.adapters.hooks import leases, records
-from workboard.workflows.dispatch.sender import line_for
+from workboard.workflows.seats import hook_log
+from workboard.workflows.seats.delivery import line_for
+from workboard.workflows.work import lease_notes
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
@@ -50,7 +51,7 @@ def test_a_dispatched_agent_forgets_takes_works_and_then_releases(seat):
         assert not turn.mentions("EARLIER-WORD")
         assert turn.mentions("a seat on a shared work board")  # the seat instructions
         assert turn.mentions("You hold no lease")  # the start hook's primer
-    assert records.read(seat.world.home, SEAT).received(line_for(row))
+    assert hook_log.read(seat.world.home, SEAT).received(line_for(row))
 
     seat.await_state("idle")
     commit = f"git -C {worktree} commit --allow-empty -m Work"
@@ -103,7 +104,7 @@ def test_a_dispatch_at_a_permission_prompt_leaves_it_unanswered(seat):
 @pytest.mark.parametrize("seat", ["claude"], indirect=True)
 def test_a_background_shell_that_would_outlive_the_clear_stops_a_dispatch(seat):
     seat.pane.run(Step("sleep 600", background=True))
-    seat.pane.until(lambda: records.read(seat.world.home, SEAT).background)
+    seat.pane.until(lambda: hook_log.read(seat.world.home, SEAT).background)
     sent = dispatch(seat, seat.world.add(kind="research"), code=1)
     assert (sent["outcome"], sent["gate"]) == ("stopped", "screen")
 
@@ -125,9 +126,9 @@ def test_the_hook_renews_the_lease_and_the_model_hears_of_its_loss(seat):
     (taken,) = seat.pane.run(f"work-task take {row} --for 1h")
     assert seat.world.row(row)["holder"] == SEAT, taken
     seat.await_state("idle")
-    (note,) = leases.read(seat.world.home, SEAT)  # written from inside the sandbox, where there is one
+    (note,) = lease_notes.read(seat.world.home, SEAT)  # written from inside the sandbox, where there is one
     seat.world.pass_time(40 * 60)
-    leases.make_due(seat.world.home, SEAT, note.fence)
+    lease_notes.make_due(seat.world.home, SEAT, note.fence)
     seat.pane.run("echo still working")
     seat.await_state("idle")
     seat.world.pass_time(40 * 60)

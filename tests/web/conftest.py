@@ -7,7 +7,7 @@ from starlette.testclient import TestClient
 from tests.support.world import finish
 from workboard.web.guard import Guard
 from workboard.web.pages import application
-from workboard.workflows.oversight.lookout import Lookout
+from workboard.workflows.dashboard.refresher import Refresher
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,7 @@ def visit(world):
     def client(token=None):
         session = world.session()
         session.board.patience = 0
-        return TestClient(Guard(application(session, Lookout(session.settings)), token), "http://localhost")
+        return TestClient(Guard(application(session, Refresher(session.settings)), token), "http://localhost")
 
     return client
 

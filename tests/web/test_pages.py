@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.hostile import ESCAPES, MARKUP
 from tests.support.screens import finish_row, put_in_review
-from workboard.board import browse
+from workboard.board import dashboards
 from workboard.web import graph
 
 
@@ -104,7 +104,7 @@ def test_the_graph_runs_left_to_right_and_leaves_out_implied_arrows(world):
     left, right = world.add(after=(first,)), world.add(after=(first,))
     last = world.add(after=(first, left, right))
     world.add()
-    around = browse.surroundings(world.session().board, last)
+    around = dashboards.surroundings(world.session().board, last)
     drawn = graph.lay_out(around.rows, around.edges)
     x = {node.row.id: node.x for node in drawn.nodes}
     assert x[first] < x[left] == x[right] < x[last]

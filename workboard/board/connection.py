@@ -14,6 +14,7 @@ from psycopg.rows import DictRow, dict_row
 from psycopg.types.json import Jsonb
 
 from workboard.board.location import shielded
+from workboard.core.answers import plain
 from workboard.core.errors import (
     InvalidError,
     LeaseLostError,
@@ -22,7 +23,6 @@ from workboard.core.errors import (
     UnconfirmedError,
     WorkboardError,
 )
-from workboard.core.plain import plain
 from workboard.core.text import one_line
 
 # Raise this in every release that changes a table, a function or a view.

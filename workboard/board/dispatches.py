@@ -1,12 +1,13 @@
 """Typed calls for dispatch: what the gates read, and the audit log."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from threading import Lock
+from typing import NamedTuple
 
 from workboard.board.connection import Answer, Board
-from workboard.core.dispatches import Clear, Outcome, Send, Step, Waiver
+from workboard.core.dispatches import Clear, Send, SendOutcome, SendStep, Waiver
 from workboard.core.rows import Kind, State
 
 
@@ -69,7 +70,7 @@ class OpenDispatch:
     id: int
     send: Send
     at: datetime
-    step: Step | None
+    step: SendStep | None
     began: float | None
     on_its_way: bool
     settled: bool
@@ -108,7 +109,7 @@ class DispatchLog:
         terms = {"waived": waiver.gates, "reason": waiver.reason, "allowances": list(map(asdict, allowances))}
         return list(self._call("open_dispatch", sends=listed, **terms)["ids"])
 
-    def step(self, dispatch: int, step: Step, *, began: float, clear: Clear | None) -> None:
+    def step(self, dispatch: int, step: SendStep, *, began: float, clear: Clear | None) -> None:
         self._call("step_dispatch", id=dispatch, step=step, began=began, clear=clear)
 
     def close(self, dispatch: int, send: Send, *, certain: bool = True) -> Send:
@@ -156,10 +157,48 @@ def _seat(seat: Answer) -> SeatFacts:
 
 def _send(found: Answer) -> Send:
     clear = Clear(found["clear"]) if found["clear"] else None
-    return Send(found["seat"], found["row_id"], Outcome(found["outcome"]), found["gate"], found["detail"], clear)
+    return Send(found["seat"], found["row_id"], SendOutcome(found["outcome"]), found["gate"], found["detail"], clear)
 
 
 def _open(found: Answer) -> OpenDispatch:
-    step = Step(found["step"]) if found["step"] else None
+    step = SendStep(found["step"]) if found["step"] else None
     at = datetime.fromisoformat(found["at"])
     return OpenDispatch(found["id"], _send(found), at, step, found["began"], found["on_its_way"], found["settled"])
+
+
+# Typed calls for unattended runners.
+
+
+RUNNER_INSTANCE = "runner:"
+
+
+class Wanted(NamedTuple):
+    """`loose` admits rows without a repository."""
+
+    repos: Collection[str]
+    loose: bool
+    labels: Collection[str]
+    can: Collection[str]
+
+
+class Hold(NamedTuple):
+    """One row of a lease. `ending` is None while it is held. `failures` are runners' attempts before this one."""
+
+    row: int
+    ending: str | None
+    left_in: str | None
+    ended_by: str | None
+    reason: str | None
+    failures: int
+
+
+def runnable(board: Board, seat: str, wanted: Wanted, skip: Collection[int]) -> dict[int, str | None]:
+    """The first free rows, most urgent first, each with its repository."""
+    answer = board.read("runnable", seat, wanted._asdict() | {"skip": skip})
+    return {row["id"]: row["repo"] for row in answer["rows"]}
+
+
+def holds(board: Board, fence: int, *, excuse: str) -> list[Hold]:
+    """A release with the reason `excuse` is no failure."""
+    answer = board.read("run_holds", None, {"fence": fence, "runners": RUNNER_INSTANCE, "excuse": excuse})
+    return [Hold(*(hold[name] for name in Hold._fields)) for hold in answer["holds"]]

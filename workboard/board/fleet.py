@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from workboard.board.connection import Answer, Board
 from workboard.board.leases import Claimant, to_lease
-from workboard.core.fleet import Entry, Phase
+from workboard.core.answers import plain
+from workboard.core.fleet import LedgerEntry, Phase
 from workboard.core.leases import Instance, Lease
-from workboard.core.plain import plain
+from workboard.core.roster.model import Roster
 from workboard.core.rows import State
 
 
@@ -47,7 +48,7 @@ class Restart:
     message: str
 
 
-def ledger(board: Board, repo: str | None = None) -> list[Entry]:
+def ledger(board: Board, repo: str | None = None) -> list[LedgerEntry]:
     return [_to_entry(entry) for entry in board.read("ledger", None, {"repo": repo})["entries"]]
 
 
@@ -73,12 +74,12 @@ def record_restart(board: Board, restart: Restart, dead: str, successor: Instanc
     return [to_lease(lease) for lease in answer["leases"]]
 
 
-def _to_entry(data: Answer) -> Entry:
+def _to_entry(data: Answer) -> LedgerEntry:
     as_they_are = (
         "title", "repo", "unit", "seat", "held", "branch", "machine", "fence", "pr_url", "head_commit",
         "restarts", "lead_restarts", "cleared_to_restart",
     )  # fmt: skip
-    return Entry(
+    return LedgerEntry(
         **{name: data[name] for name in as_they_are},
         row=data["row_id"],
         state=State(data["state"]),
@@ -92,3 +93,21 @@ def _to_entry(data: Answer) -> Entry:
         in_phase_for=timedelta(seconds=data["in_phase_for"] or 0),
         answered_for=timedelta.max if data["answered_for"] is None else timedelta(seconds=data["answered_for"]),
     )
+
+
+# Typed calls for the board's copy of the roster.
+
+
+class Synced(NamedTuple):
+    changed: bool
+    added: tuple[str, ...]
+    removed: tuple[str, ...]
+
+
+def sync_roster(board: Board, roster: Roster) -> Synced:
+    answer = board.call("sync_roster", None, {**roster.synced(), "digest": roster.digest})
+    return Synced(answer["changed"], tuple(answer["added"]), tuple(answer["removed"]))
+
+
+def in_sync(board: Board, roster: Roster) -> bool:
+    return bool(board.read("roster_digest", None, {})["digest"] == roster.digest)

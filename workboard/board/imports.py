@@ -9,8 +9,7 @@ from datetime import datetime
 from typing import Any, LiteralString, NamedTuple
 
 from workboard.board.connection import Board
-from workboard.board.exports import Line
-from workboard.core.backlog import Comment, Record
+from workboard.core.backlog import Record, SourceComment
 from workboard.core.rows import Kind, State
 from workboard.core.titles import title_key
 
@@ -20,6 +19,13 @@ _ENCODER = json.JSONEncoder(default=datetime.isoformat, ensure_ascii=False)
 _NONE: frozenset[Any] = frozenset()  # shared, since each empty set takes 216 bytes
 
 Edge = tuple[int, int]
+
+
+class ExportLine(NamedTuple):
+    """A line of an export, or of what is staged from it: one record of the table that `kind` stands for."""
+
+    kind: str
+    values: dict[str, Any]
 
 
 class Content(NamedTuple):
@@ -35,7 +41,7 @@ class Content(NamedTuple):
     after: frozenset[int]
 
 
-class Standing(NamedTuple):
+class RowStatus(NamedTuple):
     state: State
     reason: str | None
     evidence: str | None
@@ -74,27 +80,27 @@ class ImportedRow:
     id: int
     source_id: str
     content: Content
-    standing: Standing
+    standing: RowStatus
     baseline: Baseline
     taken: bool
     moved: bool
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class RowChange:
     """A row as it is to be. `changed` names the fields that differ from now; for a new row it is empty."""
 
     id: int
     record: Record
     content: Content
-    standing: Standing
+    standing: RowStatus
     baseline: Baseline
-    notes: tuple[Comment, ...]
+    notes: tuple[SourceComment, ...]
     links: tuple[PlainLink, ...]
     changed: tuple[str, ...] = ()
 
 
-class Mark(NamedTuple):
+class BoardPosition(NamedTuple):
     """The board's last event and highest row id."""
 
     event: int
@@ -106,9 +112,9 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def mark(board: Board, repo: str | None) -> Mark:
+def mark(board: Board, repo: str | None) -> BoardPosition:
     answer = board.read("import_mark", None, {"repo": repo})
-    return Mark(answer["event"], answer["row"])
+    return BoardPosition(answer["event"], answer["row"])
 
 
 def imported_rows(board: Board, format: str, source_ids: Sequence[str]) -> Iterator[ImportedRow]:
@@ -131,11 +137,11 @@ class Staging:
     actor: str | None
     id: uuid.UUID
 
-    def send(self, changes: Iterable[Change]) -> Iterator[int]:
+    def send(self, changes: Iterable[RowChange]) -> Iterator[int]:
         """Stage the changes, and yield the size of each batch as it goes."""
         return self._send("select workboard.stage_import(%s, %s::jsonb)", map(_staged, changes))
 
-    def send_lines(self, lines: Iterable[Line]) -> Iterator[int]:
+    def send_lines(self, lines: Iterable[ExportLine]) -> Iterator[int]:
         staged = ({"place": place, "kind": kind, "line": values} for place, (kind, values) in enumerate(lines))
         return self._send("select workboard.stage_restore(%s, %s::jsonb)", staged)
 
@@ -171,7 +177,7 @@ def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
         yield batch
 
 
-def _staged(change: Change) -> dict[str, object]:
+def _staged(change: RowChange) -> dict[str, object]:
     record, baseline = change.record, change.baseline
     is_new = change.id < 0
     remembered = baseline.content._asdict()
@@ -232,7 +238,7 @@ def _baseline(saved: Mapping[str, Any], parent: int | None, after: list[int]) ->
 
 def _imported_row(row: Mapping[str, Any]) -> ImportedRow:
     baseline = _baseline(row["baseline"], row["baseline_parent"], row["baseline_after"])
-    standing = Standing(State(row["state"]), row["reason"], row["evidence"], row["waiver"], _time(row["finished_at"]))
+    standing = RowStatus(State(row["state"]), row["reason"], row["evidence"], row["waiver"], _time(row["finished_at"]))
     now = _content(row["now"])
     content = baseline.content if now == baseline.content else now  # most rows are unchanged, and need no second copy
     return ImportedRow(row["id"], row["source_id"], content, standing, baseline, row["taken"], row["moved"])
@@ -249,3 +255,32 @@ def _content(fields: Mapping[str, Any]) -> Content:
 
 def _time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
+
+
+# Typed calls for export, and for restoring one.
+
+
+class Resident(NamedTuple):
+    """A row that the board has."""
+
+    id: int
+    created_at: datetime
+    source_id: str | None
+    updated_at: datetime
+    notes: int
+
+
+def lines(board: Board) -> Iterator[ExportLine]:
+    """All are fetched before the first is given, so that a slow reader holds no snapshot open."""
+    found = board.query("select kind, line from workboard.export_lines()")
+    return (ExportLine(each["kind"], json.loads(each["line"])) for each in found)
+
+
+def residents(board: Board) -> tuple[list[Resident], set[str]]:
+    """Every row, by id, and the roster's repositories."""
+    answer = board.read("residents", None, {})
+    rows = [
+        Resident(id, datetime.fromisoformat(created_at), source_id, datetime.fromisoformat(updated_at), notes)
+        for id, created_at, source_id, updated_at, notes in answer["rows"]
+    ]
+    return rows, set(answer["repos"])

@@ -1,7 +1,8 @@
 """Typed calls for leases."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -103,3 +104,98 @@ def to_lease(data: Answer) -> Lease:
         left=timedelta(seconds=data["seconds_left"]),
         plan=plan,
     )
+
+
+# The typed call for taking a row over.
+
+
+class Waiting(NamedTuple):
+    holder: str
+    due_at: datetime
+    left: timedelta
+
+
+class StoodDown(NamedTuple):
+    why: str
+
+
+class Won(NamedTuple):
+    """The lease that was broken; none if it had ended by itself."""
+
+    holder: str | None
+    fence: int | None
+
+
+def step(
+    board: Board,
+    who: Claimant,
+    *,
+    window: timedelta,
+    term: timedelta,
+    commits: Collection[str],
+    last_run_at: datetime | None,
+) -> Waiting | StoodDown | Won:
+    """Give notice on the claimant's row, or act on the notice that it gave before."""
+    seen = {"commits": sorted(commits), "last_run_at": last_run_at}
+    answer = board.call("takeover", who.seat, who.args | seen | {"window": window, "term": term})
+    if answer["step"] == "waiting":
+        left = timedelta(seconds=answer["seconds_left"])
+        return Waiting(answer["holder"], datetime.fromisoformat(answer["due_at"]), left)
+    return StoodDown(answer["why"]) if answer["step"] == "stood_down" else Won(answer["holder"], answer["fence"])
+
+
+# What the board knows of launched jobs.
+
+
+def log_event(board: Board, kind: str, seat: str | None, data: Mapping[str, object]) -> None:
+    board.call("job_event", None, {"kind": kind, "seat": seat, "data": data})
+
+
+def lease_was_lost(
+    board: Board, seat: str, fence: int | None, unit: str | None, launched_at: float, frozen_at: float
+) -> bool:
+    args = {"seat": seat, "fence": fence, "unit": unit, "launched_at": launched_at, "frozen_at": frozen_at}
+    return bool(board.read("job_lease", None, args)["lost"])
+
+
+# Typed calls for the worktrees that takes have left behind.
+
+
+@dataclass(frozen=True)
+class Leftover:
+    """A worktree as the board knows it. `unfinished` names a row of it that is still open, and its state."""
+
+    path: Path
+    repo: str
+    branch: str
+    rows: tuple[int, ...]
+    fences: tuple[int, ...]
+    unfinished: str | None
+    holder: str | None
+    made: bool
+    merged_heads: tuple[str, ...]
+    reviewed_heads: tuple[str, ...]
+
+
+def leftovers(board: Board, machine: str, *, repo: str | None = None, path: Path | None = None) -> list[Leftover]:
+    found = board.read("worktrees", None, {"machine": machine, "repo": repo, "worktree": path and str(path)})
+    return [
+        Leftover(
+            path=Path(each["path"]),
+            repo=each["repo"],
+            branch=each["branch"],
+            rows=tuple(each["rows"]),
+            fences=tuple(each["fences"]),
+            unfinished=each["unfinished"],
+            holder=each["holder"],
+            made=each["made"],
+            merged_heads=tuple(each["merged_heads"]),
+            reviewed_heads=tuple(each["reviewed_heads"]),
+        )
+        for each in found["worktrees"]
+    ]
+
+
+def record_cleaned(board: Board, seat: str | None, leftover: Leftover) -> None:
+    args = {"fences": list(leftover.fences), "rows": list(leftover.rows), "worktree": str(leftover.path)}
+    board.call("cleaned", seat, args)

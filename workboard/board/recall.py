@@ -41,7 +41,7 @@ class Lapse(NamedTuple):
     worktree: str | None
 
 
-class Standing(NamedTuple):
+class SeatWork(NamedTuple):
     """The first of a seat's `total` rows in flight, and the size of the board."""
 
     rows: tuple[Thread, ...]
@@ -77,9 +77,9 @@ def memories(board: Board, seat: str | None, limit: int | None = None) -> Memori
     return Memories(tuple(map(_to_memory, answer["memories"])), answer["total"])
 
 
-def standing(board: Board, seat: str | None, limit: int) -> Standing:
+def standing(board: Board, seat: str | None, limit: int) -> SeatWork:
     answer = board.read("prime", seat, {"limit": limit})
-    return Standing(
+    return SeatWork(
         **{name: answer[name] for name in ("total", "counts", "campaigns", "questions")},
         rows=tuple(map(_to_thread, answer["rows"])),
         phases={int(row): phase for row, phase in answer["phases"].items()},

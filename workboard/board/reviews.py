@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import NamedTuple
 
 from workboard.board.connection import Answer, Board
 from workboard.core.forge import Comment
 from workboard.core.leases import name_rows
+from workboard.core.reviews import Decision, Verdict
 from workboard.core.rows import Proof, State
-from workboard.core.verdicts import Decision, Verdict
 
 
 class Recorded(NamedTuple):
@@ -113,3 +114,22 @@ def _change(found: Answer) -> Change:
             for each in found["verdicts"]
         ),
     )
+
+
+# Typed calls for deploys.
+
+
+def undeployed(board: Board, repo: str) -> dict[int, str]:
+    """The merged rows that no successful deploy has carried, each with its merge commit."""
+    return {row["id"]: row["merge_commit"] for row in board.read("undeployed", None, {"repo": repo})["rows"]}
+
+
+def start_deploy(
+    board: Board, seat: str | None, repo: str, commit: str, rows: Sequence[int], place: str, longest: timedelta
+) -> int:
+    args = {"repo": repo, "commit": commit, "rows": list(rows), "place": place, "seconds": longest.total_seconds()}
+    return int(board.call("start_deploy", seat, args)["id"])
+
+
+def finish_deploy(board: Board, seat: str | None, deploy: int, outcome: str, detail: str | None) -> None:
+    board.call("finish_deploy", seat, {"id": deploy, "outcome": outcome, "detail": detail})

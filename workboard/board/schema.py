@@ -35,7 +35,7 @@ def status(url: str) -> SchemaStatus:
         return SchemaStatus(_level(connection))
 
 
-class Change(NamedTuple):
+class SchemaChange(NamedTuple):
     """An open transaction in which the schema may change, and the status that it found."""
 
     connection: psycopg.Connection[Any]
@@ -68,7 +68,7 @@ def upgrade(url: str) -> SchemaStatus:
 
 
 @contextmanager
-def changing(url: str, what: str) -> Iterator[Change]:
+def changing(url: str, what: str) -> Iterator[SchemaChange]:
     """One change at a time, committed whole or not at all. `what` names it in an error."""
     committing = False
     try:
@@ -80,7 +80,7 @@ def changing(url: str, what: str) -> Iterator[Change]:
             connection.execute("select pg_advisory_xact_lock(%s)", (_UPGRADE_LOCK,))
             config = alembic_config()
             config.attributes["connection"] = transaction
-            yield Change(connection, config, SchemaStatus(_level(connection)))
+            yield SchemaChange(connection, config, SchemaStatus(_level(connection)))
             committing = True
     except (DBAPIError, psycopg.Error) as error:
         cause = getattr(error, "orig", error)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from workboard.board.connection import Answer, Board
 from workboard.board.inbox import Message, to_message
-from workboard.board.line import Line
-from workboard.core.plain import HIDDEN
+from workboard.board.listener import Listener
+from workboard.core.answers import HIDDEN
 from workboard.core.rows import State
 
 
@@ -69,7 +69,7 @@ class WatchedRow(NamedTuple):
     news: RowEvent | None
 
 
-class Look(NamedTuple):
+class WatchReading(NamedTuple):
     """`message` is the newest that the seat has not read."""
 
     now: datetime
@@ -79,7 +79,7 @@ class Look(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Watcher:
+class WatcherRecord:
     id: int
     seat: str | None
     arguments: str
@@ -92,27 +92,29 @@ def new_token() -> str:
     return str(uuid.uuid4())
 
 
-def arm(line: Line, seat: str | None, key: str, arguments: str, rows: Collection[int], process: str | None) -> Armed:
+def arm(
+    line: Listener, seat: str | None, key: str, arguments: str, rows: Collection[int], process: str | None
+) -> Armed:
     args = {"key": key, "arguments": arguments, "rows": list(rows), "token": new_token(), "process": process}
     return _to_armed(line.step("arm", seat, args))
 
 
-def succeed(line: Line, former: Ticket, token: str, process: str | None) -> Armed:
+def succeed(line: Listener, former: Ticket, token: str, process: str | None) -> Armed:
     return _to_armed(_step(line, "succeed", former, successor=token, process=process))
 
 
 def look(
-    line: Line, ticket: Ticket, after: Mapping[int, int], kinds: Collection[str], *, in_flight: bool, inbox: bool
-) -> Look:
+    line: Listener, ticket: Ticket, after: Mapping[int, int], kinds: Collection[str], *, in_flight: bool, inbox: bool
+) -> WatchReading:
     """`after` has the rows to look at, each with the last event that was dealt with."""
     answer = _step(line, "look", ticket, after=after, kinds=list(kinds), in_flight=in_flight, inbox=inbox)
     rows = tuple(map(_to_row, answer["rows"]))
     message = answer["message"] and to_message(answer["message"])
-    return Look(datetime.fromisoformat(answer["now"]), answer["last_event"], rows, message)
+    return WatchReading(datetime.fromisoformat(answer["now"]), answer["last_event"], rows, message)
 
 
 def save(
-    line: Line,
+    line: Listener,
     ticket: Ticket,
     saves: int,
     marks: Mapping[str, object],
@@ -125,17 +127,17 @@ def save(
     _step(line, "save", ticket, saves=saves, marks=marks, undelivered=undelivered, message=message, row=row)
 
 
-def leave(line: Line, ticket: Ticket, delivered: object) -> None:
+def leave(line: Listener, ticket: Ticket, delivered: object) -> None:
     _step(line, "leave", ticket, delivered=delivered)
 
 
-def stop(line: Line, seat: str | None, watch: int | None) -> list[int]:
+def stop(line: Listener, seat: str | None, watch: int | None) -> list[int]:
     return list(line.step("stop", seat, {"id": watch})["stopped"])
 
 
-def watchers(board: Board) -> list[Watcher]:
+def watchers(board: Board) -> list[WatcherRecord]:
     return [
-        Watcher(
+        WatcherRecord(
             **{name: data[name] for name in ("id", "seat", "arguments", "detached", "process")},
             armed_at=datetime.fromisoformat(data["armed_at"]),
         )
@@ -147,7 +149,7 @@ def row(board: Board, wanted: int) -> WatchedRow:
     return _to_row(board.read("watched_row", None, {"id": wanted})["row"])
 
 
-def _step(line: Line, name: str, ticket: Ticket, **args: object) -> Answer:
+def _step(line: Listener, name: str, ticket: Ticket, **args: object) -> Answer:
     return line.step(name, ticket.seat, {"id": ticket.id, "token": ticket.token, **args})
 
 

@@ -2,10 +2,9 @@
 
 import sys
 
-from workboard.adapters.hooks.events import MAX_PAYLOAD
-from workboard.adapters.hooks.replies import Reply
 from workboard.core.settings import Settings
-from workboard.workflows.hooks.handle import handle
+from workboard.vendors.hooks import MAX_PAYLOAD, HookReply
+from workboard.workflows.seats.hook import handle
 
 
 def main(vendor: str) -> int:
@@ -17,10 +16,10 @@ def main(vendor: str) -> int:
     return reply.exit_code
 
 
-def answer(vendor: str) -> Reply:
+def answer(vendor: str) -> HookReply:
     try:
         if sys.stdin.isatty():
-            return Reply(stderr="The agent runs this, with an event on standard input. See: workboard setup --help")
+            return HookReply(stderr="The agent runs this, with an event on standard input. See: workboard setup --help")
         return handle(Settings.from_env(), vendor, sys.stdin.buffer.read(MAX_PAYLOAD))
     except Exception as error:  # any exit code but 0 would block the agent or nag its user
-        return Reply(stderr=f"workboard hook: skipped after {error!r}")
+        return HookReply(stderr=f"workboard hook: skipped after {error!r}")

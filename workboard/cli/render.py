@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from workboard.cli.output import Shown, Styled, Table
-from workboard.core.durations import format_duration
 from workboard.core.leases import Attempt, Lease, name_rows
 from workboard.core.rows import FullRow, Row, State
-from workboard.core.times import to_minute
+from workboard.core.units import format_duration, to_minute
 
 _STATE_STYLES = {
     State.INBOX: "dim",

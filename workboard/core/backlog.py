@@ -18,7 +18,7 @@ class Role(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class SourceLink:
     """`kind` is the source's own word for it, and `target` an id in the source."""
 
     role: Role
@@ -27,7 +27,7 @@ class Link:
 
 
 @dataclass(frozen=True, slots=True)
-class Comment:
+class SourceComment:
     text: str
     author: str | None = None
     at: datetime | None = None
@@ -57,8 +57,8 @@ class Record:
     created_at: datetime | None = None
     updated_at: datetime | None = None
     finished_at: datetime | None = None
-    comments: tuple[Comment, ...] = ()
-    links: tuple[Link, ...] = ()
+    comments: tuple[SourceComment, ...] = ()
+    links: tuple[SourceLink, ...] = ()
     extra_json: str = "{}"
     adjustments: tuple[str, ...] = ()
     doubt: str | None = None

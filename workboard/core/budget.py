@@ -7,12 +7,11 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-from workboard.core.burn import Outlook, outlooks
-from workboard.core.durations import format_duration
 from workboard.core.errors import RefusedError
-from workboard.core.quota import DEFAULT_ACCOUNT, Sample
-from workboard.core.roster.meter import Meter
+from workboard.core.quota import DEFAULT_ACCOUNT, Outlook, Sample, outlooks
 from workboard.core.roster.model import Seat
+from workboard.core.roster.vendor import Meter
+from workboard.core.units import format_duration
 
 # After this long without work an account counts as idle, and one seat may again go first.
 IDLE_AFTER = timedelta(hours=6)
@@ -23,7 +22,7 @@ _MAY_HAVE_MOVED = "seats have been working and the meter has not moved, so its s
 _SEND_LESS = "Wait for work to finish, send less, or use another vendor."
 
 
-class Standing(StrEnum):
+class BudgetState(StrEnum):
     OK = "ok"
     LOW = "low"
     STALE = "stale"
@@ -69,7 +68,7 @@ class Budget:
 
     vendor: str
     account: str
-    state: Standing
+    state: BudgetState
     reason: str
     hint: str = ""
     room: int | None = 0
@@ -108,7 +107,7 @@ def judge(account: Account, meter: Meter, evidence: Evidence, now: datetime) -> 
     if meter.unmetered:
         return _unmetered(account)
     budget = Budget(
-        *account, Standing.UNKNOWN, "", reserve_percent=meter.reserve_percent, on_its_way=evidence.on_its_way
+        *account, BudgetState.UNKNOWN, "", reserve_percent=meter.reserve_percent, on_its_way=evidence.on_its_way
     )
     reading = _best(evidence.readings, now)
     if reading is None or reading.sample is None:
@@ -137,24 +136,24 @@ def judge(account: Account, meter: Meter, evidence: Evidence, now: datetime) -> 
             return replace(verdict, reason=f"{verdict.reason}; {_MAY_HAVE_MOVED}")
         return verdict
     reason = "; ".join(filter(None, (reason, _problems(evidence))))
-    return _without_fresh_data(replace(budget, state=Standing.STALE, reason=reason), meter, evidence, now)
+    return _without_fresh_data(replace(budget, state=BudgetState.STALE, reason=reason), meter, evidence, now)
 
 
 def _with_fresh_data(budget: Budget, left: float, meter: Meter, now: datetime) -> Budget:
     reserve = f"the reserve of {meter.reserve_percent:g}%"
     if left < meter.reserve_percent or left == 0:
         reason = f"{left:g}% left, {'under' if left < meter.reserve_percent else 'at'} {reserve}"
-        return replace(budget, state=Standing.LOW, reason=reason, hint=_wait_for_reset(budget, meter, now))
+        return replace(budget, state=BudgetState.LOW, reason=reason, hint=_wait_for_reset(budget, meter, now))
     reason = f"{left:g}% left over {reserve}"
     if not meter.task_percent:
-        return replace(budget, state=Standing.OK, reason=reason, room=None)
+        return replace(budget, state=BudgetState.OK, reason=reason, room=None)
     # A seat may start while the work ahead of it leaves the reserve whole.
     room = max(0, int((left - meter.reserve_percent) / meter.task_percent) + 1 - budget.on_its_way)
     if budget.on_its_way:
         reason += f", with {budget.on_its_way} on the way at {meter.task_percent:g}% each"
     if not room:
-        return replace(budget, state=Standing.LOW, reason=reason, hint=_SEND_LESS)
-    return replace(budget, state=Standing.OK, reason=reason, room=room)
+        return replace(budget, state=BudgetState.LOW, reason=reason, hint=_SEND_LESS)
+    return replace(budget, state=BudgetState.OK, reason=reason, room=room)
 
 
 def _without_fresh_data(budget: Budget, meter: Meter, evidence: Evidence, now: datetime) -> Budget:
@@ -219,4 +218,4 @@ def _mend(budget: Budget, meter: Meter) -> str:
 
 
 def _unmetered(account: Account) -> Budget:
-    return Budget(*account, Standing.OK, "unmetered", room=None)
+    return Budget(*account, BudgetState.OK, "unmetered", room=None)

@@ -8,7 +8,7 @@ from workboard.core.forge import Check, CheckState
 
 
 @dataclass(frozen=True)
-class Standing:
+class CheckSummary:
     """The names of the checks that keep a commit from being green."""
 
     failed: tuple[str, ...]
@@ -16,10 +16,10 @@ class Standing:
     absent: tuple[str, ...]
 
 
-def judge_checks(checks: Sequence[Check], required: Sequence[str]) -> Standing:
+def judge_checks(checks: Sequence[Check], required: Sequence[str]) -> CheckSummary:
     """Each required name or pattern must have reported, and passed everywhere. With none named, every check counts."""
     counted = [check for check in checks if not required or any(_is(check, name) for name in required)]
-    return Standing(
+    return CheckSummary(
         failed=tuple(sorted({check.name for check in counted if check.state is CheckState.FAILED})),
         pending=tuple(sorted({check.name for check in counted if check.state is CheckState.PENDING})),
         absent=tuple(name for name in required if not any(_is(check, name) for check in checks)),

@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Self
 
-from workboard.core.durations import format_duration
 from workboard.core.errors import InvalidError
 from workboard.core.json_objects import object_or_empty
 from workboard.core.text import checked
+from workboard.core.units import format_duration
 
 MIN_TTL = timedelta(seconds=30)
 MAX_TTL = timedelta(hours=24)
@@ -59,7 +59,7 @@ class Timing:
         return self.ttl - min(self.ttl / 6, timedelta(seconds=30))
 
 
-class Standing(StrEnum):
+class ClaimState(StrEnum):
     LIVE = "live"
     EXPIRED = "expired"  # past its expiry and the skew: anyone may take it over
     IMPLAUSIBLE = "implausible"
@@ -98,11 +98,11 @@ class ClaimRecord:
         )
         return cls(key, holder, expires_at, nonce, runner)
 
-    def standing(self, now: datetime, skew: timedelta) -> Standing:
+    def standing(self, now: datetime, skew: timedelta) -> ClaimState:
         # Judged by the widest timing that any runner may have, since the writer's own is unknown.
         if self.expires_at > now + MAX_TTL + MAX_SKEW:
-            return Standing.IMPLAUSIBLE
-        return Standing.EXPIRED if now > self.expires_at + skew else Standing.LIVE
+            return ClaimState.IMPLAUSIBLE
+        return ClaimState.EXPIRED if now > self.expires_at + skew else ClaimState.LIVE
 
 
 def record_fields(text: str) -> dict[str, object]:

@@ -16,7 +16,7 @@ class SeatState(StrEnum):
     ABSENT = "absent"  # it has no pane
 
 
-class Outcome(StrEnum):
+class SendOutcome(StrEnum):
     STARTED = "started"  # a hook, the screen or a take showed that the seat began
     NOT_STARTED = "not_started"  # Enter was pressed, and the line is still in the input box
     UNKNOWN = "unknown"  # the line may have been submitted, and nothing shows what came of it
@@ -25,7 +25,7 @@ class Outcome(StrEnum):
     WOULD_SEND = "would_send"  # only in a dry run
 
 
-class Step(StrEnum):
+class SendStep(StrEnum):
     CLEARING = "clearing"
     PASTING = "pasting"
     SUBMITTING = "submitting"
@@ -42,7 +42,7 @@ class Send:
 
     seat: str
     row: int
-    outcome: Outcome
+    outcome: SendOutcome
     gate: str | None = None
     detail: str = ""
     clear: Clear | None = None

@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
 
-from workboard.core.durations import format_duration
+from workboard.core.answers import HIDDEN
 from workboard.core.leases import Instance
-from workboard.core.plain import HIDDEN
 from workboard.core.rows import State
+from workboard.core.units import format_duration
 
 _TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__|testdata)/|(^|/)(test_|conftest\.)|[._](test|spec)\.|Tests?\.")
 
@@ -30,7 +30,7 @@ class Phase(StrEnum):
 
 
 @dataclass(frozen=True)
-class Entry:
+class LedgerEntry:
     """A row in flight. In review and not `held`, its `unit`, `seat` and `worktree` are its last lease's."""
 
     row: int
@@ -64,7 +64,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Pulse:
+class Liveness:
     """A reading of a held row on its own machine. Ages are seconds by that machine's clock, and None if unknown."""
 
     row: int
@@ -87,7 +87,7 @@ class Symptom(StrEnum):
     COMMIT_STUCK = "commit_stuck"
 
 
-def symptoms(entry: Entry, pulse: Pulse, interval: timedelta) -> dict[Symptom, str]:
+def symptoms(entry: LedgerEntry, pulse: Liveness, interval: timedelta) -> dict[Symptom, str]:
     """Why the unit is presumed dead, each reason with its words. None of them holds of a live one."""
     found = {}
     if pulse.process_gone:
@@ -110,7 +110,7 @@ def symptoms(entry: Entry, pulse: Pulse, interval: timedelta) -> dict[Symptom, s
     return found
 
 
-def real_phase(entry: Entry, pulse: Pulse) -> Phase:
+def real_phase(entry: LedgerEntry, pulse: Liveness) -> Phase:
     """The phase that the worktree shows, whatever the ledger says."""
     if pulse.change_age is None:
         return entry.phase

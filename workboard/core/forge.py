@@ -11,7 +11,7 @@ from enum import StrEnum
 from typing import Protocol
 
 from workboard.core.errors import RefusedError, UnavailableError
-from workboard.core.roster.review import MergeMethod
+from workboard.core.roster.model import MergeMethod
 
 
 class ItemState(StrEnum):
@@ -103,7 +103,7 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Run:
+class WorkflowRun:
     """A completed workflow run. A re-run keeps its id, so one result is an id and an attempt."""
 
     id: int
@@ -186,7 +186,7 @@ class HostedForge(Forge, Protocol):
 
     def comment(self, number: int, body: str) -> Comment: ...
 
-    def runs(self, commit: str | None = None) -> list[Run]:
+    def runs(self, commit: str | None = None) -> list[WorkflowRun]:
         """Completed workflow runs by completion time: all of a commit's, or the repository's newest page."""
 
     def committed_at(self, commit: str) -> datetime: ...

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from workboard.core.plain import HIDDEN
+from workboard.core.answers import HIDDEN
 
 DEFAULT_TERM = timedelta(hours=2)
 

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Self
 
 from workboard.core.errors import RefusedError
-from workboard.core.roster.memory import MemoryPolicy
+from workboard.core.roster.model import MemoryPolicy
 
 
 class Level(StrEnum):
@@ -17,7 +17,7 @@ class Level(StrEnum):
 
 
 @dataclass(frozen=True)
-class Memory:
+class HostMemory:
     """`stall_percent` is the share of the last ten seconds in which some task waited for memory. Only Linux has it."""
 
     total_bytes: int
@@ -36,7 +36,7 @@ class Pressure:
     stall_percent: float | None = None
 
     @classmethod
-    def judge(cls, memory: Memory, policy: MemoryPolicy, at: datetime) -> Self:
+    def judge(cls, memory: HostMemory, policy: MemoryPolicy, at: datetime) -> Self:
         available = round(100 * memory.available_bytes / memory.total_bytes, 2)
         level, reason = _level(available, memory.stall_percent or 0, policy)
         return cls(level, reason, at, memory.total_bytes, memory.available_bytes, available, memory.stall_percent)

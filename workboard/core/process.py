@@ -6,13 +6,13 @@ import selectors
 import shlex
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from workboard.core.errors import InvalidError, UnavailableError
-from workboard.core.secrets import masked
+from workboard.core.text import masked
 
 MAX_OUTPUT = 256 * 2**20
 
@@ -153,3 +153,16 @@ def _send(pipe: int, unsent: memoryview) -> memoryview:
         return unsent[os.write(pipe, unsent[: select.PIPE_BUF]) :]
     except BrokenPipeError:  # it wants no more
         return unsent[:0]
+
+
+# Waiting for something that sends no signal when it happens.
+
+
+def until(condition: Callable[[], object], seconds: float, *, pause: float = 0.02) -> bool:
+    """Poll, at least once, and say whether the condition came to hold in time."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(pause)
+    return True

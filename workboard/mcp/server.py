@@ -14,8 +14,7 @@ from mcp.server.stdio import stdio_server
 
 from workboard.core import answers
 from workboard.core.settings import Settings
-from workboard.mcp.identity import caller_settings
-from workboard.mcp.sessions import Sessions
+from workboard.mcp.sessions import Sessions, caller_settings
 from workboard.mcp.tools import TOOLS
 
 MAX_CALLS = 8  # at once, each on a connection of its own; further calls wait their turn

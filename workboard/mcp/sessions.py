@@ -2,7 +2,7 @@
 
 import select
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from workboard.board.location import board_url
 from workboard.core.errors import WorkboardError
 from workboard.core.roster.source import read_text
 from workboard.core.settings import Settings
+from workboard.workflows.work.identity import conversation_token
 from workboard.workflows.work.session import Session
 
 
@@ -75,3 +76,22 @@ def _drop_dead_connection(session: Session) -> None:
     """Postgres speaks unasked only to say goodbye. A write sent after that would be of unknown outcome."""
     if select.select([session.board.connection], [], [], 0)[0]:
         session.board.close()
+
+
+# Make the server the same instance as the commands in its agent's shell.
+#
+# Both descend from the agent and get its token, so they agree, except where Codex hides the agent from its commands.
+# Those go by their conversation, which Codex tells a server with each call.
+
+
+def caller_settings(settings: Settings, meta: Mapping[str, object]) -> Settings:
+    conversation = meta.get("threadId")
+    if settings.instance or not isinstance(conversation, str) or not _hides_the_agent(meta):
+        return settings
+    return settings._replace(instance=conversation_token(conversation))
+
+
+def _hides_the_agent(meta: Mapping[str, object]) -> bool:
+    """Only Linux's sandbox gives a command a process table of its own."""
+    turn = meta.get("x-codex-turn-metadata")
+    return isinstance(turn, Mapping) and turn.get("sandbox") == "seccomp"

@@ -11,14 +11,14 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from workboard.board import browse, overview, rows
+from workboard.board import dashboards, rows
 from workboard.core.errors import InvalidError, UnavailableError, WorkboardError
 from workboard.core.rows import Kind, is_id
 from workboard.core.text import inert
-from workboard.core.times import to_minute
+from workboard.core.units import to_minute
 from workboard.web import graph
 from workboard.web.query import Query
-from workboard.workflows.oversight.lookout import Lookout
+from workboard.workflows.dashboard.refresher import Refresher
 from workboard.workflows.work.session import Session
 
 TREND_DAYS = 30
@@ -26,7 +26,7 @@ TREND_DAYS = 30
 _HERE = Path(__file__).parent
 
 
-def application(session: Session, lookout: Lookout) -> Starlette:
+def application(session: Session, lookout: Refresher) -> Starlette:
     templates = _templates()
 
     def render(name: str, status: int = 200, **values: object) -> Response:
@@ -39,16 +39,16 @@ def application(session: Session, lookout: Lookout) -> Starlette:
         return render(
             "board.html",
             query=query,
-            columns=browse.columns(session.board, query.lanes, query.filter, skip=query.skip),
+            columns=dashboards.columns(session.board, query.lanes, query.filter, skip=query.skip),
             overview=lookout.overview(session),
-            trends=overview.trends(session.board, TREND_DAYS),
+            trends=dashboards.trends(session.board, TREND_DAYS),
         )
 
     def row(request: Request) -> Response:
         wanted = request.path_params["id"]
         if not is_id(wanted):
             raise HTTPException(404)
-        shown, around = rows.show(session.board, int(wanted)), browse.surroundings(session.board, int(wanted))
+        shown, around = rows.show(session.board, int(wanted)), dashboards.surroundings(session.board, int(wanted))
         return render("row.html", row=shown, around=around, graph=graph.lay_out(around.rows, around.edges))
 
     def failed(request: Request, error: Exception) -> Response:

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple, Self, TypeVar
 from urllib.parse import urlencode
 
-from workboard.board.browse import Lane
+from workboard.board.dashboards import Lane
 from workboard.board.rows import Filter
 from workboard.core import text
 from workboard.core.errors import InvalidError

@@ -11,7 +11,7 @@ import uvicorn
 from workboard.core.errors import InvalidError
 from workboard.web.guard import Guard, is_loopback
 from workboard.web.pages import application
-from workboard.workflows.oversight.lookout import Lookout
+from workboard.workflows.dashboard.refresher import Refresher
 from workboard.workflows.work.session import Session
 
 MIN_TOKEN = 16
@@ -47,7 +47,7 @@ def address(listener: socket.socket) -> str:
 
 
 def serve(session: Session, listener: socket.socket, token: str | None) -> None:
-    lookout = Lookout(session.settings)
+    lookout = Refresher(session.settings)
     session.board.patience = 1  # the page asks again by itself
     app = Guard(application(session, lookout), token)
     config = uvicorn.Config(

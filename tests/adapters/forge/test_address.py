@@ -1,7 +1,6 @@
 import pytest
 
-from workboard.adapters.forge.address import Address
-from workboard.adapters.forge.tokens import find_token
+from workboard.adapters.forge.address import Address, find_token
 from workboard.core.errors import InvalidError
 
 CLOUD = Address("github", "https://github.com", "acme/api")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from workboard.adapters.forge.address import Address
 from workboard.adapters.forge.connect import connect
 from workboard.core.errors import InvalidError
-from workboard.core.secrets import masked
+from workboard.core.text import masked
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 pieces = st.lists(st.sampled_from([*"/:@#?[].% \n\0", "a", "7", "é", "\udcff", "xn--", "pull"]), max_size=6).map(

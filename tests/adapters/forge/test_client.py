@@ -12,7 +12,7 @@ import pytest
 from tests.support.forges.github_server import API, GitHubServer, Reply, error
 from tests.support.forges.site import TOKEN_ENV
 from workboard.adapters.forge import client
-from workboard.adapters.forge.shared import SharedState
+from workboard.adapters.forge.cache import ForgeCache
 from workboard.core.errors import InvalidError, UnavailableError, UnconfirmedError
 from workboard.core.forge import ForgeDeniedError, RateLimitedError
 
@@ -77,9 +77,9 @@ def test_the_pause_doubles_with_each_round_of_refusals_and_resets_after_an_answe
     pauses = []
     for forgiven in (False, False, False, True):
         if forgiven:
-            SharedState(tmp_path, "api", "token").forgive()
+            ForgeCache(tmp_path, "api", "token").forgive()
         with ThreadPoolExecutor(5) as pool:
-            ends = set(pool.map(lambda _: SharedState(tmp_path, "api", "token").back_off({}).timestamp(), range(5)))
+            ends = set(pool.map(lambda _: ForgeCache(tmp_path, "api", "token").back_off({}).timestamp(), range(5)))
         pauses.append(max(ends) - now)
         now = max(ends) + 1
     assert pauses == [60, 120, 240, 60]

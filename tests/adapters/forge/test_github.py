@@ -7,7 +7,7 @@ from jsonschema import ValidationError
 
 from tests.support.forges.github_server import Reply, error
 from workboard.adapters.forge import rest
-from workboard.core.checks import Standing, judge_checks
+from workboard.core.checks import CheckSummary, judge_checks
 from workboard.core.forge import CheckState, ItemState
 
 COMMIT = "a" * 40
@@ -30,7 +30,7 @@ def test_check_runs_and_statuses_are_both_read_to_their_last_page(site):
 
 def test_a_commit_with_only_check_runs_is_not_pending(site):
     site.set_check_run(COMMIT, "ci", "success")
-    assert judge_checks(site.forge().checks(COMMIT), ["ci"]) == Standing((), (), ())
+    assert judge_checks(site.forge().checks(COMMIT), ["ci"]) == CheckSummary((), (), ())
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_checks_are_judged_without_their_links(github_site):
     runs = [{"name": "a", "status": "queued"}, {"name": "b", "status": "completed", "conclusion": "failure"}]
     listed = {"check_runs": runs, "statuses": [{"context": "c", "state": "pending"}]}
     github_site.server.intercept = lambda _: Reply(200, listed)
-    assert judge_checks(github_site.forge().checks(COMMIT), []) == Standing(("b",), ("a", "c"), ())
+    assert judge_checks(github_site.forge().checks(COMMIT), []) == CheckSummary(("b",), ("a", "c"), ())
 
 
 def test_a_merged_pull_request_is_not_taken_for_closed_where_its_issue_does_not_say(github_site):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.forges.site import BOT, git
-from workboard.core.checks import Standing, judge_checks
+from workboard.core.checks import CheckSummary, judge_checks
 from workboard.core.forge import CheckState, ForgeDeniedError, ItemState, PullRef
 
 
@@ -108,7 +108,7 @@ def test_comments_on_one_line_of_the_diff_share_a_thread(site, forge):
 
 def test_a_required_check_is_green_only_while_its_latest_result_is_a_pass(site, forge, pull):
     def green():
-        return judge_checks(forge.checks(pull.head), ["ci"]) == Standing((), (), ())
+        return judge_checks(forge.checks(pull.head), ["ci"]) == CheckSummary((), (), ())
 
     assert not green()
     steps = [("docs", "success"), ("ci", "pending"), ("ci", "failure"), ("ci", "success"), ("ci", "error")]

@@ -10,16 +10,16 @@ import pytest
 
 from tests.support.strays import Strays
 from tests.support.world import wait_for
-from workboard.adapters.host import fence
-from workboard.adapters.host.clock import uptime
-from workboard.adapters.host.fence import Fenced
-from workboard.adapters.host.keeper import Ending, Exit, Launch
+from workboard.adapters.host import supervisor
+from workboard.adapters.host.keeper import Exit, ExitCause, KeeperOrder
+from workboard.adapters.host.supervisor import Fenced
+from workboard.adapters.host.tree import uptime
 from workboard.core.errors import UnavailableError
 
 OWNER = """
 import json, sys, time
-from workboard.adapters.host.fence import Fenced, Launch
-from workboard.adapters.host.clock import uptime
+from workboard.adapters.host.supervisor import Fenced, Launch
+from workboard.adapters.host.tree import uptime
 agent = Fenced(Launch(*json.loads(sys.argv[1])))
 for line in sys.stdin:
     agent.allow_until(uptime() + float(line))
@@ -31,7 +31,7 @@ for line in sys.stdin:
 def launch(tmp_path):
     def make(argv, **fields):
         env = {"PATH": os.environ["PATH"]}
-        launch = Launch(argv, str(tmp_path), env, os.devnull, str(tmp_path / "log"), str(tmp_path), uptime() + 100)
+        launch = KeeperOrder(argv, str(tmp_path), env, os.devnull, str(tmp_path / "log"), str(tmp_path), uptime() + 100)
         return launch._replace(**fields)
 
     return make
@@ -54,14 +54,14 @@ def owner(launch, strays):
 def test_command_reads_its_input_writes_its_log_and_gives_its_code(launch, tmp_path):
     (tmp_path / "brief").write_text("do $(it)\n")
     with Fenced(launch(["sh", "-c", "cat; echo oops >&2; exit 3"], stdin=str(tmp_path / "brief"))) as agent:
-        assert agent.wait(60) == Exit(Ending.EXITED, 3, all_gone=True)
+        assert agent.wait(60) == Exit(ExitCause.EXITED, 3, all_gone=True)
     assert (tmp_path / "log").read_text() == "do $(it)\noops\n"
 
 
 def test_kill_ends_every_stray_and_no_stranger(launch, strays):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as stranger, Fenced(launch(strays.argv)) as agent:
         strays.wait_until_started()
-        assert agent.kill() == Exit(Ending.STOPPED, None, all_gone=True)
+        assert agent.kill() == Exit(ExitCause.STOPPED, None, all_gone=True)
         assert strays.living == []
         assert stranger.poll() is None
 
@@ -70,7 +70,7 @@ def test_strays_end_with_the_command(launch, strays):
     with Fenced(launch(strays.argv)) as agent:
         strays.wait_until_started()
         os.kill(agent.pid, signal.SIGKILL)
-        assert agent.wait(60) == Exit(Ending.EXITED, -signal.SIGKILL, all_gone=True)
+        assert agent.wait(60) == Exit(ExitCause.EXITED, -signal.SIGKILL, all_gone=True)
         assert strays.living == []
 
 
@@ -79,7 +79,7 @@ def test_deadline_kills(launch, strays):
         strays.wait_until_started()
         assert agent.wait(0.2) is None
         agent.allow_until(uptime())
-        assert agent.wait(60).ending is Ending.DEADLINE
+        assert agent.wait(60).ending is ExitCause.DEADLINE
         assert strays.living == []
 
 
@@ -112,7 +112,7 @@ def test_owner_finishes_the_job_of_a_killed_keeper(launch, tmp_path):
     with Fenced(launch(strays.argv)) as agent:
         strays.wait_until_started()
         psutil.Process(agent.pid).parent().kill()
-        assert agent.wait(60).ending is Ending.STOPPED
+        assert agent.wait(60).ending is ExitCause.STOPPED
         assert strays.living == []
 
 
@@ -120,7 +120,7 @@ def test_strays_are_found_where_the_kernel_does_not_hand_over_orphans(launch, tm
     as_on_macos = (
         "from workboard.adapters.host import keeper, orphans; orphans._prctl = lambda *_: False; keeper.main()"
     )
-    monkeypatch.setattr(fence, "KEEPER", (sys.executable, "-c", as_on_macos))
+    monkeypatch.setattr(supervisor, "KEEPER", (sys.executable, "-c", as_on_macos))
     strays = Strays(tmp_path / "pids", ["child", "session", "daemon", "bare-session"])
     with Fenced(launch(strays.argv)) as agent:
         strays.wait_until_started()
@@ -134,5 +134,5 @@ def test_clock_counts_suspend():
     after_a_day_asleep = ["unshare", "--user", "--map-root-user", "--time", "--fork", "--boottime", "86400"]
     if subprocess.run([*after_a_day_asleep, "true"], capture_output=True).returncode:
         pytest.skip("this machine allows no time namespace")
-    read = "from workboard.adapters.host.clock import uptime; print(uptime())"
+    read = "from workboard.adapters.host.tree import uptime; print(uptime())"
     assert float(subprocess.check_output([*after_a_day_asleep, sys.executable, "-c", read])) > time.monotonic() + 86000

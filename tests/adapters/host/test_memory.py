@@ -7,8 +7,8 @@ from tests.support.jobs import PressureFiles
 from workboard.adapters.host import memory
 from workboard.core.errors import InvalidError, UnavailableError
 from workboard.core.pressure import Pressure
-from workboard.core.roster.memory import MemoryPolicy
-from workboard.core.sizes import format_size, parse_size
+from workboard.core.roster.model import MemoryPolicy
+from workboard.core.units import format_size, parse_size
 
 
 @pytest.mark.parametrize(

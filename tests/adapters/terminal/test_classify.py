@@ -8,8 +8,7 @@ from typing import NamedTuple
 import pytest
 
 from workboard.adapters.terminal.classify import classify
-from workboard.core.vendors.load import shipped_vendor
-from workboard.core.vendors.screen import ScreenRules
+from workboard.core.roster.vendor import ScreenRules, shipped_vendor
 
 SCREENS = Path(__file__).with_name("screens")
 

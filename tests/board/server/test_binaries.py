@@ -3,10 +3,10 @@ import os
 import pytest
 
 from workboard.board.server import binaries
-from workboard.board.server.account import Account
+from workboard.board.server.account import ServerUser
 from workboard.core.errors import UnavailableError
 
-CALLER = Account(os.geteuid(), os.getegid())
+CALLER = ServerUser(os.geteuid(), os.getegid())
 
 
 def installed(folder, version, programs=("postgres", "initdb")):

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from workboard.core.errors import InvalidError
-from workboard.core.roster.load import load_roster, parse_roster
+from workboard.core.roster.load import STARTER_ROSTER, load_roster, parse_roster
 from workboard.core.roster.source import MAX_BYTES
-from workboard.core.roster.starter import STARTER_ROSTER
 
 EXAMPLE = Path(__file__).parents[3] / "roster/example.toml"
 HUMAN = '{ vendor = "human" }'
@@ -265,4 +264,4 @@ def test_good_roster_loads_nothing_that_only_errors_and_profiles_need(tmp_path):
     )
     modules = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split()
     assert "workboard.core.roster.load" in modules
-    assert not {"difflib", "unicodedata", "workboard.core.roster.lines", "workboard.core.vendors.load"} & set(modules)
+    assert not {"difflib", "unicodedata", "workboard.core.roster.lines", "workboard.core.roster.vendor"} & set(modules)

@@ -2,7 +2,7 @@ import pytest
 
 from workboard.core.errors import InvalidError
 from workboard.core.settings import Settings
-from workboard.workflows.dispatch.terminals.captures import MAX_CAPTURE_BYTES, classify_file
+from workboard.workflows.seats.screen import MAX_CAPTURE_BYTES, classify_file
 
 CAPTURE = f"{'─' * 40}\n❯ \n{'─' * 40}\n  my status line\n  ? for shortcuts\n"
 

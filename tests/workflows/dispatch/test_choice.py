@@ -2,30 +2,30 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from workboard.board.dispatches import Facts, RowFacts
-from workboard.core.budget import Budget, Budgets, Standing
+from workboard.core.budget import Budget, Budgets, BudgetState
 from workboard.core.dispatches import SeatState
 from workboard.core.pressure import Level, Pressure
 from workboard.core.quota import DEFAULT_ACCOUNT
 from workboard.core.roster.model import Roster, Seat
 from workboard.core.rows import Kind, State
-from workboard.workflows.dispatch.plan import Readings, choose
-from workboard.workflows.dispatch.survey import Survey
-from workboard.workflows.dispatch.terminals.look import ABSENT, Look
+from workboard.workflows.dispatch.plan import DispatchReadings, choose
+from workboard.workflows.seats.screen import ABSENT, TerminalReading
+from workboard.workflows.seats.survey import Survey
 
 
 def chosen(seats, labels_of_rows, *, budgets=(), absent=()):
     roster = Roster(Path("roster.toml"), seats={seat.name: seat for seat in seats})
     rows = {n: RowFacts(n, "", "", Kind.FIX, State.READY, None, labels) for n, labels in enumerate(labels_of_rows)}
-    calm, idle = Pressure(Level.NORMAL, ""), Look(SeatState.IDLE, "")
+    calm, idle = Pressure(Level.NORMAL, ""), TerminalReading(SeatState.IDLE, "")
     surveys = {seat.name: Survey(calm, look=ABSENT if seat.name in absent else idle) for seat in seats}
-    readings = Readings(
+    readings = DispatchReadings(
         roster, True, Facts(None, rows, {}), dict.fromkeys(rows, ()), surveys, Budgets(datetime.now(UTC), budgets)
     )
     return [each.seat.name if each.seat else each.no_seat.code for each in choose(list(rows), readings, ())]
 
 
 def quota(vendor, left, room):
-    return Budget(vendor, DEFAULT_ACCOUNT, Standing.OK, "", left_percent=left, room=room)
+    return Budget(vendor, DEFAULT_ACCOUNT, BudgetState.OK, "", left_percent=left, room=room)
 
 
 def test_the_vendor_with_most_quota_goes_first_and_only_as_far_as_it_has_room():

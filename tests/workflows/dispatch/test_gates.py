@@ -8,9 +8,9 @@ from tests.support.seats import outcomes
 from tests.support.world import commit, git
 from workboard.board.dispatches import DispatchLog
 from workboard.core.dispatches import SeatState, Waiver
-from workboard.workflows.dispatch.gates import registry
-from workboard.workflows.dispatch.gates.at_seat import Visit, Wish
-from workboard.workflows.dispatch.terminals.look import Look
+from workboard.workflows.gates import registry
+from workboard.workflows.gates.rules import ModelChoice, TerminalCase
+from workboard.workflows.seats.screen import TerminalReading
 
 
 def out_of_sync(floor, world):
@@ -168,7 +168,7 @@ def test_a_waiver_needs_a_reason(world):
     ],
 )
 def test_a_model_is_known_by_any_of_its_spellings(wanted, seen, passes):
-    visit = Visit(Look(SeatState.IDLE, "", model=seen), wish=Wish(model=wanted))
+    visit = TerminalCase(TerminalReading(SeatState.IDLE, "", model=seen), wish=ModelChoice(model=wanted))
     assert (registry.EFFORT.refusal(visit) is None) == passes
 
 

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from tests.support.world import wait_for
-from workboard.board import deploys
+from workboard.board import reviews
 
 
 @pytest.fixture
@@ -90,7 +90,7 @@ def test_no_deploy_starts_while_one_runs_even_if_its_workboard_was_killed(world,
 
 @pytest.mark.slow
 def test_a_deploy_from_another_machine_is_respected_until_its_deadline(world, project):
-    deploys.start_deploy(world.session().board, None, "api", project.site.tip(), [], "second:/api", timedelta(hours=1))
+    reviews.start_deploy(world.session().board, None, "api", project.site.tip(), [], "second:/api", timedelta(hours=1))
     assert "second:/api" in project.operate("deploy", "--command", "true", code=1)["message"]
     world.pass_time(3601)
     project.operate("deploy", "--command", "true")
@@ -99,7 +99,7 @@ def test_a_deploy_from_another_machine_is_respected_until_its_deadline(world, pr
 @pytest.mark.slow
 def test_a_deploy_that_is_refused_leaves_the_last_ones_checkout(world, project, tmp_path):
     project.operate("deploy", "--command", f"touch built; ln -s $PWD {tmp_path}/live")
-    deploys.start_deploy(world.session().board, None, "api", project.site.tip(), [], "second:/api", timedelta(hours=1))
+    reviews.start_deploy(world.session().board, None, "api", project.site.tip(), [], "second:/api", timedelta(hours=1))
     project.operate("deploy", "--command", "true", code=1)
     assert (tmp_path / "live/built").exists()
 

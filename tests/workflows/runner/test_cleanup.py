@@ -7,7 +7,7 @@ import pytest
 from tests.support.forges.github_server import error
 from tests.support.forges.site import commit
 from tests.support.world import git, run_in_process
-from workboard.workflows.runner import places
+from workboard.workflows.work import places
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.world import finish
 from workboard.core.errors import LeaseLostError, RefusedError
-from workboard.workflows.runner.work import Outcome
+from workboard.workflows.runner.work import RunOutcome
 
 MINUTE = 60
 # Holds a lock named for its item, and records whether another agent had it.
@@ -70,7 +70,7 @@ def test_claim_excludes_others_until_it_is_released(any_backlog, acquire):
     claim = acquire(item)
     with pytest.raises(RefusedError, match="held by a"):
         acquire(item, "b")
-    assert [settled.outcome for settled in claim.settle(None)] == [Outcome.STOPPED]
+    assert [settled.outcome for settled in claim.settle(None)] == [RunOutcome.STOPPED]
     assert not any_backlog.is_claimed(item)
     assert list(acquire(item, "b").items) == [item]
 

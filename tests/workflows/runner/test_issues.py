@@ -9,7 +9,7 @@ from tests.support.remotes import BareRemote, refs_of
 from workboard.core.claims import key_digest
 from workboard.core.errors import InvalidError, RefusedError
 from workboard.workflows.runner.issues import Issues
-from workboard.workflows.runner.work import Outcome
+from workboard.workflows.runner.work import RunOutcome
 
 
 def test_pull_request_from_the_issues_branch_completes_it(issues):
@@ -17,7 +17,7 @@ def test_pull_request_from_the_issues_branch_completes_it(issues):
     claim = issues.provider().acquire([item], 0)
     issues.site.push("wb/issue-1", {"fix": "x"})
     issues.site.forge().propose("wb/issue-1", "main", "Fix", "")
-    assert [settled.outcome for settled in claim.settle("it exited")] == [Outcome.COMPLETED]
+    assert [settled.outcome for settled in claim.settle("it exited")] == [RunOutcome.COMPLETED]
     assert issues.outcomes("true") == []
 
 
@@ -86,7 +86,7 @@ def test_forge_that_fails_at_the_end_leaves_the_result_unknown_and_the_claim_fre
     claim = issues.provider().acquire([item], 0)
     issues.site.server.intercept = lambda request: error(500, "down")
     (settled,) = claim.settle("it exited")
-    assert settled.outcome is Outcome.STOPPED
+    assert settled.outcome is RunOutcome.STOPPED
     assert not issues.is_claimed(item)
 
 

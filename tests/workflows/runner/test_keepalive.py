@@ -6,11 +6,11 @@ import pytest
 
 from tests.support.runners import CLAIMS
 from tests.support.world import git, wait_for
-from workboard.adapters.host.clock import uptime
+from workboard.adapters.host.tree import uptime
 from workboard.core.claims import Timing, key_digest
-from workboard.workflows.runner import keepalive
+from workboard.workflows.runner import job
 from workboard.workflows.runner.issues import Issues
-from workboard.workflows.runner.keepalive import Keepalive
+from workboard.workflows.runner.job import Keepalive
 
 TIMING = Timing(CLAIMS.ttl, CLAIMS.skew)
 TTL, DUE = 900, 300
@@ -26,7 +26,7 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     clock = Clock()
-    monkeypatch.setattr(keepalive, "uptime", clock)
+    monkeypatch.setattr(job, "uptime", clock)
     return clock
 
 

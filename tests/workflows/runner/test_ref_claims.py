@@ -14,7 +14,7 @@ import pytest
 from tests.support.remotes import BareRemote, git
 from workboard.adapters.git import refs
 from workboard.adapters.git.refs import RemoteRefs
-from workboard.core.claims import Standing, Timing
+from workboard.core.claims import ClaimState, Timing
 from workboard.core.errors import InvalidError, LeaseLostError, RefusedError, UnavailableError
 from workboard.workflows.runner.ref_claims import BRANCH_PREFIX, RefClaims
 
@@ -115,7 +115,7 @@ def test_push_that_landed_before_the_connection_broke_is_a_win(claims, remote):
 
 @pytest.mark.parametrize(
     ("message", "state"),
-    [("not json", Standing.UNREADABLE), ('{"holder": "x", "expiresAt": 99999999999999}', Standing.IMPLAUSIBLE)],
+    [("not json", ClaimState.UNREADABLE), ('{"holder": "x", "expiresAt": 99999999999999}', ClaimState.IMPLAUSIBLE)],
 )
 def test_strange_record_is_reported_and_left_alone(claims, remote, message, state):
     commit = remote.plant(REF, message)
@@ -128,7 +128,7 @@ def test_strange_record_is_reported_and_left_alone(claims, remote, message, stat
 
 def test_ref_that_is_no_commit_is_unreadable(claims, remote):
     git(remote.path, "update-ref", REF, git(remote.path, "hash-object", "-w", "--stdin", stdin="x"))
-    assert claims.show(KEY).state is Standing.UNREADABLE
+    assert claims.show(KEY).state is ClaimState.UNREADABLE
 
 
 def test_removal_spares_a_claim_that_was_renewed_since_it_was_read(claims):

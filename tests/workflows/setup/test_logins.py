@@ -12,12 +12,12 @@ from tests.support import tools
 from tests.support.hook_payloads import payload
 from tests.support.servers import servers
 from tests.support.world import World, run_in_process
-from workboard.adapters.hooks import leases
 from workboard.board import schema
 from workboard.board.connection import Board, connect
 from workboard.core.errors import InvalidError
 from workboard.core.settings import Settings
-from workboard.workflows.hooks.handle import handle
+from workboard.workflows.seats.hook import handle
+from workboard.workflows.work import lease_notes
 
 pytestmark = pytest.mark.slow
 
@@ -117,7 +117,7 @@ def test_a_seats_login_reviews_resumes_takes_over_and_is_renewed_by_its_hook(wor
     lease = world.ok("take", row, "--for", "100s", seat="a")["lease"]
     world.ok("phase", row, "green", seat="a")
     world.pass_time(50)
-    leases.make_due(world.home, "a", lease["fence"])
+    lease_notes.make_due(world.home, "a", lease["fence"])
     handle(Settings.from_env()._replace(seat="a", instance="in-a"), "claude", payload("claude", "PostToolUse"))
     assert world.sql("select from workboard.events where kind = 'extended'")
 

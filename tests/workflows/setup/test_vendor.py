@@ -6,9 +6,9 @@ import pytest
 
 from tests.support.hook_payloads import FOLDER
 from tests.support.world import run_in_process
-from workboard.adapters.agent_config import jsonc
 from workboard.core.errors import InvalidError
 from workboard.core.settings import Settings
+from workboard.vendors import jsonc
 from workboard.workflows.setup.vendor import set_up, undo
 
 THEIR_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "notify-send 'workboard hook x'"}]}

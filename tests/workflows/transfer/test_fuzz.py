@@ -9,8 +9,8 @@ import pytest
 
 from tests.support.beads import bead
 from tests.workflows.transfer import test_backlog_md, test_issues, test_spreadsheet, test_taskmaster
+from workboard.core.answers import plain
 from workboard.core.errors import InvalidError
-from workboard.core.plain import plain
 from workboard.workflows.transfer.formats import detect, latest_versions
 from workboard.workflows.transfer.readers.export import Export
 

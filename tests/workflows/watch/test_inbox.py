@@ -1,7 +1,7 @@
 import pytest
 
 from workboard.board import inbox
-from workboard.workflows.watch.inbox import PAGE
+from workboard.workflows.work.inbox import PAGE
 
 
 def texts(answer):

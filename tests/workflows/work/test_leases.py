@@ -1,6 +1,6 @@
 import pytest
 
-from workboard.core.durations import parse_duration
+from workboard.core.units import parse_duration
 
 
 def test_a_refusal_names_the_holder_and_what_to_do(world):

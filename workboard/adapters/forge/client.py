@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from workboard.adapters.forge.shared import SharedState, Stored
+from workboard.adapters.forge.cache import CachedReply, ForgeCache
 from workboard.core.errors import InvalidError, UnavailableError, UnconfirmedError
 from workboard.core.forge import ForgeDeniedError, RateLimitedError
 from workboard.core.json_objects import parse_json
-from workboard.core.secrets import masked
-from workboard.core.text import one_line
+from workboard.core.text import masked, one_line
 
 TIMEOUT = httpx.Timeout(30, connect=10)
 LONGEST_REPLY_SECONDS = 120
@@ -40,7 +39,7 @@ class Client:
     def __init__(
         self,
         api: str,
-        shared: SharedState,
+        shared: ForgeCache,
         *,
         token: str | None,
         token_hint: str,
@@ -90,14 +89,14 @@ class Client:
         self._require_success(reply)
         return self._json(reply) if reply.content else None
 
-    def _read(self, url: httpx.URL) -> Stored:
+    def _read(self, url: httpx.URL) -> CachedReply:
         stored = self.shared.reply(str(url))
         reply = self._request("GET", url, {"if-none-match": stored.etag} if stored and stored.etag else {})
         if stored and reply.status_code == httpx.codes.NOT_MODIFIED:
             self.shared.confirm_reply(str(url))
             return stored
         self._require_success(reply)
-        fresh = Stored(self._json(reply), reply.links.get("next", {}).get("url"), reply.headers.get("etag"))
+        fresh = CachedReply(self._json(reply), reply.links.get("next", {}).get("url"), reply.headers.get("etag"))
         if fresh.etag:
             self.shared.keep_reply(str(url), fresh)
         return fresh

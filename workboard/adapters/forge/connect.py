@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from workboard.adapters.forge.address import Address
+from workboard.adapters.forge.address import Address, find_token, token_variables
+from workboard.adapters.forge.cache import ForgeCache
 from workboard.adapters.forge.client import Client
 from workboard.adapters.forge.gitea import Gitea
 from workboard.adapters.forge.github import GitHub
-from workboard.adapters.forge.shared import SharedState
-from workboard.adapters.forge.tokens import find_token, token_variables
 from workboard.core.forge import HostedForge
 
 
@@ -20,7 +19,7 @@ def connect(address: Address, cache: Path, env: Mapping[str, str], *, token_env:
         sources += ", or `gh auth login`"
     client = Client(
         address.api,
-        SharedState(cache, address.api, token),
+        ForgeCache(cache, address.api, token),
         token=token,
         token_hint=f"Check the token's access ({sources})." if token else f"No token was found: use {sources}.",
         headers=dict(flavour.HEADERS),

@@ -8,10 +8,9 @@ from typing import Any
 from urllib.parse import urljoin
 
 from workboard.adapters.forge.client import Paging
-from workboard.adapters.forge.replies import reads_reply
-from workboard.adapters.forge.rest import RestForge, read_comment, read_time
-from workboard.core.forge import Check, CheckState, Comment, ForgeDeniedError, ItemState, Pull, Run
-from workboard.core.roster.review import MergeMethod
+from workboard.adapters.forge.rest import RestForge, read_comment, read_time, reads_reply
+from workboard.core.forge import Check, CheckState, Comment, ForgeDeniedError, ItemState, Pull, WorkflowRun
+from workboard.core.roster.model import MergeMethod
 
 _STATES = {"success": CheckState.PASSED, "skipped": CheckState.PASSED, "pending": CheckState.PENDING}
 _ENDED = ("completed", "success", "failure", "cancelled", "skipped")
@@ -71,7 +70,7 @@ class Gitea(RestForge):
         return [_read_status(item, self._address.site) for item in latest.values()]
 
     @reads_reply
-    def runs(self, commit: str | None = None) -> list[Run]:
+    def runs(self, commit: str | None = None) -> list[WorkflowRun]:
         path = f"{self._repo}/actions/runs"
         try:
             if commit:
@@ -105,11 +104,11 @@ def _read_status(item: Any, site: str) -> Check:
     return Check(item["context"], state, completed_at, url)
 
 
-def _read_run(item: Any) -> Run:
+def _read_run(item: Any) -> WorkflowRun:
     """Runs came after the fork, so each field has Gitea's name and then Forgejo's."""
     file = PurePosixPath((item.get("path") or item["workflow_id"]).partition("@")[0])
     completed_at = read_time(item.get("completed_at") or item["stopped"])
-    return Run(
+    return WorkflowRun(
         id=item["id"],
         attempt=item.get("run_attempt") or int(completed_at.timestamp()),  # uncounted, they differ only by their end
         name=file.stem,

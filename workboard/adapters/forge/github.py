@@ -5,10 +5,9 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from workboard.adapters.forge.client import Paging
-from workboard.adapters.forge.replies import reads_reply
-from workboard.adapters.forge.rest import RestForge, read_comment, read_time
-from workboard.core.forge import Check, CheckState, Comment, ForgeDeniedError, ItemState, Pull, Run
-from workboard.core.roster.review import MergeMethod
+from workboard.adapters.forge.rest import RestForge, read_comment, read_time, reads_reply
+from workboard.core.forge import Check, CheckState, Comment, ForgeDeniedError, ItemState, Pull, WorkflowRun
+from workboard.core.roster.model import MergeMethod
 
 # The conclusions that GitHub's own branch protection accepts. Any other, known or not, has not passed.
 _PASSING = ("success", "neutral", "skipped")
@@ -47,7 +46,7 @@ class GitHub(RestForge):
         return [*map(_read_check_run, self._without_superseded(commit, runs)), *map(_read_status, statuses)]
 
     @reads_reply
-    def runs(self, commit: str | None = None) -> list[Run]:
+    def runs(self, commit: str | None = None) -> list[WorkflowRun]:
         if commit:
             listed = self._completed_runs(commit)
         else:
@@ -118,9 +117,9 @@ def _read_status(item: Any) -> Check:
     return Check(item["context"], state, read_time(item["updated_at"]), item.get("target_url"))
 
 
-def _read_run(item: Any) -> Run:
+def _read_run(item: Any) -> WorkflowRun:
     file = PurePosixPath(item["path"].partition("@")[0]).name
-    return Run(
+    return WorkflowRun(
         id=item["id"],
         attempt=item.get("run_attempt", 1),
         name=item.get("name") or file,

@@ -1,5 +1,8 @@
 """A change's way between a clone and its remote, and what it touches."""
 
+from datetime import UTC, datetime
+from pathlib import Path
+
 from workboard.adapters.git.clone import FETCH, REMOTE, Clone, patiently
 from workboard.adapters.git.command import REMOTE_TIMEOUT, git, try_git
 from workboard.adapters.git.worktree import Worktree
@@ -53,3 +56,19 @@ def _once_had(worktree: Worktree, commit: str) -> bool:
         return False
     earlier = {worktree.head(), *git(worktree.path, "rev-list", "--walk-reflogs", "HEAD").split()}
     return not git(worktree.path, "rev-list", "-1", commit, "--stdin", stdin="".join(f"^{tip}\n" for tip in earlier))
+
+
+# Where work has got to, read without fetching or locking anything.
+
+
+def worktree_tip(path: Path) -> str | None:
+    """None if the worktree is gone, or is on a branch with no commit yet."""
+    if not (path / ".git").exists():
+        return None
+    return try_git(path, "rev-parse", "--verify", "--quiet", "HEAD").stdout.strip() or None
+
+
+def committed_at(clone: Clone, commit: str) -> datetime | None:
+    """None for a commit that the clone does not have."""
+    shown = try_git(clone.path, "log", "-1", "--format=%ct", commit, "--")
+    return datetime.fromtimestamp(int(shown.stdout), UTC) if shown.ok else None

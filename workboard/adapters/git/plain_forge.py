@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from workboard.adapters.git.changes import changed_paths, obtain
 from workboard.adapters.git.clone import REMOTE, Clone
 from workboard.adapters.git.command import REMOTE_TIMEOUT, try_git
-from workboard.adapters.git.joining import join, signs_commits
+from workboard.adapters.git.merging import join, signs_commits
 from workboard.core.errors import RefusedError, UnavailableError, UnconfirmedError
 from workboard.core.forge import Check, Forge, HeadMovedError, ItemState, Pull, PullRef
-from workboard.core.roster.review import MergeMethod
+from workboard.core.roster.model import MergeMethod
 
 # Each lost race means that some other push to the base got through.
 _RACES = 30

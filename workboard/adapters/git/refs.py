@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 from workboard.adapters.git.command import git, try_git
 from workboard.core.errors import InvalidError, UnavailableError
 from workboard.core.process import Finished
-from workboard.core.secrets import masked
+from workboard.core.text import masked
 
 _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 # Anyone who can fetch the remote reads these commits, so they name no user, host or time zone.
@@ -21,7 +21,7 @@ _AUTHOR = "workboard <workboard@invalid>"
 _TRIES = 3
 
 
-class Stored(NamedTuple):
+class StoredMessage(NamedTuple):
     commit: str
     message: str
 
@@ -29,7 +29,7 @@ class Stored(NamedTuple):
 class RefMovedError(Exception):
     """The ref was not where the caller expected it. `found` is what it holds now, if it exists."""
 
-    def __init__(self, found: Stored | None) -> None:
+    def __init__(self, found: StoredMessage | None) -> None:
         self.found = found
 
 
@@ -62,10 +62,10 @@ class RemoteRefs:
     def shown(self) -> str:
         return masked(self.url)
 
-    def read(self, ref: str) -> Stored | None:
+    def read(self, ref: str) -> StoredMessage | None:
         return self.read_all(ref).get("")
 
-    def read_all(self, prefix: str) -> dict[str, Stored]:
+    def read_all(self, prefix: str) -> dict[str, StoredMessage]:
         """Every ref whose name starts with `prefix`, by the rest of its name."""
         with _scratch() as scratch:
             # A pattern, since fetching an absent ref by name fails just as an unreachable remote does.
@@ -79,11 +79,11 @@ class RemoteRefs:
             fields = git(scratch, "for-each-ref", f"--format={form}", "refs/read").split("\0")[:-1]
         entries = (fields[at : at + 4] for at in range(0, len(fields), 4))
         return {
-            name.lstrip().removeprefix("refs/read/_"): Stored(commit, message if kind == "commit" else "")
+            name.lstrip().removeprefix("refs/read/_"): StoredMessage(commit, message if kind == "commit" else "")
             for name, commit, kind, message in entries
         }
 
-    def put(self, ref: str, message: str, *, expected: str | None) -> Stored:
+    def put(self, ref: str, message: str, *, expected: str | None) -> StoredMessage:
         """Point `ref` at a new commit, if it is at `expected` (None: if it doesn't exist).
 
         Make each message unique: git tells everyone who pushes the commit that is already there that they succeeded.
@@ -93,7 +93,7 @@ class RemoteRefs:
         with _scratch() as scratch:
             commit = git(scratch, "hash-object", "-t", "commit", "-w", "--stdin", stdin=text)
             self._swap(scratch, ref, expected, commit)
-        return Stored(commit, f"{message}\n")
+        return StoredMessage(commit, f"{message}\n")
 
     def delete(self, ref: str, *, expected: str) -> None:
         with _scratch() as scratch:

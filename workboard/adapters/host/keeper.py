@@ -16,15 +16,13 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from workboard.adapters.host.clock import uptime
-from workboard.adapters.host.orphans import adopt_orphans, die_with_parent, reap
-from workboard.adapters.host.tree import Tree
+from workboard.adapters.host.tree import Tree, adopt_orphans, die_with_parent, reap, uptime
 
 # No timeout of select() counts suspend, so the clock is read this often.
 _TICK = 0.1
 
 
-class Launch(NamedTuple):
+class KeeperOrder(NamedTuple):
     argv: list[str]
     cwd: str
     env: dict[str, str]
@@ -34,7 +32,7 @@ class Launch(NamedTuple):
     deadline: float
 
 
-class Ending(StrEnum):
+class ExitCause(StrEnum):
     EXITED = "exited"
     DEADLINE = "deadline"
     STOPPED = "stopped"
@@ -43,7 +41,7 @@ class Ending(StrEnum):
 class Exit(NamedTuple):
     """`code` is negative for a signal, and unset unless the agent ended by itself."""
 
-    ending: Ending
+    ending: ExitCause
     code: int | None
     all_gone: bool
 
@@ -52,7 +50,7 @@ def main() -> None:
     # Unbuffered, or a deadline could lie in a buffer where select() doesn't see it.
     orders = os.fdopen(sys.stdin.fileno(), "rb", buffering=0)
     mark, fields = json.loads(orders.readline())
-    launch = Launch(*fields)
+    launch = KeeperOrder(*fields)
     tree = Tree(mark, home=Path(launch.home))
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -65,15 +63,15 @@ def main() -> None:
         return
     tree.adopt_children(os.getpid(), since=0)
 
-    deadline, ending, code = launch.deadline, Ending.STOPPED, None
+    deadline, ending, code = launch.deadline, ExitCause.STOPPED, None
     try:
         _tell(agent.pid)
         while not signals:
             if reaped := reap(agent.pid):
-                ending, code = Ending.EXITED, reaped.code
+                ending, code = ExitCause.EXITED, reaped.code
                 break
             if uptime() >= deadline:
-                ending = Ending.DEADLINE
+                ending = ExitCause.DEADLINE
                 break
             if not adopted:
                 tree.processes()  # note who is there, before a parent's exit cuts the trail to its children
@@ -87,7 +85,7 @@ def main() -> None:
     _tell(Exit(ending, code, all_gone))
 
 
-def _start(launch: Launch) -> subprocess.Popen[bytes]:
+def _start(launch: KeeperOrder) -> subprocess.Popen[bytes]:
     if uptime() >= launch.deadline:
         raise TimeoutError("its claim was about to expire")
     with Path(launch.stdin).open("rb") as stdin, Path(launch.log).open("ab") as log:

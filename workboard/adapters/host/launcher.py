@@ -18,9 +18,8 @@ import psutil
 
 from workboard.adapters.host import jobs
 from workboard.adapters.host.caps import Cap, Method, capped
-from workboard.adapters.host.orphans import adopt_orphans, die_with_parent, reap
 from workboard.adapters.host.sentinel import standing_by
-from workboard.adapters.host.tree import Tree, send
+from workboard.adapters.host.tree import Tree, adopt_orphans, die_with_parent, reap, send
 from workboard.core.errors import InvalidError
 
 CAPPED_EXIT = 128 + signal.SIGKILL

@@ -6,14 +6,14 @@ from pathlib import Path
 import psutil
 
 from workboard.core.errors import UnavailableError
-from workboard.core.pressure import Memory
+from workboard.core.pressure import HostMemory
 
 MEMINFO = Path("/proc/meminfo")
 PRESSURE = Path("/proc/pressure/memory")
 _MAX_BYTES = 64 * 1024
 
 
-def read_memory(meminfo: Path | None = None, pressure: Path | None = None) -> Memory:
+def read_memory(meminfo: Path | None = None, pressure: Path | None = None) -> HostMemory:
     """Linux's own files may be absent. A file that the caller names must be there."""
     if meminfo or MEMINFO.exists():
         total, available = _read_meminfo(meminfo or MEMINFO)
@@ -21,11 +21,11 @@ def read_memory(meminfo: Path | None = None, pressure: Path | None = None) -> Me
         figures = psutil.virtual_memory()
         total, available = figures.total, figures.available
     try:
-        return Memory(total, available, _read_stall(pressure or PRESSURE))
+        return HostMemory(total, available, _read_stall(pressure or PRESSURE))
     except UnavailableError:
         if pressure:
             raise
-        return Memory(total, available)  # a kernel booted with psi=0 may list the file and refuse to read it
+        return HostMemory(total, available)  # a kernel booted with psi=0 may list the file and refuse to read it
 
 
 def _read_meminfo(path: Path) -> tuple[int, int]:

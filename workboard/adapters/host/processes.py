@@ -5,11 +5,13 @@ psutil's `create_time` moves when the clock is set, which would make a live proc
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 _PROC = Path("/proc")
 
@@ -155,3 +157,55 @@ def _find_with_psutil(pid: int) -> Process | None:
         return Process(pid, found.ppid(), os.getsid(pid), found.terminal() is not None, started, found.name())
     except (psutil.Error, OSError):
         return None
+
+
+# The `git commit` processes of this machine. One that waits for a signature leaves no other trace.
+
+
+_COMMITTING = ("commit", "commit-tree", "merge", "rebase", "cherry-pick", "revert")
+_TAKES_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
+
+
+def commits_in_progress() -> dict[Path, float]:
+    """By working folder, when the oldest one there started. Git moves to the top of its worktree."""
+    started: dict[Path, float] = {}
+    for process in psutil.process_iter(["name"]):
+        try:
+            if process.info["name"] == "git" and _subcommand(process.cmdline()) in _COMMITTING:
+                folder, at = Path(process.cwd()), process.create_time()
+                started[folder] = min(at, started.get(folder, at))
+        except psutil.Error:
+            continue  # it has ended, or is another user's
+    return started
+
+
+def _subcommand(argv: Sequence[str]) -> str | None:
+    words = iter(argv[1:])
+    for word in words:
+        if word in _TAKES_A_VALUE:
+            next(words, None)
+        elif not word.startswith("-"):
+            return word
+    return None
+
+
+# Which processes are inside a folder.
+
+
+def occupant(folder: Path) -> str | None:
+    """A process that works in the folder or has a file open there. Other users' processes can't be seen."""
+    real = folder.resolve()
+    for process in psutil.process_iter():
+        for paths in (_working_folder, _open_files):
+            with suppress(psutil.Error, OSError):
+                if any(Path(path).is_relative_to(real) for path in paths(process)):
+                    return f"process {process.pid} ({process.name()})"
+    return None
+
+
+def _working_folder(process: psutil.Process) -> list[str]:
+    return [process.cwd()]
+
+
+def _open_files(process: psutil.Process) -> list[str]:
+    return [file.path for file in process.open_files()]

@@ -5,16 +5,19 @@ command starts with a mark in its environment, and its tree is whatever carries 
 or descends from either.
 """
 
+import ctypes
 import os
 import signal
+import sys
 import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
-from workboard.core.waiting import until
+from workboard.core.process import until
 
 # A pid that was seen to be a stranger's is not looked at again, for less time than pids take to be reused.
 _STRANGERS_KEPT = 5.0
@@ -189,3 +192,56 @@ def _parents_first(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
     for process in ordered:  # grows as it is walked
         ordered += children.pop(process.pid, ())
     return ordered
+
+
+# Being the parent of a job. Only Linux hands over orphans, or signals a child when its parent dies.
+
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+class Reaped(NamedTuple):
+    """`code` is negative for a signal. `largest_bytes` is the most that it, or any one child of its own, ever held."""
+
+    code: int
+    largest_bytes: int
+
+
+def adopt_orphans() -> bool:
+    """Become the parent of every descendant whose own parent exits."""
+    return _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def die_with_parent() -> None:
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def reap(wanted: int) -> Reaped | None:
+    """Collect every child that has ended, adopted ones included. Returns the one with this pid, if it is among them."""
+    found = None
+    with suppress(ChildProcessError):
+        while (ended := os.wait4(-1, os.WNOHANG))[0]:
+            pid, status, usage = ended
+            if pid == wanted:
+                unit = 1 if sys.platform == "darwin" else 1024
+                found = Reaped(os.waitstatus_to_exitcode(status), usage.ru_maxrss * unit)
+    return found
+
+
+def _prctl(option: int, value: int) -> bool:
+    return sys.platform == "linux" and bool(ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0) == 0)
+
+
+# A clock for deadlines: it can't be set, every process of the machine shares it, and it runs during suspend.
+
+
+# time.monotonic() stands still while a laptop sleeps, on both systems; a lease does not.
+if sys.platform == "linux":
+    _CLOCK = time.CLOCK_BOOTTIME
+else:
+    _CLOCK = time.CLOCK_MONOTONIC
+
+
+def uptime() -> float:
+    return time.clock_gettime(_CLOCK)

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from workboard.adapters.terminal.layout import Layout, find_layout, matches
-from workboard.adapters.terminal.styled import read_rows
+from workboard.adapters.terminal.layout import ScreenLayout, find_layout, matches, read_rows
 from workboard.core.dispatches import SeatState
-from workboard.core.vendors.screen import Pattern, Patterns, ScreenRules
+from workboard.core.roster.vendor import Pattern, Patterns, ScreenRules
 
 Verdict = tuple[SeatState, str]
 
@@ -95,7 +94,7 @@ def _without_box(lines: Sequence[str], rules: ScreenRules) -> Verdict:
     return SeatState.UNKNOWN, "there is no input box above the last row"
 
 
-def _with_box(layout: Layout, rules: ScreenRules) -> Verdict:
+def _with_box(layout: ScreenLayout, rules: ScreenRules) -> Verdict:
     if verdict := _activity(layout, rules):
         return verdict
     if layout.box.draft is not None:
@@ -109,7 +108,7 @@ def _with_box(layout: Layout, rules: ScreenRules) -> Verdict:
     return SeatState.IDLE, "the input box is empty and nothing is running"
 
 
-def _under_stale_box(layout: Layout, rules: ScreenRules) -> Verdict:
+def _under_stale_box(layout: ScreenLayout, rules: ScreenRules) -> Verdict:
     """Something else is drawn below the box: it may be a prompt's echo, or left over from an agent that has gone."""
     below = _without_box(layout.footer, rules)
     if below[0] is not SeatState.UNKNOWN:
@@ -118,7 +117,7 @@ def _under_stale_box(layout: Layout, rules: ScreenRules) -> Verdict:
     return _activity(layout, rules) or (SeatState.UNKNOWN, f"unfamiliar text under the input box: {_quoted(strange)}")
 
 
-def _activity(layout: Layout, rules: ScreenRules) -> Verdict | None:
+def _activity(layout: ScreenLayout, rules: ScreenRules) -> Verdict | None:
     live = _live_rows(layout)
     unsettled = () if _is_settled(layout, rules) else layout.entry.rows
     signs = (
@@ -135,19 +134,19 @@ def _activity(layout: Layout, rules: ScreenRules) -> Verdict | None:
     return None
 
 
-def _live_rows(layout: Layout) -> tuple[str, ...]:
+def _live_rows(layout: ScreenLayout) -> tuple[str, ...]:
     head = layout.entry.rows[:1] if layout.entry.has_head else ()
     return (*head, *layout.notices, *layout.footer)
 
 
-def _is_settled(layout: Layout, rules: ScreenRules) -> bool:
+def _is_settled(layout: ScreenLayout, rules: ScreenRules) -> bool:
     """Whether the transcript ends the way it does between turns."""
     if not (rules.transcript and layout.entry.has_head):
         return True
     return not layout.entry.is_pinned and any(known.match(layout.entry.text) for known in rules.transcript)
 
 
-def _is_fresh(layout: Layout, rules: ScreenRules) -> bool:
+def _is_fresh(layout: ScreenLayout, rules: ScreenRules) -> bool:
     echo = rules.echo or rules.input
     has_banner = rules.banner is None or any(map(rules.banner.search, (*layout.transcript, *layout.notices)))
     return has_banner and not (echo and any(map(echo.search, layout.transcript)))

@@ -1,10 +1,92 @@
-"""Cut a screen into its parts, anchored on the last input box."""
+"""The output of `tmux capture-pane -p -e` as rows of text, with the little of its styling that tells a state."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 
-from workboard.adapters.terminal.styled import Ink, Row
-from workboard.core.vendors.screen import Pattern, Patterns, ScreenRules
+from workboard.core.roster.vendor import Pattern, Patterns, ScreenRules
+
+# Only the end of a capture is read, and these are far beyond any real pane.
+MAX_ROWS = 500
+MAX_COLUMNS = 1_000
+
+_ESCAPE = re.compile(r"(\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b[()].|[\x00-\x08\x0b-\x1f])")
+_SGR = re.compile(r"\x1b\[([0-9;:]*)m")
+_ATTRIBUTE = re.compile(r"[345]8;5;\d+|[345]8;2;\d+;\d+;\d+|[\d:]+")
+_FOREGROUND = re.compile(r"[39][0-7]|38[;:].*")
+_WHITE = re.compile(r"[39]7|38[;:]5[;:](?:7|15|231|25[3-5])|38[;:]2:?(?:[;:]2[3-5]\d){3}")
+
+
+class Ink(Enum):
+    BRIGHT = auto()  # the default colour, or white: how typed text is drawn
+    COLOURED = auto()
+    DIM = auto()
+    CURSOR = auto()  # reverse video, with which programs draw their own cursor
+
+
+@dataclass(frozen=True)
+class ScreenRow:
+    text: str  # without trailing spaces
+    inks: tuple[Ink, ...]  # one a character, trailing spaces included
+
+
+class _Pen:
+    """The attributes in force. tmux carries them from one row to the next."""
+
+    def __init__(self) -> None:
+        self.dim = self.reverse = self.coloured = False
+
+    @property
+    def ink(self) -> Ink:
+        if self.reverse:
+            return Ink.CURSOR
+        if self.dim:
+            return Ink.DIM
+        return Ink.COLOURED if self.coloured else Ink.BRIGHT
+
+    def apply(self, parameters: str) -> None:
+        for attribute in _ATTRIBUTE.findall(parameters) or ["0"]:
+            code = attribute.lstrip("0")
+            if not code:
+                self.dim = self.reverse = self.coloured = False
+            elif code in ("2", "22"):
+                self.dim = code == "2"
+            elif code in ("7", "27"):
+                self.reverse = code == "7"
+            elif code == "39":
+                self.coloured = False
+            elif _FOREGROUND.fullmatch(code):
+                self.coloured = not _WHITE.fullmatch(code)
+
+
+def read_rows(capture: str) -> list[ScreenRow]:
+    """The rows down to the last that has any text."""
+    pen = _Pen()
+    rows = [_read_row(line, pen) for line in capture.rstrip("\n").split("\n")[-MAX_ROWS:]]
+    while rows and not rows[-1].text:
+        rows.pop()
+    return rows
+
+
+def _read_row(line: str, pen: _Pen) -> ScreenRow:
+    text = ""
+    inks: list[Ink] = []
+    for at, piece in enumerate(_ESCAPE.split(line)):
+        if at % 2 == 0:
+            # From 3.6 on, tmux keeps the tabs that a program wrote.
+            visible = (text + piece[:MAX_COLUMNS]).expandtabs()[len(text) : MAX_COLUMNS]
+            text += visible
+            inks += [pen.ink] * len(visible)
+        elif style := _SGR.fullmatch(piece):
+            pen.apply(style[1])
+    if pen.reverse:
+        inks.append(Ink.CURSOR)  # tmux trims the space under a cursor at the end of a row, and keeps its style
+    return ScreenRow(text.replace("\u00a0", " ").rstrip(), tuple(inks))
+
+
+# Cut a screen into its parts, anchored on the last input box.
+
 
 _ENTRY_GAP = 2  # blank rows that end an entry, however the next row is indented
 _PINNED_GAP = 5  # blank rows after which a row belongs to the box below it, not to the transcript above
@@ -17,7 +99,7 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Entry:
+class TranscriptEntry:
     """The last thing in the transcript."""
 
     rows: tuple[str, ...]
@@ -30,15 +112,15 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ScreenLayout:
     transcript: tuple[str, ...]
-    entry: Entry
+    entry: TranscriptEntry
     notices: tuple[str, ...]
     box: Box
     footer: tuple[str, ...]
 
 
-def find_layout(rows: Sequence[Row], rules: ScreenRules) -> Layout | None:
+def find_layout(rows: Sequence[ScreenRow], rules: ScreenRules) -> ScreenLayout | None:
     if not (rules.box_top and rules.box_bottom and rules.input):
         return None
     lines = [row.text for row in rows]
@@ -52,7 +134,7 @@ def find_layout(rows: Sequence[Row], rules: ScreenRules) -> Layout | None:
         return None
     is_styled = any(Ink.COLOURED in row.inks or Ink.DIM in row.inks for row in rows)
     transcript, notices = _split_notices(lines[: top.start], rules.notice)
-    return Layout(
+    return ScreenLayout(
         transcript=tuple(transcript),
         entry=_last_entry(transcript, rules.entry),
         notices=tuple(notices),
@@ -80,16 +162,16 @@ def _split_notices(above: list[str], notice: Patterns) -> tuple[list[str], list[
     return above[:end], [line for line in above[end:] if line]
 
 
-def _last_entry(transcript: list[str], head: Pattern | None) -> Entry:
+def _last_entry(transcript: list[str], head: Pattern | None) -> TranscriptEntry:
     filled = [at for at, line in enumerate(transcript) if line]
     for at, previous in reversed(list(zip(filled, [None, *filled], strict=False))):
         gap = 0 if previous is None else at - previous - 1
         if head is None or head.match(transcript[at]) or gap >= _ENTRY_GAP:
-            return Entry(tuple(transcript[at:]), has_head=True, is_pinned=gap >= _PINNED_GAP)
-    return Entry(tuple(transcript[filled[0] :] if filled else ()), has_head=False, is_pinned=False)
+            return TranscriptEntry(tuple(transcript[at:]), has_head=True, is_pinned=gap >= _PINNED_GAP)
+    return TranscriptEntry(tuple(transcript[filled[0] :] if filled else ()), has_head=False, is_pinned=False)
 
 
-def _read_box(body: Sequence[Row], indent: int, rules: ScreenRules, is_styled: bool) -> Box:
+def _read_box(body: Sequence[ScreenRow], indent: int, rules: ScreenRules, is_styled: bool) -> Box:
     cells = [_cells(body[0], indent, rules.margin), *(_cells(row, 0, rules.margin) for row in body[1:])]
     lines = ["".join(char for char, _ in row).rstrip() for row in cells]
     text = "\n".join(line.strip() for line in lines).strip()
@@ -105,6 +187,6 @@ def _read_box(body: Sequence[Row], indent: int, rules: ScreenRules, is_styled: b
     return Box(None, suggestion=text) if is_dim or is_placeholder else Box(text)
 
 
-def _cells(row: Row, start: int, margin: Pattern | None) -> list[tuple[str, Ink]]:
+def _cells(row: ScreenRow, start: int, margin: Pattern | None) -> list[tuple[str, Ink]]:
     outside = {at for found in margin.finditer(row.text) for at in range(*found.span())} if margin else set()
     return [(row.text[at], row.inks[at]) for at in range(start, len(row.text)) if at not in outside]

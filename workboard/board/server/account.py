@@ -22,7 +22,7 @@ class Switch(TypedDict, total=False):
     extra_groups: list[int]
 
 
-class Account(NamedTuple):
+class ServerUser(NamedTuple):
     uid: int
     gid: int
 
@@ -35,9 +35,9 @@ class Account(NamedTuple):
         return Switch() if self.is_caller else Switch(user=self.uid, group=self.gid, extra_groups=[])
 
 
-def for_new_server() -> Account:
+def for_new_server() -> ServerUser:
     if os.geteuid() != 0:
-        return Account(os.geteuid(), os.getegid())
+        return ServerUser(os.geteuid(), os.getegid())
     if not Path("/proc/self/fd").is_dir():
         raise InvalidError(
             "no_account", "Postgres won't run as root, and without /proc no stand-in can reach its data", _OTHER_WAYS
@@ -48,7 +48,7 @@ def for_new_server() -> Account:
         except KeyError:
             continue
         if entry.pw_uid != 0:
-            return Account(entry.pw_uid, entry.pw_gid)
+            return ServerUser(entry.pw_uid, entry.pw_gid)
     raise InvalidError(
         "no_account",
         f"Postgres won't run as root, and this machine has none of the users {', '.join(_STAND_INS)}",
@@ -56,12 +56,12 @@ def for_new_server() -> Account:
     )
 
 
-def owner_of(path: Path) -> Account:
+def owner_of(path: Path) -> ServerUser:
     status = path.stat()
-    return Account(status.st_uid, status.st_gid)
+    return ServerUser(status.st_uid, status.st_gid)
 
 
-def passwd_stand_in(account: Account, folder: Path) -> dict[str, str]:
+def passwd_stand_in(account: ServerUser, folder: Path) -> dict[str, str]:
     """What initdb needs in its environment under a uid that has no name, as is common in containers."""
     with suppress(KeyError):
         pwd.getpwuid(account.uid)

@@ -28,7 +28,7 @@ _END_OF_DATA = b"\\.\n"
 _SECRETS = ("password", "sslpassword")
 
 
-class Section(NamedTuple):
+class TableSection(NamedTuple):
     """Where one table's lines are in the unpacked script."""
 
     columns: tuple[str, ...]
@@ -41,7 +41,7 @@ class Archive:
     """`sequences` has the last value of each one that was ever used."""
 
     path: Path
-    tables: dict[str, Section]
+    tables: dict[str, TableSection]
     sequences: dict[str, int]
     script: BinaryIO
 
@@ -119,7 +119,7 @@ def _indexed(path: Path, script: BinaryIO) -> Archive:
                 raise not_a_backup(path, "it is damaged (a table's data has no end)")
             if copy := _COPY.fullmatch(line):
                 columns = tuple(copy[2].decode().replace('"', "").split(", "))
-                tables[copy[1].decode()] = Section(columns, start, script.tell() - len(_END_OF_DATA))
+                tables[copy[1].decode()] = TableSection(columns, start, script.tell() - len(_END_OF_DATA))
         elif setval := _SETVAL.fullmatch(line):
             sequences[setval[1].decode()] = int(setval[2])
     return Archive(path, tables, sequences, script)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from workboard.board.server.account import Account
+from workboard.board.server.account import ServerUser
 from workboard.core.errors import UnavailableError
 
 SUPPORTED = range(15, 19)
@@ -25,7 +25,7 @@ _LAYOUTS = (
 _CLIENT_LAYOUTS = ("opt/homebrew/opt/libpq*/bin", "usr/local/opt/libpq*/bin")
 
 
-def find(account: Account, *, major: int | None = None, first: Sequence[Path] = ()) -> Path:
+def find(account: ServerUser, *, major: int | None = None, first: Sequence[Path] = ()) -> Path:
     """The folder of a server that `account` can run. A data folder opens only under the `major` that made it."""
     wanted = SUPPORTED if major is None else (major,)
     passed_over = []
@@ -46,7 +46,7 @@ def find(account: Account, *, major: int | None = None, first: Sequence[Path] = 
 
 def find_client(name: str, *, first: Sequence[Path] = ()) -> dict[int, Path]:
     """A client program, such as pg_dump, in each major version that this machine has."""
-    caller = Account(os.geteuid(), os.getegid())
+    caller = ServerUser(os.geteuid(), os.getegid())
     client_only = [folder for layout in _CLIENT_LAYOUTS for folder in Path("/").glob(layout)]
     found: dict[int, Path] = {}
     for folder in dict.fromkeys(place.resolve() for place in [*first, *_places(), *client_only]):
@@ -72,7 +72,7 @@ def _server_folders(places: Sequence[Path]) -> Iterator[Path]:
                 yield folder
 
 
-def _major(program: Path, account: Account) -> int | None:
+def _major(program: Path, account: ServerUser) -> int | None:
     try:
         answer = subprocess.run([program, "--version"], capture_output=True, timeout=30, cwd="/", **account.switch)
     except (OSError, subprocess.TimeoutExpired):

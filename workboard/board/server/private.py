@@ -12,11 +12,10 @@ from psycopg.pq import PGconn, Ping
 
 from workboard.board import location
 from workboard.board.server import account, binaries
-from workboard.board.server.cluster import Cluster
-from workboard.board.server.initdb import make_data_folder
+from workboard.board.server.cluster import Cluster, make_data_folder
 from workboard.core.errors import InvalidError, UnavailableError
 from workboard.core.files import locked
-from workboard.core.waiting import until
+from workboard.core.process import until
 
 _LOCK_WAIT = 300
 _WAIT = 120
@@ -136,7 +135,7 @@ class PrivateServer:
     def _socket(self) -> Path:
         return self.cluster.folder / f".s.PGSQL.{location.PORT}"
 
-    def _hand_over(self, owner: account.Account) -> None:
+    def _hand_over(self, owner: account.ServerUser) -> None:
         if owner.is_caller:
             return
         try:

@@ -1,6 +1,7 @@
 """What the ledger knows beyond rows and leases, and what seats keep across a clear."""
 
 from sqlalchemy import (
+    ARRAY,
     BigInteger,
     Boolean,
     CheckConstraint,
@@ -11,6 +12,8 @@ from sqlalchemy import (
     Integer,
     Table,
     Text,
+    Uuid,
+    text,
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
@@ -49,4 +52,87 @@ memories = Table(
     Column("at", Time, nullable=False),
     Column("text", Text, nullable=False),
     Index("memories_by_seat", "seat", "id"),
+)
+
+
+# Quota readings, which every machine shares. They are written off the `head` lock.
+
+
+# What each reader, a state folder on some machine, last found. A figure set by hand has the reader ''.
+meters = Table(
+    "meters",
+    metadata,
+    Column("vendor", Text, primary_key=True),
+    Column("account", Text, primary_key=True),
+    Column("reader", Text, primary_key=True),
+    Column("source", Text, nullable=False),
+    Column("read_at", Time, nullable=False),
+    Column("data_at", Time),
+    Column("windows", JSONB),
+    Column("problem", Text),
+    Column("expires_at", Time),
+)
+
+# Each distinct answer of a vendor, dated by its first appearance: for burn rates, and to know a repeat.
+meter_samples = Table(
+    "meter_samples",
+    metadata,
+    Column("vendor", Text, primary_key=True),
+    Column("account", Text, primary_key=True),
+    Column("fingerprint", Text, primary_key=True),
+    Column("data_at", Time, nullable=False),
+    Column("windows", JSONB, nullable=False),
+    Index("meter_samples_by_time", "vendor", "account", "data_at"),
+)
+
+
+# Seats' inboxes, where each watch has got to, and notices of takeover. Watchers write off the `head` lock.
+
+
+# Unread is a mark on each message and not a cursor, so one that commits late is not passed over.
+messages = Table(
+    "messages",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("seat", Text, ForeignKey("seats.name"), nullable=False),
+    Column("at", Time, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("sender", Text),
+    Column("row_id", BigInteger),
+    Column("text", Text, nullable=False),
+    Column("read_at", Time),
+    Index("messages_by_seat", "seat", "id"),
+    Index("messages_unread", "seat", "id", postgresql_where=text("read_at is null")),
+)
+
+# A watch outlives the processes that run it. `token` names the one that may write to it now.
+watches = Table(
+    "watches",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("key", Text, nullable=False, unique=True),
+    Column("seat", Text),
+    Column("arguments", Text, nullable=False),
+    Column("created_at", Time, nullable=False),
+    Column("created_after", BigInteger, nullable=False),
+    Column("marks", JSONB, nullable=False, server_default="{}"),
+    Column("saves", BigInteger, nullable=False, server_default="0"),
+    Column("undelivered", JSONB),
+    Column("token", Uuid),
+    Column("process", Text),
+    Column("detached", Boolean, nullable=False),
+    Column("armed_at", Time, nullable=False),
+    Column("seen_at", Time, nullable=False),
+)
+
+# `after_event` and `commits` are how far the work had got when the notice was given.
+takeovers = Table(
+    "takeovers",
+    metadata,
+    Column("row_id", BigInteger, ForeignKey("rows.id"), primary_key=True),
+    Column("seat", Text, ForeignKey("seats.name"), primary_key=True),
+    Column("noticed_at", Time, nullable=False),
+    Column("due_at", Time, nullable=False),
+    Column("after_event", BigInteger, nullable=False),
+    Column("commits", ARRAY(Text), nullable=False),
 )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from workboard.core.durations import parse_duration
+from workboard.core.units import parse_duration
 
 Remote = Annotated[str | None, typer.Option("--remote", metavar="URL", help="The git remote that keeps the claims.")]
 Ttl = Annotated[str | None, typer.Option("--ttl", metavar="DURATION", help="How long a claim lasts. Default: 15m.")]

@@ -19,8 +19,8 @@ from workboard.cli.operator import _top_tables as tables
 from workboard.cli.output import Styled, Table
 from workboard.core.errors import UnavailableError
 from workboard.core.text import inert, one_line
-from workboard.workflows.oversight.lookout import Lookout
-from workboard.workflows.oversight.overview import Overview
+from workboard.workflows.dashboard.overview import Overview
+from workboard.workflows.dashboard.refresher import Refresher
 from workboard.workflows.work.session import Session
 
 _TICK = 1.0
@@ -30,7 +30,7 @@ _CHROME = 3  # the lines of a part besides its rows: a heading, the headers and 
 
 
 def show(session: Session) -> None:
-    lookout = Lookout(session.settings)
+    lookout = Refresher(session.settings)
     overview = lookout.overview(session)  # a board that is down from the start is an error like any other
     session.board.patience = 0  # and one that goes down later must not freeze the screen
     console = Console(highlight=False)

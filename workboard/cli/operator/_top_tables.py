@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from workboard.board.overview import LiveLease, NeedKind
+from workboard.board.dashboards import LiveLease, NeedKind
 from workboard.cli.output import Shown, Styled, Table
-from workboard.core.budget import Account, Standing
-from workboard.core.durations import format_duration
+from workboard.core.budget import Account, BudgetState
 from workboard.core.pressure import Level
-from workboard.workflows.oversight.overview import Overview
+from workboard.core.units import format_duration
+from workboard.workflows.dashboard.overview import Overview
 
 _STYLES = {
     **dict.fromkeys(("busy", "ok", "normal"), "green"),
@@ -85,7 +85,7 @@ def budgets(overview: Overview) -> Part:
             _percent(each.left_percent),
             _age(each.data_at, overview.now),
         )
-        for each in sorted(overview.budgets, key=lambda each: each.state is Standing.OK)
+        for each in sorted(overview.budgets, key=lambda each: each.state is BudgetState.OK)
     ]
     return Part(
         Styled("Budgets" if lines else "Budgets: none read", "bold"), Table(("VENDOR", "STATE", "LEFT", "AGE"), lines)

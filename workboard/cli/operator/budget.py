@@ -6,17 +6,15 @@ import typer
 
 from workboard.cli.frame import commands, session
 from workboard.cli.output import Shown, Styled, Table, reply, warn
-from workboard.core.budget import Account, Budget, Budgets, Standing
-from workboard.core.burn import Outlook
-from workboard.core.durations import format_duration, parse_duration
-from workboard.core.quota import DEFAULT_ACCOUNT
-from workboard.workflows.dispatch import machines
-from workboard.workflows.readings import budget
+from workboard.core.budget import Account, Budget, Budgets, BudgetState
+from workboard.core.quota import DEFAULT_ACCOUNT, Outlook
+from workboard.core.units import format_duration, parse_duration
+from workboard.workflows.limits import budget, machines
 
 app = commands()
 
 _HEADERS = ("VENDOR", "STATE", "WINDOW", "LEFT", "RESETS IN", "BURN", "RUNS OUT IN", "DATA AGE")
-_STYLES = {Standing.OK: "green", Standing.LOW: "red", Standing.STALE: "yellow", Standing.UNKNOWN: "yellow"}
+_STYLES = {BudgetState.OK: "green", BudgetState.LOW: "red", BudgetState.STALE: "yellow", BudgetState.UNKNOWN: "yellow"}
 
 
 @app.callback(invoke_without_command=True)
@@ -53,7 +51,7 @@ def _shown(budgets: Budgets) -> Iterator[Shown]:
         age = each.data_at and format_duration(budgets.now - each.data_at)
         for cells in [_window(window, budgets.now) for window in each.windows] or [_no_window(each)]:
             rows.append((name, Styled(each.state, _STYLES[each.state]), *cells, age))
-        if each.state is not Standing.OK:
+        if each.state is not BudgetState.OK:
             notes.append(f"{name}: {each.reason}. {each.hint}")
         elif each.windows:
             notes.append(f"{name}: {each.reason}.")
@@ -70,4 +68,4 @@ def _window(window: Outlook, now: datetime) -> tuple[str | None, ...]:
 
 
 def _no_window(each: Budget) -> tuple[str | None, ...]:
-    return each.reason if each.state is Standing.OK else None, None, None, None, None
+    return each.reason if each.state is BudgetState.OK else None, None, None, None, None

@@ -6,7 +6,7 @@ from workboard.cli.frame import commands, session
 from workboard.cli.operator._claims import Prefix, Remote, Skew, Ttl, duration
 from workboard.cli.options import DryRun
 from workboard.cli.output import Table, reply, warn
-from workboard.core.times import to_second
+from workboard.core.units import to_second
 from workboard.workflows.runner import claim as workflow
 from workboard.workflows.runner.ref_claims import RefClaim, RefClaims
 

@@ -4,8 +4,8 @@ from workboard.cli.options import DryRun
 from workboard.cli.output import reply, say
 from workboard.core.errors import UnavailableError
 from workboard.core.leases import name_rows
-from workboard.workflows.review.cleanup import Judged
-from workboard.workflows.runner import cleanup as workflow
+from workboard.workflows.work import cleanup as workflow
+from workboard.workflows.work.cleanup import Judged
 
 app = commands()
 

@@ -7,7 +7,7 @@ from workboard.board.logins import LoginKind
 from workboard.cli.frame import commands, session
 from workboard.cli.output import Table, reply, warn
 from workboard.core.errors import InvalidError
-from workboard.workflows.setup import database, logins
+from workboard.workflows.setup import database
 
 app = commands("Look after the Postgres that holds the board.")
 
@@ -85,14 +85,14 @@ def login(
 ) -> None:
     """Make a Postgres login with least privilege, and print its URL once."""
     if name is not None and kind and not remove:
-        made = logins.create(session(), name, kind, force=force)
+        made = database.create(session(), name, kind, force=force)
         for warning in made.warnings:
             warn(warning)
         reply(vars(made), made.url)
     elif name is not None and remove and not kind:
-        reply({"login": logins.remove(session(), name)}, f"removed login {name}")
+        reply({"login": database.remove(session(), name)}, f"removed login {name}")
     elif name is None and not (kind or remove or force):
-        found = logins.listed(session())
+        found = database.listed(session())
         reply({"logins": found}, Table(("name", "role", "kind"), found) if found else "no logins")
     else:
         raise InvalidError("usage", "give a NAME with either --kind or --remove, or nothing to list the logins")

@@ -9,16 +9,16 @@ from workboard.cli.frame import commands, session
 from workboard.cli.gates import WaiveGates, WaiverReason
 from workboard.cli.options import DryRun, RowIds
 from workboard.cli.output import Shown, Styled, Table
-from workboard.core.dispatches import Outcome
+from workboard.core.dispatches import SendOutcome
 from workboard.core.errors import InvalidError
-from workboard.core.times import to_minute
+from workboard.core.units import to_minute
 from workboard.workflows.dispatch import dispatch as dispatching
-from workboard.workflows.dispatch.gates import registry
 from workboard.workflows.dispatch.pending import pending
+from workboard.workflows.gates import registry
 
 app = commands()
 
-_STYLES = {Outcome.STARTED: "green", Outcome.WOULD_SEND: "green", Outcome.STOPPED: "red"}
+_STYLES = {SendOutcome.STARTED: "green", SendOutcome.WOULD_SEND: "green", SendOutcome.STOPPED: "red"}
 
 
 @app.command()
@@ -56,7 +56,7 @@ def dispatch(
     output.reply(data, *_tables(report))
 
 
-def _tables(report: dispatching.Report) -> list[Shown]:
+def _tables(report: dispatching.DispatchReport) -> list[Shown]:
     if report.gates:
         verdicts = [(each.row, each.seat, each.gate, each.verdict, each.detail) for each in report.gates]
         return [Table(("ROW", "SEAT", "GATE", "VERDICT", "WHY"), verdicts, wide="WHY")]

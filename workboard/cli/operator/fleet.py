@@ -9,9 +9,9 @@ import typer
 from workboard.cli import options
 from workboard.cli.frame import commands, session
 from workboard.cli.output import Shown, Styled, Table, reply, say
-from workboard.core.durations import format_duration
 from workboard.core.leases import name_rows
 from workboard.core.text import one_line
+from workboard.core.units import format_duration
 
 if TYPE_CHECKING:  # `guard` runs on every commit, and needs no terminals or forges
     from workboard.workflows.fleet.status import Unit

@@ -1,6 +1,6 @@
 from workboard.cli.frame import commands, session
 from workboard.cli.output import reply
-from workboard.core.times import to_second
+from workboard.core.units import to_second
 from workboard.workflows.runner.health import Count, RunnerHealth, counts_line, runners
 
 app = commands()

@@ -10,17 +10,16 @@ import typer
 from workboard.adapters.host.caps import Method
 from workboard.cli.frame import commands, session
 from workboard.cli.output import Shown, Styled, Table, reply, say, wants_json
+from workboard.core.answers import plain
 from workboard.core.errors import UnavailableError, WorkboardError
-from workboard.core.plain import plain
 from workboard.core.pressure import Level
-from workboard.core.sizes import format_size, parse_size
-from workboard.core.times import to_second
-from workboard.workflows.readings import capped, host
+from workboard.core.units import format_size, parse_size, to_second
+from workboard.workflows.limits import capped, host
 
 # A launcher lives as long as its job, so what loads the database driver is imported by the commands that need it.
 if TYPE_CHECKING:
-    from workboard.workflows.dispatch.machines import Machine
-    from workboard.workflows.readings.governor import Action
+    from workboard.workflows.limits.governor import Action
+    from workboard.workflows.limits.machines import Machine
 
 app = commands("Show memory pressure, run the governor, and run jobs under a cap.")
 
@@ -47,7 +46,7 @@ class JobFailedError(WorkboardError):
 @app.command()
 def status() -> None:
     """Show memory pressure and launched jobs, here and on each host that has seats."""
-    from workboard.workflows.dispatch import machines
+    from workboard.workflows.limits import machines
 
     found = machines.statuses(session())
     hosts = [{"host": each.host, **plain(each.pressure), "jobs": each.jobs} for each in found]
@@ -88,7 +87,7 @@ def run(
 @app.command()
 def govern() -> None:
     """Freeze launched jobs when memory runs short, and thaw them one at a time. Runs until it is stopped."""
-    from workboard.workflows.readings.governor import Governor
+    from workboard.workflows.limits.governor import Governor
 
     def log(line: str) -> None:
         say(f"{to_second(datetime.now(UTC))} {line}")
@@ -107,11 +106,11 @@ def thaw(
     force: Annotated[bool, typer.Option("--force", help="Also thaw jobs whose lease can't be checked.")] = False,
 ) -> None:
     """Thaw every job that the governor froze on this machine."""
-    from workboard.workflows.readings.governor import Governor, Outcome
+    from workboard.workflows.limits.governor import Governor, GovernorAction
 
     actions = Governor(session()).thaw_all(unchecked=force)
     say(*map(_action_line, actions) if actions else ["nothing is frozen"])
-    if any(action.outcome is Outcome.KEPT_FROZEN for action in actions):
+    if any(action.outcome is GovernorAction.KEPT_FROZEN for action in actions):
         hint = "Try again when the board is back, or add --force."
         raise UnavailableError("still_frozen", "some jobs are still frozen", hint, jobs=actions)
     reply({"jobs": actions})

@@ -10,10 +10,10 @@ import typer
 from workboard.cli import options
 from workboard.cli.frame import commands, session
 from workboard.cli.output import Shown, Styled, reply
+from workboard.core.answers import plain
 from workboard.core.backlog import Remark
-from workboard.core.plain import plain
 from workboard.core.text import one_line
-from workboard.workflows.transfer.importing import Progress, Report, import_backlog
+from workboard.workflows.transfer.importing import ImportReport, Progress, import_backlog
 from workboard.workflows.transfer.merging import UNCHANGED
 
 app = commands()
@@ -70,7 +70,7 @@ def _progress_bar() -> Iterator[Progress]:
         yield advance
 
 
-def _shown(report: Report) -> Iterator[Shown]:
+def _shown(report: ImportReport) -> Iterator[Shown]:
     noteworthy = [remark for remark in report.skipped if remark.reason != UNCHANGED]
     yield from _section("Changed on the way in", report.changes)
     yield from _section("Skipped", noteworthy)

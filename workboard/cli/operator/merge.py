@@ -11,11 +11,16 @@ from workboard.core.errors import InvalidError, RefusedError, UnconfirmedError, 
 from workboard.core.leases import name_rows
 from workboard.workflows.review import merge as workflow
 from workboard.workflows.review.lane import Batch
-from workboard.workflows.review.merge import Fate, Outcome
+from workboard.workflows.review.merge import MergeOutcome, MergeResult
 
 app = commands()
 
-_STYLES = {Fate.MERGED: "green", Fate.READY: "green", Fate.WAITING: "yellow", Fate.RETURNED: "red"}
+_STYLES = {
+    MergeOutcome.MERGED: "green",
+    MergeOutcome.READY: "green",
+    MergeOutcome.WAITING: "yellow",
+    MergeOutcome.RETURNED: "red",
+}
 
 
 @app.command()
@@ -35,7 +40,7 @@ def merge(
     running = (
         lanes.run(ids or (), repo, dry_run=dry_run) if batch else workflow.merge(session(), ids or (), dry_run=dry_run)
     )
-    outcomes: list[Outcome] = []
+    outcomes: list[MergeResult] = []
     try:
         for outcome in running:
             outcomes.append(outcome)
@@ -43,7 +48,9 @@ def merge(
         _require_success(outcomes, batch=batch)
     except WorkboardError as error:
         error.details |= {"changes": outcomes, "gate_runs": lanes.gate_runs}
-        if isinstance(error, RefusedError) and any(each.outcome in (Fate.MERGED, Fate.RETURNED) for each in outcomes):
+        if isinstance(error, RefusedError) and any(
+            each.outcome in (MergeOutcome.MERGED, MergeOutcome.RETURNED) for each in outcomes
+        ):
             # A refusal promises that nothing changed.
             raise UnconfirmedError(error.code, error.message, error.hint, **error.details) from None
         raise
@@ -51,7 +58,7 @@ def merge(
     reply({"changes": outcomes, "gate_runs": lanes.gate_runs}, *summary)
 
 
-def _require_success(outcomes: list[Outcome], *, batch: bool) -> None:
+def _require_success(outcomes: list[MergeResult], *, batch: bool) -> None:
     """Setting some changes aside is a batch's job, so it fails only if it could land none."""
     stopped = [outcome for outcome in outcomes if outcome.obstacles]
     if stopped and (not batch or stopped == outcomes):
@@ -60,7 +67,7 @@ def _require_success(outcomes: list[Outcome], *, batch: bool) -> None:
         raise RefusedError(first.obstacles[0].code, f"{name_rows(first.rows)} can't be merged: {why}")
 
 
-def _lines(outcome: Outcome) -> Iterator[Shown]:
+def _lines(outcome: MergeResult) -> Iterator[Shown]:
     at = f" at {outcome.commit[:12]}" if outcome.commit else ""
     by = f", approved by {', '.join(outcome.approvers)}" if outcome.approvers else ""
     yield Styled(f"{name_rows(outcome.rows)}{at}: {outcome.outcome}{by}", _STYLES[outcome.outcome])

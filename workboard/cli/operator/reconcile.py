@@ -15,7 +15,7 @@ def reconcile(repo: options.RepoFilter = None, dry_run: DryRun = False) -> None:
     changes = workflow.reconcile(session(), repo, dry_run=dry_run)
     lines = [(",".join(map(str, change.rows)), change.outcome, change.reason) for change in changes]
     say(Table(("rows", "outcome", "why"), lines, wide="why") if changes else "nothing is in review")
-    if unknown := [change for change in changes if change.outcome is workflow.Step.UNKNOWN]:
+    if unknown := [change for change in changes if change.outcome is workflow.ReconcileAction.UNKNOWN]:
         rows = name_rows(tuple(row for change in unknown for row in change.rows))
         raise UnavailableError("unread", f"can't tell what became of {rows}: {unknown[0].reason}", changes=changes)
     reply({"changes": changes})

@@ -6,37 +6,37 @@ from typing import Annotated
 
 import typer
 
-from workboard.board.figures import Section
+from workboard.board.dashboards import ReportSection
 from workboard.cli.frame import commands, session
 from workboard.cli.output import Shown, Styled, Table, reply, wants_json
-from workboard.core.durations import format_duration
 from workboard.core.errors import InvalidError
-from workboard.core.times import to_minute
-from workboard.workflows.oversight.report import Report, as_csv, report
+from workboard.core.units import format_duration, to_minute
+from workboard.workflows.dashboard.report import PeriodReport, as_csv, report
 
 app = commands()
 
 _MOST_DAYS = 36_500
 _HEADINGS = {
-    Section.OPERATOR: "Waiting on the operator",
-    Section.ROWS: "Rows by repository and state",
-    Section.THROUGHPUT: "Rows done each day since {day}",
-    Section.CYCLE_TIME: "Cycle time (first take to done) and lead time (added to done) since {day}",
-    Section.REVIEW_WAIT: "Wait for review since {day}",
-    Section.STALLS: "In flight, with no progress on the board for an hour",
-    Section.LEASES: "Live leases",
-    Section.EXTENSIONS: "Leases and extensions since {day}",
-    Section.FORCED_RELEASES: "Forced releases since {day}",
-    Section.GATES: "Refusals by gate since {day}",
-    Section.SENDS: "Sends by vendor since {day}",
-    Section.BUDGETS: "Quota, as last read",
+    ReportSection.OPERATOR: "Waiting on the operator",
+    ReportSection.ROWS: "Rows by repository and state",
+    ReportSection.THROUGHPUT: "Rows done each day since {day}",
+    ReportSection.CYCLE_TIME: "Cycle time (first take to done) and lead time (added to done) since {day}",
+    ReportSection.REVIEW_WAIT: "Wait for review since {day}",
+    ReportSection.STALLS: "In flight, with no progress on the board for an hour",
+    ReportSection.LEASES: "Live leases",
+    ReportSection.EXTENSIONS: "Leases and extensions since {day}",
+    ReportSection.FORCED_RELEASES: "Forced releases since {day}",
+    ReportSection.GATES: "Refusals by gate since {day}",
+    ReportSection.SENDS: "Sends by vendor since {day}",
+    ReportSection.BUDGETS: "Quota, as last read",
 }
 
 
 @app.command("report")
 def show(
     sections: Annotated[
-        list[Section] | None, typer.Argument(metavar="[SECTION]...", help=f"Any of {', '.join(Section)}. Default: all.")
+        list[ReportSection] | None,
+        typer.Argument(metavar="[SECTION]...", help=f"Any of {', '.join(ReportSection)}. Default: all."),
     ] = None,
     days: Annotated[
         int, typer.Option("--days", metavar="N", min=1, max=_MOST_DAYS, help="The period, in UTC days up to today.")
@@ -59,7 +59,7 @@ def show(
         reply({"since": found.since, "file": csv}, f"wrote {csv}")
 
 
-def _shown(found: Report) -> Iterator[Shown]:
+def _shown(found: PeriodReport) -> Iterator[Shown]:
     for place, (section, lines) in enumerate(found.sections.items()):
         yield Styled(("\n" if place else "") + _HEADINGS[section].format(day=found.since.date()), "bold")
         if not lines:

@@ -3,7 +3,7 @@
 from workboard.cli import output
 from workboard.cli.frame import commands, session
 from workboard.cli.output import Shown, Table
-from workboard.workflows.work import roster_sync
+from workboard.workflows.setup import roster_sync
 
 app = commands("Check the roster, copy it to the board, or show it.")
 

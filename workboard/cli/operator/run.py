@@ -9,7 +9,7 @@ import typer
 from workboard.cli import options, output
 from workboard.cli.frame import commands, session
 from workboard.cli.operator._claims import Prefix, Remote, Skew, Ttl, duration
-from workboard.core.roster.runner import ClaimProvider
+from workboard.core.roster.model import ClaimProvider
 from workboard.core.text import inert, one_line
 from workboard.workflows.runner import start
 from workboard.workflows.runner.loop import Stop
@@ -41,7 +41,7 @@ def run(
     prefix: Prefix = None,
 ) -> None:
     """Claim eligible work and run a headless agent on it, which is killed if the claim is lost."""
-    request = start.Request(
+    request = start.RunRequest(
         command,
         once,
         repo,

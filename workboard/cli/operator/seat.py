@@ -10,9 +10,9 @@ from workboard.cli import output
 from workboard.cli.frame import commands, session
 from workboard.cli.gates import WaiveGates, WaiverReason
 from workboard.cli.output import Table
-from workboard.workflows.dispatch import seats
-from workboard.workflows.dispatch.gates.registry import waiver
-from workboard.workflows.dispatch.terminals.captures import classify_file
+from workboard.workflows.gates.registry import waiver
+from workboard.workflows.seats import control
+from workboard.workflows.seats.screen import classify_file
 
 app = commands("Start, stop and read the seats' terminals.")
 
@@ -22,25 +22,25 @@ Names = Annotated[list[str] | None, typer.Argument(metavar="[SEAT]...", help="Th
 @app.command()
 def launch(names: Names = None, waive: WaiveGates = None, reason: WaiverReason = None) -> None:
     """Start each seat's agent in tmux, with an identity of its own. One that is running is left alone."""
-    _answer(seats.launch(session(), names or (), waiver(waive or (), reason, seats.LAUNCH_GATES)))
+    _answer(control.launch(session(), names or (), waiver(waive or (), reason, control.LAUNCH_GATES)))
 
 
 @app.command()
 def relaunch(names: Names = None, waive: WaiveGates = None, reason: WaiverReason = None) -> None:
     """Restart each seat that is provably idle and free."""
-    _answer(seats.relaunch(session(), names or (), waiver(waive or (), reason, seats.RELAUNCH_GATES)))
+    _answer(control.relaunch(session(), names or (), waiver(waive or (), reason, control.RELAUNCH_GATES)))
 
 
 @app.command()
 def stop(names: Names = None) -> None:
     """End each seat's agent, whatever it is doing. Its lease and files stay."""
-    _answer(seats.stop(session(), names or ()))
+    _answer(control.stop(session(), names or ()))
 
 
 @app.command()
 def status(names: Names = None) -> None:
     """Read each seat's terminal, and send it nothing."""
-    _answer(seats.status(session(), names or ()), may_fail=False)
+    _answer(control.status(session(), names or ()), may_fail=False)
 
 
 @app.command()
@@ -61,18 +61,18 @@ def classify(
 @app.command(hidden=True)
 def serve() -> None:
     """Do another machine's errand on the seats of this one."""
-    from workboard.workflows.dispatch.serve import serve as serve_errand
+    from workboard.workflows.machines.serve import serve as serve_errand
 
     output.say(serve_errand(session().settings, sys.stdin.buffer))
 
 
-def _answer(reports: list[seats.SeatReport], *, may_fail: bool = True) -> None:
+def _answer(reports: list[control.SeatReport], *, may_fail: bool = True) -> None:
     lines = [(each.seat, each.state, each.action, each.reason) for each in reports]
     shown = Table(("SEAT", "STATE", "DONE", "WHY"), lines, wide="WHY") if lines else "the roster has no agent seats"
     listed = [
         {key: getattr(each, key) for key in ("seat", "state", "reason", "action", "pane", "gate")} for each in reports
     ]
-    if may_fail and (error := seats.first_error(reports)):
+    if may_fail and (error := control.first_error(reports)):
         output.say(shown)
         error.details["seats"] = listed
         raise error

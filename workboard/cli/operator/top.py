@@ -7,8 +7,8 @@ import typer
 from workboard.cli.frame import commands, session
 from workboard.cli.operator import _live, _top_tables
 from workboard.cli.output import reply, wants_json
-from workboard.core.plain import plain
-from workboard.workflows.oversight.lookout import snapshot
+from workboard.core.answers import plain
+from workboard.workflows.dashboard.refresher import snapshot
 
 app = commands()
 

@@ -6,7 +6,7 @@ from workboard.cli import options
 from workboard.cli.frame import commands, session
 from workboard.cli.output import reply
 from workboard.core.leases import name_rows
-from workboard.workflows.work import questions
+from workboard.workflows.work import inbox
 
 app = commands()
 
@@ -18,7 +18,7 @@ def ask(
     unit: options.Unit = None,
 ) -> None:
     """File a question for the operator, and block your row on it."""
-    asked = questions.ask(session(), text, row=row, unit=unit)
+    asked = inbox.ask(session(), text, row=row, unit=unit)
     holding = f", which holds back {name_rows(asked.blocked)}" if asked.blocked else ""
     wait = "To wait for the answer: work-task watch inbox"
     reply(asked._asdict(), f"asked as question {asked.row.id}{holding}", wait)

@@ -7,7 +7,7 @@ from workboard.cli.frame import commands, session
 from workboard.cli.output import reply
 from workboard.core.errors import InvalidError
 from workboard.core.rows import Draft, Kind
-from workboard.workflows.work import drafts, rows
+from workboard.workflows.work import rows
 
 app = commands()
 
@@ -45,7 +45,7 @@ def edit(
         return draft._replace(
             labels=_changed(draft.labels, label, remove_label),
             after=_changed(draft.after, after, remove_after),
-            paths=_changed(draft.paths, path, [drafts.repo_path(gone) for gone in remove_path or ()]),
+            paths=_changed(draft.paths, path, [rows.repo_path(gone) for gone in remove_path or ()]),
             **values,
         )
 

@@ -7,8 +7,8 @@ from workboard.board.inbox import Message
 from workboard.cli.frame import commands, session
 from workboard.cli.output import reply
 from workboard.core.errors import InvalidError
-from workboard.core.times import to_minute
-from workboard.workflows.watch import inbox as inboxes
+from workboard.core.units import to_minute
+from workboard.workflows.work import inbox as inboxes
 
 app = commands()
 

@@ -6,7 +6,7 @@ from workboard.cli import options
 from workboard.cli.frame import commands, session
 from workboard.cli.output import reply
 from workboard.core.leases import name_rows
-from workboard.core.verdicts import Decision
+from workboard.core.reviews import Decision
 from workboard.workflows.review import verdicts
 
 app = commands()

@@ -5,7 +5,7 @@ import typer
 from workboard.cli import options, render
 from workboard.cli.frame import commands, session
 from workboard.cli.output import reply, warn
-from workboard.core.durations import parse_duration
+from workboard.core.units import parse_duration
 from workboard.workflows.watch.takeover import takeover as take_over
 
 app = commands()

@@ -5,9 +5,8 @@ import typer
 
 from workboard.cli.frame import commands, session
 from workboard.cli.output import Table, reply, warn
-from workboard.core.durations import parse_duration
 from workboard.core.errors import InvalidError
-from workboard.core.times import to_minute
+from workboard.core.units import parse_duration, to_minute
 from workboard.workflows.watch import watch as watching
 from workboard.workflows.watch.spec import Spec, parse_events, parse_target
 

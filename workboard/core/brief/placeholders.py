@@ -3,7 +3,7 @@
 import re
 
 from workboard.core.brief.prose import LIST_MARK, own_words
-from workboard.core.words import word_set
+from workboard.core.titles import word_set
 
 _ASKS = r"""(?:(?:describe|insert|fill|paste|explain)\ [^<>\[\]{}\n]{1,80} | your\ [\w\ ]{1,40}
     | [\w\ '-]{1,60}[\ _-]here | placeholder | todo(?::[^<>\[\]{}\n]{0,80})? | tbd | fill[\ _-]?(?:in|me))"""

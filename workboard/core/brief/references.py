@@ -3,7 +3,7 @@
 import re
 
 from workboard.core.brief.prose import LIST_MARK, own_words, visible, without_blocks
-from workboard.core.words import word_set
+from workboard.core.titles import word_set
 
 _NUMBER = r"[1-9]\d{0,11}(?![\w%]|[.,:/-]\d{1,3}\b(?!,))"
 _ROWS = re.compile(

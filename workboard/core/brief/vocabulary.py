@@ -2,7 +2,7 @@
 
 import re
 
-from workboard.core.words import stem, word_set
+from workboard.core.titles import stem, word_set
 
 _FUNCTION = word_set("""
     a about after again all also am an and any are as at be because been before being both but by can could did do does

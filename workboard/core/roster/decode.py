@@ -14,10 +14,10 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from workboard.core.durations import parse_duration
 from workboard.core.errors import InvalidError
-from workboard.core.roster.problems import Keys, Problem
+from workboard.core.roster.source import Keys, Problem
 from workboard.core.text import suggestion
+from workboard.core.units import parse_duration
 
 INLINE = {"inline": True}  # marks a field whose own keys stand directly in its owner's table
 

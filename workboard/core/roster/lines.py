@@ -6,7 +6,7 @@ from collections import Counter, deque
 from contextlib import suppress
 from typing import NamedTuple
 
-from workboard.core.roster.problems import Keys
+from workboard.core.roster.source import Keys
 
 _TOKEN = re.compile(
     r'"""(?:\\.|[^\\])*?"{3,5}' r"|'''.*?'{3,5}" r'|"(?:\\.|[^"\\\n])*"' r"|'[^'\n]*'" r"|#[^\n]*|[\w+:-]+|\S|\n",

@@ -1,17 +1,15 @@
 """Read the roster and check it whole. Every `take` comes through here, so the good path stays short."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from workboard.core.roster.decode import Decoder
-from workboard.core.roster.model import Roster
-from workboard.core.roster.names import folded, name_problems
-from workboard.core.roster.problems import Problem, described, located
-from workboard.core.roster.source import parse, read_text
+from workboard.core.roster.model import Roster, shipped_vendors
+from workboard.core.roster.source import Problem, described, located, parse, read_text
 from workboard.core.text import suggestion
-from workboard.core.vendors import shipped_vendors
 
 _NAMED_SECTIONS = ("repos", "hosts", "vendors", "seats")
 
@@ -61,7 +59,7 @@ def _vendor_problems(tables: Mapping[str, object], folder: Path) -> list[Problem
     """The user's own keys are checked now; the shipped profile under them is read only by `Roster.vendor`."""
     if not tables:
         return []
-    from workboard.core.vendors.model import Vendor
+    from workboard.core.roster.vendor import Vendor
 
     decoder = Decoder(folder)
     decoder.value(Mapping[str, Vendor], tables, ("vendors",))
@@ -69,3 +67,68 @@ def _vendor_problems(tables: Mapping[str, object], folder: Path) -> list[Problem
     return decoder.problems + [
         Problem(("vendors", name), f"the shipped vendor is spelt {folded(name)!r}") for name in misspelt
     ]
+
+
+# Names of seats, hosts, repositories and vendors. They become tmux sessions, folders and parts of git refs.
+
+
+MAX_NAME = 64
+
+_NAME = re.compile(r"[^\W_][\w-]*(?:\.[\w-]+)*")
+
+
+def name_problems(section: str, names: Iterable[str]) -> Iterator[Problem]:
+    seen: dict[str, str] = {}
+    for name in names:
+        first = seen.setdefault(folded(name), name)
+        if first != name:
+            yield Problem((section, name), f"{first!r} and {name!r} are one name", first=(section, first))
+        elif fault := _fault(section, name):
+            yield Problem((section, name), fault)
+
+
+def folded(name: str) -> str:
+    """One spelling for names that a person, or a file system that ignores case, would take for the same."""
+    if not name.isascii():
+        import unicodedata  # slow to load, and most rosters never need it
+
+        plain = unicodedata.normalize("NFKC", name).casefold()
+        kinds = ((char, unicodedata.category(char)) for char in unicodedata.normalize("NFKC", plain))
+        name = "".join("-" if kind == "Pd" else char for char, kind in kinds if kind != "Cf")
+    return "-".join(name.lower().replace("_", "-").split())
+
+
+def _fault(section: str, name: str) -> str | None:
+    if len(name) > MAX_NAME:
+        return f"the name is longer than {MAX_NAME} characters"
+    if not _NAME.fullmatch(name) or name.endswith(".lock"):
+        return f"{name!r} can't be a name. Use letters, digits, - and _, and start with a letter or digit"
+    if section == "seats" and "." in name:
+        return "a seat's name can't have a dot, which tmux reads as a pane number"
+    return None
+
+
+# The roster that `workboard init` writes when there is none.
+
+
+# [seats] comes last, so that a line appended to the file is a seat, and an appended table is still a table.
+STARTER_ROSTER = """\
+# The one place where seats, hosts and repositories are defined.
+# After a change, run `workboard roster sync`. It checks the file first.
+
+# [repos.api]
+# path = "~/src/api"       # the shared clone; its remote is "origin"
+# base = "main"
+# forge = "none"           # github, gitea, or none: a pushed branch stands for the pull request
+# max_units = 4            # rows held at once; leave it out for no cap
+# max_reviews = 3          # rows in review at once; leave it out for no cap
+
+# [hosts.second]           # another machine with seats on this board
+# ssh = "me@second"
+
+# One line a seat. Shipped vendors: claude, codex, gemini, opencode, grok, and scripted, the demo's stand-in.
+[seats]
+operator = { vendor = "human" }
+# claude-1 = { vendor = "claude", model = "opus", effort = "high" }
+# codex-1 = { vendor = "codex", host = "second", can = ["gpu"] }
+"""

@@ -1,24 +1,173 @@
-"""The roster as values. Each field is a key of the TOML file, and its type says what the key accepts."""
+"""Vendors as data: how each agent program is started, cleared, read and metered."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
+from enum import StrEnum
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from workboard.core.errors import InvalidError
 from workboard.core.roster.decode import INLINE, resolve_path
-from workboard.core.roster.fleet import FleetPolicy
-from workboard.core.roster.memory import MemoryPolicy
-from workboard.core.roster.notify import NotifyPolicy
-from workboard.core.roster.review import ReviewPolicy
-from workboard.core.roster.runner import ClaimsPolicy, RunnerPolicy
 from workboard.core.text import suggestion
-from workboard.core.vendors import HUMAN, shipped_vendors
+
+HUMAN = "human"
+PROFILES = Path(__file__).parents[2] / "vendors"
+
+
+@cache
+def shipped_vendors() -> frozenset[str]:
+    return frozenset(path.stem for path in PROFILES.iterdir() if path.suffix == ".toml")
+
+
+# The roster's `[fleet]` table.
+
+
+@dataclass(frozen=True)
+class FleetPolicy:
+    interval: timedelta = timedelta(minutes=15)
+
+    def __post_init__(self) -> None:
+        if not self.interval:
+            raise ValueError("interval must be longer than zero")
+
+
+# The roster's `[memory]` table.
+
+
+@dataclass(frozen=True)
+class MemoryPolicy:
+    """Past the first two marks a machine is under load; past the `freeze_` marks the governor freezes jobs."""
+
+    min_available_percent: float = 15
+    max_stall_percent: float = 10
+    freeze_available_percent: float = 7
+    freeze_stall_percent: float = 30
+    thaw_after: timedelta = timedelta(minutes=1)
+    interval: timedelta = timedelta(seconds=2)
+    meminfo_file: Path | None = None
+    pressure_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        for key in ("min_available_percent", "max_stall_percent", "freeze_available_percent", "freeze_stall_percent"):
+            if not 0 <= getattr(self, key) <= 100:
+                raise ValueError(f"{key} must be from 0 to 100")
+        if self.interval < timedelta(milliseconds=10):
+            raise ValueError("interval must be at least 10ms")
+
+
+# The roster's `[notify]` table.
+
+
+@dataclass(frozen=True)
+class NotifyPolicy:
+    command: str | None = None
+
+
+# A repository's keys for its forge, review, merge and deploy.
+
+
+MergeMethod = Literal["merge", "squash", "rebase"]
+
+
+@dataclass(frozen=True)
+class BatchGate:
+    """A command that the batch lane runs when a change touches one of `paths`, or always if there are none."""
+
+    run: str
+    paths: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.run.strip():
+            raise ValueError("run must be a command")
+
+
+@dataclass(frozen=True)
+class ReviewPolicy:
+    forge: Literal["none", "github", "gitea"] = "none"
+    forge_url: str | None = None
+    token_env: str | None = None
+    trusted_accounts: tuple[str, ...] = ()
+
+    review_rows: bool = False
+    approvals: int = 1
+    other_vendor: bool = False
+    human_paths: tuple[str, ...] = ()
+    human_labels: tuple[str, ...] = ()
+
+    required_checks: tuple[str, ...] = ()
+    merge_method: MergeMethod = "merge"
+    gates: tuple[BatchGate, ...] = ()
+    gate_timeout: timedelta = timedelta(hours=1)
+
+    deploy: str | None = None
+    verify: str | None = None
+    deploy_timeout: timedelta = timedelta(minutes=30)
+
+    disposable: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.approvals < 0:
+            raise ValueError("approvals must be 0 or more")
+        if self.forge_url and (not self.forge_url.startswith(("http://", "https://")) or "@" in self.forge_url):
+            raise ValueError("forge_url must be the repository's web address, with no user or token in it")
+        if self.token_env and not (self.token_env.isidentifier() and self.token_env.isupper()):
+            raise ValueError("token_env must be the name of an environment variable, in capitals, not the token")
+        for key in ("forge_url", "token_env", "trusted_accounts", "required_checks"):
+            if self.forge == "none" and getattr(self, key):
+                raise ValueError(f"{key} must go with a forge of github or gitea")
+        for key in ("gate_timeout", "deploy_timeout"):
+            if not getattr(self, key):
+                raise ValueError(f"{key} must be longer than 0s")
+
+
+# The roster's `[claims]` and `[runner]` tables.
+
+
+MAX_AT_ONCE = 100
+
+
+class ClaimProvider(StrEnum):
+    BOARD = "board"
+    GIT_REF = "git-ref"
+
+
+@dataclass(frozen=True)
+class ClaimsPolicy:
+    """The timing is checked by whoever uses it, after flags have had their say."""
+
+    provider: ClaimProvider = ClaimProvider.BOARD
+    ttl: timedelta = timedelta(minutes=15)
+    skew: timedelta = timedelta(minutes=2)
+    remote: str | None = None
+    ref_prefix: str = "refs/workboard/claims/"
+
+
+@dataclass(frozen=True)
+class RunnerPolicy:
+    labels: tuple[str, ...] = ()
+    max_agents: int = 1
+    batch: int = 1
+    max_attempts: int = 3
+    interval: timedelta | None = None
+    timeout: timedelta | None = None
+
+    def __post_init__(self) -> None:
+        for key, count in (("max_agents", self.max_agents), ("batch", self.batch), ("max_attempts", self.max_attempts)):
+            if not 1 <= count <= MAX_AT_ONCE:
+                raise ValueError(f"{key} must be from 1 to {MAX_AT_ONCE}")
+        for key, span in (("interval", self.interval), ("timeout", self.timeout)):
+            if span is not None and not timedelta(0) < span <= timedelta(days=30):
+                raise ValueError(f"{key} must be longer than zero and at most 30d")
+
+
+# The roster as values. Each field is a key of the TOML file, and its type says what the key accepts.
+
 
 if TYPE_CHECKING:
-    from workboard.core.vendors.model import Vendor
+    from workboard.core.roster.vendor import Vendor
 
 MAX_COUNT = 1_000_000
 
@@ -144,7 +293,7 @@ class Roster:
 
     def vendor(self, name: str) -> "Vendor":
         """The shipped profile, if there is one, under the roster's own `[vendors.NAME]`."""
-        from workboard.core.vendors.load import load_vendor  # most commands need no profile
+        from workboard.core.roster.vendor import load_vendor  # most commands need no profile
 
         return load_vendor(name, self.vendors, self.path, self.text)
 

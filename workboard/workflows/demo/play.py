@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from workboard.board.connection import Board
 from workboard.board.server.private import PrivateServer
 from workboard.core.errors import UnavailableError
-from workboard.core.process import run
+from workboard.core.process import run, until
 from workboard.core.rows import Kind, State
-from workboard.core.waiting import until
 from workboard.workflows.demo.stage import REPO, SEATS, Stage, staged
 
 _ROWS = (

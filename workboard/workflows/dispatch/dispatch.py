@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from workboard.board.dispatches import DispatchLog, Facts
-from workboard.core.dispatches import Outcome, Send, Waiver
+from workboard.core.dispatches import Send, SendOutcome, Waiver
 from workboard.core.errors import InvalidError, RefusedError, UnconfirmedError, WorkboardError
 from workboard.core.roster.model import Seat
-from workboard.workflows.dispatch.errands import Failure, run_errand
-from workboard.workflows.dispatch.gates.at_seat import Wish
-from workboard.workflows.dispatch.gates.briefs import brief_faults, missing_files_warning
-from workboard.workflows.dispatch.gates.registry import (
+from workboard.workflows.dispatch.plan import DispatchReadings, Pairing, choose, pair
+from workboard.workflows.gates.briefs import brief_faults, missing_files_warning
+from workboard.workflows.gates.registry import (
     BEFORE_ANY_SEAT,
     BUDGET,
     CLEAR,
@@ -23,18 +22,19 @@ from workboard.workflows.dispatch.gates.registry import (
     SEAT_BY_SEAT,
     SENDER,
 )
-from workboard.workflows.dispatch.machines import read_sharers
-from workboard.workflows.dispatch.plan import Pairing, Readings, choose, pair
-from workboard.workflows.dispatch.sender import SEND, SendOrder
-from workboard.workflows.dispatch.survey import survey
-from workboard.workflows.readings import budget
+from workboard.workflows.gates.rules import ModelChoice
+from workboard.workflows.limits import budget
+from workboard.workflows.limits.machines import read_sharers
+from workboard.workflows.machines.calls import Failure, run_on_seats
+from workboard.workflows.seats.delivery import SEND, SendOrder
+from workboard.workflows.seats.survey import survey
 from workboard.workflows.work.session import Session
 
 MAX_ROWS = 1_000
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateVerdict:
     gate: str
     row: int
     seat: str | None
@@ -43,12 +43,12 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Report:
+class DispatchReport:
     """`refusal` stopped the whole dispatch. Only a dry run has `gates`."""
 
     seats: tuple[Send, ...] = ()
     warnings: tuple[str, ...] = ()
-    gates: tuple[Verdict, ...] = ()
+    gates: tuple[GateVerdict, ...] = ()
     refusal: RefusedError | None = None
 
     @property
@@ -56,10 +56,10 @@ class Report:
         """None only if every seat was seen to start, or in a dry run would be sent to."""
         if self.refusal:
             return self.refusal
-        short = [send for send in self.seats if send.outcome not in (Outcome.STARTED, Outcome.WOULD_SEND)]
+        short = [send for send in self.seats if send.outcome not in (SendOutcome.STARTED, SendOutcome.WOULD_SEND)]
         if not short:
             return None
-        if all(send.outcome in (Outcome.STOPPED, Outcome.WOULD_SEND) for send in self.seats):
+        if all(send.outcome in (SendOutcome.STOPPED, SendOutcome.WOULD_SEND) for send in self.seats):
             first = short[0]
             return RefusedError(first.gate or "stopped", f"no row id was sent. {first.seat}: {first.detail}")
         message = f"not seen to start: {', '.join(send.seat for send in short)}"
@@ -73,7 +73,7 @@ def dispatch(
     *,
     waiver: Waiver | None = None,
     dry_run: bool = False,
-) -> Report:
+) -> DispatchReport:
     waiver = waiver or Waiver()
     rows = list(dict.fromkeys(rows))
     if not 1 <= len(rows) <= MAX_ROWS:
@@ -101,7 +101,7 @@ def dispatch(
         ids = log.open([(row, seat.name) for row, seat in sends], waiver, allowances)
     except RefusedError as lost_race:
         return _refuse(log, readings, pairings[0], lost_race, warnings)
-    return Report(_send(session, log, readings, dict(zip(ids, sends, strict=True)), waiver), warnings)
+    return DispatchReport(_send(session, log, readings, dict(zip(ids, sends, strict=True)), waiver), warnings)
 
 
 def _require_known(
@@ -122,19 +122,19 @@ def _require_known(
             raise InvalidError(ROW.name, f"there is no row {row}", "Find it: work-task ls --all WORDS")
 
 
-def _read(session: Session, facts: Facts, named: Sequence[Seat], *, with_screen: bool) -> Readings:
+def _read(session: Session, facts: Facts, named: Sequence[Seat], *, with_screen: bool) -> DispatchReadings:
     faults = {row.id: brief_faults(session, row) for row in facts.rows.values()}
     seats = named or list(session.roster.seats.values())
     surveys = survey(session, seats, facts, with_screen=with_screen)
     read_sharers(session, seats)
     # After the survey, which brings each machine's meters up to date.
-    return Readings(
+    return DispatchReadings(
         session.roster, facts.roster_digest == session.roster.digest, facts, faults, surveys, budget.read(session)
     )
 
 
 def _refusals(
-    readings: Readings, pairings: Sequence[Pairing], waiver: Waiver
+    readings: DispatchReadings, pairings: Sequence[Pairing], waiver: Waiver
 ) -> Iterator[tuple[Pairing, RefusedError]]:
     """In the order of the gates."""
     starting = [each.seat for each in pairings if each.seat]
@@ -147,17 +147,17 @@ def _refusals(
 
 
 def _refuse(
-    log: DispatchLog, readings: Readings, at: Pairing, refusal: RefusedError, warnings: tuple[str, ...]
-) -> Report:
+    log: DispatchLog, readings: DispatchReadings, at: Pairing, refusal: RefusedError, warnings: tuple[str, ...]
+) -> DispatchReport:
     block = refusal.code == ROW.name and readings.case(at.row, None).worn_out
     log.refuse(refusal.code, refusal.message, row=at.row, seat=at.seat.name if at.seat else None, block=block)
     if block:
         refusal = RefusedError(refusal.code, f"{refusal.message}, and is now blocked", refusal.hint)
-    return Report(warnings=warnings, refusal=refusal)
+    return DispatchReport(warnings=warnings, refusal=refusal)
 
 
 def _send(
-    session: Session, log: DispatchLog, readings: Readings, opened: dict[int, tuple[int, Seat]], waiver: Waiver
+    session: Session, log: DispatchLog, readings: DispatchReadings, opened: dict[int, tuple[int, Seat]], waiver: Waiver
 ) -> tuple[Send, ...]:
     orders = []
     sends = {}
@@ -165,14 +165,14 @@ def _send(
         if stop := readings.out_of_reach(seat):
             sends[dispatch_id] = log.close(dispatch_id, _stopped(row, seat.name, stop))
         else:
-            wish = Wish() if EFFORT.name in waiver.gates else Wish.of(readings.facts.rows[row], seat)
+            wish = ModelChoice() if EFFORT.name in waiver.gates else ModelChoice.of(readings.facts.rows[row], seat)
             orders.append(SendOrder(seat.name, row, dispatch_id, wish))
 
     def give_up(order: SendOrder, gate: str, why: str) -> Send:
-        return log.close(order.dispatch, Send(order.seat, order.row, Outcome.STOPPED, gate, why), certain=False)
+        return log.close(order.dispatch, Send(order.seat, order.row, SendOutcome.STOPPED, gate, why), certain=False)
 
     try:
-        results = run_errand(session, SEND, orders)
+        results = run_on_seats(session, SEND, orders)
     except BaseException:
         for order in orders:  # a sender whose dispatch is closed is refused its next step
             give_up(order, SENDER.name, "the dispatcher was interrupted")
@@ -185,12 +185,12 @@ def _send(
 
 
 def _rehearse(
-    readings: Readings,
+    readings: DispatchReadings,
     pairings: Sequence[Pairing],
     waiver: Waiver,
     warnings: tuple[str, ...],
     refusal: RefusedError | None,
-) -> Report:
+) -> DispatchReport:
     starting = [each.seat for each in pairings if each.seat]
     verdicts = []
     sends = []
@@ -208,18 +208,22 @@ def _rehearse(
         for gate in GATES:
             objection = objections.get(gate.name)
             if objection is None:
-                verdicts.append(Verdict(gate.name, each.row, name, "pass" if gate.name in objections else "not_run"))
+                verdicts.append(
+                    GateVerdict(gate.name, each.row, name, "pass" if gate.name in objections else "not_run")
+                )
             elif gate.name in waiver.gates and objection is not stop:
-                verdicts.append(Verdict(gate.name, each.row, name, "waived", objection.message))
+                verdicts.append(GateVerdict(gate.name, each.row, name, "waived", objection.message))
             else:
                 whole = name is None or (gate in BEFORE_ANY_SEAT and objection is not stop)
-                verdicts.append(Verdict(gate.name, each.row, name, "refuse" if whole else "stop", objection.message))
+                verdicts.append(
+                    GateVerdict(gate.name, each.row, name, "refuse" if whole else "stop", objection.message)
+                )
                 stop = stop or objection
         if name:
             stop = refusal or stop
-            sends.append(_stopped(each.row, name, stop) if stop else Send(name, each.row, Outcome.WOULD_SEND))
-    return Report(tuple(sends), warnings, tuple(verdicts), refusal)
+            sends.append(_stopped(each.row, name, stop) if stop else Send(name, each.row, SendOutcome.WOULD_SEND))
+    return DispatchReport(tuple(sends), warnings, tuple(verdicts), refusal)
 
 
 def _stopped(row: int, seat: str, refusal: RefusedError) -> Send:
-    return Send(seat, row, Outcome.STOPPED, refusal.code, str(Failure.of(refusal)))
+    return Send(seat, row, SendOutcome.STOPPED, refusal.code, str(Failure.of(refusal)))

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from workboard.board.dispatches import DispatchLog, OpenDispatch
-from workboard.core.dispatches import Clear, Outcome, Step
-from workboard.workflows.dispatch.errands import Errand, Failure, run_errand
-from workboard.workflows.dispatch.sender import line_for
-from workboard.workflows.dispatch.terminals.terminal import Terminal
+from workboard.core.dispatches import Clear, SendOutcome, SendStep
+from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
+from workboard.workflows.seats.delivery import line_for
+from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work.session import Session
 
 
@@ -15,7 +15,7 @@ from workboard.workflows.work.session import Session
 class Pending:
     seat: str
     row: int
-    outcome: Outcome
+    outcome: SendOutcome
     at: datetime
     on_its_way: bool
     advice: str
@@ -49,13 +49,13 @@ def collect_receipts(session: Session) -> None:
     last_sends = {
         each.send.seat: each
         for each in log.unfinished()
-        if each.step is Step.SUBMITTING and each.send.seat in session.roster.seats
+        if each.step is SendStep.SUBMITTING and each.send.seat in session.roster.seats
     }
     orders = [ReceiptOrder(seat, each.send.row, each.began or 0) for seat, each in last_sends.items()]
-    for each, receipts in zip(last_sends.values(), run_errand(session, RECEIPTS, orders), strict=True):
+    for each, receipts in zip(last_sends.values(), run_on_seats(session, RECEIPTS, orders), strict=True):
         if isinstance(receipts, Failure):
             continue
-        received = receipts.received and each.send.outcome is not Outcome.STARTED
+        received = receipts.received and each.send.outcome is not SendOutcome.STARTED
         cleared = receipts.cleared and each.send.clear is not Clear.CONFIRMED
         if received or cleared:
             log.confirm(each.id, received=received, cleared=cleared)
@@ -71,17 +71,17 @@ def _read_receipts(session: Session, order: ReceiptOrder) -> Receipts:
 
 
 def _advice(each: OpenDispatch) -> str:
-    if each.send.outcome is Outcome.NOT_STARTED:
+    if each.send.outcome is SendOutcome.NOT_STARTED:
         return "the line was left in its input box: submit or erase it there"
-    if each.send.outcome is Outcome.SENDING:
+    if each.send.outcome is SendOutcome.SENDING:
         return (
             "being sent" if each.on_its_way else f"its sender died at step {each.step or 'none'}: look at the terminal"
         )
     if not each.on_its_way:
         return "never taken: look at the terminal, then dispatch it again"
-    if each.send.outcome is Outcome.STARTED:
+    if each.send.outcome is SendOutcome.STARTED:
         return "started, and not taken yet"
     return "nothing shows that it started: look at the terminal, and don't resend"
 
 
-RECEIPTS = Errand("receipts", ReceiptOrder, Receipts, _read_receipts, needs_board=False)
+RECEIPTS = Operation("receipts", ReceiptOrder, Receipts, _read_receipts, needs_board=False)

@@ -9,15 +9,14 @@ from workboard.core.budget import Account, Budgets
 from workboard.core.dispatches import SeatState
 from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.roster.model import Roster, Seat
-from workboard.workflows.dispatch.errands import Failure
-from workboard.workflows.dispatch.gates.at_seat import Visit, Wish
-from workboard.workflows.dispatch.gates.before import Case
-from workboard.workflows.dispatch.gates.registry import BEFORE_ANY_SEAT, GATES, HOST, SCREEN, SEAT_BY_SEAT
-from workboard.workflows.dispatch.survey import Survey
+from workboard.workflows.gates.registry import BEFORE_ANY_SEAT, GATES, HOST, SCREEN, SEAT_BY_SEAT
+from workboard.workflows.gates.rules import Case, ModelChoice, TerminalCase
+from workboard.workflows.machines.calls import Failure
+from workboard.workflows.seats.survey import Survey
 
 
 @dataclass(frozen=True)
-class Readings:
+class DispatchReadings:
     roster: Roster
     roster_synced: bool
     facts: Facts
@@ -61,12 +60,12 @@ class Readings:
             return RefusedError(HOST.name if survey.code == HOST.name else SCREEN.name, survey.message, survey.hint)
         return None
 
-    def visit(self, row: int, seat: Seat) -> Visit:
+    def visit(self, row: int, seat: Seat) -> TerminalCase:
         """What a sender would find, going by the survey."""
         survey = self.surveys.get(seat.name)
         if not isinstance(survey, Survey) or survey.look is None:
-            return Visit()
-        return Visit(survey.look, survey.sender_busy, wish=Wish.of(self.facts.rows[row], seat))
+            return TerminalCase()
+        return TerminalCase(survey.look, survey.sender_busy, wish=ModelChoice.of(self.facts.rows[row], seat))
 
     def _reachable(self, seats: Sequence[Seat]) -> list[Seat]:
         return [seat for seat in seats if isinstance(self.surveys.get(seat.name), Survey)]
@@ -89,7 +88,7 @@ def pair(rows: Sequence[int], seats: Sequence[Seat]) -> list[Pairing]:
     return [Pairing(rows[place % len(rows)], seat) for place, seat in enumerate(seats)]
 
 
-def choose(rows: Sequence[int], readings: Readings, waived: Sequence[str]) -> list[Pairing]:
+def choose(rows: Sequence[int], readings: DispatchReadings, waived: Sequence[str]) -> list[Pairing]:
     """An idle seat for each row: the most quota left first, and among equals the one that can do least."""
 
     def preference(seat: Seat) -> tuple[float, int]:
@@ -123,7 +122,7 @@ def choose(rows: Sequence[int], readings: Readings, waived: Sequence[str]) -> li
     return [pairings[row] for row in rows]
 
 
-def _closest(row: int, refusals: Mapping[str, RefusedError], readings: Readings) -> RefusedError:
+def _closest(row: int, refusals: Mapping[str, RefusedError], readings: DispatchReadings) -> RefusedError:
     if not refusals:
         return RefusedError(
             "seat-free", f"no seat is left for row {row}", "Send fewer rows, or add seats to the roster."

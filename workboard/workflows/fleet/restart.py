@@ -1,19 +1,29 @@
 """Recovering from the ledger and the worktree, never from the dead session's context."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple
 
-from workboard.board import fleet, questions, rows
+from workboard.board import fleet, inbox, rows
 from workboard.board.fleet import JudgedUnit, Restart
 from workboard.core import text
+from workboard.core.dispatches import SeatState
 from workboard.core.errors import InvalidError, RefusedError, UnconfirmedError, WorkboardError
-from workboard.core.fleet import Entry, Symptom
+from workboard.core.fleet import LedgerEntry, Symptom
+from workboard.core.leases import Instance
 from workboard.core.rows import is_id
-from workboard.workflows.dispatch.errands import Failure, run_errand
-from workboard.workflows.dispatch.revive import REVIVE, Reach, ReviveOrder
 from workboard.workflows.fleet.status import Unit, examine
-from workboard.workflows.work.questions import wording
+from workboard.workflows.gates.registry import HOST, SCREEN, SENDER
+from workboard.workflows.gates.rules import Case, TerminalCase, not_ready
+from workboard.workflows.limits import host
+from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
+from workboard.workflows.seats import agents, delivery
+from workboard.workflows.seats.survey import Survey
+from workboard.workflows.seats.terminal import Terminal
+from workboard.workflows.work import identity, leases
+from workboard.workflows.work.inbox import wording
 from workboard.workflows.work.session import Session
 
 
@@ -97,7 +107,7 @@ def _presumed_dead(units: Sequence[Unit]) -> list[_Case]:
     return cases
 
 
-def _named(session: Session, held: Sequence[Entry], target: str) -> _Case:
+def _named(session: Session, held: Sequence[LedgerEntry], target: str) -> _Case:
     named = [entry for entry in held if target in (str(entry.row), entry.unit)]
     if len({entry.fence for entry in named}) > 1:
         raise InvalidError("which_unit", f"{target} names several units", "Give the id of its row.")
@@ -141,7 +151,7 @@ def _restart(session: Session, case: _Case, given: str | None) -> Restarted:
     assert holder
     # A lead that runs this itself is late and not hung. Ending it would end this command halfway.
     hung = case.seat_is_dead and holder.token != session.instance.token
-    [result] = run_errand(session, REVIVE, [ReviveOrder(case.seat, record, *holder, hung=hung)])
+    [result] = run_on_seats(session, REVIVE, [ReviveOrder(case.seat, record, *holder, hung=hung)])
     if isinstance(result, Failure):
         return Restarted(case.seat, ids, "stopped", str(result), phases, failure=result)
     return Restarted(case.seat, ids, result.outcome, result.detail, phases, result.relaunched)
@@ -165,7 +175,7 @@ def _for_the_operator(session: Session, case: _Case, reason: str) -> tuple[int, 
         return None
     words = f"{about}\n{advice} The claim and the files are kept. Once this is answered: workboard fleet restart"
     stuck = [unit.row for unit in stalled or case.units]
-    return questions.escalate(session.board, session.actor, stuck, wording(words)).id, about
+    return inbox.escalate(session.board, session.actor, stuck, wording(words)).id, about
 
 
 def _message(case: _Case, reason: str) -> str:
@@ -174,3 +184,113 @@ def _message(case: _Case, reason: str) -> str:
         state = f" in {unit.worktree}, commits: {unit.pulse.commits}, uncommitted files: {unit.pulse.uncommitted}"
         lines.append(f"{unit.name}: phase {unit.real_phase}{state if unit.pulse.change_age is not None else ''}")
     return "\n".join(lines)
+
+
+# Putting a seat back to work on what it already holds. This runs on the seat's own machine.
+#
+# Unlike a dispatch it clears nothing: a new agent has no context to clear, and a live lead needs its own.
+
+
+_MOST_NAMED = 8  # a longer line would be folded into a placeholder by some terminals; `prime` names the rest
+
+
+class Reach(StrEnum):
+    """How far a restart was seen to get. Each of them also leaves a message in the seat's inbox."""
+
+    STARTED = "started"
+    TOLD = "told"  # the seat's process lives, and was not typed at
+    NOT_STARTED = "not_started"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class ReviveOrder:
+    """`token` and `process` are the holder's instance. If it is `hung`, it is ended although it lives."""
+
+    seat: str
+    restart: Restart
+    token: str
+    process: str | None
+    hung: bool
+
+    @property
+    def holder_is_dead(self) -> bool:
+        return identity.is_dead(Instance(self.token, self.process))
+
+
+@dataclass(frozen=True)
+class Revival:
+    outcome: Reach
+    detail: str
+    relaunched: bool = False
+
+
+def line_for(rows: Sequence[int]) -> str:
+    """Only ids travel, as in a dispatch. A take of rows that the seat holds gives its lease again."""
+    takes = ", ".join(f'"work-task take {row}"' for row in rows[:_MOST_NAMED])
+    return f'Restart: run "work-task prime" and "work-task inbox", then carry on from the files: {takes}.'
+
+
+def _revive(session: Session, order: ReviveOrder) -> Revival:
+    terminal = Terminal(session, order.seat)
+    if not _is_ours(terminal, order):
+        _record(session, order, None)
+        return Revival(Reach.TOLD, "workboard did not launch the process that holds it, so it was told by inbox")
+    with terminal.sender_lock(wait=0.1) as won:
+        SENDER.enforce(TerminalCase(sender_busy=not won))
+        relaunch = _must_relaunch(terminal, order)
+        if relaunch:
+            HOST.enforce(Case(seat=terminal.seat, survey=Survey(host.read(session))))
+            agents.start(terminal)
+        sitter = _sitter(terminal)
+        successor = identity.current_instance(sitter, frozenset()) if sitter and sitter != order.token else None
+        held = _record(session, order, successor)
+
+        look = delivery.settled(terminal) if relaunch else terminal.steady_look()
+        if look.state is SeatState.IDLE:
+            return Revival(*_send(terminal, line_for(held)), relaunch)
+        return Revival(Reach.NOT_STARTED if successor else Reach.TOLD, f"it is {not_ready(look).message}", relaunch)
+
+
+def _is_ours(terminal: Terminal, order: ReviveOrder) -> bool:
+    """Whether the seat's terminal is where the work goes on: its holder is dead, or is the agent launched there."""
+    launch = terminal.launch
+    return not terminal.seat.is_human and (order.holder_is_dead or bool(launch and launch.instance == order.token))
+
+
+def _must_relaunch(terminal: Terminal, order: ReviveOrder) -> bool:
+    sitter = _sitter(terminal)
+    if sitter is None and not order.holder_is_dead:
+        message = "its agent is alive, and not on this tmux server"
+        raise RefusedError(SCREEN.name, message, "Check WORKBOARD_TMUX_SOCKET.")
+    if sitter != order.token or not order.hung:
+        return sitter is None
+    if (look := terminal.look()).state is SeatState.PROMPT:  # it waits for a person, and a new agent would too
+        raise RefusedError(SCREEN.name, *not_ready(look))
+    return True
+
+
+def _sitter(terminal: Terminal) -> str | None:
+    launch = terminal.launch
+    return launch.instance if launch and agents.agent_pane(terminal) else None
+
+
+def _record(session: Session, order: ReviveOrder, successor: Instance | None) -> list[int]:
+    """Gives a row of each lease that goes on."""
+    renewed = fleet.record_restart(session.board, order.restart, order.token, successor)
+    for lease in renewed:
+        leases.remember(session, lease)
+    return [lease.rows[0] for lease in renewed]
+
+
+def _send(terminal: Terminal, line: str) -> tuple[Reach, str]:
+    began = time.time()
+    try:
+        delivery.paste(terminal, line)
+    except RefusedError as withheld:
+        return Reach.NOT_STARTED, withheld.message
+    outcome, detail = delivery.outcome_of(terminal, line, began, delivery.submit(terminal, line, began))
+    return Reach(outcome), detail
+
+
+REVIVE = Operation("revive", ReviveOrder, Revival, _revive)

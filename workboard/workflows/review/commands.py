@@ -4,8 +4,8 @@ import os
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from workboard.adapters.forge.tokens import USUAL_VARIABLES
-from workboard.adapters.host.logged import LoggedShell
+from workboard.adapters.forge.address import USUAL_VARIABLES
+from workboard.adapters.host.supervisor import LoggedShell
 from workboard.core.roster.model import Repo
 from workboard.workflows.work.session import Session
 

@@ -5,20 +5,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workboard.adapters.git.clone import Clone
-from workboard.adapters.git.scratch import check_out_afresh, sole_use
+from workboard.adapters.git.worktree import check_out_afresh, sole_use
 from workboard.adapters.host.processes import machine_name
-from workboard.board import deploys
+from workboard.board import reviews
 from workboard.core import text
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError
 from workboard.core.roster.model import Repo
 from workboard.workflows.review.commands import MAX_COMMAND, shell_at
-from workboard.workflows.work import furnish
+from workboard.workflows.work import worktrees
 from workboard.workflows.work.session import Session
 
 PURPOSE = "deploy"
 
 
-class Ending(StrEnum):
+class DeployOutcome(StrEnum):
     DEPLOYED = "deployed"
     FAILED = "failed"
     VERIFY_FAILED = "verify_failed"
@@ -31,7 +31,7 @@ class Deploy(NamedTuple):
     repo: str
     commit: str
     rows: tuple[int, ...]
-    outcome: Ending | None = None
+    outcome: DeployOutcome | None = None
     verified: bool = False
     failure: str | None = None
     log: Path | None = None
@@ -63,22 +63,22 @@ def deploy(
         plan = _plan(session, repo, commit)
         shell = shell_at(session, repo, PURPOSE, plan.commit, timeout)
         place = f"{machine_name()}:{repo.path}"
-        number = deploys.start_deploy(
+        number = reviews.start_deploy(
             session.board, session.actor, repo.name, plan.commit, plan.rows, place, 2 * timeout
         )
-        ending, failure = Ending.INTERRUPTED, None
+        ending, failure = DeployOutcome.INTERRUPTED, None
         try:
             if failure := _check_out(repo, shell.cwd, plan.commit) or shell.run_holding(command, lock):
-                ending = Ending.FAILED
+                ending = DeployOutcome.FAILED
             elif verify and (failure := shell.run_holding(verify, lock)):
-                ending = Ending.VERIFY_FAILED
+                ending = DeployOutcome.VERIFY_FAILED
             else:
-                ending = Ending.DEPLOYED
+                ending = DeployOutcome.DEPLOYED
         finally:
-            verified = bool(verify) and ending is Ending.DEPLOYED
+            verified = bool(verify) and ending is DeployOutcome.DEPLOYED
             # The log's text stays off the board: deploy commands print secrets.
             detail = f"{failure or ('Verified' if verified else 'Not verified')}. Log: {shell.log}"
-            deploys.finish_deploy(session.board, session.actor, number, ending, detail)
+            reviews.finish_deploy(session.board, session.actor, number, ending, detail)
     return plan._replace(outcome=ending, verified=verified, failure=failure, log=shell.log)
 
 
@@ -86,7 +86,7 @@ def _check_out(repo: Repo, folder: Path, commit: str) -> str | None:
     """Says why it failed, if it did. A running service may use the folder, so replacing it is part of the deploy."""
     try:
         check_out_afresh(Clone(repo.path), folder, commit)
-        furnish.copy_files(repo, folder)
+        worktrees.copy_files(repo, folder)
     except (UnavailableError, OSError) as error:
         return f"its checkout could not be made: {error}"
     return None
@@ -110,5 +110,5 @@ def _plan(session: Session, repo: Repo, named: str | None) -> Deploy:
         raise InvalidError("unknown_commit", f"{named} is no commit in {repo.path}")
     if not clone.contains(tip, commit):
         raise RefusedError("not_merged", f"{commit[:12]} is not merged into {repo.base} on the remote")
-    waiting = deploys.undeployed(session.board, repo.name)
+    waiting = reviews.undeployed(session.board, repo.name)
     return Deploy(repo.name, commit, tuple(row for row, merged in waiting.items() if clone.contains(commit, merged)))

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from workboard.adapters.git.clone import Clone
-from workboard.adapters.git.scratch import check_out_afresh
+from workboard.adapters.git.worktree import check_out_afresh
 from workboard.core.path_patterns import selected
-from workboard.core.roster.model import Repo
-from workboard.core.roster.review import BatchGate
+from workboard.core.roster.model import BatchGate, Repo
 from workboard.workflows.review.commands import forge_tokens, shell_at
-from workboard.workflows.work import furnish
+from workboard.workflows.work import worktrees
 from workboard.workflows.work.session import Session
 
 PURPOSE = "lane"
@@ -49,7 +48,7 @@ class GateRunner:
         shell = replace(shell, env={name: value for name, value in shell.env.items() if name not in tokens})
         # Afresh each time: what one run built must not make the next one pass.
         check_out_afresh(Clone(self.repo.path), shell.cwd, commit)
-        furnish.copy_files(self.repo, shell.cwd)
+        worktrees.copy_files(self.repo, shell.cwd)
         if self.repo.setup and (failure := shell.run_contained(self.repo.setup)):
             return Red(None, failure, shell.log, shell.tail())
         for gate in gates:

@@ -7,9 +7,9 @@ from enum import StrEnum
 from typing import Self
 
 from workboard.board import reviews
-from workboard.core.approvals import Obstacle
 from workboard.core.errors import RefusedError, UnavailableError, UnconfirmedError
 from workboard.core.forge import ItemState, Pull
+from workboard.core.reviews import Obstacle
 from workboard.core.rows import State
 from workboard.workflows.review.readiness import Readiness, assess, reassess, trial_join
 from workboard.workflows.review.submissions import Submission, finish
@@ -18,7 +18,7 @@ from workboard.workflows.work.session import Session
 CONFIRM_PAUSES = (0.5, 1, 2, 4, 8)
 
 
-class Fate(StrEnum):
+class MergeOutcome(StrEnum):
     MERGED = "merged"
     READY = "ready"
     WAITING = "waiting"
@@ -26,11 +26,11 @@ class Fate(StrEnum):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MergeResult:
     """What became of one change. `commit` is the head that was judged."""
 
     rows: tuple[int, ...]
-    outcome: Fate
+    outcome: MergeOutcome
     commit: str | None
     approvers: tuple[str, ...] = ()
     obstacles: tuple[Obstacle, ...] = ()
@@ -40,26 +40,26 @@ class Outcome:
     @classmethod
     def of(cls, readiness: Readiness) -> Self:
         commit = readiness.submission.pull.head if readiness.submission else readiness.change.head
-        fate = Fate.WAITING if readiness.obstacles else Fate.READY
+        fate = MergeOutcome.WAITING if readiness.obstacles else MergeOutcome.READY
         return cls(readiness.change.rows, fate, commit, readiness.approvers, readiness.obstacles, readiness.ignored)
 
-    def stopped(self, code: str, message: str, fate: Fate = Fate.WAITING) -> Self:
+    def stopped(self, code: str, message: str, fate: MergeOutcome = MergeOutcome.WAITING) -> Self:
         return replace(self, outcome=fate, obstacles=(Obstacle(code, message),))
 
 
-def merge(session: Session, ids: Sequence[int], *, dry_run: bool = False) -> Iterator[Outcome]:
+def merge(session: Session, ids: Sequence[int], *, dry_run: bool = False) -> Iterator[MergeResult]:
     """Merge these rows' changes in the order given. None is merged unless all of them are ready to begin with."""
     named = {change.rows: change for row in ids for change in reviews.changes(session.board, [row])}
     judged = list(_joined_in_turn([assess(session, change) for change in named.values()]))
     if dry_run or not all(readiness.cleared for readiness in judged):
-        yield from map(Outcome.of, judged)
+        yield from map(MergeResult.of, judged)
         return
     for place, readiness in enumerate(judged):
         assert readiness.cleared
         yield (outcome := land(session, reassess(session, readiness.cleared) if place else readiness))
         if outcome.obstacles:  # the later ones may need it
             why = f"it comes after {readiness.change.name}, which was stopped"
-            yield from (Outcome.of(later).stopped("not_tried", why) for later in judged[place + 1 :])
+            yield from (MergeResult.of(later).stopped("not_tried", why) for later in judged[place + 1 :])
             return
 
 
@@ -77,9 +77,9 @@ def _joined_in_turn(judged: Sequence[Readiness]) -> Iterator[Readiness]:
             yield replace(readiness, obstacles=(Obstacle("conflict", "it conflicts with a change named before it"),))
 
 
-def land(session: Session, readiness: Readiness) -> Outcome:
+def land(session: Session, readiness: Readiness) -> MergeResult:
     """Merge a change that has just been judged, and close its rows."""
-    outcome, submission = Outcome.of(readiness), readiness.cleared
+    outcome, submission = MergeResult.of(readiness), readiness.cleared
     if submission is None:
         return outcome
     try:
@@ -87,7 +87,7 @@ def land(session: Session, readiness: Readiness) -> Outcome:
     except RefusedError as refusal:
         return outcome.stopped(refusal.code, refusal.message)
     _close_rows(session, submission, merged)
-    return replace(outcome, outcome=Fate.MERGED, merge_commit=merged.merge_commit)
+    return replace(outcome, outcome=MergeOutcome.MERGED, merge_commit=merged.merge_commit)
 
 
 def _merge_and_confirm(submission: Submission) -> Pull:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from workboard.adapters.git.joining import join
+from workboard.adapters.git.merging import join
 from workboard.board import reviews
 from workboard.board.reviews import Change
-from workboard.core.approvals import Obstacle
 from workboard.core.checks import judge_checks
 from workboard.core.errors import RefusedError
 from workboard.core.forge import ItemState
+from workboard.core.reviews import Obstacle
 from workboard.core.text import some
 from workboard.workflows.review.submissions import Submission, look_up
 from workboard.workflows.review.verdicts import count_approvals

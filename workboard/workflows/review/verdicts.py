@@ -7,10 +7,19 @@ from typing import NamedTuple
 from workboard.board import reviews
 from workboard.board.reviews import Change
 from workboard.core import text
-from workboard.core.approvals import Subject, Tally, tally
 from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.forge import Comment, ForgeDeniedError, ItemState
-from workboard.core.verdicts import FULL_COMMIT, MAX_REMARKS, Decision, Verdict, is_mistyped, parse_verdict
+from workboard.core.reviews import (
+    FULL_COMMIT,
+    MAX_REMARKS,
+    ApprovalCount,
+    Decision,
+    Subject,
+    Verdict,
+    is_mistyped,
+    parse_verdict,
+    tally,
+)
 from workboard.workflows.review.submissions import Submission, look_up, require_in_review
 from workboard.workflows.work import forges
 from workboard.workflows.work.session import Session
@@ -48,7 +57,7 @@ def review(session: Session, row: int, decision: Decision, commit: str, remarks:
     return Reviewed(change.rows, decision, verdict.commit, posted.url if posted else None, review_row)
 
 
-def count_approvals(session: Session, submission: Submission) -> Tally:
+def count_approvals(session: Session, submission: Submission) -> ApprovalCount:
     """With a forge the verdicts are its comments, so that a person can write one there; without, the board's."""
     change, pull, policy = submission.change, submission.pull, submission.repo.review
     verdicts, uncounted = [each.verdict for each in change.verdicts], list[str]()

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workboard.adapters.git.refs import RemoteRefs
-from workboard.core.claims import Standing, Timing
+from workboard.core.claims import ClaimState, Timing
 from workboard.core.errors import InvalidError, RefusedError
-from workboard.core.roster.runner import ClaimsPolicy
-from workboard.workflows.runner.attempts import Attempts
+from workboard.core.roster.model import ClaimsPolicy
 from workboard.workflows.runner.options import holder_name, overridden
-from workboard.workflows.runner.ref_claims import RefClaim, RefClaims
+from workboard.workflows.runner.ref_claims import Attempts, RefClaim, RefClaims
 from workboard.workflows.work.session import Session
 
 
@@ -54,9 +53,9 @@ def release(
         return None
     if expect and not claim.commit.startswith(expect.lower()):
         raise RefusedError("changed", f"the claim on {name} is at {claim.commit}, not {expect}", claim=claim)
-    by_hand = claim.state is Standing.LIVE and claim.runner is None
+    by_hand = claim.state is ClaimState.LIVE and claim.runner is None
     ours = by_hand and claim.holder == holder_name(session.settings.home)
-    if not (expect or force or ours or claim.state is Standing.EXPIRED):
+    if not (expect or force or ours or claim.state is ClaimState.EXPIRED):
         refusal = claims.refusal(claim)
         refusal.hint = refusal.hint or "To delete it anyway, which fences its holder, add --force."
         raise refusal
@@ -67,8 +66,8 @@ def release(
 
 def prune(claims: RefClaims, *, dry_run: bool = False) -> Pruning:
     found = claims.all()
-    strange = [claim for claim in found if claim.state in (Standing.UNREADABLE, Standing.IMPLAUSIBLE)]
-    pruned = [claim for claim in found if claim.state is Standing.EXPIRED and (dry_run or claims.remove(claim))]
+    strange = [claim for claim in found if claim.state in (ClaimState.UNREADABLE, ClaimState.IMPLAUSIBLE)]
+    pruned = [claim for claim in found if claim.state is ClaimState.EXPIRED and (dry_run or claims.remove(claim))]
     if not dry_run:
         Attempts(claims.remote, claims.prefix).prune()
     return Pruning(pruned, len(found) - len(strange) - len(pruned), strange)

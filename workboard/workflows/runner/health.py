@@ -44,7 +44,7 @@ class RunnerHealth:
     counters: Mapping[str, int] = field(default_factory=lambda: dict.fromkeys(Count, 0))
 
 
-class Tally:
+class HealthCounters:
     """The health of this process's runner. Any thread may change it."""
 
     def __init__(self, home: Path, health: RunnerHealth, export: Callable[[str, int], None]) -> None:
@@ -80,11 +80,11 @@ class Tally:
 
 
 @contextmanager
-def tallying(home: Path, health: RunnerHealth, warn: Callable[[str], None]) -> Iterator[Tally]:
+def tallying(home: Path, health: RunnerHealth, warn: Callable[[str], None]) -> Iterator[HealthCounters]:
     for old in [runner for runner in runners(home) if not runner.running][:-STOPPED_KEPT]:
         (_folder(home) / f"{old.id}.json").unlink(missing_ok=True)
     with telemetry.counters(health.id, {"provider": health.provider, "seat": health.seat}, warn) as export:
-        yield Tally(home, health, export)
+        yield HealthCounters(home, health, export)
 
 
 def runners(home: Path) -> list[RunnerHealth]:

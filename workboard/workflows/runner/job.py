@@ -1,43 +1,118 @@
-"""One agent, from its claims being won to their being given up."""
+"""Renew one claim, on a thread of its own, so that a renewal that hangs delays nothing else."""
 
 import math
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
-from workboard.adapters.host.clock import uptime
-from workboard.adapters.host.fence import Fenced
 from workboard.adapters.host.jobs import governed
-from workboard.adapters.host.keeper import Ending, Exit, Launch
-from workboard.adapters.usage import headless
-from workboard.core.durations import format_duration
+from workboard.adapters.host.keeper import Exit, ExitCause, KeeperOrder
+from workboard.adapters.host.supervisor import Fenced
+from workboard.adapters.host.tree import uptime
+from workboard.core.claims import Timing
 from workboard.core.errors import LeaseLostError, UnavailableError, WorkboardError
 from workboard.core.files import write_whole
-from workboard.workflows.runner import places
-from workboard.workflows.runner.health import Count, Tally
-from workboard.workflows.runner.keepalive import Keepalive
-from workboard.workflows.runner.work import Assignment, Journal, Outcome, Provider, Settled
+from workboard.core.units import format_duration
+from workboard.vendors import claude
+from workboard.workflows.runner.health import Count, HealthCounters
+from workboard.workflows.runner.work import Assignment, Claim, Journal, Provider, RunOutcome, Settled
+from workboard.workflows.work import places
+
+_CHECK_EVERY = 1.0
+_PATIENCE = 120.0
+
+
+class Keepalive:
+    """`deadline` is the moment, by `clock.uptime`, by which work under the claim must have stopped.
+
+    It counts from before a request was sent: the provider's term began no earlier, however late the answer came.
+    """
+
+    deadline: float
+    _due: float
+    _next_try: float
+
+    def __init__(self, claim: Claim, timing: Timing, asked_at: float) -> None:
+        self.claim = claim
+        self.loss: LeaseLostError | None = None
+        self.trouble: str | None = None
+        self.given_back = False
+        self._timing = timing
+        self._turn = threading.Lock()
+        self._closed = threading.Event()
+        self._granted(asked_at)
+        threading.Thread(target=self._keep, daemon=True).start()
+
+    def confirm(self) -> bool:
+        """Whether work may start: a claim that is due for renewal is renewed first."""
+        if uptime() >= self._due and self._turn.acquire(timeout=max(0, self.deadline - uptime())):
+            try:
+                self._step(insist=True)
+            finally:
+                self._turn.release()
+        return self.loss is None and not self.given_back and uptime() < self._due
+
+    def stop(self) -> bool:
+        """Stop renewing. False if a renewal hangs, so that the claim can't be touched."""
+        self._closed.set()
+        idle = self._turn.acquire(timeout=min(max(_CHECK_EVERY, self.deadline - uptime()), _PATIENCE))
+        if idle:
+            self._turn.release()
+        return idle
+
+    def _keep(self) -> None:
+        # Short waits, since a long one would not count the time that the machine was suspended.
+        while not self._closed.wait(min(_CHECK_EVERY, self._timing.retry_every.total_seconds())):
+            with self._turn:
+                self._step(insist=False)
+
+    def _step(self, *, insist: bool) -> None:
+        if self._closed.is_set() or self.loss or self.given_back:
+            return
+        asked_at = uptime()
+        try:
+            if (seconds := self.claim.linger()) is not None:
+                self.given_back = True
+                self.deadline = min(self.deadline, asked_at + seconds)
+            elif asked_at >= self._due and (insist or asked_at >= self._next_try):
+                self._next_try = asked_at + self._timing.retry_every.total_seconds()
+                self.claim.renew()
+                self._granted(asked_at)
+        except LeaseLostError as loss:
+            self.loss = loss
+        except (WorkboardError, OSError) as error:
+            self.trouble = str(error)
+
+    def _granted(self, asked_at: float) -> None:
+        self.trouble = None
+        self.deadline = asked_at + self._timing.kill_after.total_seconds()
+        self._due = self._next_try = asked_at + self._timing.renew_every.total_seconds()
+
+
+# One agent, from its claims being won to their being given up.
+
 
 BRIEF_FILE = "{brief}"
 _LOOK_EVERY = 0.2
 _COUNTED_AS = {
-    Outcome.COMPLETED: (Count.RELEASED, Count.COMPLETED),
-    Outcome.SET_ASIDE: (Count.RELEASED,),
-    Outcome.FAILED: (Count.RELEASED, Count.FAILED),
-    Outcome.EXHAUSTED: (Count.RELEASED, Count.FAILED),
-    Outcome.STOPPED: (Count.RELEASED,),
-    Outcome.FENCED: (Count.FENCED,),
-    Outcome.LOST: (Count.LOST,),
+    RunOutcome.COMPLETED: (Count.RELEASED, Count.COMPLETED),
+    RunOutcome.SET_ASIDE: (Count.RELEASED,),
+    RunOutcome.FAILED: (Count.RELEASED, Count.FAILED),
+    RunOutcome.EXHAUSTED: (Count.RELEASED, Count.FAILED),
+    RunOutcome.STOPPED: (Count.RELEASED,),
+    RunOutcome.FENCED: (Count.FENCED,),
+    RunOutcome.LOST: (Count.LOST,),
 }
 
 
 @dataclass(frozen=True)
-class Run:
+class RunResult:
     """What became of one item. `exit_code` is unset if the agent never started, or was killed by the runner."""
 
     key: str
-    outcome: Outcome
+    outcome: RunOutcome
     detail: str
     exit_code: int | None
     log: Path
@@ -53,12 +128,12 @@ class Crew:
     home: Path
     seat: str
     timeout: timedelta | None
-    tally: Tally
+    tally: HealthCounters
     journal: Journal
     stopping: Callable[[], bool]
 
 
-class Job:
+class AgentJob:
     def __init__(self, crew: Crew, held: Sequence[Keepalive]) -> None:
         self.keys = _keys(held)
         self.error: WorkboardError | None = None
@@ -69,7 +144,7 @@ class Job:
         self._started: list[Keepalive] = []
         self._exit: Exit | None = None
 
-    def run(self) -> list[Run]:
+    def run(self) -> list[RunResult]:
         failure = None
         try:
             failure = self._work()
@@ -80,14 +155,14 @@ class Job:
         finally:
             settled = [(kept, result) for kept in self._held for result in self._settle(kept, failure)]
         code = self._exit.code if self._exit else None
-        return [Run(*result, code if kept in self._started else None, self._log) for kept, result in settled]
+        return [RunResult(*result, code if kept in self._started else None, self._log) for kept, result in settled]
 
     def _work(self) -> str | None:
         """Run the agent. Returns why what it left unfinished has failed, or None if the work is not to blame."""
         crew = self._crew
         self._folder.mkdir(mode=0o700, parents=True)
         self._log.touch(mode=0o600)
-        headless.follow(crew.home, crew.seat, self._log)
+        claude.follow(crew.home, crew.seat, self._log)
         place = crew.provider.prepare([kept.claim for kept in self._held], self._folder)
         # Claiming the rest of a batch, and the checkout, took time.
         self._started = [kept for kept in self._held if kept.confirm()]
@@ -105,7 +180,7 @@ class Job:
             crew.journal.warn(f"some of the processes that {', '.join(self.keys)} started can't be killed")
         return failure and f"{failure}; log {self._log}"
 
-    def _launch(self, assignment: Assignment) -> Launch:
+    def _launch(self, assignment: Assignment) -> KeeperOrder:
         brief = self._folder / places.BRIEF
         write_whole(brief, assignment.brief.encode(errors="replace").decode())
         items = [item for kept in self._started for item in kept.claim.items]
@@ -115,7 +190,7 @@ class Job:
             "WORKBOARD_KEYS": " ".join(item.key for item in items),
             "WORKBOARD_ITEMS": " ".join(str(item.number) for item in items),
         }
-        return Launch(
+        return KeeperOrder(
             argv=[word.replace(BRIEF_FILE, str(brief)) for word in self._crew.command],
             cwd=str(assignment.folder),
             env={**self._crew.env, **assignment.env, **about},
@@ -136,7 +211,7 @@ class Job:
                 return f"the agent was killed after {format_duration(timeout)}"
             if told != (told := self._deadline()):
                 agent.allow_until(told)
-        if ended.ending is not Ending.EXITED:
+        if ended.ending is not ExitCause.EXITED:
             return None
         assert ended.code is not None
         if ended.code < 0:
@@ -147,30 +222,32 @@ class Job:
         return min(kept.deadline for kept in self._started)
 
     def _settle(self, kept: Keepalive, failure: str | None) -> list[Settled]:
-        def each(outcome: Outcome, detail: str) -> list[Settled]:
+        def each(outcome: RunOutcome, detail: str) -> list[Settled]:
             return [Settled(item.key, outcome, detail) for item in kept.claim.items]
 
         def lost(loss: LeaseLostError) -> list[Settled]:
-            return each(Outcome.FENCED if loss.code == "fenced" else Outcome.LOST, loss.message)
+            return each(RunOutcome.FENCED if loss.code == "fenced" else RunOutcome.LOST, loss.message)
 
         idle = kept.stop()
         try:
             if kept.loss:
                 results = lost(kept.loss)
             elif not idle or (uptime() >= kept.deadline and not kept.given_back):
-                results = each(Outcome.LOST, f"it was not renewed in time: {kept.trouble or 'no answer'}")
+                results = each(RunOutcome.LOST, f"it was not renewed in time: {kept.trouble or 'no answer'}")
             else:
                 results = kept.claim.settle(failure if kept in self._started else None)
         except LeaseLostError as loss:
             results = lost(loss)
         except (WorkboardError, OSError) as error:
-            results = each(Outcome.LOST, f"it could not be released, and will expire: {error}")
+            results = each(RunOutcome.LOST, f"it could not be released, and will expire: {error}")
         if idle:
             kept.claim.close()
         for key, outcome, detail in results:
             for count in _COUNTED_AS[outcome]:
                 self._crew.tally.add(count)
-            tell = self._crew.journal.warn if outcome in (Outcome.FENCED, Outcome.LOST) else self._crew.journal.say
+            tell = (
+                self._crew.journal.warn if outcome in (RunOutcome.FENCED, RunOutcome.LOST) else self._crew.journal.say
+            )
             tell(f"{key} {outcome}: {detail}")
         return results
 

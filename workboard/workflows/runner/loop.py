@@ -7,15 +7,14 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from queue import Empty, SimpleQueue
 
-from workboard.adapters.host.clock import uptime
+from workboard.adapters.host.tree import uptime
 from workboard.core.claims import Timing
-from workboard.core.durations import format_duration
 from workboard.core.errors import InvalidError, RefusedError, WorkboardError
-from workboard.core.roster.runner import RunnerPolicy
+from workboard.core.roster.model import RunnerPolicy
+from workboard.core.units import format_duration
 from workboard.workflows.runner.health import Count
-from workboard.workflows.runner.job import Crew, Job, Run
-from workboard.workflows.runner.keepalive import Keepalive
-from workboard.workflows.runner.work import Item, Outcome, SeatBusyError
+from workboard.workflows.runner.job import AgentJob, Crew, Keepalive, RunResult
+from workboard.workflows.runner.work import Item, RunOutcome, SeatBusyError
 
 # An agent whose login has lapsed fails on everything. It must not use up the whole backlog's attempts in a minute.
 _CRASHES_BEFORE_PAUSE = 5
@@ -58,9 +57,9 @@ class Loop:
         self._gates = gates
         self._stop = stop
         self._once = once
-        self._jobs: dict[int, tuple[Job, Future[list[Run]]]] = {}
+        self._jobs: dict[int, tuple[AgentJob, Future[list[RunResult]]]] = {}
         self._resting: dict[str, float] = {}
-        self._runs: list[Run] = []
+        self._runs: list[RunResult] = []
         self._obstacle: WorkboardError | None = None
         self._unavailable: WorkboardError | None = None
         self._last_start: datetime | None = None
@@ -68,7 +67,7 @@ class Loop:
         self._crashes = 0
         self._paused_until = 0.0
 
-    def run(self) -> list[Run]:
+    def run(self) -> list[RunResult]:
         with ThreadPoolExecutor(self._policy.max_agents) as pool:
             try:
                 while not self._stop.given:
@@ -99,7 +98,7 @@ class Loop:
                 self._gates(len(self._jobs), self._last_start)
                 slot = min(set(range(self._policy.max_agents)) - self._jobs.keys())
                 if held := self._claim_batch(queue, slot):
-                    job, self._last_start = Job(self._crew, held), datetime.now(UTC)
+                    job, self._last_start = AgentJob(self._crew, held), datetime.now(UTC)
                     self._jobs[slot] = job, pool.submit(job.run)
                     self._jobs[slot][1].add_done_callback(lambda _: self._stop.wake())
         except WorkboardError as error:
@@ -164,8 +163,8 @@ class Loop:
     def _rest(self, key: str, at_least: float = 0) -> None:
         self._resting[key] = math.inf if self._once else uptime() + max(self._interval, at_least)
 
-    def _count_crash(self, runs: Sequence[Run]) -> None:
-        crashed = any(run.exit_code and run.outcome in (Outcome.FAILED, Outcome.EXHAUSTED) for run in runs)
+    def _count_crash(self, runs: Sequence[RunResult]) -> None:
+        crashed = any(run.exit_code and run.outcome in (RunOutcome.FAILED, RunOutcome.EXHAUSTED) for run in runs)
         self._crashes = self._crashes + 1 if crashed else 0
         doublings = min(self._crashes - _CRASHES_BEFORE_PAUSE + 1, 20)
         self._paused_until = uptime() + min(self._interval * 2**doublings, _LONGEST_PAUSE) if doublings > 0 else 0

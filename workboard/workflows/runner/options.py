@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from workboard.core.errors import InvalidError
 from workboard.core.files import locked, write_whole
-from workboard.core.roster.runner import ClaimsPolicy, RunnerPolicy
+from workboard.core.roster.model import ClaimsPolicy, RunnerPolicy
 
 MAX_HOLDER = 200
 

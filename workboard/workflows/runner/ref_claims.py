@@ -1,17 +1,22 @@
 """Git-ref claims: one ref for each work key, whose commit message says who holds it and until when."""
 
+import hashlib
+import json
 import os
 import re
 import shlex
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
-from workboard.adapters.git.refs import RefMovedError, RefRejectedError, RemoteRefs, Stored
-from workboard.core.claims import ClaimRecord, Standing, Timing, key_digest
-from workboard.core.durations import format_duration
+from workboard.adapters.git.refs import RefMovedError, RefRejectedError, RemoteRefs, StoredMessage
+from workboard.core.answers import HIDDEN
+from workboard.core.claims import ClaimRecord, ClaimState, Timing, key_digest, record_fields
 from workboard.core.errors import InvalidError, LeaseLostError, RefusedError
-from workboard.core.plain import HIDDEN
+from workboard.core.forge import Issue
+from workboard.core.units import format_duration
 
 BRANCH_PREFIX = "refs/heads/workboard-claims/"
 
@@ -25,7 +30,7 @@ class RefClaim:
 
     ref: str
     commit: str
-    state: Standing
+    state: ClaimState
     key: str | None = None
     holder: str | None = None
     runner: str | None = None
@@ -66,7 +71,7 @@ class RefClaims:
     def acquire(self, key: str) -> tuple[RefClaim, RefClaim | None]:
         """The claim that was won, and the expired one that it replaced, if any."""
         earlier = self.show(key)
-        if earlier and earlier.state is not Standing.EXPIRED:
+        if earlier and earlier.state is not ClaimState.EXPIRED:
             raise self.refusal(earlier)
         try:
             return self._write(key, os.urandom(16).hex(), earlier.commit if earlier else None), earlier
@@ -105,12 +110,12 @@ class RefClaims:
 
     def refusal(self, claim: RefClaim) -> RefusedError:
         name = claim.key or claim.ref
-        if claim.state in (Standing.LIVE, Standing.EXPIRED):
+        if claim.state in (ClaimState.LIVE, ClaimState.EXPIRED):
             assert claim.expires_at
             wait = format_duration(claim.expires_at + self.timing.skew - self.now())
             message = f"{name} is held by {claim.holder}; unless renewed, it can be taken over in {wait}"
             return RefusedError("held", message, claim=claim)
-        fault = "doesn't parse" if claim.state is Standing.UNREADABLE else "expires implausibly late"
+        fault = "doesn't parse" if claim.state is ClaimState.UNREADABLE else "expires implausibly late"
         hint = f"If nobody is working on it: workboard claim release {shlex.quote(name)} --expect {claim.commit}"
         return RefusedError("bad_claim", f"the claim on {name} {fault}, and was left alone", hint, claim=claim)
 
@@ -126,7 +131,7 @@ class RefClaims:
                 error.hint = f"If the host takes only branches, give every runner --ref-prefix {BRANCH_PREFIX}"
             raise
 
-    def _still_ours(self, claim: RefClaim, found: Stored | None) -> RefClaim:
+    def _still_ours(self, claim: RefClaim, found: StoredMessage | None) -> RefClaim:
         """The ref has moved. That was this grant's own doing if a renewal landed and its answer was lost."""
         if found is None:
             raise LeaseLostError("fenced", f"the claim on {claim.key} was deleted")
@@ -135,11 +140,68 @@ class RefClaims:
             raise LeaseLostError("fenced", f"the claim on {claim.key} was taken over by {current.holder or 'someone'}")
         return current
 
-    def _judged(self, ref: str, stored: Stored) -> RefClaim:
+    def _judged(self, ref: str, stored: StoredMessage) -> RefClaim:
         record = ClaimRecord.loads(stored.message)
         if record is None:
-            return RefClaim(ref, stored.commit, Standing.UNREADABLE)
+            return RefClaim(ref, stored.commit, ClaimState.UNREADABLE)
         state = record.standing(self.now(), self.timing.skew)
         return RefClaim(
             ref, stored.commit, state, record.key, record.holder, record.runner, record.expires_at, record.nonce
         )
+
+
+# Failed attempts at an issue, counted in a ref beside its claim, so that every machine sees one count.
+
+
+KEPT = timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class Attempts:
+    """Only the holder of an issue's claim changes its count. A count is for one wording: an edit starts a new one."""
+
+    remote: RemoteRefs
+    claim_prefix: str
+
+    def all(self) -> dict[str, StoredMessage]:
+        """Every count, by its key's digest, for `failures`."""
+        return self.remote.read_all(self._prefix)
+
+    def read(self, key: str) -> StoredMessage | None:
+        return self.remote.read(self._prefix + key_digest(key))
+
+    def add(self, key: str, issue: Issue, earlier: StoredMessage | None) -> StoredMessage | None:
+        record = {"key": key, "failures": failures(earlier, issue) + 1, "wording": _wording(issue)}
+        message = json.dumps(record | {"at": int(time.time() * 1000), "nonce": os.urandom(8).hex()})
+        try:
+            return self.remote.put(self._prefix + key_digest(key), message, expected=earlier and earlier.commit)
+        except RefMovedError as moved:
+            return moved.found
+
+    def forget(self, key: str, count: StoredMessage) -> None:
+        self._delete(key_digest(key), count)
+
+    def prune(self) -> None:
+        """Forget old counts, most of which are of issues that a person has closed since."""
+        for digest, count in self.all().items():
+            at = record_fields(count.message).get("at")
+            if isinstance(at, int) and at < (time.time() - KEPT.total_seconds()) * 1000:
+                self._delete(digest, count)
+
+    def _delete(self, digest: str, count: StoredMessage) -> None:
+        with suppress(RefMovedError):
+            self.remote.delete(self._prefix + digest, expected=count.commit)
+
+    @property
+    def _prefix(self) -> str:
+        return f"{self.claim_prefix.rstrip('/')}-attempts/"
+
+
+def failures(count: StoredMessage | None, issue: Issue) -> int:
+    record = record_fields(count.message) if count else {}
+    number = record.get("failures")
+    return number if isinstance(number, int) and record.get("wording") == _wording(issue) else 0
+
+
+def _wording(issue: Issue) -> str:
+    return hashlib.sha256(json.dumps([issue.title, issue.body]).encode()).hexdigest()[:16]

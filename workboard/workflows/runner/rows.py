@@ -6,19 +6,19 @@ from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
-from workboard.adapters.hooks import leases as hook_leases
 from workboard.adapters.host import jobs, processes
+from workboard.board import dispatches, rows
 from workboard.board import leases as board_leases
-from workboard.board import rows, runs
-from workboard.board.runs import Hold, Wanted
+from workboard.board.dispatches import Hold, Wanted
 from workboard.core.errors import LeaseLostError, RefusedError, WorkboardError
 from workboard.core.leases import Instance, Lease, name_rows
-from workboard.core.roster.runner import RunnerPolicy
+from workboard.core.roster.model import RunnerPolicy
 from workboard.core.rows import Proof, State
 from workboard.core.text import inert
-from workboard.workflows.runner import places, prompts
-from workboard.workflows.runner.work import STOPPED, Assignment, Claim, Item, Outcome, SeatBusyError, Settled, failed
-from workboard.workflows.work import identity, leases
+from workboard.workflows.runner import prompts
+from workboard.workflows.runner.work import STOPPED, Assignment, Claim, Item, RunOutcome, SeatBusyError, Settled, failed
+from workboard.workflows.work import identity, leases, places
+from workboard.workflows.work import lease_notes as hook_leases
 from workboard.workflows.work.session import Session
 
 # What an agent gets for its last words, once it has released its rows.
@@ -51,7 +51,7 @@ class RowsClaim:
         return 0 if any(hold.left_in == State.READY for hold in holds) else _LINGER  # ready: another may start now
 
     def holds(self) -> list[Hold]:
-        holds = runs.holds(self._session.board, self.lease.fence, excuse=STOPPED)
+        holds = dispatches.holds(self._session.board, self.lease.fence, excuse=STOPPED)
         for hold in holds:
             if hold.ending == "expired":
                 raise LeaseLostError("expired", f"the lease on row {hold.row} has expired")
@@ -79,20 +79,20 @@ class RowsClaim:
     def _settle(self, hold: Hold, failure: str | None) -> Settled:
         key, attempt = f"{_KEY}{hold.row}", hold.failures + 1
         if hold.ending is None:
-            settled = Settled(key, Outcome.STOPPED, STOPPED)
+            settled = Settled(key, RunOutcome.STOPPED, STOPPED)
             if failure:
                 settled = failed(key, attempt, self._policy.max_attempts, failure)
             self.give_up(
-                hold.row, State.BLOCKED if settled.outcome is Outcome.EXHAUSTED else State.READY, settled.detail
+                hold.row, State.BLOCKED if settled.outcome is RunOutcome.EXHAUSTED else State.READY, settled.detail
             )
             return settled
         if hold.left_in is None:
-            return Settled(key, Outcome.STOPPED, hold.reason or STOPPED)
+            return Settled(key, RunOutcome.STOPPED, hold.reason or STOPPED)
         detail = f"the agent released it to {hold.left_in}" + (f": {hold.reason}" if hold.reason else "")
         if hold.left_in == State.READY:
-            return Settled(key, Outcome.FAILED, detail)
+            return Settled(key, RunOutcome.FAILED, detail)
         return Settled(
-            key, Outcome.COMPLETED if hold.left_in in (State.DONE, State.IN_REVIEW) else Outcome.SET_ASIDE, detail
+            key, RunOutcome.COMPLETED if hold.left_in in (State.DONE, State.IN_REVIEW) else RunOutcome.SET_ASIDE, detail
         )
 
 
@@ -100,7 +100,7 @@ class Rows:
     claims_together = True
 
     def __init__(self, session: Session, runner: str, repo: str | None, policy: RunnerPolicy, ttl: timedelta) -> None:
-        self._instance = Instance(runs.RUNNER_INSTANCE + runner, processes.reference(os.getpid()))
+        self._instance = Instance(dispatches.RUNNER_INSTANCE + runner, processes.reference(os.getpid()))
         self._session = session
         self._policy = policy
         self._ttl = ttl
@@ -110,7 +110,7 @@ class Rows:
     def candidates(self, skip: Collection[str]) -> list[Item]:
         self._clear_up_after_dead_runner()
         passed_over = [int(key.removeprefix(_KEY)) for key in skip]
-        found = runs.runnable(self._session.board, self._session.seat.name, self._wanted, passed_over)
+        found = dispatches.runnable(self._session.board, self._session.seat.name, self._wanted, passed_over)
         return [Item(f"{_KEY}{row}", row, repo) for row, repo in found.items()]
 
     def acquire(self, items: Sequence[Item], slot: int) -> Claim:
@@ -170,7 +170,7 @@ class Rows:
         former = held[0].instance if held else self._instance
         if (
             former == self._instance
-            or not former.token.startswith(runs.RUNNER_INSTANCE)
+            or not former.token.startswith(dispatches.RUNNER_INSTANCE)
             or not identity.is_dead(former)
         ):
             return

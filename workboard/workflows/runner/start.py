@@ -8,12 +8,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from workboard.core.claims import Timing
-from workboard.core.durations import format_duration
 from workboard.core.errors import InvalidError
-from workboard.core.roster.runner import ClaimProvider, ClaimsPolicy, RunnerPolicy
-from workboard.workflows.readings import budget, host
+from workboard.core.roster.model import ClaimProvider, ClaimsPolicy, RunnerPolicy
+from workboard.core.units import format_duration
+from workboard.workflows.limits import budget, host
 from workboard.workflows.runner.health import RunnerHealth, tallying
-from workboard.workflows.runner.job import Crew, Run
+from workboard.workflows.runner.job import Crew, RunResult
 from workboard.workflows.runner.loop import Loop, Stop
 from workboard.workflows.runner.options import holder_name, overridden
 from workboard.workflows.runner.prompts import work_task
@@ -26,7 +26,7 @@ _NOT_INHERITED = ("WORKBOARD_INSTANCE", "WORKBOARD_UNIT", "TMUX", "TMUX_PANE")
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     """`claims` and `runner` override keys of the roster's tables of those names."""
 
     command: Sequence[str]
@@ -37,13 +37,13 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Report:
+class RunnerReport:
     provider: ClaimProvider
     counters: Mapping[str, int]
-    runs: list[Run]
+    runs: list[RunResult]
 
 
-def run(session: Session, request: Request, journal: Journal, stop: Stop) -> Report:
+def run(session: Session, request: RunRequest, journal: Journal, stop: Stop) -> RunnerReport:
     for warning in session.roster.warnings:
         journal.warn(warning)
     claims = overridden(session.roster.claims, request.claims)
@@ -70,11 +70,11 @@ def run(session: Session, request: Request, journal: Journal, stop: Stop) -> Rep
             host.require_calm(session)
 
         runs = Loop(crew, policy, timing, gates, stop, once=request.once).run()
-        return Report(claims.provider, tally.health.counters, runs)
+        return RunnerReport(claims.provider, tally.health.counters, runs)
 
 
 def _provider(
-    session: Session, request: Request, claims: ClaimsPolicy, policy: RunnerPolicy, health: RunnerHealth
+    session: Session, request: RunRequest, claims: ClaimsPolicy, policy: RunnerPolicy, health: RunnerHealth
 ) -> tuple[Provider, str]:
     """The provider, and what the start-up line adds about it. Neither loads the other's libraries."""
     if claims.provider is ClaimProvider.BOARD:
@@ -84,8 +84,7 @@ def _provider(
             raise InvalidError("usage", "--remote and --ref-prefix go with --claims git-ref")
         return Rows(session, health.id, request.repo, policy, claims.ttl), ""
 
-    from workboard.workflows.runner.issues import Issues
-    from workboard.workflows.runner.trackers import trackers
+    from workboard.workflows.runner.issues import Issues, trackers
 
     found = trackers(session, request.repo, claims, policy, holder=health.holder, runner=health.id)
     remotes = ", ".join(sorted({tracker.claims.remote.shown for tracker in found.values()}))

@@ -33,7 +33,7 @@ class Assignment:
     fence: int | None = None
 
 
-class Outcome(StrEnum):
+class RunOutcome(StrEnum):
     COMPLETED = "completed"  # done or in review; for an issue, closed or with a pull request
     SET_ASIDE = "set_aside"  # the agent blocked or cancelled it, or its label is gone
     FAILED = "failed"  # it will be tried again
@@ -45,7 +45,7 @@ class Outcome(StrEnum):
 
 class Settled(NamedTuple):
     key: str
-    outcome: Outcome
+    outcome: RunOutcome
     detail: str
 
 
@@ -102,5 +102,5 @@ class Provider(Protocol):
 
 
 def failed(key: str, attempt: int, max_attempts: int, why: str) -> Settled:
-    outcome = Outcome.FAILED if attempt < max_attempts else Outcome.EXHAUSTED
+    outcome = RunOutcome.FAILED if attempt < max_attempts else RunOutcome.EXHAUSTED
     return Settled(key, outcome, f"attempt {attempt} of {max_attempts}: {why}")

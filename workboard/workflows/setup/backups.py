@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from workboard.board import restoring, schema, seats
+from workboard.board import fleet, restoring, schema
 from workboard.board.server import archive
 from workboard.board.server.facts import read_facts
 from workboard.board.server.private import PrivateServer
@@ -99,6 +99,6 @@ def _own_programs(session: Session) -> list[Path]:
 
 def _roster_agrees(session: Session) -> bool:
     try:
-        return seats.in_sync(session.board, session.roster)
+        return fleet.in_sync(session.board, session.roster)
     except WorkboardError:  # the restore is done, and must not look failed for want of a roster
         return False

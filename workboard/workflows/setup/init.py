@@ -6,16 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from workboard.board import location, schema, seats
+from workboard.board import fleet, location, schema
 from workboard.board.server.facts import read_facts
 from workboard.board.server.private import PrivateServer
 from workboard.core.errors import InvalidError
 from workboard.core.files import write_whole
-from workboard.core.roster.load import load_roster
-from workboard.core.roster.starter import STARTER_ROSTER
+from workboard.core.roster.load import STARTER_ROSTER, load_roster
 from workboard.core.settings import Settings
 from workboard.core.text import checked
-from workboard.workflows.work import roster_sync
+from workboard.workflows.setup import roster_sync
 from workboard.workflows.work.session import Session
 
 _MAX_URL = 10_000
@@ -87,7 +86,7 @@ def _set_up(settings: Settings, url: str, *, private: bool) -> Initialised:
             warnings.append(f"The board's seats were kept. Copy their roster to {settings.roster_path}.")
         elif not guest:
             roster_sync.sync(session)
-        elif not seats.in_sync(session.board, session.roster):
+        elif not fleet.in_sync(session.board, session.roster):
             warnings.append("The board has another roster. Copy that one, or sync this one with an operator's login.")
     if settings.url not in (None, url):
         warnings.append("WORKBOARD_URL names another board, and commands use that one until you unset it.")

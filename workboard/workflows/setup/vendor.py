@@ -9,18 +9,18 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from workboard.adapters.agent_config import hooks, instructions, jsonc, mcp, sandbox
-from workboard.adapters.agent_config.drafts import MAX_STATE_BYTES, Draft, Drafts
-from workboard.adapters.agent_config.layout import LAYOUTS, Layout
-from workboard.adapters.forge.tokens import USUAL_VARIABLES
+from workboard.adapters.forge.address import USUAL_VARIABLES
 from workboard.adapters.git.command import try_git
-from workboard.adapters.hooks import leases
 from workboard.core.errors import InvalidError
 from workboard.core.json_objects import parse_object
 from workboard.core.roster.load import load_roster
 from workboard.core.roster.model import Roster
+from workboard.core.roster.vendor import Vendor
 from workboard.core.settings import Settings
-from workboard.core.vendors.model import Vendor
+from workboard.vendors import codex, config_files, hook_settings, jsonc, mcp_settings
+from workboard.vendors.config_files import MAX_STATE_BYTES, FileEdit, FileEdits
+from workboard.vendors.hook_settings import LAYOUTS, ConfigLayout
+from workboard.workflows.work import lease_notes
 
 _INSTRUCTIONS = Path(__file__).with_name("seat_instructions.md")
 _RECEIPT = "workboard-setup.json"
@@ -46,31 +46,31 @@ class _Receipt:
     """What an undo can't tell from the settings themselves."""
 
     created: list[str] = field(default_factory=list)
-    openings: sandbox.Openings = field(default_factory=sandbox.Openings)
+    openings: codex.Openings = field(default_factory=codex.Openings)
 
 
 def set_up(settings: Settings, vendor: str) -> VendorSetup:
     """Needs no board, and no roster either, so that it can be run first on a new machine."""
     roster = _roster(settings)
     profile = roster.vendor(vendor)
-    layout, drafts = _layout(profile), Drafts()
-    command = hooks.hook_command(_workboard_program(), profile.family)
+    layout, drafts = _layout(profile), FileEdits()
+    command = hook_settings.hook_command(_workboard_program(), profile.family)
     receipt = _read_receipt(layout)
     notes = [f"{layout.first_run}: answer that once in a seat. Relaunch seats that are running."]
 
     with drafts.editing(layout.hooks) as draft, _as_table(draft, layout) as table:
-        hooks.add_hooks(table, layout.events, command)
+        hook_settings.add_hooks(table, layout.events, command)
         if layout.has_status_line:
-            hooks.add_status_line(table, command)
+            hook_settings.add_status_line(table, command)
     with drafts.editing(layout.instructions) as draft:
-        draft.text = instructions.with_block(draft.text, _INSTRUCTIONS.read_text("utf-8"))
+        draft.text = config_files.with_block(draft.text, _INSTRUCTIONS.read_text("utf-8"))
     if layout.sandbox:
         start = (settings.home / "worktrees").resolve()
         folders = [*_make_own_folders(settings, roster), *_git_folders(roster)]
         with drafts.editing(layout.sandbox) as draft:
-            draft.text, openings = sandbox.opened(draft.text, start, folders, receipt.openings)
+            draft.text, openings = codex.opened(draft.text, start, folders, receipt.openings)
             receipt = replace(receipt, openings=openings)
-            notes += _sandbox_notes(sandbox.overriding_key(draft.text))
+            notes += _sandbox_notes(codex.overriding_key(draft.text))
     notes += _register_server(drafts, layout, roster)
 
     created = {*receipt.created, *(draft.path.name for draft in drafts.files if draft.original is None)}
@@ -81,50 +81,50 @@ def set_up(settings: Settings, vendor: str) -> VendorSetup:
 
 def undo(settings: Settings, vendor: str) -> VendorSetup:
     """Take out what `set_up` put in, and keep whatever the user has changed since."""
-    layout, drafts = _layout(_roster(settings).vendor(vendor)), Drafts()
+    layout, drafts = _layout(_roster(settings).vendor(vendor)), FileEdits()
     receipt = _read_receipt(layout)
 
     with drafts.editing(_receipt_path(layout)) as draft:
         draft.discard = True
     _unregister_server(drafts, layout)
     with drafts.editing(layout.hooks) as draft, _as_table(draft, layout) as table:
-        hooks.remove_hooks(table)
-        hooks.remove_status_line(table)
+        hook_settings.remove_hooks(table)
+        hook_settings.remove_status_line(table)
     with drafts.editing(layout.instructions) as draft:
-        draft.text = instructions.without_block(draft.text)
+        draft.text = config_files.without_block(draft.text)
     if layout.sandbox:
         with drafts.editing(layout.sandbox) as draft:
-            draft.text = sandbox.closed(draft.text, receipt.openings)
+            draft.text = codex.closed(draft.text, receipt.openings)
 
     for draft in drafts.files:
         draft.discard |= draft.path.name in receipt.created and draft.text in ("", _EMPTY_JSON)
     return VendorSetup(vendor, _save(drafts))
 
 
-def _register_server(drafts: Drafts, layout: Layout, roster: Roster) -> list[str]:
+def _register_server(drafts: FileEdits, layout: ConfigLayout, roster: Roster) -> list[str]:
     program = _workboard_program()
     tokens = [repo.review.token_env for repo in roster.repos.values() if repo.review.token_env]
     secrets = list(dict.fromkeys([*_SECRET_VARIABLES, *tokens]))
     with drafts.editing(layout.mcp_servers, MAX_STATE_BYTES) as draft:
         if draft.path.suffix == ".toml":
-            draft.text, added = mcp.add_to_toml(draft.text, program, [*_SEAT_VARIABLES, *secrets])
+            draft.text, added = mcp_settings.add_to_toml(draft.text, program, [*_SEAT_VARIABLES, *secrets])
         else:
             with _as_table(draft, layout) as table:
-                added = mcp.add_to_json(table, program, secrets if layout.withholds_secrets else ())
-    return [] if added else [f"Your own MCP server `{mcp.NAME}` in {layout.mcp_servers} was left as it is."]
+                added = mcp_settings.add_to_json(table, program, secrets if layout.withholds_secrets else ())
+    return [] if added else [f"Your own MCP server `{mcp_settings.NAME}` in {layout.mcp_servers} was left as it is."]
 
 
-def _unregister_server(drafts: Drafts, layout: Layout) -> None:
+def _unregister_server(drafts: FileEdits, layout: ConfigLayout) -> None:
     with drafts.editing(layout.mcp_servers, MAX_STATE_BYTES) as draft:
         if draft.path.suffix == ".toml":
-            draft.text = mcp.remove_from_toml(draft.text)
+            draft.text = mcp_settings.remove_from_toml(draft.text)
         else:
             with _as_table(draft, layout) as table:
-                mcp.remove_from_json(table)
+                mcp_settings.remove_from_json(table)
 
 
 @contextmanager
-def _as_table(draft: Draft, layout: Layout) -> Iterator[dict[str, Any]]:
+def _as_table(draft: FileEdit, layout: ConfigLayout) -> Iterator[dict[str, Any]]:
     """A JSON file's object, to be changed in place. A blank file stays blank unless something is put in it."""
     is_blank = not draft.text.strip()
     text = _EMPTY_JSON if is_blank else draft.text
@@ -138,7 +138,7 @@ def _roster(settings: Settings) -> Roster:
     return load_roster(path) if path.exists() else Roster(path)
 
 
-def _layout(vendor: Vendor) -> Layout:
+def _layout(vendor: Vendor) -> ConfigLayout:
     if vendor.family not in LAYOUTS:
         hint = f"It can set up {', '.join(LAYOUTS)}, and vendors that are `like` one of them."
         raise InvalidError("no_hooks", f"workboard has no hooks for {vendor.name}", hint)
@@ -155,7 +155,7 @@ def _workboard_program() -> Path:
 
 def _make_own_folders(settings: Settings, roster: Roster) -> list[Path]:
     """Not the whole state folder: it holds the database and the roster, whose commands run outside any sandbox."""
-    folders = [settings.home / "worktrees", leases.folder(settings.home)]
+    folders = [settings.home / "worktrees", lease_notes.folder(settings.home)]
     folders += [repo.worktrees for repo in roster.repos.values() if repo.worktrees]
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     for folder in folders:
@@ -180,20 +180,20 @@ def _sandbox_notes(overriding_key: str | None) -> Iterator[str]:
         yield f"Your `{overriding_key}` setting overrides that, so `work-task` may be unable to reach the board."
 
 
-def _receipt_path(layout: Layout) -> Path:
+def _receipt_path(layout: ConfigLayout) -> Path:
     return layout.hooks.with_name(_RECEIPT)
 
 
-def _read_receipt(layout: Layout) -> _Receipt:
-    with Drafts().editing(_receipt_path(layout)) as draft:
+def _read_receipt(layout: ConfigLayout) -> _Receipt:
+    with FileEdits().editing(_receipt_path(layout)) as draft:
         if draft.original is None:
             return _Receipt()
         try:
             data = parse_object(draft.text)
-            return _Receipt(data["created"], sandbox.Openings(**data["openings"]))
+            return _Receipt(data["created"], codex.Openings(**data["openings"]))
         except (KeyError, TypeError):
             raise ValueError("it is not as workboard wrote it") from None
 
 
-def _save(drafts: Drafts) -> list[Path]:
+def _save(drafts: FileEdits) -> list[Path]:
     return [path for path in drafts.save() if path.name != _RECEIPT]

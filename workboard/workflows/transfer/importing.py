@@ -12,7 +12,7 @@ from pathlib import Path
 
 from workboard.board import imports
 from workboard.board.connection import Board
-from workboard.board.imports import Change, Staging
+from workboard.board.imports import RowChange, Staging
 from workboard.core.backlog import Record, Remark
 from workboard.core.errors import RefusedError, WorkboardError
 from workboard.workflows.transfer.formats import FORGE, Source, detect, from_forge, latest_versions
@@ -31,7 +31,7 @@ Progress = Callable[[str, int, int | None], None]
 
 
 @dataclass(frozen=True)
-class Report:
+class ImportReport:
     """Each record is created, updated or skipped. `changes` says where a row is not simply its record, and why."""
 
     created: int
@@ -59,7 +59,7 @@ def import_backlog(
     dry_run: bool = False,
     trust_briefs: bool = False,
     progress: Progress = lambda step, done, total: None,
-) -> Report:
+) -> ImportReport:
     """`path` may also be `forge:REPO`."""
     repo = session.roster.repo(repo).name if repo else None
     progress("reading", 0, None)
@@ -99,7 +99,7 @@ def _in_known_repos(session: Session, records: list[Record]) -> list[Record]:
     return [placed(record, record.repo) if record.repo else record for record in records]
 
 
-def _restore(session: Session, export: Export, repo: str | None, dry_run: bool, progress: Progress) -> Report:
+def _restore(session: Session, export: Export, repo: str | None, dry_run: bool, progress: Progress) -> ImportReport:
     plan = plan_restoration(session.board, export, repo)
     if plan.lines and not dry_run:
         with _staging(session) as staging:
@@ -107,7 +107,7 @@ def _restore(session: Session, export: Export, repo: str | None, dry_run: bool, 
                 progress("sending", sent, len(plan.lines))
             progress("applying", 0, None)
             staging.restore(source=export.name, lines=len(plan.lines), residents=plan.residents)
-    return Report(plan.created, 0, tuple(plan.skipped), tuple(plan.remarks), dry_run)
+    return ImportReport(plan.created, 0, tuple(plan.skipped), tuple(plan.remarks), dry_run)
 
 
 def _merge(
@@ -118,7 +118,7 @@ def _merge(
     options: Options,
     dry_run: bool,
     progress: Progress,
-) -> Report:
+) -> ImportReport:
     board = session.board
     mark = imports.mark(board, options.repo)
     matches = _matches(board, source, records, options.repo)
@@ -134,7 +134,7 @@ def _merge(
             staging.apply(
                 format=source.format, source=source.name, repo=options.repo, rows=rows, mark=mark.event, rewires=rewires
             )
-    return Report(tally.created, tally.updated, tuple(tally.skipped), tuple(tally.remarks), dry_run)
+    return ImportReport(tally.created, tally.updated, tuple(tally.skipped), tuple(tally.remarks), dry_run)
 
 
 def _matches(board: Board, source: Source, records: list[Record], repo: str | None) -> Matches:
@@ -145,7 +145,7 @@ def _matches(board: Board, source: Source, records: list[Record], repo: str | No
 
 def _changes(
     matches: Matches, wirings: dict[int, Wiring], options: Options, tally: _Tally, progress: Progress
-) -> Iterator[Change]:
+) -> Iterator[RowChange]:
     """One at a time, since all at once they would take more memory than the records."""
     for done, match in enumerate(matches.by_source_id.values(), start=1):
         record = match.record

@@ -9,9 +9,9 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from workboard.board.imports import Baseline, Change, Content, ImportedRow, Standing, digest
+from workboard.board.imports import Baseline, Content, ImportedRow, RowChange, RowStatus, digest
 from workboard.core import brief
-from workboard.core.backlog import Comment, Record
+from workboard.core.backlog import Record, SourceComment
 from workboard.core.rows import State
 from workboard.workflows.transfer.matching import Match
 from workboard.workflows.transfer.wiring import Wiring
@@ -35,27 +35,27 @@ class Options:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class MergedRecord:
     """With no change, the record is skipped, and `reasons` says why."""
 
-    change: Change | None
+    change: RowChange | None
     reasons: tuple[str, ...]
 
 
-def merge(match: Match, wiring: Wiring, options: Options) -> Outcome:
+def merge(match: Match, wiring: Wiring, options: Options) -> MergedRecord:
     if match.outdated:
-        return Outcome(None, ("a newer version of it was imported before",))
+        return MergedRecord(None, ("a newer version of it was imported before",))
     record = match.record
     source = _baseline(match, wiring, options)
     if match.row:
         return _update(match, match.row, source, wiring, options)
     standing, held_back = _judged(record, options)
     baseline = replace(source, state=standing.state)
-    change = Change(match.id, record, source.content, standing, baseline, record.comments, tuple(wiring.plain))
-    return Outcome(change, (*record.adjustments, *wiring.reasons, *held_back))
+    change = RowChange(match.id, record, source.content, standing, baseline, record.comments, tuple(wiring.plain))
+    return MergedRecord(change, (*record.adjustments, *wiring.reasons, *held_back))
 
 
-def _update(match: Match, row: ImportedRow, source: Baseline, wiring: Wiring, options: Options) -> Outcome:
+def _update(match: Match, row: ImportedRow, source: Baseline, wiring: Wiring, options: Options) -> MergedRecord:
     record, before = match.record, row.baseline
     taken, kept = _merged_fields(match, row, source.content, options)
     content = row.content._replace(**taken)
@@ -93,11 +93,11 @@ def _update(match: Match, row: ImportedRow, source: Baseline, wiring: Wiring, op
         cause = "was worked on" if match.worked_on else "was changed"
         reasons.append(f"the board's value was kept, as the row {cause} there: row {row.id}, {', '.join(kept)}")
     if not changed:
-        return Outcome(None, (reasons[-1] if kept else UNCHANGED,))
+        return MergedRecord(None, (reasons[-1] if kept else UNCHANGED,))
     if {"links", "after", "parent"}.intersection(changed):
         reasons += wiring.reasons
-    change = Change(row.id, record, content, standing, baseline, notes, tuple(wiring.plain), tuple(changed))
-    return Outcome(change, (f"updated from the source: {', '.join(changed)}", *record.adjustments, *reasons))
+    change = RowChange(row.id, record, content, standing, baseline, notes, tuple(wiring.plain), tuple(changed))
+    return MergedRecord(change, (f"updated from the source: {', '.join(changed)}", *record.adjustments, *reasons))
 
 
 def _merged_fields(
@@ -132,9 +132,9 @@ def _would_spoil_a_ready_row(match: Match, row: ImportedRow, options: Options) -
     return made_ready and not options.trust_briefs and bool(_brief_problems(record, options))
 
 
-def _judged(record: Record, options: Options, *, own_brief: bool = False) -> tuple[Standing, list[str]]:
+def _judged(record: Record, options: Options, *, own_brief: bool = False) -> tuple[RowStatus, list[str]]:
     """The record's state on the board, and why if it is not ready. With `own_brief`, the row's isn't the record's."""
-    standing = Standing(record.state, record.reason, record.evidence, None, record.finished_at)
+    standing = RowStatus(record.state, record.reason, record.evidence, None, record.finished_at)
     if record.state is not State.READY:
         return standing, []
     if options.trust_briefs:
@@ -177,9 +177,9 @@ def _baseline(match: Match, wiring: Wiring, options: Options) -> Baseline:
     )
 
 
-def _keyed(comments: tuple[Comment, ...]) -> dict[str, Comment]:
+def _keyed(comments: tuple[SourceComment, ...]) -> dict[str, SourceComment]:
     """Known by their content, since Beads numbers comments afresh in each clone."""
-    seen: Counter[Comment] = Counter()
+    seen: Counter[SourceComment] = Counter()
     keyed = {}
     for comment in comments:
         seen[comment] += 1

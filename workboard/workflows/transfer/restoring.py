@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from workboard.board import exports, imports
+from workboard.board import imports
 from workboard.board.connection import Board
-from workboard.board.exports import Line, Resident
+from workboard.board.imports import ExportLine, Resident
 from workboard.core.backlog import Remark
 from workboard.core.titles import title_key
 from workboard.workflows.transfer.export_format import SHAPES, shaped
 from workboard.workflows.transfer.merging import UNCHANGED
-from workboard.workflows.transfer.readers.export import Entry, Export
+from workboard.workflows.transfer.readers.export import Export, ExportEntry
 from workboard.workflows.transfer.readers.files import unreadable
 
 
@@ -21,7 +21,7 @@ from workboard.workflows.transfer.readers.files import unreadable
 class Restoration:
     """`residents` is how many rows the board had when this was planned."""
 
-    lines: list[Line]
+    lines: list[ExportLine]
     created: int
     skipped: list[Remark]
     remarks: list[Remark]
@@ -30,7 +30,7 @@ class Restoration:
 
 def plan_restoration(board: Board, export: Export, repo: str | None) -> Restoration:
     """`repo` goes to the rows that have none."""
-    residents, roster_repos = exports.residents(board)
+    residents, roster_repos = imports.residents(board)
     known = _recognised(export.rows, residents)
     new = [entry for entry in export.rows if entry.values["id"] not in known]
     ids = _placed([entry.values["id"] for entry in new], residents)
@@ -57,7 +57,7 @@ def plan_restoration(board: Board, export: Export, repo: str | None) -> Restorat
     return plan
 
 
-def _recognised(rows: Sequence[Entry], residents: Sequence[Resident]) -> dict[int, Resident]:
+def _recognised(rows: Sequence[ExportEntry], residents: Sequence[Resident]) -> dict[int, Resident]:
     """A row's id may change on the way, but not its moment of birth. Rows born together are paired in order."""
     born: dict[tuple[datetime, str | None], deque[Resident]] = defaultdict(deque)
     for resident in residents:
@@ -82,25 +82,25 @@ def _why_skipped(row: Mapping[str, Any], resident: Resident) -> str:
     return f"it is row {resident.id} here and differs; the board's version stays"
 
 
-def _remark(entry: Entry, reason: str) -> Remark:
+def _remark(entry: ExportEntry, reason: str) -> Remark:
     return Remark(str(entry.values["id"]), entry.where, reason)
 
 
-def _row_lines(row: dict[str, Any]) -> Iterator[Line]:
+def _row_lines(row: dict[str, Any]) -> Iterator[ExportLine]:
     own = {"row_id": row["id"]}
-    yield from (Line("dependency", own | {"after_id": other}) for other in sorted(set(row.pop("after"))))
-    yield from (Line("link", own | link) for link in row.pop("links"))
-    yield from (Line("note", own | note) for note in row.pop("notes"))
+    yield from (ExportLine("dependency", own | {"after_id": other}) for other in sorted(set(row.pop("after"))))
+    yield from (ExportLine("link", own | link) for link in row.pop("links"))
+    yield from (ExportLine("note", own | note) for note in row.pop("notes"))
     if origin := row.pop("origin"):
-        yield Line("origin", own | origin)
-    yield Line("row", row | {"title_key": title_key(row["title"])})
+        yield ExportLine("origin", own | origin)
+    yield ExportLine("row", row | {"title_key": title_key(row["title"])})
 
 
-def _history_lines(kind: str, values: dict[str, Any], new_ids: Set[int]) -> Iterator[Line]:
+def _history_lines(kind: str, values: dict[str, Any], new_ids: Set[int]) -> Iterator[ExportLine]:
     """The history of a row that the board has is the board's own."""
     if kind == "lease":
         if holds := [hold for hold in values.pop("holds") if hold["row_id"] in new_ids]:
-            yield Line(kind, values)
-            yield from (Line("hold", hold | {"fence": values["fence"]}) for hold in holds)
+            yield ExportLine(kind, values)
+            yield from (ExportLine("hold", hold | {"fence": values["fence"]}) for hold in holds)
     elif (owner := values.get("review_id") or values.get("row_id")) is None or owner in new_ids:
-        yield Line(kind, values)
+        yield ExportLine(kind, values)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 
 from workboard.board.imports import Edge, PlainLink
-from workboard.core.backlog import Link, Role
+from workboard.core.backlog import Role, SourceLink
 from workboard.core.rows import State
 from workboard.workflows.transfer.cycles import closing_edges
 from workboard.workflows.transfer.matching import Match, Matches
@@ -14,17 +14,17 @@ from workboard.workflows.transfer.matching import Match, Matches
 class Wiring:
     """One record's links. `parent` and `after` map each row to the link that named it."""
 
-    parent: dict[int, Link] = field(default_factory=dict)
-    after: dict[int, Link] = field(default_factory=dict)
+    parent: dict[int, SourceLink] = field(default_factory=dict)
+    after: dict[int, SourceLink] = field(default_factory=dict)
     plain: list[PlainLink] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
 
-    def keep_plain(self, link: Link, target_id: int | None, why: str | None) -> None:
+    def keep_plain(self, link: SourceLink, target_id: int | None, why: str | None) -> None:
         self.plain.append(PlainLink(link.kind, link.target, target_id))
         if why:
             self.reasons.append(f'the "{link.kind}" link to {link.target} is only a plain link: {why}')
 
-    def of(self, role: Role) -> dict[int, Link]:
+    def of(self, role: Role) -> dict[int, SourceLink]:
         return self.after if role is Role.AFTER else self.parent
 
 
@@ -66,7 +66,7 @@ def _resolved(match: Match, matches: Matches) -> Wiring:
     return wiring
 
 
-def _obstacle(match: Match, link: Link, wiring: Wiring, matches: Matches) -> str | None:
+def _obstacle(match: Match, link: SourceLink, wiring: Wiring, matches: Matches) -> str | None:
     target = matches.by_source_id.get(link.target)
     if match.row and match.worked_on and (link.kind, link.target, True) in match.row.baseline.links:
         return "it was one when work on the row began"

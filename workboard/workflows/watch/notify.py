@@ -3,14 +3,14 @@
 import json
 
 from workboard.core import process
+from workboard.core.answers import plain
 from workboard.core.errors import UnavailableError
-from workboard.core.plain import plain
-from workboard.workflows.watch.marks import Event
+from workboard.workflows.watch.cursors import WatchEvent
 
 TIMEOUT = 60
 
 
-def notify(command: str, event: Event) -> str | None:
+def notify(command: str, event: WatchEvent) -> str | None:
     """Run the command, and say what went wrong if anything did.
 
     Anyone can write a comment, so the event goes on standard input and in variables, and never into the shell's text.

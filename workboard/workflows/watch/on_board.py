@@ -2,13 +2,13 @@
 
 from datetime import datetime
 
+from workboard.adapters.git.changes import committed_at, worktree_tip
 from workboard.adapters.git.clone import Clone
-from workboard.adapters.git.tips import committed_at, worktree_tip
 from workboard.adapters.host.processes import machine_name
 from workboard.board.inbox import Message
 from workboard.board.watches import WatchedRow, Work
 from workboard.core.rows import State
-from workboard.workflows.watch.marks import Fact, Progress, Sighting
+from workboard.workflows.watch.cursors import Fact, Progress, Sighting
 from workboard.workflows.watch.spec import EventKind
 from workboard.workflows.work.session import Session
 

@@ -5,8 +5,8 @@ from datetime import datetime
 from pathlib import PurePosixPath
 from typing import NamedTuple, TypeVar
 
-from workboard.core.forge import CheckState, Comment, ForgeDeniedError, HostedForge, Issue, ItemState, Run
-from workboard.workflows.watch.marks import Fact, Mark, Progress, Sighting
+from workboard.core.forge import CheckState, Comment, ForgeDeniedError, HostedForge, Issue, ItemState, WorkflowRun
+from workboard.workflows.watch.cursors import Cursor, Fact, Progress, Sighting
 from workboard.workflows.watch.spec import EventKind, ItemTarget, RepoTarget, Spec
 
 K = TypeVar("K")
@@ -25,7 +25,7 @@ class Result(NamedTuple):
     fact: Fact
 
 
-def read_item(forge: HostedForge, spec: Spec, target: ItemTarget, mark: Mark, now: datetime) -> Sighting:
+def read_item(forge: HostedForge, spec: Spec, target: ItemTarget, mark: Cursor, now: datetime) -> Sighting:
     issue = forge.issue(target.number)
     is_open = issue.state is ItemState.OPEN
     state = _ending(issue)
@@ -45,7 +45,7 @@ def read_item(forge: HostedForge, spec: Spec, target: ItemTarget, mark: Mark, no
     return Sighting(issue.title, is_open, issue.url, state, tuple(news), progress)
 
 
-def read_repo(forge: HostedForge, spec: Spec, target: RepoTarget, mark: Mark, now: datetime) -> Sighting:
+def read_repo(forge: HostedForge, spec: Spec, target: RepoTarget, mark: Cursor, now: datetime) -> Sighting:
     heads = {pull.number: pull.head for pull in forge.open_pulls() if pull.number}
     # One that opened and ended between two reads was never a member. Forges give whole seconds.
     recent = forge.recently_ended() if spec.events & set(_ENDINGS.values()) else []
@@ -86,7 +86,7 @@ def results(forge: HostedForge, commit: str, workflow: str | None) -> list[Resul
     return sorted(found, key=lambda result: result.fact.at)
 
 
-def _visible_runs(forge: HostedForge, commit: str | None) -> list[Run] | None:
+def _visible_runs(forge: HostedForge, commit: str | None) -> list[WorkflowRun] | None:
     """For callers that can do without runs: their jobs are checks too."""
     return _offered(forge.runs, commit, absent=("forge_not_found", "runs_hidden"))
 
@@ -101,11 +101,11 @@ def _offered(read: Callable[[K], T], key: K, absent: tuple[str, ...] = ("forge_n
         return None
 
 
-def _is_named(run: Run, workflow: str | None) -> bool:
+def _is_named(run: WorkflowRun, workflow: str | None) -> bool:
     return workflow in (None, run.name, run.file, PurePosixPath(run.file).stem)
 
 
-def _of_run(run: Run) -> Result:
+def _of_run(run: WorkflowRun) -> Result:
     key = f"{EventKind.VERDICT} {run.id} {run.attempt}"
     detail = f"{run.name} {run.conclusion} on {run.commit[:12]}"
     fact = Fact(EventKind.VERDICT, key, run.completed_at, detail, run.url)

@@ -10,11 +10,11 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Any, Self
 
-from workboard.board.line import FIRST_DEADLINE
+from workboard.board.listener import FIRST_DEADLINE
 from workboard.core import text
-from workboard.core.durations import format_duration
+from workboard.core.answers import plain
 from workboard.core.errors import InvalidError
-from workboard.core.plain import plain
+from workboard.core.units import format_duration
 
 DEFAULT_STALL = timedelta(minutes=60)
 BOARD_INTERVAL = timedelta(seconds=3)

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 
 from workboard.adapters.host import processes
 from workboard.board import watches
-from workboard.board.line import Line, retrying
+from workboard.board.listener import Listener, retrying
 from workboard.board.watches import Ticket
 from workboard.core.errors import RefusedError, TimedOutError, WorkboardError
 from workboard.core.settings import Settings
@@ -44,7 +44,7 @@ def start(session: Session, spec: Spec, ticket: Ticket) -> bool:
         return bool(select.select([child.stdout], [], [], ARMING_TIMEOUT)[0] and child.stdout.readline())
 
 
-def _stand_watch(session: Session, spec: Spec, former: Ticket, line: Line) -> None:
+def _stand_watch(session: Session, spec: Spec, former: Ticket, line: Listener) -> None:
     token = watches.new_token()
     try:
         armed = retrying(lambda: watches.succeed(line, former, token, processes.reference(os.getpid())))
@@ -73,7 +73,7 @@ def _say_armed() -> None:
 
 def _main() -> None:
     orders = json.load(sys.stdin)
-    with Session(Settings.from_env()) as session, closing(Line(session.board.url)) as line:
+    with Session(Settings.from_env()) as session, closing(Listener(session.board.url)) as line:
         _stand_watch(session, Spec.from_json(orders["spec"]), Ticket(*orders["ticket"]), line)
 
 

@@ -4,17 +4,17 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
-from workboard.adapters.hooks import leases as hook_leases
-from workboard.board import takeovers, watches
-from workboard.board.takeovers import StoodDown, Waiting, Won
+from workboard.board import leases as takeovers
+from workboard.board import watches
+from workboard.board.leases import StoodDown, Waiting, Won
 from workboard.board.watches import WatchedRow
-from workboard.core.durations import format_duration
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError
 from workboard.core.leases import DEFAULT_TERM
+from workboard.core.units import format_duration
 from workboard.workflows.watch import on_board, on_forge
-from workboard.workflows.watch.outages import Outages
-from workboard.workflows.watch.scout import pull_of
+from workboard.workflows.watch.poller import Outages, pull_of
 from workboard.workflows.work import forges, leases
+from workboard.workflows.work import lease_notes as hook_leases
 from workboard.workflows.work.leases import Taken
 from workboard.workflows.work.session import Session
 

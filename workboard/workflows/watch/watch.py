@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager, suppress
 
 from workboard.adapters.host import processes
 from workboard.board import watches
-from workboard.board.line import Line, retrying
+from workboard.board.listener import Listener, retrying
 from workboard.core.errors import InvalidError, WorkboardError
 from workboard.workflows.watch import successor
-from workboard.workflows.watch.marks import Event
+from workboard.workflows.watch.cursors import WatchEvent
 from workboard.workflows.watch.notify import notify
 from workboard.workflows.watch.spec import InboxTarget, RowTarget, Spec
 from workboard.workflows.watch.watcher import Watcher
@@ -17,7 +17,7 @@ from workboard.workflows.work import identity
 from workboard.workflows.work.session import Session
 
 
-def watch(session: Session, spec: Spec, tell: Callable[[Event], None], warn: Callable[[str], None]) -> None:
+def watch(session: Session, spec: Spec, tell: Callable[[WatchEvent], None], warn: Callable[[str], None]) -> None:
     """Call `tell` with the first event. If this process dies before that returns, the next watcher tells it again."""
     needs_inbox = spec.auto_rearm or InboxTarget() in spec.targets
     seat = session.seat.name if needs_inbox else session.actor
@@ -31,7 +31,7 @@ def watch(session: Session, spec: Spec, tell: Callable[[Event], None], warn: Cal
             if armed.unread and InboxTarget() not in spec.targets:
                 warn(f"{armed.unread} unread in the inbox: work-task inbox")
             watcher = Watcher(session, spec, line, armed, warn, detached=False)
-            event = Event.from_json(armed.undelivered) if armed.undelivered else next(watcher.events())
+            event = WatchEvent.from_json(armed.undelivered) if armed.undelivered else next(watcher.events())
             if spec.auto_rearm and not watcher.exhausted and not successor.start(session, spec, armed.ticket):
                 warn("no successor could be started, so arm this watch again yourself")
             tell(event)
@@ -43,7 +43,7 @@ def watch(session: Session, spec: Spec, tell: Callable[[Event], None], warn: Cal
         warn(problem)
 
 
-def running(session: Session) -> list[watches.Watcher]:
+def running(session: Session) -> list[watches.WatcherRecord]:
     return [found for found in watches.watchers(session.board) if not processes.is_dead(found.process or "")]
 
 
@@ -57,8 +57,8 @@ def stop(session: Session, watch_id: int | None) -> list[int]:
 
 
 @contextmanager
-def _line(session: Session) -> Iterator[Line]:
+def _line(session: Session) -> Iterator[Listener]:
     session.board.query("select")  # restarts the private server after a reboot, which a line never does
     session.board.close()
-    with closing(Line(session.board.url)) as line:
+    with closing(Listener(session.board.url)) as line:
         yield line

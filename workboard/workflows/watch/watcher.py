@@ -8,25 +8,24 @@ from functools import partial
 from typing import TypeVar
 
 from workboard.board import watches
-from workboard.board.line import Line
-from workboard.board.watches import Armed, Look, WatchedRow
-from workboard.core.durations import format_duration
+from workboard.board.listener import Listener
+from workboard.board.watches import Armed, WatchedRow, WatchReading
 from workboard.core.errors import TimedOutError, UnavailableError, WorkboardError
 from workboard.core.text import some
+from workboard.core.units import format_duration
 from workboard.workflows.watch import on_board
-from workboard.workflows.watch.marks import (
-    Event,
-    Finding,
-    Mark,
+from workboard.workflows.watch.cursors import (
+    Cursor,
     Progress,
     Rank,
+    RankedEvent,
     Sighting,
+    WatchEvent,
     absorb,
     after_telling,
     findings,
 )
-from workboard.workflows.watch.outages import Outages
-from workboard.workflows.watch.scout import Errand, Scout
+from workboard.workflows.watch.poller import Errand, Outages, Poller
 from workboard.workflows.watch.spec import (
     EventKind,
     InboxTarget,
@@ -53,21 +52,21 @@ _THE_BOARD = "the board"
 
 class Watcher:
     def __init__(
-        self, session: Session, spec: Spec, line: Line, armed: Armed, warn: Callable[[str], None], *, detached: bool
+        self, session: Session, spec: Spec, line: Listener, armed: Armed, warn: Callable[[str], None], *, detached: bool
     ) -> None:
         self._spec = spec
         self._line = line
         self._ticket = armed.ticket
         self._detached = detached
         self._outages = Outages(warn)
-        self._scout = Scout(session, spec, self._outages, warn)
+        self._scout = Poller(session, spec, self._outages, warn)
         self._saves = armed.saves
-        self._saved = {parse_target(word): Mark.from_json(data) for word, data in armed.marks.items()}
-        self._marks = dict.fromkeys(spec.targets, Mark(armed.created_at, armed.created_after)) | self._saved
+        self._saved = {parse_target(word): Cursor.from_json(data) for word, data in armed.marks.items()}
+        self._marks = dict.fromkeys(spec.targets, Cursor(armed.created_at, armed.created_after)) | self._saved
         self._sightings: dict[Target, Sighting] = {}
         self._deadline = float("inf")
 
-    def events(self) -> Iterator[Event]:
+    def events(self) -> Iterator[WatchEvent]:
         """By the time that an event is yielded the board has it, as undelivered or in the inbox."""
         self._start_clock()
         while not (self._detached and self.exhausted):
@@ -94,7 +93,7 @@ class Watcher:
         with suppress(WorkboardError):
             watches.save(self._line, self._ticket, self._saves, _named(self._saved), message=message)
 
-    def _look(self) -> Finding | None:
+    def _look(self) -> RankedEvent | None:
         spec = self._spec
         after = {target.id: mark.after for target, mark in self._marks.items() if isinstance(target, RowTarget)}
         kinds = [logged for logged, kind in on_board.LOGGED_AS.items() if kind in spec.events]
@@ -105,7 +104,7 @@ class Watcher:
         self._scout.collect()
         current = {*spec.targets, *self._in_flight(look)}
         for target in current - self._marks.keys():
-            self._marks[target] = Mark(look.now, look.last_event)
+            self._marks[target] = Cursor(look.now, look.last_event)
 
         self._sightings = self._sight(look, current)
         for target, sighting in self._sightings.items():
@@ -117,11 +116,11 @@ class Watcher:
         self._scout.send(self._errands(look), look.now)
         return self._first_finding()
 
-    def _in_flight(self, look: Look) -> list[Target]:
+    def _in_flight(self, look: WatchReading) -> list[Target]:
         rows = [row for row in look.rows if row.in_flight] if self._spec.in_flight else []
         return [*(RowTarget(row.id) for row in rows), *filter(None, map(self._scout.pull_of, rows))]
 
-    def _sight(self, look: Look, current: set[Target]) -> dict[Target, Sighting]:
+    def _sight(self, look: WatchReading, current: set[Target]) -> dict[Target, Sighting]:
         found: dict[Target, Sighting] = {}
         for row in look.rows:
             commits = self._scout.commits.get(row.work) if row.work else Progress(look.now)
@@ -143,8 +142,8 @@ class Watcher:
             return False
         return not (self._spec.in_flight and row.in_flight and not row.holder and self._scout.pull_of(row))
 
-    def _errands(self, look: Look) -> dict[Errand, Mark]:
-        errands: dict[Errand, Mark] = {
+    def _errands(self, look: WatchReading) -> dict[Errand, Cursor]:
+        errands: dict[Errand, Cursor] = {
             target: mark for target, mark in self._marks.items() if isinstance(target, ItemTarget | RepoTarget)
         }
         for row in look.rows:
@@ -152,7 +151,7 @@ class Watcher:
                 errands[row.work] = mark
         return errands
 
-    def _findings(self, target: Target) -> list[Finding]:
+    def _findings(self, target: Target) -> list[RankedEvent]:
         return list(findings(self._spec, target, self._marks[target], self._sightings[target]))
 
     def _untold(self, target: Target) -> bool:
@@ -164,7 +163,7 @@ class Watcher:
             return False
         return sighting.state.kind in self._spec.events or not self._spec.events & _AFTER_THE_END
 
-    def _first_finding(self) -> Finding | None:
+    def _first_finding(self) -> RankedEvent | None:
         # A state fires at every arming for whoever names its target, once all that might be new has been read.
         repeats = () if self._detached or self._scout.busy else self._spec.targets
         found = (
@@ -175,7 +174,7 @@ class Watcher:
         )
         return min(found, key=lambda finding: (finding.rank, finding.fact.at), default=None)
 
-    def _save(self, event: Event | None = None) -> None:
+    def _save(self, event: WatchEvent | None = None) -> None:
         self._saves += 1
         save = partial(watches.save, self._line, self._ticket, self._saves, _named(self._marks))
         if event and not self._detached:
@@ -227,5 +226,5 @@ class Watcher:
         raise TimedOutError("timeout", message, "Arm it again to go on from here.")
 
 
-def _named(marks: dict[Target, Mark]) -> dict[str, Mark]:
+def _named(marks: dict[Target, Cursor]) -> dict[str, Cursor]:
     return {str(target): mark for target, mark in marks.items()}

@@ -13,7 +13,7 @@ from workboard.workflows.work.session import Session
 _FINISHED_SHOWN = 50
 
 
-class Step(NamedTuple):
+class CampaignStep(NamedTuple):
     """`written` is false for a step that follows from the row's state."""
 
     row: int
@@ -28,7 +28,7 @@ class Campaign(NamedTuple):
     counts: Mapping[str, int]
     in_flight: tuple[int, ...]
     blocked: tuple[int, ...]
-    next_steps: tuple[Step, ...]
+    next_steps: tuple[CampaignStep, ...]
     without_next_step: tuple[int, ...]
 
 
@@ -48,10 +48,10 @@ def campaign(session: Session, root: int | None = None) -> Campaign:
     )
 
 
-def _step(row: Thread, crowded: str | None) -> Step | None:
+def _step(row: Thread, crowded: str | None) -> CampaignStep | None:
     """None where what comes next is known only to a conversation, and a clear would lose it."""
     if row.next_step:
-        return Step(row.id, row.next_step, written=True)
+        return CampaignStep(row.id, row.next_step, written=True)
     if row.questions or row.kind is Kind.QUESTION:
         step = f"the operator answers: work-task answer {(*row.questions, row.id)[0]} TEXT"
     elif row.state is not State.READY or row.holder or row.kind is Kind.CAMPAIGN:
@@ -62,7 +62,7 @@ def _step(row: Thread, crowded: str | None) -> Step | None:
         step = f"wait: {crowded}"
     else:
         step = f"work-task take {row.id}" if row.kind.for_people else f"workboard dispatch {row.id}"
-    return Step(row.id, step, written=False)
+    return CampaignStep(row.id, step, written=False)
 
 
 def _in_tree_order(rows: Sequence[Thread]) -> Iterator[Thread]:

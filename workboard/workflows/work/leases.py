@@ -5,7 +5,6 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import NamedTuple
 
-from workboard.adapters.hooks import leases as hook_leases
 from workboard.adapters.host.processes import machine_name
 from workboard.board import leases, rows
 from workboard.board.leases import Claimant, Places
@@ -15,6 +14,7 @@ from workboard.core.leases import DEFAULT_TERM, Lease, name_rows
 from workboard.core.roster.model import Repo
 from workboard.core.rows import FullRow, Kind
 from workboard.workflows.work import identity
+from workboard.workflows.work import lease_notes as hook_leases
 from workboard.workflows.work.session import Session
 
 

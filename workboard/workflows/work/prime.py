@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from workboard.board import inbox, leases, recall
 from workboard.board.inbox import Inbox
-from workboard.board.recall import Memory, Standing, Thread
+from workboard.board.recall import Memory, SeatWork, Thread
 from workboard.core import text
-from workboard.core.durations import format_duration
 from workboard.core.leases import Lease
+from workboard.core.units import format_duration
 from workboard.workflows.work.session import Session
 
 _MOST_READ = 60
@@ -81,7 +81,7 @@ def _identity(session: Session, name: str | None) -> str:
     return f"You are seat {name} ({_clipped(traits, 12)}) on a workboard."
 
 
-def _board(standing: Standing) -> str:
+def _board(standing: SeatWork) -> str:
     counts = [f"{standing.counts.get(state, 0)} {state}" for state in ("inbox", "ready", "in_review", "blocked")]
     pointers = [
         f" Open {what}: {count} ({command})."
@@ -94,7 +94,7 @@ def _board(standing: Standing) -> str:
     return f"Board: {', '.join(counts)}." + "".join(pointers)
 
 
-def _threads(session: Session, standing: Standing, held: Sequence[Lease]) -> Iterator[str]:
+def _threads(session: Session, standing: SeatWork, held: Sequence[Lease]) -> Iterator[str]:
     lease_of = {row: lease for lease in held for row in lease.rows}
     for row in standing.rows:
         lines = [f"row {row.id}, {row.state}, phase {standing.phases[row.id]}: {_clipped(row.title, 20)}"]
@@ -119,7 +119,7 @@ def _onward(row: Thread) -> Iterator[str]:
         yield f"next: {_clipped(row.next_step, 50)}"
 
 
-def _lapses(standing: Standing) -> Iterator[str]:
+def _lapses(standing: SeatWork) -> Iterator[str]:
     for row, unit, worktree in standing.lapsed:
         files = f" Your files are in {worktree}." if worktree else ""
         again = f"work-task take {row}" + (f" --unit {_clipped(unit, 5)}" if unit else "")

@@ -1,18 +1,24 @@
 """Ending a hold on rows, and saying how it ended."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from workboard.adapters.hooks import leases as hook_leases
+from workboard.adapters.git import progress
+from workboard.adapters.git.changes import push_work
+from workboard.adapters.git.clone import Clone
 from workboard.board import leases, rows
 from workboard.board.rows import Released
 from workboard.core import text
-from workboard.core.errors import InvalidError, RefusedError
-from workboard.core.leases import Lease
-from workboard.core.rows import Proof, State
-from workboard.workflows.work import evidence, reservations, review_rows
+from workboard.core.errors import InvalidError, RefusedError, WorkboardError
+from workboard.core.fleet import covers
+from workboard.core.forge import Forge, ItemState, Pull
+from workboard.core.leases import Lease, name_rows
+from workboard.core.roster.model import Repo
+from workboard.core.rows import FullRow, Proof, State
+from workboard.workflows.work import evidence, forges, review_rows, worktrees
+from workboard.workflows.work import lease_notes as hook_leases
 from workboard.workflows.work.leases import claimant, remember
-from workboard.workflows.work.publish import publish
 from workboard.workflows.work.session import Session
 
 
@@ -63,10 +69,92 @@ def _release(
     proofs = {
         row: evidence.proof(session, rows.show(session.board, row), to, given, lease, together=ids) for row in ids if to
     }
-    outside = reservations.outside_paths(session, lease)
+    outside = outside_paths(session, lease)
     # The fence is that of the lease whose work was just checked.
     who = claimant(session, ids, fence=lease.fence)
     released = rows.release(session.board, who, to, proofs, reason=given.reason, force=force)
     if to == State.IN_REVIEW:
         review_rows.request_for(session, lease.repo, ids)
     return released._replace(outside_paths=outside)
+
+
+# Getting a lease's work into its pull request, on its way to review.
+
+
+_CATCH_UP_SECONDS = 20
+
+
+def publish(session: Session, lease: Lease, ids: Sequence[int], given: Proof, *, open_pr: bool) -> Proof:
+    """Push and open the pull request if asked. Rework goes to the row's open pull request, asked or not.
+
+    A later holder works on a branch of its own, so no `git push` of its own reaches that pull request.
+    """
+    repo = session.roster.repo(lease.repo) if lease.repo and lease.worktree else None
+    if not open_pr and not (repo and forges.is_hosted(repo)):
+        return given
+    code = [row for row in (rows.show(session.board, each) for each in ids) if row.kind.changes_code]
+    if not (repo and lease.branch and code):
+        if open_pr:
+            raise InvalidError("usage", "--open-pr needs a row that changes code, taken with a worktree")
+        return given
+
+    earlier = _pull_under_rework(session, repo, code, given.pr_url)
+    if not open_pr and not (earlier and earlier.branch != lease.branch):
+        return given
+
+    head = evidence.own_work(repo, Clone(repo.path).fetch(repo.base), lease)
+    if head is None and earlier is None:
+        raise RefusedError("no_work", f"{lease.worktree} has no commit of its own to open a pull request for")
+    if head:
+        push_work(worktrees.of_lease(repo, lease), earlier.branch if earlier else lease.branch)
+    forge = forges.forge_of(session, repo)
+    pull = earlier or forge.propose(lease.branch, repo.base, code[0].title, _description(code, lease.seat))
+    if head:
+        _await_head(forge, pull, head)
+    return given._replace(pr_url=pull.url)
+
+
+def _pull_under_rework(session: Session, repo: Repo, code: list[FullRow], named: str | None) -> Pull | None:
+    reworked = next((row for row in code if row.pr_url), None)
+    if not (reworked and forges.is_hosted(repo)):
+        return None
+    forge = forges.hosted_forge(session, repo)
+    pull = evidence.recorded(forge, repo, reworked)
+    if pull is None or pull.state is not ItemState.OPEN or pull.from_fork:
+        return None
+    return None if named and evidence.number_named(forge, repo, named) != pull.number else pull
+
+
+def _description(code: list[FullRow], seat: str) -> str:
+    """Titles only: a brief may hold things that should stay off a public forge."""
+    titles = [f"- {row.title}" for row in code[1:]]
+    return "\n".join([f"workboard {name_rows(tuple(row.id for row in code))}, by {seat}.", "", *titles]).strip()
+
+
+def _await_head(forge: Forge, pull: Pull, head: str) -> None:
+    """A forge learns of a push a moment after it ends. If it never does, the check of the evidence says so."""
+    deadline = time.monotonic() + _CATCH_UP_SECONDS
+    while pull.head != head and (pull := forge.current(pull.ref)).head != head and time.monotonic() < deadline:
+        time.sleep(1)
+
+
+# Holding work to the paths that its row declared. The board itself keeps declarations from overlapping.
+
+
+def outside_paths(session: Session, lease: Lease) -> tuple[str, ...] | None:
+    """The files changed in the lease's worktree, committed or not, that none of its rows declared.
+
+    Empty if the rows declare nothing. None if the worktree can't be read, which is no reason to fail a release.
+    """
+    if lease.worktree is None:
+        return ()
+    declared = [path for row in lease.rows for path in rows.show(session.board, row).paths]
+    if not declared:
+        return ()
+    try:
+        repo = session.roster.repo(lease.repo or "")
+        worktree = worktrees.of_lease(repo, lease)
+        changed = {*worktree.uncommitted(), *progress.committed_files(worktree, repo.base)}
+    except (WorkboardError, OSError):
+        return None
+    return tuple(sorted(file for file in changed if not covers(declared, file)))

@@ -7,7 +7,7 @@ from workboard.adapters.git.clone import Clone
 from workboard.board import reviews
 from workboard.board.reviews import Change
 from workboard.core import text, titles
-from workboard.core.approvals import Subject, Tally, tally
+from workboard.core.reviews import ApprovalCount, Subject, tally
 from workboard.core.roster.model import Repo
 from workboard.core.rows import FullRow, Kind
 from workboard.workflows.work import forges
@@ -41,7 +41,7 @@ def request_for(session: Session, repo_name: str | None, ids: Sequence[int]) -> 
             request(session, repo, change, tally(verdicts, subject, repo.review, session.roster.seats))
 
 
-def request(session: Session, repo: Repo, change: Change, count: Tally) -> list[int]:
+def request(session: Session, repo: Repo, change: Change, count: ApprovalCount) -> list[int]:
     """One review row for each approval that the change still lacks, unless it has that row already."""
     title = f"Review {change.name}: {change.title}"[: text.MAX_TITLE]
     link = f" ({change.pr_url})" if change.pr_url else ""

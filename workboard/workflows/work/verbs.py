@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from workboard.board import rows as board_rows
 from workboard.board.rows import Filter, Released
-from workboard.core.durations import parse_duration
 from workboard.core.errors import InvalidError
 from workboard.core.leases import Lease
 from workboard.core.rows import Draft, FullRow, Kind, Listing, Note, Proof, Row, State
 from workboard.core.text import MAX_SEARCH, checked
+from workboard.core.units import parse_duration
 from workboard.workflows.work.next_step import next_step
 from workboard.workflows.work.session import Session
 

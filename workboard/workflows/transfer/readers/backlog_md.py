@@ -6,13 +6,19 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from workboard.core.backlog import Comment, Link, Record, Remark, Role
+from workboard.core.backlog import Record, Remark, Role, SourceComment, SourceLink
 from workboard.core.rows import State
 from workboard.core.text import MAX_BRIEF, MAX_LABEL, MAX_NOTE, MAX_TITLE
 from workboard.workflows.transfer.readers.fields import Fields
 from workboard.workflows.transfer.readers.files import read_text, unreadable
 from workboard.workflows.transfer.readers.front_matter import split_front_matter
-from workboard.workflows.transfer.readers.vocabulary import Status, kind_of, priority_of, status_of, with_distinct_ids
+from workboard.workflows.transfer.readers.vocabulary import (
+    MappedStatus,
+    kind_of,
+    priority_of,
+    status_of,
+    with_distinct_ids,
+)
 
 FOLDERS = ("tasks", "completed", "drafts", "archive")
 
@@ -73,8 +79,10 @@ def _task(fields: Fields, text: str, path: Path, folders: set[str]) -> Record:
     text, comments = _split_comments(fields, text)
     fields.check_length("the brief", text, MAX_BRIEF)
     body = _MARKER.sub("", text).strip()
-    links = [Link(Role.PARENT, "parent", name) for key in ("parent_task_id", "parent") for name in fields.names(key)]
-    links += [Link(Role.AFTER, "dependency", name) for name in fields.names("dependencies")]
+    links = [
+        SourceLink(Role.PARENT, "parent", name) for key in ("parent_task_id", "parent") for name in fields.names(key)
+    ]
+    links += [SourceLink(Role.AFTER, "dependency", name) for name in fields.names("dependencies")]
     record = Record(
         source_id=source_id,
         where=fields.where,
@@ -95,7 +103,7 @@ def _task(fields: Fields, text: str, path: Path, folders: set[str]) -> Record:
     return fields.finish(record)
 
 
-def _status(fields: Fields, folders: set[str]) -> Status:
+def _status(fields: Fields, folders: set[str]) -> MappedStatus:
     word = fields.word("status")
     if folders.isdisjoint(("archive", "drafts", "completed")):
         return status_of(fields, word, "Backlog.md")
@@ -104,13 +112,13 @@ def _status(fields: Fields, folders: set[str]) -> Status:
         return status
     if "archive" in folders:
         fields.adjustments.append("it was archived unfinished, so it is cancelled")
-        return Status(State.CANCELLED, "archived in Backlog.md")
+        return MappedStatus(State.CANCELLED, "archived in Backlog.md")
     why = "it is a draft" if "drafts" in folders else "it is in completed/ without a finished status"
     fields.adjustments.append(f"{why}, so it waits in inbox")
-    return Status(State.INBOX)
+    return MappedStatus(State.INBOX)
 
 
-def _split_comments(fields: Fields, text: str) -> tuple[str, tuple[Comment, ...]]:
+def _split_comments(fields: Fields, text: str) -> tuple[str, tuple[SourceComment, ...]]:
     """Each comment is a head and a text, both ended by `---`. A section of any other shape stays in the brief."""
     before, _, rest = text.partition(_COMMENTS_BEGIN)
     section, ended, after = rest.partition(_COMMENTS_END)
@@ -121,7 +129,7 @@ def _split_comments(fields: Fields, text: str) -> tuple[str, tuple[Comment, ...]
     for head, words in zip(parts[::2], parts[1::2], strict=True):
         lines = [_COMMENT_HEAD.fullmatch(line) for line in head.strip().splitlines()]
         each = Fields(f"{fields.where}, in a comment", {line[1]: line[2] for line in lines if line} | {"text": words})
-        comment = Comment(
+        comment = SourceComment(
             each.text("text", MAX_NOTE).strip(), each.text("author", MAX_TITLE) or None, each.time("created")
         )
         if each.left or not all(lines) or not comment.text:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
-from workboard.core.backlog import Comment, Link, Record, Role
+from workboard.core.backlog import Record, Role, SourceComment, SourceLink
 from workboard.core.rows import Kind, State
 from workboard.core.text import MAX_BRIEF, MAX_NOTE, MAX_TITLE
-from workboard.core.words import word_set
+from workboard.core.titles import word_set
 from workboard.workflows.transfer.readers.fields import Fields
 from workboard.workflows.transfer.readers.files import unreadable
 from workboard.workflows.transfer.readers.vocabulary import kind_of, letters, priority_of
@@ -109,12 +109,14 @@ def _ending(fields: Fields, what: str, name: str) -> str:
     return f"{what}: {why}" if why else what
 
 
-def _comments(fields: Fields) -> tuple[Comment, ...]:
+def _comments(fields: Fields) -> tuple[SourceComment, ...]:
     comments = []
     all_mapped = True
     for item in fields.items("comments"):
         each = Fields(f"{fields.where}, in a comment", item if isinstance(item, dict) else {"text": item})
-        comment = Comment(each.text("text", MAX_NOTE), each.text("author", MAX_TITLE) or None, each.time("created_at"))
+        comment = SourceComment(
+            each.text("text", MAX_NOTE), each.text("author", MAX_TITLE) or None, each.time("created_at")
+        )
         fields.adjustments += each.adjustments
         if comment.text.strip():
             comments.append(comment)
@@ -126,7 +128,7 @@ def _comments(fields: Fields) -> tuple[Comment, ...]:
     return tuple(comments)
 
 
-def _links(fields: Fields, source_id: str) -> tuple[Link, ...]:
+def _links(fields: Fields, source_id: str) -> tuple[SourceLink, ...]:
     """The list itself stays in `extra`, since each entry also has an author, a time and metadata."""
     links = []
     for item in fields.items("dependencies"):
@@ -137,7 +139,7 @@ def _links(fields: Fields, source_id: str) -> tuple[Link, ...]:
         if not target or each.text("issue_id", MAX_TITLE).strip() not in ("", source_id):
             fields.adjustments.append("a dependency names no target, or is another record's; it is kept in extra")
         else:
-            links.append(Link(_ROLES.get(kind, Role.PLAIN), kind, target))
+            links.append(SourceLink(_ROLES.get(kind, Role.PLAIN), kind, target))
     if parent := fields.text("parent", MAX_TITLE).strip():
-        links.insert(0, Link(Role.PARENT, "parent-child", parent))
+        links.insert(0, SourceLink(Role.PARENT, "parent-child", parent))
     return tuple(dict.fromkeys(links))

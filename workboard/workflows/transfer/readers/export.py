@@ -14,7 +14,7 @@ _AGAIN = "Export again."
 _NEEDS = {State.DONE: "evidence", State.BLOCKED: "reason", State.CANCELLED: "reason"}
 
 
-class Entry(NamedTuple):
+class ExportEntry(NamedTuple):
     where: str
     kind: str
     values: dict[str, Any]
@@ -23,8 +23,8 @@ class Entry(NamedTuple):
 @dataclass(frozen=True)
 class Export:
     name: str
-    rows: list[Entry]
-    history: list[Entry]
+    rows: list[ExportEntry]
+    history: list[ExportEntry]
 
 
 def read_export(file: TextFile, header: Fields, lines: Iterator[Fields]) -> Export:
@@ -40,7 +40,7 @@ def read_export(file: TextFile, header: Fields, lines: Iterator[Fields]) -> Expo
     return Export(file.name, rows, [entry for entry in entries if entry.kind != "row"])
 
 
-def _entries(file: TextFile, lines: Iterator[Fields]) -> Iterator[Entry]:
+def _entries(file: TextFile, lines: Iterator[Fields]) -> Iterator[ExportEntry]:
     for count, fields in enumerate(lines):
         where, values = fields.where, fields.left
         kind = values.pop("type", None)
@@ -59,11 +59,11 @@ def _entries(file: TextFile, lines: Iterator[Fields]) -> Iterator[Entry]:
             raise unreadable(where, problem, "Mend that line.")
         if kind == "row" and (needed := _NEEDS.get(values["state"])) and not (values.get(needed) or "").strip():
             raise unreadable(where, f'a row that is {values["state"]} needs "{needed}"', "Mend that line.")
-        yield Entry(where, kind, values)
+        yield ExportEntry(where, kind, values)
     raise unreadable(file.where(file.last_line), "the export is cut short: its last line is missing", _AGAIN)
 
 
-def _check_references(rows: list[Entry], entries: list[Entry]) -> None:
+def _check_references(rows: list[ExportEntry], entries: list[ExportEntry]) -> None:
     places: dict[int, str] = {}
     for where, _, row in rows:
         if places.setdefault(row["id"], where) is not where:

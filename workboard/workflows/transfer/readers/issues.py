@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from workboard.core.backlog import Comment, Link, Record, Remark, Role
+from workboard.core.answers import plain
+from workboard.core.backlog import Record, Remark, Role, SourceComment, SourceLink
 from workboard.core.forge import HostedForge
-from workboard.core.plain import plain
 from workboard.core.text import MAX_BRIEF, MAX_LABEL, MAX_NOTE, MAX_PATH, MAX_TITLE
 from workboard.workflows.transfer.readers.fields import Fields
 from workboard.workflows.transfer.readers.files import unreadable
 from workboard.workflows.transfer.readers.vocabulary import (
     DEFAULT_PRIORITY,
-    Status,
+    MappedStatus,
     kind_among,
     priority_named,
     status_of,
@@ -40,18 +40,18 @@ def read_issues(records: Iterable[Fields]) -> Iterator[Record | Remark]:
     repos = {_repo(fields) for fields in issues} - {None}
     home = repos.pop() if len(repos) == 1 else None
     # An export may name a relation from its other end alone.
-    implied: dict[str, list[Link]] = {}
+    implied: dict[str, list[SourceLink]] = {}
     for fields in issues:
         for key, kind in (("subIssues", "parent"), ("blocking", "blockedBy")):
             for other in _related(fields, key):
-                link = Link(_LINKS[kind], kind, _name(fields, home, repos))
+                link = SourceLink(_LINKS[kind], kind, _name(fields, home, repos))
                 implied.setdefault(_name(other, home, repos), []).append(link)
     for fields in issues:
         name = _name(fields, home, repos)
         if _is_pull(fields):
             yield Remark(name, fields.where, "it is a pull request, not an issue")
             continue
-        links = [Link(role, k, _name(x, home, repos)) for k, role in _LINKS.items() for x in _related(fields, k)]
+        links = [SourceLink(role, k, _name(x, home, repos)) for k, role in _LINKS.items() for x in _related(fields, k)]
         yield _issue(fields, name, tuple(dict.fromkeys(links + implied.get(name, []))))
 
 
@@ -103,7 +103,7 @@ def _author(fields: Fields) -> str | None:
     return _inner(fields, "author", "login") or _inner(fields, "user", "login") or None
 
 
-def _issue(fields: Fields, name: str, links: tuple[Link, ...]) -> Record:
+def _issue(fields: Fields, name: str, links: tuple[SourceLink, ...]) -> Record:
     written = [x.get("name") if isinstance(x, dict) else x for x in _nodes(fields, "labels")]
     labels = Fields(fields.where, {"labels": written}).labels()
     status = _status(fields)
@@ -128,7 +128,7 @@ def _issue(fields: Fields, name: str, links: tuple[Link, ...]) -> Record:
     return fields.finish(record)
 
 
-def _status(fields: Fields) -> Status:
+def _status(fields: Fields) -> MappedStatus:
     state = fields.word("state") or ("closed" if fields.peek("closed") is True else "open")
     why = fields.text("stateReason", MAX_LABEL, keep=True).casefold().replace("_", " ")
     dropped = state == "closed" and why in ("not planned", "duplicate")
@@ -140,7 +140,7 @@ def _priority(labels: tuple[str, ...]) -> int:
     return min((priority for priority in named if priority is not None), default=DEFAULT_PRIORITY)
 
 
-def _comments(fields: Fields) -> tuple[Comment, ...]:
+def _comments(fields: Fields) -> tuple[SourceComment, ...]:
     count = fields.peek("comments")
     if isinstance(count, int) and count:
         fields.adjustments.append("the file has only the number of its comments")
@@ -148,7 +148,7 @@ def _comments(fields: Fields) -> tuple[Comment, ...]:
     comments = []
     for item in _nodes(fields, "comments"):
         each = Fields(f"{fields.where}, in a comment", item if isinstance(item, dict) else {"body": item})
-        comments.append(Comment(each.text("body", MAX_NOTE), _author(each), each.time("createdAt")))
+        comments.append(SourceComment(each.text("body", MAX_NOTE), _author(each), each.time("createdAt")))
         fields.adjustments += each.adjustments
     if not all(comment.text.strip() for comment in comments):
         fields.adjustments.append("a comment without text is no note; it is kept in extra")

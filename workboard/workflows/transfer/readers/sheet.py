@@ -20,7 +20,7 @@ _HEAD = 1_000_000
 _TOO_WIDE = f"the row has more cells than the limit of {MAX_COLUMNS:,}"
 
 
-class Line(NamedTuple):
+class SheetRow(NamedTuple):
     """A row of the sheet. `number` is the line of the file on which it begins."""
 
     number: int
@@ -43,16 +43,16 @@ Judge = Callable[[list[str]], Likeness | None]
 
 
 @dataclass(frozen=True)
-class Table:
+class SheetTable:
     """`doubted` is the line of a row above the header that could be the header too, and `last` the last row's."""
 
     file: TextFile
     delimiter: str
-    header: Line
+    header: SheetRow
     doubted: int | None
     last: int
 
-    def rows(self) -> Iterator[Line]:
+    def rows(self) -> Iterator[SheetRow]:
         """Those that are not blank, from the doubted one on. Each call reads them afresh, so that none is kept."""
         first = self.doubted or self.header.number
         return (x for x in _rows(self.file, self.delimiter) if x.number >= first and x.number != self.header.number)
@@ -61,13 +61,13 @@ class Table:
 class _Candidate(NamedTuple):
     """`rival` is another row that is just as like a header."""
 
-    line: Line
+    line: SheetRow
     likeness: Likeness
     width: int
-    rival: Line | None = None
+    rival: SheetRow | None = None
 
 
-def read_table(file: TextFile, judge: Judge) -> Table | None:
+def read_table(file: TextFile, judge: Judge) -> SheetTable | None:
     """`judge` answers None for a row that can't be the header."""
     head = file.data[:_HEAD].decode(errors="replace")
     declared = _DECLARED.match(head)
@@ -91,10 +91,10 @@ def read_table(file: TextFile, judge: Judge) -> Table | None:
     for line in _rows(file, delimiter):
         count, last = count + (line.number > header.number), line.number
         check_count(file.name, count)
-    return Table(file, delimiter, header, rival.number if rival else None, last)
+    return SheetTable(file, delimiter, header, rival.number if rival else None, last)
 
 
-def _header(lines: Iterable[Line], judge: Judge) -> _Candidate | None:
+def _header(lines: Iterable[SheetRow], judge: Judge) -> _Candidate | None:
     """All above the header is dropped, so a row such as `Fix it, Task, Closed` must not displace the real one."""
     best = None
     top = list(itertools.islice(lines, MAX_TITLE_ROWS))
@@ -127,7 +127,7 @@ def _may_be_a_caption(above: _Candidate, below: _Candidate) -> bool:
     )
 
 
-def _rows(file: TextFile, delimiter: str) -> Iterator[Line]:
+def _rows(file: TextFile, delimiter: str) -> Iterator[SheetRow]:
     def narrow(number: int, text: str) -> str:
         # Before the line is split, which takes many times its size. A brief in quotes may hold the delimiter too.
         if len(text) > MAX_BRIEF and text.count(delimiter) > MAX_COLUMNS + MAX_BRIEF:
@@ -137,7 +137,7 @@ def _rows(file: TextFile, delimiter: str) -> Iterator[Line]:
     return _parsed(file, itertools.starmap(narrow, enumerate(file.lines(), start=1)), delimiter, strict=True)
 
 
-def _parsed(file: TextFile, texts: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[Line]:
+def _parsed(file: TextFile, texts: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[SheetRow]:
     """Unless `strict`, as when the delimiter is a guess, a quote that is never closed swallows the rows after it."""
     reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=strict)
     number, after_blank = 1, False
@@ -146,7 +146,7 @@ def _parsed(file: TextFile, texts: Iterable[str], delimiter: str, *, strict: boo
             if strict and len(cells) > MAX_COLUMNS:
                 raise unreadable(file.where(number), _TOO_WIDE)
             if filled := any(map(str.strip, cells)):
-                yield Line(number, cells, after_blank)
+                yield SheetRow(number, cells, after_blank)
             number, after_blank = reader.line_num + 1, not filled
     except csv.Error as error:
         if "limit" in str(error):

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from workboard.core.backlog import Comment, Link, Record, Remark, Role
+from workboard.core.backlog import Record, Remark, Role, SourceComment, SourceLink
 from workboard.core.rows import State
 from workboard.core.text import MAX_BRIEF, MAX_NOTE, MAX_TITLE, one_line
-from workboard.core.words import word_set
+from workboard.core.titles import word_set
 from workboard.workflows.transfer.readers import dates
 from workboard.workflows.transfer.readers.fields import Fields
 from workboard.workflows.transfer.readers.files import TextFile, unreadable
-from workboard.workflows.transfer.readers.sheet import MAX_COLUMNS, Likeness, Line, read_table
+from workboard.workflows.transfer.readers.sheet import MAX_COLUMNS, Likeness, SheetRow, read_table
 from workboard.workflows.transfer.readers.vocabulary import (
-    Status,
+    MappedStatus,
     kind_of,
     letters,
     priority_of,
@@ -89,7 +89,7 @@ def read_spreadsheet(original: TextFile) -> Iterator[Record | Remark]:
     yield from _linked(list(with_distinct_ids(records)))
 
 
-def _filled(line: Line) -> list[str]:
+def _filled(line: SheetRow) -> list[str]:
     return [text for cell in line.cells if (text := cell.strip())]
 
 
@@ -124,7 +124,7 @@ def _columns(cells: list[str]) -> list[str]:
     return names
 
 
-def _fields(file: TextFile, header: Line, columns: list[str], line: Line) -> Fields:
+def _fields(file: TextFile, header: SheetRow, columns: list[str], line: SheetRow) -> Fields:
     where = file.where(line.number)
     if any(map(str.strip, line.cells[len(columns) :])):
         why = f"the row has {len(line.cells)} cells, and the header on line {header.number} has {len(columns)}"
@@ -151,7 +151,7 @@ def _unguarded(cell: str) -> str:
     return cell[1:] if re.match("'[=+@-]", cell) else cell
 
 
-def _status(fields: Fields, *, has_status: bool) -> Status:
+def _status(fields: Fields, *, has_status: bool) -> MappedStatus:
     """A checklist has no statuses, only a tick or a date. Jira closes what it drops, and says so in Resolution."""
     finished = fields.peek("finished") or ""
     if not has_status and (finished.casefold().strip("[]\ufe0f") in _TICKS or dates.is_date(finished)):
@@ -163,10 +163,10 @@ def _status(fields: Fields, *, has_status: bool) -> Status:
     return status
 
 
-def _links(fields: Fields) -> tuple[Link, ...]:
+def _links(fields: Fields) -> tuple[SourceLink, ...]:
     """A cell of dependencies is left whole, as its commas may be those of a title."""
-    links = [Link(Role.PARENT, "parent", one_line(fields.text("parent", MAX_TITLE)))]
-    links += [Link(Role.AFTER, "dependency", cell) for cell in fields.items("after")]
+    links = [SourceLink(Role.PARENT, "parent", one_line(fields.text("parent", MAX_TITLE)))]
+    links += [SourceLink(Role.AFTER, "dependency", cell) for cell in fields.items("after")]
     fields.drop("after")
     return tuple(link for link in links if link.target and link.target.casefold() not in _NOTHING)
 
@@ -190,7 +190,7 @@ def _record(fields: Fields, day_first: bool | None, *, has_status: bool) -> Reco
         created_at=dates.take(fields, "created", day_first),
         updated_at=dates.take(fields, "updated", day_first),
         finished_at=dates.take(fields, "finished", day_first) if was_dated else None,
-        comments=tuple(map(Comment, comments)),
+        comments=tuple(map(SourceComment, comments)),
         links=_links(fields),
         **status._asdict(),
     )
@@ -218,7 +218,7 @@ def _linked(records: list[Record]) -> Iterator[Record]:
         words = [key(word) for word in name.split()]
         return [known[word] for word in words] if all(word in known for word in words) else [name]
 
-    def names(link: Link, where: str) -> list[str]:
+    def names(link: SourceLink, where: str) -> list[str]:
         if link.role is Role.PARENT or key(link.target) in known:
             return [link.target]
         return Fields(where, {"after": _SEPARATOR.split(link.target)}).names("after")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Set
 from typing import Any
 
-from workboard.core.backlog import Link, Record, Role
+from workboard.core.backlog import Record, Role, SourceLink
 from workboard.core.rows import State
 from workboard.core.text import MAX_BRIEF, MAX_LABEL
 from workboard.workflows.transfer.readers.fields import Fields
@@ -106,12 +106,12 @@ def _task(fields: Fields, tag: str, parent: Record | None, siblings: Set[str]) -
     fields.check_length("the id", source_id, 2 * MAX_LABEL)
     fields.drop("id")
 
-    links = [Link(Role.PARENT, "parent", parent.source_id)] if parent else []
+    links = [SourceLink(Role.PARENT, "parent", parent.source_id)] if parent else []
     for written in fields.names("dependencies", MAX_LABEL):
         name = written.removesuffix(".0")
         # In a subtask, a bare number means a sibling if there is one.
         target = f"{parent.source_id}.{name}" if parent and name in siblings else prefix + name
-        links.append(Link(Role.AFTER, "dependency", target))
+        links.append(SourceLink(Role.AFTER, "dependency", target))
 
     status = status_of(fields, fields.word("status"), "Task Master")
     if parent and parent.state.finished and not status.state.finished:

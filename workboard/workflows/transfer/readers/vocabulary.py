@@ -55,7 +55,7 @@ _PRIORITIES = _by_word(
 )
 
 
-class Status(NamedTuple):
+class MappedStatus(NamedTuple):
     """A state with the reason or the evidence that the board requires for it."""
 
     state: State
@@ -63,15 +63,15 @@ class Status(NamedTuple):
     evidence: str | None = None
 
 
-def status_of(fields: Fields, word: str, source: str) -> Status:
+def status_of(fields: Fields, word: str, source: str) -> MappedStatus:
     """`source` completes the phrase "done in ..."."""
     state = _STATES.get(letters(word)) if word else State.READY
     if state is None:
         fields.adjustments.append(f'the status "{word}" has no state of its own, so it waits in inbox')
-        return Status(State.INBOX)
+        return MappedStatus(State.INBOX)
     if state is State.DONE:
-        return Status(state, evidence=f"{word} in {source}, and imported")
-    return Status(state, reason=f"{word} in {source}" if state in (State.BLOCKED, State.CANCELLED) else None)
+        return MappedStatus(state, evidence=f"{word} in {source}, and imported")
+    return MappedStatus(state, reason=f"{word} in {source}" if state in (State.BLOCKED, State.CANCELLED) else None)
 
 
 def kind_of(fields: Fields, name: str) -> Kind:

@@ -1,0 +1,71 @@
+"""Merge commits made in the object store alone, so that no checkout is touched and a crash leaves nothing to undo."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from workboard.adapters.git.command import git, try_git
+from workboard.core.errors import UnavailableError
+from workboard.core.roster.model import MergeMethod
+
+_NOBODY = {"NAME": "workboard", "EMAIL": "workboard@invalid"}
+
+
+def join(clone: Path, onto: str, head: str, method: MergeMethod, message: str, *, sign: bool = False) -> str | None:
+    """A commit on top of `onto` that has all of `head`, or None if they conflict."""
+    tree = merged_tree(clone, onto, head)
+    if tree is None:
+        return None
+    if method == "merge":
+        return _commit(clone, tree, [onto, head], message, {}, sign=sign)
+    if method == "squash":
+        author = {name: value for name, value in _author(clone, head).items() if name != "GIT_AUTHOR_DATE"}
+        return _commit(clone, tree, [onto], message, author, sign=sign)
+    rebased = _replay(clone, onto, head, sign=sign)
+    # Replaying drops merge commits, and with them any edit that was made in one.
+    return rebased if rebased and git(clone, "rev-parse", f"{rebased}^{{tree}}") == tree else None
+
+
+def merged_tree(clone: Path, base: str, head: str) -> str | None:
+    """The tree that merging the two gives. None if they conflict or share no history."""
+    done = try_git(clone, "merge-tree", "--write-tree", "--no-messages", base, head)
+    if done.ok:
+        return done.stdout.strip()
+    if (done.code == 1 and done.stdout) or "unrelated histories" in done.stderr:
+        return None
+    raise UnavailableError("git_failed", f"git merge-tree failed: {done.complaint}", "It needs git 2.38 or later.")
+
+
+def signs_commits(clone: Path) -> bool:
+    """`git commit-tree` doesn't read this setting by itself."""
+    return try_git(clone, "config", "--type=bool", "commit.gpgSign").stdout.strip() == "true"
+
+
+def _replay(clone: Path, onto: str, head: str, *, sign: bool) -> str | None:
+    is_on_top = not git(clone, "rev-list", "-1", f"{head}..{onto}")
+    if is_on_top and not git(clone, "rev-list", "--merges", f"{onto}..{head}"):
+        return head
+    tip = onto
+    for commit in git(clone, "rev-list", "--reverse", "--topo-order", "--no-merges", f"{onto}..{head}").split():
+        # A cherry-pick is a merge whose base is the commit's parent; a stand-in for the tip gives it that base.
+        stand_in = _commit(clone, f"{tip}^{{tree}}", [f"{commit}^"], "stand-in", {}, sign=False)
+        if (tree := merged_tree(clone, stand_in, commit)) is None:
+            return None
+        tip = _commit(clone, tree, [tip], _field(clone, commit, "%B"), _author(clone, commit), sign=sign)
+    return tip
+
+
+def _commit(clone: Path, tree: str, parents: list[str], message: str, author: Mapping[str, str], *, sign: bool) -> str:
+    env = dict(author)
+    if not try_git(clone, "var", "GIT_COMMITTER_IDENT").ok:  # a server that nobody commits from has no identity
+        env = {f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in _NOBODY.items()} | env
+    options = [word for parent in parents for word in ("-p", parent)] + ["-S"] * sign
+    return git(clone, "commit-tree", *options, tree, stdin=f"{message.strip()}\n", env=env)
+
+
+def _author(clone: Path, commit: str) -> dict[str, str]:
+    values = _field(clone, commit, "%an%x00%ae%x00%aI").split("\0")
+    return dict(zip(("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"), values, strict=True))
+
+
+def _field(clone: Path, commit: str, form: str) -> str:
+    return git(clone, "log", "-1", f"--format={form}", commit)

@@ -1,1 +1,0 @@
-"""Where vendors write down how much quota is left."""

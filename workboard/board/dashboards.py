@@ -1,0 +1,293 @@
+"""Typed calls for what the operator sees at a glance."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta
+from enum import StrEnum
+from typing import LiteralString, NamedTuple
+
+from psycopg.rows import DictRow
+
+from workboard.board.connection import Answer, Board
+from workboard.board.rows import Filter, to_row
+from workboard.core.answers import HIDDEN
+from workboard.core.rows import Row, State
+
+MOST_NEEDS = 100  # of each kind
+
+
+class NeedKind(StrEnum):
+    """In the order shown: first what keeps a seat waiting."""
+
+    PROMPT = "prompt"
+    QUESTION = "question"
+    ROOT = "root"
+    HUMAN_REVIEW = "human_review"
+    STALL = "stall"
+
+
+@dataclass(frozen=True)
+class Need:
+    """Something that waits on the operator. A prompt has no `since`, and a `row` only if its seat holds one."""
+
+    kind: NeedKind
+    title: str
+    row: int | None = None
+    seat: str | None = None
+    since: datetime | None = None
+
+    @property
+    def subject(self) -> str:
+        return f"seat {self.seat}" if self.kind is NeedKind.PROMPT else f"row {self.row}"
+
+
+@dataclass(frozen=True)
+class LiveLease:
+    """`title` is its first row's."""
+
+    seat: str
+    unit: str | None
+    fence: int
+    rows: tuple[int, ...]
+    title: str
+    repo: str | None
+    expires_at: datetime
+    extensions: int
+    term: timedelta = field(metadata=HIDDEN)
+
+    def overdue(self, now: datetime) -> bool:
+        """A seat that is at work extends at about half-life, so a quarter left is a bad sign."""
+        return self.expires_at - now < self.term / 4
+
+
+class Queue(NamedTuple):
+    """One repository's rows by state. The `held` ones are counted under their states too."""
+
+    repo: str | None
+    held: int
+    inbox: int = 0
+    ready: int = 0
+    in_review: int = 0
+    blocked: int = 0
+    done: int = 0
+    cancelled: int = 0
+
+
+class SyncedSeat(NamedTuple):
+    seat: str
+    vendor: str
+    model: str | None
+    host: str | None
+
+
+class Glance(NamedTuple):
+    now: datetime
+    needs: tuple[Need, ...]
+    seats: tuple[SyncedSeat, ...]
+    leases: tuple[LiveLease, ...]
+    queues: tuple[Queue, ...]
+
+
+class Day(NamedTuple):
+    day: date
+    done: int
+
+
+class GateCount(NamedTuple):
+    gate: str
+    refused: int
+    stopped: int
+
+    @property
+    def total(self) -> int:
+        return self.refused + self.stopped
+
+
+class Trends(NamedTuple):
+    days: tuple[Day, ...]
+    gates: tuple[GateCount, ...]
+
+
+def glance(board: Board) -> Glance:
+    answer = board.read("overview", None, {"most": MOST_NEEDS})
+    leases = tuple(map(_to_lease, answer["leases"]))
+    held = Counter(lease.repo for lease in leases for _ in lease.rows)
+    return Glance(
+        now=datetime.fromisoformat(answer["now"]),
+        needs=tuple(map(_to_need, answer["needs"])),
+        seats=tuple(SyncedSeat(*(seat[name] for name in SyncedSeat._fields)) for seat in answer["seats"]),
+        leases=leases,
+        queues=tuple(Queue(each["repo"], held[each["repo"]], **each["counts"]) for each in answer["counts"]),
+    )
+
+
+def trends(board: Board, days: int) -> Trends:
+    answer = board.read("trends", None, {"days": days})
+    return Trends(
+        tuple(Day(date.fromisoformat(each["day"]), each["rows"]) for each in answer["done"]),
+        tuple(GateCount(each["gate"], each["refused"], each["stopped"]) for each in answer["gates"]),
+    )
+
+
+def _to_need(data: Answer) -> Need:
+    since = datetime.fromisoformat(data["since"])
+    return Need(NeedKind(data["need"]), data["title"], data["row_id"], data["seat"], since)
+
+
+def _to_lease(data: Answer) -> LiveLease:
+    return LiveLease(
+        **{name: data[name] for name in ("seat", "unit", "fence", "title", "repo", "extensions")},
+        rows=tuple(data["rows"]),
+        expires_at=datetime.fromisoformat(data["expires_at"]),
+        term=timedelta(seconds=data["term"]),
+    )
+
+
+# Typed calls for browsing: the columns of the board, and what lies around one row.
+
+
+MOST_LISTED = 200  # events, and children
+_GRAPH_STEPS = 2
+_GRAPH_WIDTH = 12
+
+
+class Lane(StrEnum):
+    """A state; or `HELD`, the ready rows that have a live lease, which `READY` then leaves out."""
+
+    INBOX = "inbox"
+    READY = "ready"
+    HELD = "held"
+    IN_REVIEW = "in_review"
+    BLOCKED = "blocked"
+    DONE = "done"
+    CANCELLED = "cancelled"
+
+
+class Column(NamedTuple):
+    lane: Lane
+    rows: tuple[Row, ...]
+    total: int
+
+
+class HistoryEvent(NamedTuple):
+    at: datetime
+    kind: str
+    seat: str | None
+    data: Mapping[str, object]
+
+
+class Surroundings(NamedTuple):
+    """`rows` are the row and those near it. In each of `edges` the second row waits for the first."""
+
+    now: datetime
+    rows: tuple[Row, ...]
+    edges: tuple[tuple[int, int], ...]
+    parent: Row | None
+    children: tuple[Row, ...]
+    events: tuple[HistoryEvent, ...]
+
+
+def columns(board: Board, lanes: Sequence[Lane], wanted: Filter, *, skip: int = 0) -> list[Column]:
+    """The filter's limit is for each column. Unless there is something to match, finished rows come newest first."""
+    filters = {"words": wanted.words, "repo": wanted.repo, "kind": wanted.kind, "labels": wanted.labels}
+    paging = {"states": list(State), "columns": lanes, "most": wanted.limit, "skip": skip}
+    answer = board.read("columns", None, filters | paging)
+    return [Column(Lane(each["name"]), tuple(map(to_row, each["rows"])), each["total"]) for each in answer["columns"]]
+
+
+def surroundings(board: Board, row: int) -> Surroundings:
+    limits = {"most": MOST_LISTED, "steps": _GRAPH_STEPS, "width": _GRAPH_WIDTH}
+    answer = board.read("surroundings", None, {"id": row, **limits})
+    return Surroundings(
+        now=datetime.fromisoformat(answer["now"]),
+        rows=tuple(map(to_row, answer["rows"])),
+        edges=tuple((first, second) for first, second in answer["edges"]),
+        parent=answer["parent"] and to_row(answer["parent"]),
+        children=tuple(map(to_row, answer["children"])),
+        events=tuple(
+            HistoryEvent(datetime.fromisoformat(each["at"]), each["kind"], each["seat"], each["data"])
+            for each in answer["events"]
+        ),
+    )
+
+
+# The report's figures. Each is one query on the public views, so a dashboard can give the same.
+
+
+class ReportSection(StrEnum):
+    OPERATOR = "operator"
+    ROWS = "rows"
+    THROUGHPUT = "throughput"
+    CYCLE_TIME = "cycle_time"
+    REVIEW_WAIT = "review_wait"
+    STALLS = "stalls"
+    LEASES = "leases"
+    EXTENSIONS = "extensions"
+    FORCED_RELEASES = "forced_releases"
+    GATES = "gates"
+    SENDS = "sends"
+    BUDGETS = "budgets"
+
+
+_QUERIES: dict[ReportSection, LiteralString] = {
+    ReportSection.OPERATOR: """
+        select need, row_id, seat, since, title from workboard.operator_queue order by since, row_id""",
+    ReportSection.ROWS: """
+        select repo,
+               coalesce(sum(rows) filter (where state = 'inbox'), 0)::bigint as inbox,
+               coalesce(sum(rows) filter (where state = 'ready'), 0)::bigint as ready,
+               coalesce(sum(rows) filter (where state = 'in_review'), 0)::bigint as in_review,
+               coalesce(sum(rows) filter (where state = 'blocked'), 0)::bigint as blocked,
+               coalesce(sum(rows) filter (where state = 'done'), 0)::bigint as done,
+               coalesce(sum(rows) filter (where state = 'cancelled'), 0)::bigint as cancelled
+        from workboard.row_counts group by repo order by repo""",
+    ReportSection.THROUGHPUT: """
+        select day::text, sum(done)::bigint as done from workboard.throughput
+        where day >= %(day)s group by day order by day""",
+    ReportSection.CYCLE_TIME: """
+        select repo, count(*) as done,
+               percentile_cont(0.5) within group (order by cycle_time) as median_cycle_time,
+               percentile_cont(0.9) within group (order by cycle_time) as p90_cycle_time,
+               percentile_cont(0.5) within group (order by lead_time) as median_lead_time
+        from workboard.cycle_times where finished_at >= %(since)s group by repo order by repo""",
+    ReportSection.REVIEW_WAIT: """
+        select repo, count(answered_at) as answered,
+               percentile_cont(0.5) within group (order by waited)
+                 filter (where answered_at is not null) as median_wait,
+               count(*) - count(answered_at) as waiting,
+               max(waited) filter (where answered_at is null) as longest_waiting
+        from workboard.review_waits where answered_at is null or answered_at >= %(since)s
+        group by repo order by repo""",
+    ReportSection.STALLS: """
+        select row_id, state, holder, quiet_for, title from workboard.stalls order by progress_at, row_id""",
+    ReportSection.LEASES: "select seat, rows, repo, expires_at, extensions from workboard.leases order by expires_at",
+    ReportSection.EXTENSIONS: """
+        select vendor, count(*) as leases, sum(extensions) as extensions,
+               count(*) filter (where outcome = 'expired') as expired,
+               count(*) filter (where outcome = 'forced') as forced
+        from workboard.lease_history where ended_at is null or ended_at >= %(since)s group by vendor order by vendor""",
+    ReportSection.FORCED_RELEASES: """
+        select at, row_id, holder, forced_by, reason from workboard.forced_releases
+        where at >= %(since)s order by at, row_id""",
+    ReportSection.GATES: """
+        select gate, sum(refused)::bigint as refused, sum(stopped)::bigint as stopped from workboard.gate_refusals
+        where day >= %(day)s group by gate order by sum(refused + stopped) desc, gate""",
+    ReportSection.SENDS: """
+        select vendor, sum(sends)::bigint as sends, sum(started)::bigint as started,
+               sum(not_started)::bigint as not_started, sum(unknown)::bigint as unknown, sum(stopped)::bigint as stopped
+        from workboard.send_outcomes where day >= %(day)s group by vendor order by vendor""",
+    ReportSection.BUDGETS: """
+        select vendor, account, window_minutes, left_percent::float, resets_at, data_at from workboard.budgets
+        order by vendor, account, window_minutes""",
+}
+
+
+def start_of_period(board: Board, days: int) -> datetime:
+    """Midnight in UTC, by the board's clock. Today is the last of the `days`."""
+    now = datetime.fromisoformat(board.read("board_time", None, {})["now"]).astimezone(UTC)
+    return now.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=days - 1)
+
+
+def lines(board: Board, section: ReportSection, since: datetime) -> list[DictRow]:
+    return board.query(_QUERIES[section], {"since": since, "day": since.date()})

@@ -1,0 +1,94 @@
+"""A connection for a process that waits for hours: it hears of changes early, and does not trust silence."""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+import psycopg
+
+from workboard.board.connection import Answer, Board, Connection, accepted, as_jsonb
+from workboard.core.errors import UnavailableError
+
+FIRST_DEADLINE = 1.0
+LONGEST_DEADLINE = 30.0
+RETRIES = 3
+
+T = TypeVar("T")
+
+
+class Listener:
+    """Each step is tried once. It never restarts the private server, which the operator may have stopped on purpose."""
+
+    def __init__(self, url: str) -> None:
+        self._board = Board(url, patience=0)
+        self._connection: Connection | None = None
+        self._deadline = FIRST_DEADLINE
+
+    def step(self, name: str, seat: str | None, args: Mapping[str, object]) -> Answer:
+        statement = "select workboard.watch(%s, %s, %s) as answer"
+        try:
+            connection = self._board.connection
+            began = time.monotonic()
+            with _cut_after(self._deadline, connection):
+                if connection is not self._connection:
+                    self._listen(connection)
+                answer = self._board.query(statement, (name, seat, as_jsonb(args)))[0]["answer"]
+        except UnavailableError:
+            # The server may be slow and not gone, so the next try gets longer.
+            self._deadline = min(2 * self._deadline, LONGEST_DEADLINE)
+            self.close()
+            raise
+        self._deadline = max(FIRST_DEADLINE, 4 * (time.monotonic() - began))
+        return accepted(answer)
+
+    def wait(self, seconds: float) -> bool:
+        """Sleep, and return True early if the board may have changed. False proves nothing."""
+        if self._connection is None:
+            time.sleep(seconds)
+            return False
+        try:
+            return bool(list(self._connection.notifies(timeout=seconds, stop_after=1)))
+        except psycopg.OperationalError:
+            self.close()
+            return True
+
+    def close(self) -> None:
+        self._board.close()
+        self._connection = None
+
+    def _listen(self, connection: Connection) -> None:
+        # A pooler makes up the process id that it tells its clients. Behind one, LISTEN would stay on a server
+        # connection that goes to somebody else.
+        if self._board.query("select pg_backend_pid() as pid")[0]["pid"] == connection.info.backend_pid:
+            self._board.query("listen workboard")
+        self._connection = connection
+
+
+@contextmanager
+def _cut_after(seconds: float, connection: Connection) -> Iterator[None]:
+    """Keepalives can't find a frozen server or proxy, whose kernel still answers them."""
+
+    def cut() -> None:
+        with suppress(OSError):
+            wire.shutdown(socket.SHUT_RDWR)
+
+    with socket.socket(fileno=os.dup(connection.fileno())) as wire:
+        timer = threading.Timer(seconds, cut)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+
+
+def retrying(step: Callable[[], T]) -> T:
+    """For a step outside the watcher's own loop: outlast a dropped connection or a slow moment, but no outage."""
+    for _ in range(RETRIES):
+        with suppress(UnavailableError):
+            return step()
+    return step()

@@ -1,0 +1,179 @@
+"""A vendor's keys for its quota meter."""
+
+import re
+import shlex
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from workboard.core.errors import InvalidError
+from workboard.core.roster.decode import INLINE, Decoder
+from workboard.core.roster.model import PROFILES, shipped_vendors
+from workboard.core.roster.source import located
+from workboard.core.text import suggestion
+
+
+@dataclass(frozen=True)
+class Meter:
+    """`unmetered` beats `usage_command`, which beats `usage_format`. With none, only a figure set by hand counts."""
+
+    usage_format: Literal["codex", "claude"] | None = None
+    usage_dir: Path | None = None
+    account_dirs: Mapping[str, Path] = field(default_factory=dict)
+    usage_command: str | None = None
+    unmetered: bool = False
+    reserve_percent: float = 15
+    task_percent: float = 2
+    usage_max_age: timedelta = timedelta(hours=1)
+
+    def __post_init__(self) -> None:
+        for key in ("reserve_percent", "task_percent"):
+            if not 0 <= getattr(self, key) <= 100:
+                raise ValueError(f"{key} must be from 0 to 100")
+        if self.usage_max_age <= timedelta(0):
+            raise ValueError("usage_max_age must be longer than 0s")
+
+    @property
+    def has_source(self) -> bool:
+        return not self.unmetered and (bool(self.usage_command) or self.fed_by_seats)
+
+    @property
+    def fed_by_seats(self) -> bool:
+        """Whether a new reading arrives only when a seat does some work."""
+        return not self.usage_command and (self.usage_format is not None or self.usage_dir is not None)
+
+
+# A profile's `[screen]` table: the shape of a vendor's terminal, as regular expressions.
+#
+# From the top, a screen is a transcript, notices, the input box and a footer. The transcript can quote anything, so
+# the signs of a state are looked for only in the live rows: the notices, the footer and the head of the last entry.
+
+
+Pattern = re.Pattern[str]
+Patterns = tuple[Pattern, ...]
+
+
+@dataclass(frozen=True)
+class ScreenRules:
+    # The input box. A border may span several rows.
+    box_top: Pattern | None = None
+    box_bottom: Pattern | None = None
+    input: Pattern | None = None  # what stands before the text, on the box's first row
+    margin: Pattern | None = None  # what stands around the text, on any row
+    placeholder: Patterns = ()  # dim text needs no rule
+
+    # What an idle screen looks like. An empty list asks for nothing.
+    notice: Patterns = ()  # rows between the transcript and the box
+    entry: Pattern | None = None  # a row that begins an entry of the transcript; unset, every row does
+    transcript: Patterns = ()  # the last entry begins with one of these
+    footer: Patterns = ()  # every row under the box matches one of these
+    ready: Patterns = ()  # one of these is found under the box
+
+    # Signs of other states.
+    busy: Patterns = ()
+    prompt: Patterns = ()
+    background: Patterns = ()
+    title_busy: Patterns = ()
+    title_prompt: Patterns = ()
+    commands: Patterns = ()  # what tmux calls the agent's process
+
+    # Facts. The last match on the screen counts.
+    model: Pattern | None = None
+    effort: Pattern | None = None
+    banner: Pattern | None = None  # shown at the top of a new conversation
+    echo: Pattern | None = None  # a prompt in the transcript; unset, the same as `input`
+
+    def __post_init__(self) -> None:
+        for key, pattern in (("model", self.model), ("effort", self.effort)):
+            if pattern and not pattern.groups:
+                raise ValueError(f"{key} needs a (group) around the value")
+
+
+# A vendor's profile. Each field is a key of a shipped TOML profile, and of `[vendors.NAME]` in the roster.
+
+
+@dataclass(frozen=True)
+class Vendor:
+    name: str
+    like: str | None = None  # the shipped profile that this one starts from
+    command: str | None = None
+    model_flag: str | None = None
+    effort_flag: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    programs: tuple[str, ...] = ()
+    clear_by: Literal["command", "restart"] = "command"
+    clear_command: str = "/clear"
+    clear_confirmed_by: Literal["hook", "next-prompt", "screen", "nothing"] = "nothing"
+    paste_wait: timedelta = timedelta(milliseconds=300)
+    screen: ScreenRules = field(default_factory=ScreenRules)
+    meter: Meter = field(default_factory=Meter, metadata=INLINE)
+
+    def __post_init__(self) -> None:
+        for key in ("command", "model_flag", "effort_flag"):
+            try:
+                shlex.split(getattr(self, key) or "")
+            except ValueError as error:
+                raise ValueError(f"{key} can't be split into words: {error}") from None
+        for key, flag in (("model", self.model_flag), ("effort", self.effort_flag)):
+            if flag and f"{{{key}}}" not in flag:
+                raise ValueError(f"{key}_flag must say where the value goes, as in '--{key} {{{key}}}'")
+        if not self.clear_command.isprintable():
+            raise ValueError("clear_command must be one line of plain text")
+        if not all(name.isidentifier() for name in self.env):
+            raise ValueError("env takes variable names of letters, digits and _")
+
+    @property
+    def family(self) -> str:
+        """The shipped vendor whose hooks and files this one has."""
+        return self.like or self.name
+
+    def launch_argv(self, model: str | None = None, effort: str | None = None) -> list[str]:
+        """The words are split before the values go in, so a value stays one argument whatever it holds."""
+        if self.command is None:
+            hint = f"Set `command` under [vendors.{self.name}] in the roster."
+            raise InvalidError("no_command", f"vendor {self.name!r} has no launch command", hint)
+        argv = shlex.split(self.command)
+        for slot, flag, value in (("{model}", self.model_flag, model), ("{effort}", self.effort_flag, effort)):
+            if flag and value:
+                argv += [word.replace(slot, value) for word in shlex.split(flag)]
+        return argv
+
+
+# A vendor's profile: the shipped one, with the roster's keys laid over it.
+
+
+def shipped_vendor(name: str) -> Vendor:
+    """The profile as it is shipped, for callers that have no roster."""
+    return load_vendor(name, {}, PROFILES / f"{name}.toml", "")
+
+
+def load_vendor(name: str, overrides: Mapping[str, Any], path: Path, text: str) -> Vendor:
+    """`overrides` is the `[vendors]` table of the roster at `path`, whose `text` gives a problem its line."""
+    known = shipped_vendors().union(overrides)
+    if name not in known:
+        raise InvalidError("unknown_vendor", f"there is no vendor {name!r}", suggestion(name, known))
+    own = overrides.get(name, {})
+    decoder = Decoder(path.parent)
+    table = _overlaid(_profile(own.get("like", name)), own)
+    vendor: Vendor = decoder.value(Vendor, table, ("vendors", name), name=name)
+    if decoder.problems:
+        raise located(path, text, decoder.problems)
+    return vendor
+
+
+@cache
+def _profile(name: str) -> Mapping[str, Any]:
+    return tomllib.loads((PROFILES / f"{name}.toml").read_text("utf-8")) if name in shipped_vendors() else {}
+
+
+def _overlaid(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """Tables merge key by key; any other value, a list included, replaces the shipped one."""
+    merged = dict(base)
+    for key, value in own.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _overlaid(base[key], value) if both_tables else value
+    return merged

@@ -1,0 +1,1 @@
+"""Agent programs: a profile for each, and beside it the code for its hooks, settings and meter."""

@@ -1,0 +1,143 @@
+"""Edit several of a user's files as one: all are read and changed in memory before any is written."""
+
+import codecs
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from workboard.core.errors import InvalidError
+from workboard.core.files import write_whole
+
+MAX_BYTES = 2 * 2**20
+MAX_STATE_BYTES = 64 * 2**20  # for a file in which the program also keeps its history
+
+
+@dataclass
+class FileEdit:
+    path: Path
+    original: str | None  # None: there is no such file
+    text: str
+    has_bom: bool = False
+    discard: bool = False
+
+    @property
+    def is_changed(self) -> bool:
+        return self.original is not None if self.discard else self.text != (self.original or "")
+
+
+class FileEdits:
+    def __init__(self) -> None:
+        self.files: list[FileEdit] = []
+
+    @contextmanager
+    def editing(self, path: Path, limit: int = MAX_BYTES) -> Iterator[FileEdit]:
+        """Set the draft's text inside. A ValueError raised there is reported as a fault in this file."""
+        with _blaming(path):
+            if not (draft := next((each for each in self.files if each.path == path), None)):
+                self.files.append(draft := _read(path, limit))
+            yield draft
+
+    def save(self) -> list[Path]:
+        """Write what changed, the last edited first, and return those paths."""
+        changed = [draft for draft in self.files if draft.is_changed]
+        for draft in changed:
+            _check_writable(draft.path)
+        for draft in reversed(changed):
+            try:
+                _write(draft)
+            except OSError as error:
+                hint = "Mend that and run the command again."
+                raise InvalidError("bad_settings", f"can't write {draft.path}: {error.strerror}", hint) from None
+        return [draft.path for draft in changed]
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise _refusal(path, str(error.strerror)) from None
+    except RecursionError:
+        raise _refusal(path, "it is nested too deeply") from None
+    except ValueError as error:
+        raise _refusal(path, str(error)) from None
+
+
+def _refusal(path: Path, why: str) -> InvalidError:
+    return InvalidError("bad_settings", f"can't edit {path}: {why}", "Nothing was changed. Mend it and try again.")
+
+
+def _read(path: Path, limit: int) -> FileEdit:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return FileEdit(path, None, "")
+    if not stat.S_ISREG(status.st_mode):
+        raise ValueError("it is not a regular file")
+    if status.st_size > limit:
+        raise ValueError(f"it has {status.st_size:,} bytes; the limit is {limit:,}")
+    data = path.read_bytes()
+    if b"\0" in data:
+        raise ValueError("it is binary or UTF-16, and must be UTF-8")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line} is not UTF-8") from None
+    return FileEdit(path, text, text, has_bom=data.startswith(codecs.BOM_UTF8))
+
+
+def _check_writable(path: Path) -> None:
+    target = path.resolve()
+    for place in (target, next(folder for folder in target.parents if folder.exists())):
+        if place.exists() and not os.access(place, os.W_OK):
+            raise _refusal(path, f"{place} is read-only")
+
+
+def _write(draft: FileEdit) -> None:
+    target = draft.path.resolve()  # a link into a dotfiles repository stays a link
+    if draft.discard:
+        target.unlink()
+        return
+    mode = 0o600 if draft.original is None else stat.S_IMODE(target.stat().st_mode)
+    write_whole(target, "\ufeff" * draft.has_bom + draft.text, mode=mode)
+    target.chmod(mode)
+
+
+# A marked block in the Markdown file that an agent reads at the start of every conversation.
+
+
+BEGIN = "<!-- workboard: begin -->"
+END = "<!-- workboard: end -->"
+
+
+def with_block(text: str, block: str) -> str:
+    newline = _newline(text)
+    marked = f"{BEGIN}\n{block.strip()}\n{END}".replace("\n", newline)
+    if around := _around_block(text):
+        return marked.join(around)
+    return (text and text + newline) + marked + newline
+
+
+def without_block(text: str) -> str:
+    if not (around := _around_block(text)):
+        return text
+    newline = _newline(text)
+    before, after = around[0], around[1].removeprefix(newline)
+    # Take back the newline that set the block apart, unless the user's lines would then run together.
+    return (before if after and not before.endswith(2 * newline) else before.removesuffix(newline)) + after
+
+
+def _around_block(text: str) -> tuple[str, str] | None:
+    if BEGIN not in text and END not in text:
+        return None
+    if text.count(BEGIN) != 1 or text.count(END) != 1 or text.index(END) < text.index(BEGIN):
+        raise ValueError(f"it must have one `{BEGIN}` and then one `{END}`, or neither")
+    return text.partition(BEGIN)[0], text.partition(END)[2]
+
+
+def _newline(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"

@@ -1,1 +1,0 @@
-"""The checks that stand between a row and a terminal."""

@@ -1,1 +1,0 @@
-"""The `scripted` vendor: a stand-in for an agent terminal, with no model behind it."""

@@ -1,1 +1,0 @@
-"""What happens when an agent's terminal calls `workboard hook`."""

@@ -1,0 +1,1 @@
+"""Quota and memory: reading them, and holding work to them."""

@@ -1,0 +1,76 @@
+"""The readings of every machine that has seats, for `workboard budget` and `workboard host status`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from workboard.core.budget import Account, Budgets
+from workboard.core.pressure import Level, Pressure
+from workboard.core.roster.model import Seat
+from workboard.workflows.limits import budget, host, meters
+from workboard.workflows.limits.host import JobStatus
+from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
+from workboard.workflows.work.session import Session
+
+
+@dataclass(frozen=True)
+class MachineOrder:
+    """Any one seat stands for its machine."""
+
+    seat: str
+
+
+@dataclass(frozen=True)
+class Machine:
+    """`host` is the roster's name for it, and None for this one."""
+
+    host: str | None
+    pressure: Pressure
+    jobs: tuple[JobStatus, ...] = ()
+
+
+def statuses(session: Session) -> list[Machine]:
+    """This machine first. One that can't be reached is unknown."""
+    here = Machine(None, host.read(session), host.running_jobs(session))
+    roster = host.roster(session)
+    orders = _orders(seat for seat in roster.seats.values() if seat.host) if roster else {}
+    found = run_on_seats(session, STATUS, list(orders.values()))
+    return [here] + [
+        Machine(name, Pressure(Level.UNKNOWN, each.message)) if isinstance(each, Failure) else each
+        for name, each in zip(orders, found, strict=True)
+    ]
+
+
+def budgets(session: Session) -> tuple[Budgets, dict[str | None, str]]:
+    """Read every machine's meters. Also returns why some hosts' could not be read."""
+    unread = _read_meters(session, session.roster.seats.values())
+    return budget.read(session), unread
+
+
+def read_sharers(session: Session, surveyed: Sequence[Seat]) -> None:
+    """Read the meters of other machines that spend these seats' accounts. One out of reach keeps its last reading."""
+    hosts, accounts = {seat.host for seat in surveyed}, meters.accounts(surveyed)
+    seats = session.roster.seats.values()
+    _read_meters(session, [seat for seat in seats if seat.host not in hosts and Account.of(seat) in accounts])
+
+
+def _read_meters(session: Session, seats: Iterable[Seat]) -> dict[str | None, str]:
+    orders = _orders(seat for seat in seats if session.roster.vendor(seat.vendor).meter.has_source)
+    found = run_on_seats(session, METERS, list(orders.values()))
+    return {name: each.message for name, each in zip(orders, found, strict=True) if isinstance(each, Failure)}
+
+
+def _orders(seats: Iterable[Seat]) -> dict[str | None, MachineOrder]:
+    return {seat.host: MachineOrder(seat.name) for seat in seats if not seat.is_human}
+
+
+def _status(session: Session, order: MachineOrder) -> Machine:
+    return Machine(session.roster.seat(order.seat).host, host.read(session), host.running_jobs(session))
+
+
+def _publish(session: Session, order: MachineOrder) -> bool:
+    meters.publish(session, meters.neighbours(session, session.roster.seat(order.seat)))
+    return True
+
+
+STATUS = Operation("host-status", MachineOrder, Machine, _status, needs_board=False)
+METERS = Operation("meters", MachineOrder, bool, _publish)

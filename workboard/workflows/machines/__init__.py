@@ -1,0 +1,1 @@
+"""Running an operation on a seat's machine."""

@@ -1,1 +1,0 @@
-"""Readings of quota and memory, and what is done about them."""

@@ -1,0 +1,1 @@
+"""Seats' terminals: launching agents, reading screens, delivering lines and answering hooks."""

@@ -1,0 +1,156 @@
+"""Starting and ending the agent in a seat's terminal. The caller holds the seat's sender lock."""
+
+import json
+import os
+import shutil
+import sys
+import sysconfig
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import psutil
+
+from workboard.adapters.host.tree import Tree
+from workboard.adapters.terminal.tmux import Pane, TmuxError
+from workboard.core.dispatches import SeatState
+from workboard.core.errors import InvalidError, RefusedError, UnavailableError, UnconfirmedError
+from workboard.core.files import write_whole
+from workboard.core.process import until
+from workboard.workflows.seats.launcher import Launch, seat_file
+from workboard.workflows.seats.screen import TerminalReading
+from workboard.workflows.seats.terminal import Terminal
+
+_SHIM = ("-P", "-m", "workboard.workflows.seats.launcher")
+_START_WAIT = 60
+_SCREEN_WAIT = 20
+_GRACE = 3
+_DRAWN = (SeatState.IDLE, SeatState.TYPED, SeatState.PROMPT, SeatState.ABSENT)
+# The launcher may itself be an agent, or a git hook. These would tell the new agent that it runs inside that one.
+_NOT_INHERITED = (
+    "WORKBOARD_", "TMUX", "COLUMNS", "LINES", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE",
+    "CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_BRIDGE_SESSION_ID", "CLAUDE_CODE_MESSAGING_", "CODEX_THREAD_ID", "CODEX_SANDBOX",
+)  # fmt: skip
+
+
+def agent_pane(terminal: Terminal) -> Pane | None:
+    """The seat's pane, if the process that was launched in it is still the one that runs there."""
+    pane, launch = terminal.pane, terminal.launch
+    return pane if pane and launch and not pane.dead and pane.pid == launch.pid else None
+
+
+def start(terminal: Terminal) -> TerminalReading:
+    """Start the agent, in place of the one that runs now. Returns its first settled screen."""
+    _require_ours(terminal)
+    plan = _plan(terminal)
+    old_start = _start_time(terminal)
+    tmux, pane = terminal.tmux, terminal.pane
+    if pane and not pane.dead and not agent_pane(terminal):
+        tmux.disown(pane.id)  # somebody has put a shell there, which is theirs
+        pane = None
+    _end_agent(terminal)
+    pane_id = pane.id if pane else tmux.open(terminal.seat.name, terminal.tag)
+
+    handover = seat_file(terminal.settings.home, terminal.seat.name, "handover")
+    seat_file(terminal.settings.home, terminal.seat.name, "launch").unlink(missing_ok=True)
+    write_whole(handover, json.dumps(plan))
+    try:
+        tmux.start(pane_id, [sys.executable, *_SHIM, str(handover)])
+        until(lambda: terminal.launch or tmux.capture(pane_id)[0].dead, _START_WAIT, pause=0.2)
+    finally:
+        handover.unlink(missing_ok=True)
+
+    terminal.find_again()
+    look = terminal.wait_for(lambda look: look.state in _DRAWN or look.dead, _SCREEN_WAIT)
+    if look.state is SeatState.IDLE:  # Codex draws an empty input box for a moment before its first dialog
+        look = terminal.steady_look()
+    # The screen proves nothing here: it may be the old agent's.
+    new_start = _start_time(terminal)
+    if new_start is None:
+        raise UnavailableError("launch_failed", f"its agent did not stay up: {tmux.last_words(pane_id)}")
+    if old_start is not None and new_start <= old_start:
+        raise UnconfirmedError("not_restarted", "the process in its pane is no newer than the old one")
+    return look
+
+
+def stop(terminal: Terminal) -> None:
+    pane = terminal.pane
+    if pane is None:
+        return
+    _require_ours(terminal)
+    _end_agent(terminal)
+    with suppress(TmuxError):
+        terminal.tmux.close(pane.id)
+    if not until(lambda: terminal.tag not in terminal.tmux.panes(), _GRACE):
+        raise UnconfirmedError("not_stopped", f"tmux did not close pane {pane.id}")
+
+
+def _require_ours(terminal: Terminal) -> None:
+    if terminal.started_by_hand:
+        hint = "End it in its terminal. `workboard seat launch` then starts one that can be restarted."
+        raise RefusedError("not_launched", "its agent was started by hand, and workboard ends only its own", hint)
+
+
+def _end_agent(terminal: Terminal) -> None:
+    if pane := agent_pane(terminal):
+        tree = Tree(home=terminal.settings.home)
+        tree.adopt(pane.pid)
+        if not tree.end(_GRACE):
+            raise UnconfirmedError("not_stopped", f"process {pane.pid} or one of its children would not end")
+
+
+def _start_time(terminal: Terminal) -> float | None:
+    pane = agent_pane(terminal)
+    with suppress(psutil.Error):
+        if pane and (process := psutil.Process(pane.pid)).status() != psutil.STATUS_ZOMBIE:
+            return process.create_time()
+    return None
+
+
+def _plan(terminal: Terminal) -> dict[str, object]:
+    """Everything that can be wrong with a launch is found here, before a running agent is touched."""
+    seat, vendor = terminal.seat, terminal.vendor
+    argv = [sys.executable if word == "{python}" else word for word in vendor.launch_argv(seat.model, seat.effort)]
+    argv[0] = os.path.expanduser(argv[0])  # noqa: PTH111  (a Path would drop the ./ of a relative command)
+    env = _environment(terminal)
+    if shutil.which(argv[0], path=env["PATH"]) is None:
+        hint = f"Install it, or set `command` under [vendors.{vendor.name}] in the roster."
+        raise InvalidError("no_command", f"{argv[0]} is not on the PATH", hint)
+    folder = terminal.roster.start_dir(seat)
+    if folder is None:
+        folder = terminal.settings.home / "worktrees"
+        folder.mkdir(parents=True, exist_ok=True)
+    elif not folder.is_dir():
+        raise InvalidError("no_folder", f"its dir {folder} is not a folder")
+    launch = Launch(seat.model if vendor.model_flag else None, seat.effort if vendor.effort_flag else None)
+    return {"argv": argv, "cwd": str(folder), "env": env, "launch": asdict(launch)}
+
+
+def _environment(terminal: Terminal) -> dict[str, str]:
+    """The launcher's own, and not the tmux server's, which may be weeks old or another board's."""
+    settings = terminal.settings
+    env = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
+    env |= terminal.vendor.env
+    env["PATH"] = os.pathsep.join([str(own_commands(settings.home)), env.get("PATH", os.defpath)])
+    ours = {
+        "WORKBOARD_SEAT": terminal.seat.name,
+        "WORKBOARD_HOME": settings.home,
+        "WORKBOARD_ROSTER": settings.roster_path,
+        "WORKBOARD_URL": settings.url,
+        "WORKBOARD_TMUX_SOCKET": settings.tmux_socket,
+    }
+    return env | {name: str(value) for name, value in ours.items() if value}
+
+
+def own_commands(home: Path) -> Path:
+    """A folder with just this install's two commands. Its whole bin would shadow the agent's python and pip."""
+    folder = home / "bin"
+    folder.mkdir(parents=True, exist_ok=True)
+    places = [sysconfig.get_path("scripts"), str(Path(sys.argv[0]).resolve().parent), os.environ.get("PATH", "")]
+    for name in ("work-task", "workboard"):
+        if found := shutil.which(name, path=os.pathsep.join(places)):
+            draft = folder / f".{name}.{os.urandom(4).hex()}"
+            draft.symlink_to(Path(found).resolve())
+            draft.replace(folder / name)
+    return folder

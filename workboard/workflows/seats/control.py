@@ -1,0 +1,161 @@
+"""Launching, relaunching, stopping and reading seats, on whichever machine each lives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from workboard.board.dispatches import DispatchLog
+from workboard.core.dispatches import SeatState, Waiver
+from workboard.core.errors import InvalidError, RefusedError, WorkboardError
+from workboard.core.roster.model import Seat
+from workboard.workflows.gates.registry import HOST, ROSTER, SCREEN, SEAT_FREE, SENDER
+from workboard.workflows.gates.rules import Case, TerminalCase
+from workboard.workflows.limits import host
+from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
+from workboard.workflows.seats import agents
+from workboard.workflows.seats.screen import TerminalReading
+from workboard.workflows.seats.survey import Survey, SurveyOrder, survey_seat
+from workboard.workflows.seats.terminal import Terminal
+from workboard.workflows.work.session import Session
+
+LAUNCH_GATES = (HOST, SENDER)
+RELAUNCH_GATES = (ROSTER, HOST, SEAT_FREE, SENDER, SCREEN)
+
+_LOCK_WAIT = 30
+_VACANT = (SeatState.ABSENT, SeatState.EXITED)  # the record of a launch can be lost, so the screen has a say too
+
+
+@dataclass(frozen=True)
+class SeatOrder:
+    seat: str
+    waived: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SeatReport:
+    """`action` is what was done to the seat: launched, relaunched, stopped, or nothing."""
+
+    seat: str
+    state: SeatState
+    reason: str
+    action: str | None = None
+    pane: str | None = None
+    gate: str | None = None
+    failure: Failure | None = None
+
+
+def first_error(reports: Sequence[SeatReport]) -> WorkboardError | None:
+    """The error that a command ends with when some seats failed. The others have been served."""
+    return next((each.failure.error(about=each.seat) for each in reports if each.failure), None)
+
+
+def status(session: Session, names: Sequence[str]) -> list[SeatReport]:
+    return _serve(session, STATUS, names, Waiver())
+
+
+def launch(session: Session, names: Sequence[str], waiver: Waiver) -> list[SeatReport]:
+    """Start the seats that have no agent. One that has is left alone."""
+    return _serve(session, LAUNCH, names, waiver)
+
+
+def relaunch(session: Session, names: Sequence[str], waiver: Waiver) -> list[SeatReport]:
+    """Restart the seats that are provably idle. A false idle costs a live conversation, so doubt counts as busy."""
+    if ROSTER.name not in waiver.gates:
+        ROSTER.enforce(Case(roster_synced=DispatchLog(session.board).facts().roster_digest == session.roster.digest))
+    reports = _serve(session, RELAUNCH, names, waiver)
+    for report in reports:
+        if report.gate:
+            DispatchLog(session.board, session.actor).refuse_relaunch(report.seat, report.gate, report.reason)
+    return reports
+
+
+def stop(session: Session, names: Sequence[str]) -> list[SeatReport]:
+    """End the seats' agents, whatever they are doing. Their leases and files stay."""
+    return _serve(session, STOP, names, Waiver())
+
+
+def _serve(
+    session: Session, errand: Operation[SeatOrder, SeatReport], names: Sequence[str], waiver: Waiver
+) -> list[SeatReport]:
+    orders = [SeatOrder(seat.name, waiver.gates) for seat in _with_terminals(session, names)]
+    reports = [
+        _failed(order.seat, SeatState.UNKNOWN, result) if isinstance(result, Failure) else result
+        for order, result in zip(orders, run_on_seats(session, errand, orders), strict=True)
+    ]
+    try:
+        for report in reports:
+            if report.action:
+                DispatchLog(session.board, session.actor).reset_seat(report.seat, report.action, waiver)
+    except WorkboardError:
+        if errand.needs_board:  # seats must stop even with the board down
+            raise
+    return reports
+
+
+def _failed(seat: str, state: SeatState, failure: Failure) -> SeatReport:
+    gate = failure.code if failure.code in (gate.name for gate in RELAUNCH_GATES) else None
+    return SeatReport(seat, state, str(failure), gate=gate, failure=failure)
+
+
+def _with_terminals(session: Session, names: Sequence[str]) -> list[Seat]:
+    if not names:
+        return [seat for seat in session.roster.seats.values() if not seat.is_human]
+    seats = [session.roster.seat(name) for name in dict.fromkeys(names)]
+    for seat in seats:
+        if seat.is_human:
+            raise InvalidError("human_seat", f"{seat.name} is a person, and has no terminal")
+    return seats
+
+
+def _status(session: Session, order: SeatOrder) -> SeatReport:
+    terminal = Terminal(session, order.seat)
+    return _report(terminal, terminal.steady_look())
+
+
+def _launch(session: Session, order: SeatOrder) -> SeatReport:
+    terminal = Terminal(session, order.seat)
+    with terminal.sender_lock(_LOCK_WAIT) as won:
+        SENDER.enforce(TerminalCase(sender_busy=not won))
+        look = terminal.look()
+        if agents.agent_pane(terminal) or terminal.started_by_hand or look.state not in (*_VACANT, SeatState.UNKNOWN):
+            return _report(terminal, look)
+        if HOST.name not in order.waived:
+            HOST.enforce(Case(seat=terminal.seat, survey=Survey(host.read(session))))
+        return _report(terminal, agents.start(terminal), "launched")
+
+
+def _relaunch(session: Session, order: SeatOrder) -> SeatReport:
+    terminal = Terminal(session, order.seat)
+    with terminal.sender_lock() as won:
+        SENDER.enforce(TerminalCase(sender_busy=not won))
+        standing = DispatchLog(session.board).facts().seat(order.seat)
+        survey = survey_seat(session, SurveyOrder(order.seat, standing.worktrees, with_screen=False))
+        case = Case(seat=terminal.seat, standing=standing, survey=survey)
+        look = terminal.steady_look()
+        try:
+            if HOST.name not in order.waived:
+                HOST.enforce(case)
+            SEAT_FREE.enforce(case)
+            if agents.agent_pane(terminal) or look.state not in _VACANT:
+                SCREEN.enforce(TerminalCase(look))
+        except RefusedError as refusal:
+            return _failed(order.seat, look.state, Failure.of(refusal))
+        return _report(terminal, agents.start(terminal), "relaunched")
+
+
+def _stop(session: Session, order: SeatOrder) -> SeatReport:
+    terminal = Terminal(session, order.seat)
+    with terminal.sender_lock(_LOCK_WAIT):  # a sender that is stuck must not keep a seat from being stopped
+        had_pane = terminal.pane is not None
+        agents.stop(terminal)
+        terminal.find_again()
+        return _report(terminal, terminal.look(), "stopped" if had_pane else None)
+
+
+def _report(terminal: Terminal, look: TerminalReading, action: str | None = None) -> SeatReport:
+    return SeatReport(terminal.seat.name, look.state, look.reason, action, terminal.pane.id if terminal.pane else None)
+
+
+STATUS = Operation("status", SeatOrder, SeatReport, _status, needs_board=False)
+LAUNCH = Operation("launch", SeatOrder, SeatReport, _launch)
+RELAUNCH = Operation("relaunch", SeatOrder, SeatReport, _relaunch)
+STOP = Operation("stop", SeatOrder, SeatReport, _stop, needs_board=False)

@@ -1,0 +1,190 @@
+"""Getting one line into one live terminal without harming it. This runs on the seat's own machine.
+
+Enter is the dangerous key: on a permission prompt it approves. So each step is recorded, then the screen is looked at,
+and only then is Enter pressed. A row id is never sent twice.
+"""
+
+import time
+from dataclasses import dataclass
+
+from workboard.board.dispatches import DispatchLog
+from workboard.core.dispatches import Clear, SeatState, Send, SendOutcome, SendStep
+from workboard.core.errors import RefusedError, WorkboardError
+from workboard.core.process import until
+from workboard.workflows.gates.registry import CLEAR, EFFORT, GATES, SCREEN, SENDER
+from workboard.workflows.gates.rules import ModelChoice, TerminalCase, not_ready
+from workboard.workflows.machines.calls import Failure, Operation
+from workboard.workflows.seats import agents
+from workboard.workflows.seats.screen import TerminalReading
+from workboard.workflows.seats.terminal import Terminal
+from workboard.workflows.work.session import Session
+
+# Seconds. Each wait ends as soon as what it waits for is seen.
+_ENTER_TAKES = 2
+_CLEAR_REPORTED = 3
+
+
+@dataclass(frozen=True)
+class SendOrder:
+    seat: str
+    row: int
+    dispatch: int
+    wish: ModelChoice
+
+
+def line_for(row: int) -> str:
+    """Only the id travels. The brief is users' text, and a terminal would obey parts of it."""
+    return f'Row {row}: run "work-task take {row}". If it is yours, do what "work-task show {row}" says.'
+
+
+class _Sender:
+    def __init__(self, session: Session, order: SendOrder) -> None:
+        self.order = order
+        self.log = DispatchLog(session.board)
+        self.terminal = Terminal(session, order.seat)
+        self.began = time.time()
+        self.clear: Clear | None = None
+        self.submitted = False
+
+    def run(self) -> Send:
+        # The outcome is recorded under the lock, so that the next sender finds the seat spoken for.
+        with self.terminal.sender_lock(wait=0.1) as won:
+            try:
+                SENDER.enforce(TerminalCase(sender_busy=not won))
+                SCREEN.enforce(TerminalCase(self.terminal.steady_look()))
+                EFFORT.enforce(TerminalCase(self._clear(), wish=self.order.wish))
+                outcome, detail = self._send_row()
+            except WorkboardError as error:
+                gate = error.code if error.code in (gate.name for gate in GATES) else SCREEN.name
+                return self._close(SendOutcome.STOPPED, str(Failure.of(error)), gate)
+            return self._close(outcome, detail)
+
+    def _clear(self) -> TerminalReading:
+        """Returns the screen of the new conversation."""
+        self.began = time.time()
+        self._announce(SendStep.CLEARING)
+        vendor = self.terminal.vendor
+        restarts = vendor.clear_by == "restart"
+        look = self._restart() if restarts else self._submit_clear(vendor.clear_command)
+        if not look.shows(vendor.clear_command):
+            look = settled(self.terminal)
+        CLEAR.enforce(TerminalCase(look, clear_command=vendor.clear_command))
+        seen = restarts or (vendor.clear_confirmed_by == "screen" and look.fresh) or self._await_clear_hook()
+        self.clear = Clear.CONFIRMED if seen else Clear.UNCONFIRMED
+        return look
+
+    def _restart(self) -> TerminalReading:
+        try:
+            return agents.start(self.terminal)
+        except WorkboardError as error:
+            raise RefusedError(CLEAR.name, error.message, error.hint) from error
+
+    def _submit_clear(self, command: str) -> TerminalReading:
+        look = paste(self.terminal, command)
+        for _ in range(2):  # the look that ends the first wait is the one that allows the second Enter
+            if look.shows(command):
+                self.terminal.press_enter()
+                look = self.terminal.wait_for(lambda look: not look.shows(command), _ENTER_TAKES)
+        return look
+
+    def _await_clear_hook(self) -> bool:
+        """Codex reports a clear only with the next prompt, and a terminal without hooks never does: no use waiting."""
+        if self.terminal.vendor.clear_confirmed_by == "hook" and self.terminal.reports().events:
+            return until(self._hook_reported_clear, _CLEAR_REPORTED)
+        return self._hook_reported_clear()
+
+    def _hook_reported_clear(self) -> bool:
+        vouches = self.terminal.vendor.clear_confirmed_by in ("hook", "next-prompt")
+        return vouches and self.terminal.reports().since(self.began).cleared
+
+    def _send_row(self) -> tuple[SendOutcome, str]:
+        line = line_for(self.order.row)
+        self._announce(SendStep.PASTING)
+        SCREEN.enforce(TerminalCase(self.terminal.look()))
+        paste(self.terminal, line)
+        self._announce(SendStep.SUBMITTING)
+        require_shown(line, self.terminal.look())  # the board may have kept us waiting
+        self.submitted = True
+        look = submit(self.terminal, line, self.began)
+        if self.clear is not Clear.CONFIRMED and at_work(look) and self.terminal.reports().events:
+            # Codex shows that it is working a moment before its hooks report the clear and the line.
+            self.terminal.wait_for(lambda _: received(self.terminal, line, self.began), _CLEAR_REPORTED)
+        if self._hook_reported_clear():
+            self.clear = Clear.CONFIRMED
+        return outcome_of(self.terminal, line, self.began, look)
+
+    def _announce(self, step: SendStep) -> None:
+        self.log.step(self.order.dispatch, step, began=self.began, clear=self.clear)
+
+    def _close(self, outcome: SendOutcome, detail: str, gate: str | None = None) -> Send:
+        send = Send(self.order.seat, self.order.row, outcome, gate, detail, self.clear)
+        return self.log.close(self.order.dispatch, send, certain=not self.submitted)
+
+
+SEND = Operation("send", SendOrder, Send, lambda session, order: _Sender(session, order).run())
+
+
+# The careful steps of typing a line at an agent, shared by a dispatch and a restart. The caller holds the lock.
+
+
+# Seconds. Each wait ends as soon as what it waits for is seen.
+_SETTLES = 15
+_PASTE_SHOWS = 5
+_START_SHOWS = 5
+
+_PAST_WAITING = (SeatState.PROMPT, SeatState.ABSENT, SeatState.EXITED)
+
+
+def settled(terminal: Terminal) -> TerminalReading:
+    """The box empties before a new conversation is ready, and text pasted in between can be lost."""
+    deadline = time.monotonic() + _SETTLES
+    while True:
+        look = terminal.steady_look()
+        if look.state in (SeatState.IDLE, *_PAST_WAITING) or time.monotonic() >= deadline:
+            return look
+        time.sleep(0.2)
+
+
+def paste(terminal: Terminal, text: str) -> TerminalReading:
+    """Returns once Enter is safe. Terminals take an Enter that follows a paste too closely for part of the paste."""
+    terminal.paste(text)
+    deadline = time.monotonic() + _PASTE_SHOWS
+    while True:
+        time.sleep(max(terminal.vendor.paste_wait.total_seconds(), 0.05))
+        look = terminal.look()
+        if look.shows(text) or look.state in _PAST_WAITING or time.monotonic() >= deadline:
+            require_shown(text, look)
+            return look
+
+
+def require_shown(text: str, look: TerminalReading) -> None:
+    if not look.shows(text):
+        message, hint = not_ready(look)
+        raise RefusedError(SCREEN.name, f"text was pasted and Enter withheld, because it is {message}", hint)
+
+
+def submit(terminal: Terminal, line: str, began: float) -> TerminalReading:
+    """Press Enter, and wait for a sign of what came of it."""
+    terminal.press_enter()
+    return terminal.wait_for(
+        lambda look: received(terminal, line, began) or at_work(look) or look.dead or look.state is SeatState.ABSENT,
+        _START_SHOWS,
+    )
+
+
+def outcome_of(terminal: Terminal, line: str, began: float, look: TerminalReading) -> tuple[SendOutcome, str]:
+    if received(terminal, line, began):
+        return SendOutcome.STARTED, "its hook reported the line"
+    if at_work(look):
+        return SendOutcome.STARTED, "its screen shows it working"
+    if look.shows(line):
+        return SendOutcome.NOT_STARTED, "the line is still in its input box"
+    return SendOutcome.UNKNOWN, f"no sign of a start; the terminal is {not_ready(look).message}"
+
+
+def received(terminal: Terminal, line: str, began: float) -> bool:
+    return terminal.reports().since(began).received(line)
+
+
+def at_work(look: TerminalReading) -> bool:
+    return look.working and not look.draft

@@ -1,0 +1,79 @@
+"""What a hook asks the board: to renew leases at half-life, and what a new conversation needs to know."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import TypeVar
+
+from workboard.core.errors import LeaseLostError, UnavailableError, UnconfirmedError, WorkboardError
+from workboard.core.files import locked
+from workboard.core.leases import name_rows
+from workboard.core.settings import Settings
+from workboard.workflows.work import lease_notes as notes
+from workboard.workflows.work.identity import conversation_token
+from workboard.workflows.work.lease_notes import LeaseNote
+from workboard.workflows.work.leases import extend
+from workboard.workflows.work.prime import prime
+from workboard.workflows.work.session import Session
+
+PATIENCE = 3.0
+LONGEST_PAUSE = 60.0
+
+_Result = TypeVar("_Result")
+
+
+def renew_due(settings: Settings, seat: str, conversation: str | None, *, can_tell: bool) -> str:
+    """Return what the agent must be told. If this call can't tell it, the news waits for one that can."""
+    # An agent without a token whose commands are sandboxed is known by its conversation. Its hooks run outside.
+    if not settings.instance and conversation and notes.due(settings.home, seat, conversation_token(conversation)):
+        settings = settings._replace(instance=conversation_token(conversation))
+    session = Session(settings)
+    news = []
+    # Parallel tool calls run their hooks at once. One does the work, and the others find the lock busy and go on.
+    with suppress(UnavailableError, UnconfirmedError), locked(settings.home / "hooks" / f"{seat}.renewing", wait=0):
+        for note in notes.due(settings.home, seat, session.instance.token):
+            try:
+                loss = _renew(session, note, can_tell=can_tell)
+            except TimeoutError:  # a silent board must not cost every tool call the whole wait
+                notes.make_due(settings.home, seat, note.fence, time.time() + min(LONGEST_PAUSE, note.term / 10))
+                break
+            if loss and can_tell:
+                news.append(f"workboard: lease lost: {loss}")
+    return "\n".join(news)
+
+
+def primer(settings: Settings) -> str:
+    """What `work-task prime` says, or nothing if the board doesn't answer in time."""
+    with suppress(WorkboardError, TimeoutError):
+        return _within(PATIENCE, lambda: prime(Session(settings)).text)
+    return ""
+
+
+def _renew(session: Session, note: LeaseNote, *, can_tell: bool) -> str | None:
+    home, seat = session.settings.home, session.seat.name
+    try:
+        lease = _within(PATIENCE, lambda: extend(session, fence=note.fence))
+    except LeaseLostError as lost:
+        if can_tell:
+            notes.forget(home, seat, note.fence)
+        return f"{lost.message}. Stop work on {name_rows(tuple(note.rows))}. {lost.hint}".rstrip()
+    gone = tuple(row for row in note.rows if row not in lease.rows)
+    if gone and not can_tell:
+        notes.note(home, seat, fence=note.fence, rows=note.rows, instance=note.instance, term=0)
+    return f"stop work on {name_rows(gone)}. You still hold {name_rows(lease.rows)}." if gone else None
+
+
+def _within(seconds: float, work: Callable[[], _Result]) -> _Result:
+    """Bound every kind of wait at once: connecting, a lock, a retry. An executor's thread would delay the exit."""
+    outcome: Future[_Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result(seconds)

@@ -1,0 +1,102 @@
+"""One reading of a seat's terminal: the pane, its screen and its hooks together. Any disagreement is not idle."""
+
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from workboard.adapters.terminal.classify import Screen, classify
+from workboard.adapters.terminal.tmux import Pane
+from workboard.core.dispatches import SeatState
+from workboard.core.errors import InvalidError
+from workboard.core.roster.load import load_roster
+from workboard.core.roster.vendor import shipped_vendor
+from workboard.core.settings import Settings
+from workboard.core.text import encoding_of
+from workboard.vendors.hooks import HookKind
+from workboard.workflows.seats.hook_log import Reports
+from workboard.workflows.seats.launcher import Launch
+
+# Esc and some API errors end a turn without a hook, so a hook's "working" can't outweigh the screen for ever.
+HOOK_VETO = 30.0
+
+_MID_TURN = (HookKind.RECEIPT, HookKind.TOOL, HookKind.TOOL_END, HookKind.PROMPT)
+
+
+@dataclass(frozen=True)
+class TerminalReading:
+    state: SeatState
+    reason: str
+    draft: str = ""
+    working: bool = False  # the screen itself shows a turn in progress
+    fresh: bool = False  # the screen shows no earlier prompt
+    dead: bool = False  # the pane's process has ended
+    model: str | None = None
+    effort: str | None = None
+
+    def shows(self, text: str) -> bool:
+        """Whether the input box holds exactly this, however it is wrapped, and Enter would submit it."""
+        return self.state is SeatState.TYPED and "".join(self.draft.split()) == "".join(text.split())
+
+
+ABSENT = TerminalReading(SeatState.ABSENT, "it has no terminal")
+
+
+def combine(pane: Pane, screen: Screen, reports: Reports, launch: Launch | None, now: float) -> TerminalReading:
+    look = TerminalReading(
+        screen.state,
+        screen.reason,
+        draft=screen.text,
+        working=screen.state is SeatState.BUSY and not screen.background,
+        fresh=screen.fresh,
+        model=screen.model or reports.model or (launch.model if launch else None),
+        effort=screen.effort or reports.effort or (launch.effort if launch else None),
+    )
+    if pane.dead:
+        return TerminalReading(SeatState.EXITED, "the agent has exited", dead=True)
+    if obstacle := _obstacle(pane):
+        return replace(look, state=SeatState.UNKNOWN, reason=obstacle)
+    if look.state is SeatState.IDLE and reports.background:
+        reason = "its hook reports background tasks that would outlive a clear"
+        return replace(look, state=SeatState.BUSY, reason=reason)
+    # A draft is no sign of rest either: Claude Code hides that it is working while there is text in the box.
+    at_rest = look.state in (SeatState.IDLE, SeatState.TYPED)
+    if at_rest and (turn := reports.turn) and turn.kind in _MID_TURN and now - turn.at < HOOK_VETO:
+        reason = f"the screen shows no work, but its hook reported a turn in progress {now - turn.at:.0f}s ago"
+        return replace(look, state=SeatState.BUSY, reason=reason)
+    return look
+
+
+def _obstacle(pane: Pane) -> str | None:
+    if pane.in_mode:
+        return "the pane is in copy mode, or another tmux mode"
+    if pane.input_off:
+        return "tmux has input to the pane turned off"
+    if pane.synchronized:
+        return "synchronize-panes is on, so keys would reach other panes too"
+    return None
+
+
+# Judge a saved capture, to debug a vendor's profile. It needs no board, and a roster only for its own vendors.
+
+
+MAX_CAPTURE_BYTES = 1_000_000
+
+
+def classify_file(
+    settings: Settings, path: Path, vendor: str, *, title: str | None = None, command: str | None = None
+) -> Screen:
+    has_roster = settings.roster_path.exists()
+    profile = load_roster(settings.roster_path).vendor(vendor) if has_roster else shipped_vendor(vendor)
+    return classify(_read_capture(path), profile.screen, title=title, command=command)
+
+
+def _read_capture(path: Path) -> str:
+    try:
+        with open(sys.stdin.fileno(), "rb", closefd=False) if str(path) == "-" else path.open("rb") as file:
+            data = file.read(MAX_CAPTURE_BYTES + 1)
+    except OSError as error:
+        raise InvalidError("bad_capture", f"can't read the capture {path}: {error.strerror}") from None
+    if len(data) > MAX_CAPTURE_BYTES:
+        message = f"the capture {path} is larger than the limit of {MAX_CAPTURE_BYTES:,} bytes"
+        raise InvalidError("bad_capture", message, "Save one screen: tmux capture-pane -p -e")
+    return data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")

@@ -1,0 +1,69 @@
+"""The readings that only a seat's own machine can take. Nothing here touches a terminal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from workboard.adapters.git.clone import Clone
+from workboard.adapters.git.worktree import Worktree
+from workboard.board.dispatches import Facts, RecentWorktree
+from workboard.core.errors import WorkboardError
+from workboard.core.pressure import Pressure
+from workboard.core.roster.model import Seat
+from workboard.workflows.limits import host, meters
+from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
+from workboard.workflows.seats.screen import TerminalReading
+from workboard.workflows.seats.terminal import Terminal
+from workboard.workflows.work.session import Session
+
+
+@dataclass(frozen=True)
+class SurveyOrder:
+    seat: str
+    worktrees: tuple[RecentWorktree, ...]
+    with_screen: bool
+
+
+@dataclass(frozen=True)
+class Survey:
+    pressure: Pressure
+    unsaved: str | None = None  # why one of the seat's worktrees can't be called clean
+    sender_busy: bool = False
+    look: TerminalReading | None = None
+
+
+def survey(session: Session, seats: Sequence[Seat], facts: Facts, *, with_screen: bool) -> dict[str, Survey | Failure]:
+    """Survey the seats that have terminals."""
+    standing = {seat.name: facts.seat(seat.name) for seat in seats if not seat.is_human}
+    orders = [SurveyOrder(name, seat.worktrees, with_screen) for name, seat in standing.items()]
+    return dict(zip(standing, run_on_seats(session, SURVEY, orders), strict=True))
+
+
+def survey_seat(session: Session, order: SurveyOrder) -> Survey:
+    pressure = host.read(session)
+    unsaved = next(filter(None, map(_unsaved_work, order.worktrees)), None)
+    if not order.with_screen:
+        return Survey(pressure, unsaved)
+    terminal = Terminal(session, order.seat)
+    with terminal.sender_lock() as won:
+        pass  # held any longer, a look would stop a real send
+    return Survey(pressure, unsaved, not won, terminal.steady_look())
+
+
+def _unsaved_work(worktree: RecentWorktree) -> str | None:
+    path = Path(worktree.path)
+    if not path.exists():
+        return None
+    try:
+        changed = Worktree(Clone(path), path, worktree.branch).uncommitted()
+    except WorkboardError as error:
+        return f"a worktree that can't be read, {path}: {error.message}"
+    return f"uncommitted work in {path}, such as {changed[0]}" if changed else None
+
+
+def _publish_meters(session: Session, orders: Sequence[SurveyOrder]) -> None:
+    here = session.roster.seat(orders[0].seat).host
+    meters.publish(session, [seat for seat in session.roster.seats.values() if seat.host == here])
+
+
+SURVEY = Operation("survey", SurveyOrder, Survey, survey_seat, once_a_machine=_publish_meters)

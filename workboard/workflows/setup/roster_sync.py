@@ -1,0 +1,42 @@
+"""Check the roster, and copy it to the board."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from workboard.core.roster.model import Roster, Seat
+from workboard.workflows.work.session import Session
+
+if TYPE_CHECKING:
+    from workboard.board.fleet import Synced
+
+
+def check(session: Session) -> tuple[str, ...]:
+    """Raise the roster's errors, and return its warnings. Needs no board."""
+    roster = session.roster
+    for name in roster.vendors:
+        roster.vendor(name)  # loading the roster doesn't lay an override over its shipped profile
+    warnings = list(roster.warnings)
+    if not roster.seats:
+        warnings.append("the roster has no seats, so nobody can act")
+    for repo in roster.repos.values():
+        if not repo.path.exists():
+            warnings.append(f"repos.{repo.name}: there is no clone at {repo.path}")
+    for seat in roster.seats.values():
+        warnings += (f"seats.{seat.name}: {warning}" for warning in _seat_warnings(roster, seat))
+    return tuple(warnings)
+
+
+def sync(session: Session) -> "Synced":
+    from workboard.board.fleet import sync_roster  # `check` need not load the database driver
+
+    return sync_roster(session.board, session.roster)
+
+
+def _seat_warnings(roster: Roster, seat: Seat) -> Iterator[str]:
+    vendor = roster.vendor(seat.vendor)
+    for key, value, flag in (("model", seat.model, vendor.model_flag), ("effort", seat.effort, vendor.effort_flag)):
+        if value and not flag:
+            yield f"its {key} can't be set at launch, since vendor {vendor.name} has no {key}_flag"
+    folder = None if seat.host else roster.start_dir(seat)
+    if folder and not folder.is_dir():
+        yield f"there is no folder {folder}"

@@ -1,0 +1,46 @@
+"""A seat's inbox: what other seats, and its own detached watchers, left for it."""
+
+from workboard.board import inbox
+from workboard.board.inbox import Answered, Asked, Inbox, Message, Wording
+from workboard.core import text, titles
+from workboard.core.text import MAX_NOTE, filled
+from workboard.workflows.work.leases import claimant
+from workboard.workflows.work.session import Session
+
+PAGE = 50
+
+
+def read(session: Session, *, history: bool = False) -> Inbox:
+    """The oldest unread messages, which this marks as read. With `history`, the newest of all, left as they are."""
+    if history:
+        return inbox.peek(session.board, session.seat.name, PAGE, read_too=True)
+    return inbox.drain(session.board, session.seat.name, PAGE)
+
+
+def send(session: Session, to: str, text: str) -> Message:
+    recipient = session.roster.seat(to).name
+    return inbox.send(session.board, session.seat.name, recipient, filled("message", text, MAX_NOTE))
+
+
+# Asking the operator, and answering.
+
+
+_TITLE_LENGTH = 160
+
+
+def ask(session: Session, words: str, *, row: int | None = None, unit: str | None = None) -> Asked:
+    """File a question, and block `row` on it, or else the rows of the caller's lease. The lease stays."""
+    return inbox.ask(session.board, claimant(session, () if row is None else (row,), unit=unit), wording(words))
+
+
+def answer(session: Session, question: int, words: str) -> Answered:
+    return inbox.answer(
+        session.board, claimant(session, (question,)), text.filled("answer", words, text.MAX_NOTE).strip()
+    )
+
+
+def wording(words: str) -> Wording:
+    body = text.filled("question", words, text.MAX_NOTE).strip()
+    first = text.one_line(body.partition("\n")[0])
+    title = text.cut(first, _TITLE_LENGTH)
+    return Wording(title, titles.title_key(title), body)
