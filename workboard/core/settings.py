@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from workboard.core import state
 from workboard.core.errors import InvalidError
 
 
@@ -24,7 +25,7 @@ class Settings(NamedTuple):
         home = path("WORKBOARD_HOME") or (path("XDG_STATE_HOME") or _absolute("~/.local/state")) / "workboard"
         return cls(
             home=home,
-            roster_path=path("WORKBOARD_ROSTER") or home / "roster.toml",
+            roster_path=path("WORKBOARD_ROSTER") or state.roster(home),
             url=env.get("WORKBOARD_URL") or None,
             seat=env.get("WORKBOARD_SEAT") or None,
             instance=env.get("WORKBOARD_INSTANCE") or None,
