@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, LiteralString
+from typing import Any, LiteralString, TypeVar
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -15,6 +15,7 @@ from psycopg.types.json import Jsonb
 
 from workboard.board.location import shielded
 from workboard.core.answers import plain
+from workboard.core.decoding import convert
 from workboard.core.errors import (
     InvalidError,
     LeaseLostError,
@@ -28,6 +29,7 @@ from workboard.core.text import one_line
 # Raise this in every release that changes a table, a function or a view.
 SCHEMA_LEVEL = 2
 
+T = TypeVar("T")
 Answer = dict[str, Any]
 Connection = psycopg.Connection[DictRow]
 
@@ -84,6 +86,20 @@ class Board:
     def read(self, question: str, seat: str | None, args: Mapping[str, object]) -> Answer:
         statement = "select workboard.read(%s, %s, %s) as answer"
         return accepted(self.query(statement, (question, seat, as_jsonb(args)))[0]["answer"])
+
+    def call_as(
+        self, into: type[T], verb: str, seat: str | None, args: Mapping[str, object], *, key: str | None = None
+    ) -> T:
+        """Make one write, and decode its answer, or the part of it under `key`."""
+        answer = self.call(verb, seat, args)
+        return convert(answer[key] if key else answer, into)
+
+    def read_as(
+        self, into: type[T], question: str, seat: str | None, args: Mapping[str, object], *, key: str | None = None
+    ) -> T:
+        """Make one read, and decode its answer, or the part of it under `key`."""
+        answer = self.read(question, seat, args)
+        return convert(answer[key] if key else answer, into)
 
     def query(self, statement: LiteralString, params: Sequence[object] | Mapping[str, object] = ()) -> list[DictRow]:
         """Run one statement that is safe to repeat."""
