@@ -99,6 +99,8 @@ class ReviewPolicy:
 
     required_checks: tuple[str, ...] = ()
     merge_method: MergeMethod = "merge"
+    bypass_protection: bool = False
+    delete_merged_branch: bool = False
     gates: tuple[BatchGate, ...] = ()
     gate_timeout: timedelta = timedelta(hours=1)
 
