@@ -50,7 +50,21 @@ def test_override_changes_only_the_keys_that_it_names():
 def test_new_vendor_can_start_from_a_shipped_one():
     roster = parse('[vendors.work]\nlike = "claude"\nenv.CLAUDE_CONFIG_DIR = "/w"\n[seats]\na = { vendor = "work" }')
     work = roster.vendor("work")
-    assert (work.family, work.env, work.launch_argv()) == ("claude", {"CLAUDE_CONFIG_DIR": "/w"}, ["claude"])
+    assert (work.profile, work.env, work.launch_argv()) == ("claude", {"CLAUDE_CONFIG_DIR": "/w"}, ["claude"])
+
+
+@pytest.mark.parametrize(
+    ("keys", "family", "profile"),
+    [
+        ("", "mine", "mine"),
+        ('like = "claude"', "claude", "claude"),
+        ('like = "claude"\nfamily = "glm"', "glm", "claude"),
+        ('family = " Claude"', "claude", "mine"),
+    ],
+)
+def test_family_is_what_a_vendor_is_like_unless_it_says_otherwise(keys, family, profile):
+    mine = parse(f"[vendors.mine]\n{keys}").vendor("mine")
+    assert (mine.family, mine.profile) == (family, profile)
 
 
 def test_vendor_with_no_command_says_where_to_set_one():

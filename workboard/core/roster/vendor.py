@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from workboard.core.errors import InvalidError
 from workboard.core.roster.decode import INLINE, Decoder
+from workboard.core.roster.load import folded
 from workboard.core.roster.model import PROFILES, shipped_vendors
 from workboard.core.roster.source import located
 from workboard.core.text import suggestion
@@ -100,6 +101,7 @@ class ScreenRules:
 class Vendor:
     name: str
     like: str | None = None  # the shipped profile that this one starts from
+    family: str = ""  # whose model does the work, for `other_vendor`; by default what it is `like`, or its own name
     command: str | None = None
     model_flag: str | None = None
     effort_flag: str | None = None
@@ -113,6 +115,8 @@ class Vendor:
     meter: Meter = field(default_factory=Meter, metadata=INLINE)
 
     def __post_init__(self) -> None:
+        # "Claude" must not pass for another family than "claude".
+        object.__setattr__(self, "family", folded(self.family or self.profile))
         for key in ("command", "model_flag", "effort_flag"):
             try:
                 shlex.split(getattr(self, key) or "")
@@ -127,8 +131,8 @@ class Vendor:
             raise ValueError("env takes variable names of letters, digits and _")
 
     @property
-    def family(self) -> str:
-        """The shipped vendor whose hooks and files this one has."""
+    def profile(self) -> str:
+        """The name of the shipped profile whose hooks and files this vendor has."""
         return self.like or self.name
 
     def launch_argv(self, model: str | None = None, effort: str | None = None) -> list[str]:

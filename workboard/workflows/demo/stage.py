@@ -14,7 +14,7 @@ from workboard.adapters.host.tree import Tree
 from workboard.adapters.terminal.tmux import Tmux
 from workboard.board.server.private import PrivateServer
 from workboard.core.errors import UnavailableError
-from workboard.workflows.seats.agents import own_commands
+from workboard.vendors.environment import own_commands
 
 SEATS = ("demo-1", "demo-2", "demo-3")
 REPO = "sample"

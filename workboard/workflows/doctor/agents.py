@@ -30,14 +30,14 @@ def check_tmux(session: Session) -> Iterator[Finding]:
     for name in sorted({seat.vendor for seat in seats}):
         vendor = session.roster.vendor(name)
         program = shlex.split(vendor.command or "")[:1]
-        if vendor.family in LAYOUTS and program and not shutil.which(program[0], path=vendor.env.get("PATH")):
+        if vendor.profile in LAYOUTS and program and not shutil.which(program[0], path=vendor.env.get("PATH")):
             yield warning(f"{name} seats can't be launched: {program[0]} is not on PATH", edit_roster(session))
 
 
 def check_hooks(session: Session) -> Iterator[Finding]:
     vendors = [session.roster.vendor(name) for name in sorted({seat.vendor for seat in _agents_here(session)})]
     # Several vendors may be one program with one folder of settings.
-    layouts = {LAYOUTS[each.family](each.env): each.name for each in reversed(vendors) if each.family in LAYOUTS}
+    layouts = {LAYOUTS[each.profile](each.env): each.name for each in reversed(vendors) if each.profile in LAYOUTS}
     for layout, name in reversed(layouts.items()):
         mend = f"${{EDITOR:-vi}} {shlex.quote(str(layout.hooks))} && workboard setup {name}"
         yield from guarded(_hooks(name, layout), mend, name)

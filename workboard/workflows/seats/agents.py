@@ -4,10 +4,8 @@ import json
 import os
 import shutil
 import sys
-import sysconfig
 from contextlib import suppress
 from dataclasses import asdict
-from pathlib import Path
 
 import psutil
 
@@ -17,6 +15,7 @@ from workboard.core.dispatches import SeatState
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError, UnconfirmedError
 from workboard.core.files import write_whole
 from workboard.core.process import until
+from workboard.vendors.environment import agent_environment
 from workboard.workflows.seats.launcher import Launch, seat_file
 from workboard.workflows.seats.screen import TerminalReading
 from workboard.workflows.seats.terminal import Terminal
@@ -26,12 +25,6 @@ _START_WAIT = 60
 _SCREEN_WAIT = 20
 _GRACE = 3
 _DRAWN = (SeatState.IDLE, SeatState.TYPED, SeatState.PROMPT, SeatState.ABSENT)
-# The launcher may itself be an agent, or a git hook. These would tell the new agent that it runs inside that one.
-_NOT_INHERITED = (
-    "WORKBOARD_", "TMUX", "COLUMNS", "LINES", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE",
-    "CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_CHILD_SESSION",
-    "CLAUDE_CODE_BRIDGE_SESSION_ID", "CLAUDE_CODE_MESSAGING_", "CODEX_THREAD_ID", "CODEX_SANDBOX",
-)  # fmt: skip
 
 
 def agent_pane(terminal: Terminal) -> Pane | None:
@@ -113,7 +106,7 @@ def _plan(terminal: Terminal) -> dict[str, object]:
     seat, vendor = terminal.seat, terminal.vendor
     argv = [sys.executable if word == "{python}" else word for word in vendor.launch_argv(seat.model, seat.effort)]
     argv[0] = os.path.expanduser(argv[0])  # noqa: PTH111  (a Path would drop the ./ of a relative command)
-    env = _environment(terminal)
+    env = agent_environment(terminal.settings, seat.name, vendor)
     if shutil.which(argv[0], path=env["PATH"]) is None:
         hint = f"Install it, or set `command` under [vendors.{vendor.name}] in the roster."
         raise InvalidError("no_command", f"{argv[0]} is not on the PATH", hint)
@@ -125,32 +118,3 @@ def _plan(terminal: Terminal) -> dict[str, object]:
         raise InvalidError("no_folder", f"its dir {folder} is not a folder")
     launch = Launch(seat.model if vendor.model_flag else None, seat.effort if vendor.effort_flag else None)
     return {"argv": argv, "cwd": str(folder), "env": env, "launch": asdict(launch)}
-
-
-def _environment(terminal: Terminal) -> dict[str, str]:
-    """The launcher's own, and not the tmux server's, which may be weeks old or another board's."""
-    settings = terminal.settings
-    env = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
-    env |= terminal.vendor.env
-    env["PATH"] = os.pathsep.join([str(own_commands(settings.home)), env.get("PATH", os.defpath)])
-    ours = {
-        "WORKBOARD_SEAT": terminal.seat.name,
-        "WORKBOARD_HOME": settings.home,
-        "WORKBOARD_ROSTER": settings.roster_path,
-        "WORKBOARD_URL": settings.url,
-        "WORKBOARD_TMUX_SOCKET": settings.tmux_socket,
-    }
-    return env | {name: str(value) for name, value in ours.items() if value}
-
-
-def own_commands(home: Path) -> Path:
-    """A folder with just this install's two commands. Its whole bin would shadow the agent's python and pip."""
-    folder = home / "bin"
-    folder.mkdir(parents=True, exist_ok=True)
-    places = [sysconfig.get_path("scripts"), str(Path(sys.argv[0]).resolve().parent), os.environ.get("PATH", "")]
-    for name in ("work-task", "workboard"):
-        if found := shutil.which(name, path=os.pathsep.join(places)):
-            draft = folder / f".{name}.{os.urandom(4).hex()}"
-            draft.symlink_to(Path(found).resolve())
-            draft.replace(folder / name)
-    return folder

@@ -54,7 +54,7 @@ def set_up(settings: Settings, vendor: str) -> VendorSetup:
     roster = _roster(settings)
     profile = roster.vendor(vendor)
     layout, drafts = _layout(profile), FileEdits()
-    command = hook_settings.hook_command(_workboard_program(), profile.family)
+    command = hook_settings.hook_command(_workboard_program(), profile.profile)
     receipt = _read_receipt(layout)
     notes = [f"{layout.first_run}: answer that once in a seat. Relaunch seats that are running."]
 
@@ -139,10 +139,10 @@ def _roster(settings: Settings) -> Roster:
 
 
 def _layout(vendor: Vendor) -> ConfigLayout:
-    if vendor.family not in LAYOUTS:
+    if vendor.profile not in LAYOUTS:
         hint = f"It can set up {', '.join(LAYOUTS)}, and vendors that are `like` one of them."
         raise InvalidError("no_hooks", f"workboard has no hooks for {vendor.name}", hint)
-    return LAYOUTS[vendor.family](vendor.env)
+    return LAYOUTS[vendor.profile](vendor.env)
 
 
 def _workboard_program() -> Path:
