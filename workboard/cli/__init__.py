@@ -1,1 +1,1 @@
-"""The two commands. Each parses, calls one workflow and renders."""
+"""The two programs, with a module for each subject. A command parses, calls one workflow and renders."""

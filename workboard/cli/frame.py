@@ -1,10 +1,9 @@
-"""What every command gets: lazy loading, --json and --as, and errors turned into messages and exit codes."""
+"""The table of commands, and what each gets: lazy loading, --json and --as, and errors as messages and exit codes."""
 
 import gc
-import importlib.util
-import keyword
+import importlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,9 +20,61 @@ from workboard.workflows.work.session import Session
 if TYPE_CHECKING:
     from typer._click import Command, Context
 
-_PROGRAMS = {
-    "work-task": ("workboard.cli.task", "A seat's commands: find a row, take it, and say how it ended."),
-    "workboard": ("workboard.cli.operator", "The operator's and coordinator's commands: set up, dispatch, oversee."),
+# Where each command is, in this package: a function, or a `group` of them. Only the module that runs is imported.
+_COMMANDS = {
+    "work-task": {
+        "add": "rows.add",
+        "answer": "inbox.answer",
+        "ask": "inbox.ask",
+        "campaign": "rows.campaign",
+        "edit": "rows.edit",
+        "extend": "leases.extend",
+        "inbox": "inbox.inbox",
+        "ls": "rows.ls",
+        "move": "rows.move",
+        "note": "rows.note",
+        "phase": "leases.phase",
+        "prime": "inbox.prime",
+        "release": "leases.release",
+        "remember": "inbox.remember",
+        "resume": "leases.resume",
+        "review": "review.review",
+        "show": "rows.show",
+        "take": "leases.take",
+        "takeover": "watch.takeover",
+        "watch": "watch.watch",
+    },
+    "workboard": {
+        "budget": "budget.app",
+        "claim": "runner.claim_app",
+        "cleanup": "setup.cleanup",
+        "db": "db.app",
+        "demo": "setup.demo",
+        "deploy": "review.deploy",
+        "dispatch": "dispatch.dispatch",
+        "doctor": "setup.doctor",
+        "export": "transfer.export",
+        "fleet": "fleet.app",
+        "health": "runner.health",
+        "hook": "seats.hook",
+        "host": "host.app",
+        "import": "transfer.import_",
+        "init": "setup.init",
+        "mcp": "seats.mcp",
+        "merge": "review.merge",
+        "reconcile": "review.reconcile",
+        "report": "dashboard.report",
+        "roster": "setup.roster_app",
+        "run": "runner.run",
+        "seat": "seats.app",
+        "setup": "setup.setup",
+        "top": "dashboard.top",
+        "web": "dashboard.web",
+    },
+}
+_SUMMARIES = {
+    "work-task": "A seat's commands: find a row, take it, and say how it ended.",
+    "workboard": "The operator's and coordinator's commands: set up, dispatch, oversee.",
 }
 
 
@@ -32,8 +83,8 @@ class _Invocation:
     session: Session | None = None
 
 
-def commands(help: str | None = None) -> typer.Typer:
-    """The `app` of a command's module: one function for a command, or several and a `help` for a group of them."""
+def group(help: str | None = None) -> typer.Typer:
+    """Make a command that has subcommands, such as `workboard db`."""
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.info.help = help or app.info.help
     return app
@@ -76,12 +127,10 @@ def _usage_hint(error: typer.TyperException, program: str, argv: Sequence[str]) 
 
 
 def root(program: str) -> "Command":
-    package, summary = _PROGRAMS[program]
-
     class Lazy(_Commands):
-        home = package
+        table = _COMMANDS[program]
 
-    app = typer.Typer(cls=Lazy, help=summary, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app = typer.Typer(cls=Lazy, help=_SUMMARIES[program], rich_markup_mode=None, pretty_exceptions_enable=False)
 
     @app.callback()
     def options(
@@ -94,15 +143,12 @@ def root(program: str) -> "Command":
 
 
 class _Commands(TyperGroup):
-    """Each module of the package `home` is the command of its name."""
+    """A program's commands, each loaded when it is asked for."""
 
-    home: str
+    table: dict[str, str]
 
     def list_commands(self, ctx: "Context") -> list[str]:
-        import pkgutil
-
-        modules = pkgutil.iter_modules(importlib.import_module(self.home).__path__)
-        return sorted(module.name.rstrip("_") for module in modules if not module.name.startswith("_"))
+        return sorted(self.table)
 
     def resolve_command(self, ctx: "Context", args: list[str]) -> tuple[str | None, "Command | None", list[str]]:
         try:
@@ -112,13 +158,21 @@ class _Commands(TyperGroup):
             raise InvalidError("usage", f"there is no command {args[0]!r:.80}", hint) from None
 
     def get_command(self, ctx: "Context", cmd_name: str) -> "Command | None":
-        module = f"{self.home}.{cmd_name}{'_' if keyword.iskeyword(cmd_name) else ''}"
-        if not (cmd_name.isalpha() and importlib.util.find_spec(module)):
+        if cmd_name not in self.table:
             return None
-        command = typer.main.get_command(importlib.import_module(module).app)
+        module, _, name = self.table[cmd_name].partition(".")
+        command = _as_command(getattr(importlib.import_module(f"workboard.cli.{module}"), name))
         command.name = cmd_name
         _finish(command)
         return command
+
+
+def _as_command(definition: typer.Typer | Callable[..., None]) -> "Command":
+    if isinstance(definition, typer.Typer):
+        return typer.main.get_command(definition)
+    app = group()
+    app.command()(definition)
+    return typer.main.get_command(app)
 
 
 def _finish(command: "Command") -> None:
@@ -157,9 +211,7 @@ def _shared_options() -> list[Any]:
         ] = False,
     ) -> None: ...
 
-    app = commands()
-    app.command()(shared)
-    return typer.main.get_command(app).params
+    return _as_command(shared).params
 
 
 def _version(wanted: bool) -> None:

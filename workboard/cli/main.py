@@ -3,6 +3,10 @@
 import gc
 import os
 import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from workboard.vendors.hooks import HookReply
 
 
 def work_task() -> None:
@@ -13,12 +17,34 @@ def work_task() -> None:
 def workboard() -> None:
     if len(sys.argv) == 3 and sys.argv[1] == "hook" and not sys.argv[2].startswith("-"):
         gc.disable()
-        from workboard.cli.hook_entry import main
-
-        os._exit(main(sys.argv[2]))  # a call to the board that ran out of time must not hold up the agent
+        os._exit(_hook(sys.argv[2]))  # a call to the board that ran out of time must not hold up the agent
     code = _run("workboard")
     gc.freeze()
     sys.exit(code)
+
+
+def _hook(vendor: str) -> int:
+    """Run `workboard hook VENDOR` without Typer, whose import alone takes longer than the whole call may."""
+    reply = hook_reply(vendor)
+    for stream, text in ((sys.stdout, reply.stdout), (sys.stderr, reply.stderr)):
+        if text:
+            stream.buffer.write(text.encode(errors="replace") + b"\n")
+            stream.flush()
+    return reply.exit_code
+
+
+def hook_reply(vendor: str) -> "HookReply":
+    """Handle the event on standard input. Never raises."""
+    from workboard.core.settings import Settings
+    from workboard.vendors.hooks import MAX_PAYLOAD, HookReply
+    from workboard.workflows.seats.hook import handle
+
+    try:
+        if sys.stdin.isatty():
+            return HookReply(stderr="The agent runs this, with an event on standard input. See: workboard setup --help")
+        return handle(Settings.from_env(), vendor, sys.stdin.buffer.read(MAX_PAYLOAD))
+    except Exception as error:  # any exit code but 0 would block the agent or nag its user
+        return HookReply(stderr=f"workboard hook: skipped after {error!r}")
 
 
 def _run(program: str) -> int:

@@ -53,6 +53,10 @@ Fence = Annotated[
 Unit = Annotated[
     str | None, typer.Option("--unit", metavar="NAME", envvar="WORKBOARD_UNIT", help="One of a lead's several leases.")
 ]
+WaiveGates = Annotated[
+    list[str] | None, typer.Option("--waive", metavar="GATE", help="Pass over a gate that protects no live terminal.")
+]
+WaiverReason = Annotated[str | None, typer.Option("--reason", metavar="TEXT", help="Why it is waived. This is logged.")]
 
 
 def row_option(help: str) -> Any:

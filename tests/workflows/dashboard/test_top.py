@@ -13,7 +13,7 @@ from tests.support.seats import Floor
 from tests.support.tmux import private_tmux
 from tests.support.world import BIN, commit, wait_for
 from workboard.board.dashboards import MOST_NEEDS
-from workboard.cli.operator._top_screen import frame
+from workboard.cli.top import frame
 from workboard.workflows.dashboard.refresher import snapshot
 
 

@@ -196,5 +196,5 @@ def test_a_call_with_nothing_due_records_the_event_and_imports_nothing_slow(tmp_
     done = run_hook(tmp_path, payload("codex", "UserPromptSubmit", prompt="row 7"), "-X", "importtime")
     assert hook_log.read(tmp_path, "a").received("row 7")
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
-    assert "workboard.cli.hook_entry" in imported
+    assert "workboard.workflows.seats.hook" in imported
     assert imported.isdisjoint({"dataclasses", "subprocess", "tomllib", "psycopg", "psutil", "typer", "rich"})

@@ -1,13 +1,12 @@
-"""`workboard dispatch`."""
+"""`workboard dispatch`: sending rows to seats."""
 
 from typing import Annotated
 
 import typer
 
 from workboard.cli import output
-from workboard.cli.frame import commands, session
-from workboard.cli.gates import WaiveGates, WaiverReason
-from workboard.cli.options import DryRun, RowIds
+from workboard.cli.frame import session
+from workboard.cli.options import DryRun, RowIds, WaiveGates, WaiverReason
 from workboard.cli.output import Shown, Styled, Table
 from workboard.core.dispatches import SendOutcome
 from workboard.core.errors import InvalidError
@@ -16,12 +15,9 @@ from workboard.workflows.dispatch import dispatch as dispatching
 from workboard.workflows.dispatch.pending import pending
 from workboard.workflows.gates import registry
 
-app = commands()
-
 _STYLES = {SendOutcome.STARTED: "green", SendOutcome.WOULD_SEND: "green", SendOutcome.STOPPED: "red"}
 
 
-@app.command()
 def dispatch(
     ids: RowIds = None,
     to: Annotated[

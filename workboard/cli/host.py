@@ -1,3 +1,5 @@
+"""`workboard host`: memory pressure, the governor and capped jobs."""
+
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -8,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from workboard.adapters.host.caps import Method
-from workboard.cli.frame import commands, session
+from workboard.cli.frame import group, session
 from workboard.cli.output import Shown, Styled, Table, reply, say, wants_json
 from workboard.core.answers import plain
 from workboard.core.errors import UnavailableError, WorkboardError
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
     from workboard.workflows.limits.governor import Action
     from workboard.workflows.limits.machines import Machine
 
-app = commands("Show memory pressure, run the governor, and run jobs under a cap.")
+app = group("Show memory pressure, run the governor, and run jobs under a cap.")
 
 _STDERR = 2
 _STYLES = {Level.NORMAL: "green", Level.LOADED: "yellow", Level.CRITICAL: "red", Level.UNKNOWN: "yellow"}

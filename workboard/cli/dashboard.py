@@ -1,19 +1,24 @@
+"""Commands that show the whole board: `top`, `web` and `report`."""
+
+import os
 import sys
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from workboard.board.dashboards import ReportSection
-from workboard.cli.frame import commands, session
+from workboard.cli import output
+from workboard.cli.frame import session
 from workboard.cli.output import Shown, Styled, Table, reply, wants_json
+from workboard.core.answers import plain
 from workboard.core.errors import InvalidError
 from workboard.core.units import format_duration, to_minute
-from workboard.workflows.dashboard.report import PeriodReport, as_csv, report
-
-app = commands()
+from workboard.workflows.dashboard.refresher import snapshot
+from workboard.workflows.dashboard.report import PeriodReport, as_csv
+from workboard.workflows.dashboard.report import report as period_report
 
 _MOST_DAYS = 36_500
 _HEADINGS = {
@@ -32,8 +37,42 @@ _HEADINGS = {
 }
 
 
-@app.command("report")
-def show(
+def top(once: Annotated[bool, typer.Option("--once", help="Print one snapshot, as in a pipe.")] = False) -> None:
+    """Watch what needs you, then the seats, leases, queues, budgets and memory. Press q to leave."""
+    from workboard.cli import top as screen  # it loads Rich
+
+    if once or wants_json() or not sys.stdout.isatty() or os.environ.get("TERM") == "dumb":
+        overview = snapshot(session())
+        reply(plain(overview), *screen.printed(overview))
+    else:
+        screen.show(session())
+        _exit_now()
+
+
+def web(
+    port: Annotated[
+        int, typer.Option("--port", metavar="N", min=0, max=65535, help="The port, or 0 for any free one.")
+    ] = 8377,
+    host: Annotated[
+        str,
+        typer.Option(
+            "--host", metavar="ADDRESS", help="The address to listen on. Any but loopback needs WORKBOARD_WEB_TOKEN."
+        ),
+    ] = "127.0.0.1",
+) -> None:
+    """Serve a live, read-only page of the board."""
+    from workboard.web import server
+
+    token = os.environ.get("WORKBOARD_WEB_TOKEN") or None  # not an option, which anyone could read with ps
+    with server.listen(host, port, token) as listener:
+        session().board.query("select")  # a board that can't be read is an error now, not on the first request
+        url = server.address(listener)
+        reply({"url": url}, f"The board is at {url} (Ctrl-C stops it)")
+        server.serve(session(), listener, token)
+    _exit_now()
+
+
+def report(
     sections: Annotated[
         list[ReportSection] | None,
         typer.Argument(metavar="[SECTION]...", help=f"Any of {', '.join(ReportSection)}. Default: all."),
@@ -49,7 +88,7 @@ def show(
     to_stdout = csv == Path("-")
     if to_stdout and wants_json():
         raise InvalidError("usage", "--csv - and --json both want standard output", "Give --csv a file.")
-    found = report(session(), sections or (), days)
+    found = period_report(session(), sections or (), days)
     if csv is None:
         reply({"since": found.since, **{name.value: lines for name, lines in found.sections.items()}}, *_shown(found))
     elif to_stdout:
@@ -81,3 +120,9 @@ def _cell(value: object) -> object:
         case float():
             return f"{value:g}"
     return value
+
+
+def _exit_now() -> NoReturn:
+    """Exit without waiting for the readings under way: a host that is down takes long to say so."""
+    output.flush()
+    os._exit(0)

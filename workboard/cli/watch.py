@@ -1,16 +1,18 @@
+"""Commands that wait for an event, or for a stalled row to come free."""
+
 import re
 from typing import Annotated
 
 import typer
 
-from workboard.cli.frame import commands, session
+from workboard.cli import options, render
+from workboard.cli.frame import session
 from workboard.cli.output import Table, reply, warn
 from workboard.core.errors import InvalidError
 from workboard.core.units import parse_duration, to_minute
 from workboard.workflows.watch import watch as watching
 from workboard.workflows.watch.spec import Spec, parse_events, parse_target
-
-app = commands()
+from workboard.workflows.watch.takeover import takeover as take_over
 
 _TARGETS = "Row ids, OWNER/REPO#N, OWNER/REPO or inbox."
 _IN_FLIGHT = "Watch the rows held or in review, and their pull requests."
@@ -19,7 +21,6 @@ _INTERVAL = "How often to poll. Default: 3s for the board, 60s for a forge."
 _NOTIFY = "Run this on each event, with its JSON as input."
 
 
-@app.command()
 def watch(
     targets: Annotated[list[str] | None, typer.Argument(metavar="[TARGET]...", help=_TARGETS)] = None,
     in_flight: Annotated[bool, typer.Option("--in-flight", help=_IN_FLIGHT)] = False,
@@ -69,3 +70,14 @@ def _stop(which: str) -> None:
         raise InvalidError("usage", "--stop takes a watch's id, or all", "See: work-task watch --list")
     stopped = watching.stop(session(), None if which == "all" else int(which))
     reply({"stopped": stopped}, f"stopped {', '.join(map(str, stopped))}" if stopped else "no watches")
+
+
+def takeover(
+    row: options.RowId,
+    window: Annotated[str, typer.Option(metavar="DURATION", help="How long the holder gets. 60m at least.")] = "60m",
+    wait: Annotated[bool, typer.Option("--wait", help="Stay until the row is taken or shows progress.")] = False,
+    unit: options.Unit = None,
+) -> None:
+    """Take a stalled row, once its holder has had notice and made no progress."""
+    lease, notices = take_over(session(), row, window=parse_duration(window), unit=unit, wait=wait, warn=warn)
+    reply({"lease": lease, "notices": notices}, *render.lease_lines(lease, notices))

@@ -1,4 +1,7 @@
+"""Commands that bring a backlog in, and write the board out."""
+
 import gc
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,20 +11,19 @@ from typing import Annotated
 import typer
 
 from workboard.cli import options
-from workboard.cli.frame import commands, session
+from workboard.cli.frame import session
 from workboard.cli.output import Shown, Styled, reply
 from workboard.core.answers import plain
 from workboard.core.backlog import Remark
+from workboard.core.errors import UnavailableError
 from workboard.core.text import one_line
+from workboard.workflows.transfer.exporting import export_board
 from workboard.workflows.transfer.importing import ImportReport, Progress, import_backlog
 from workboard.workflows.transfer.merging import UNCHANGED
-
-app = commands()
 
 _PATHS = "Beads, Backlog.md, Task Master, GitHub's JSON, CSV or an export; or forge:REPO for its issues."
 
 
-@app.command()
 def import_(
     path: Annotated[Path, typer.Argument(metavar="PATH", help=_PATHS)],
     repo: Annotated[str | None, typer.Option("--repo", metavar="NAME", help="The repository of every row.")] = None,
@@ -89,3 +91,15 @@ def _section(heading: str, remarks: Sequence[Remark]) -> Iterator[Shown]:
         yield Styled(heading, "bold")
         yield from (one_line(f"- {reason} [{', '.join(ids)}]") for reason, ids in records.items())
         yield ""
+
+
+def export() -> None:
+    """Write every row, with its notes, links and history, as JSON Lines. `workboard import` restores them."""
+    try:
+        sys.stdout.writelines(f"{line}\n" for line in export_board(session()))
+        sys.stdout.flush()
+    except OSError as error:
+        # What is still buffered would fail again on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise UnavailableError("cut_short", f"the export is incomplete: {error.strerror}") from None

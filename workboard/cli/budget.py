@@ -1,17 +1,19 @@
+"""`workboard budget`: the vendors' quotas."""
+
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated
 
 import typer
 
-from workboard.cli.frame import commands, session
+from workboard.cli.frame import group, session
 from workboard.cli.output import Shown, Styled, Table, reply, warn
 from workboard.core.budget import Account, Budget, Budgets, BudgetState
 from workboard.core.quota import DEFAULT_ACCOUNT, Outlook
 from workboard.core.units import format_duration, parse_duration
 from workboard.workflows.limits import budget, machines
 
-app = commands()
+app = group()
 
 _HEADERS = ("VENDOR", "STATE", "WINDOW", "LEFT", "RESETS IN", "BURN", "RUNS OUT IN", "DATA AGE")
 _STYLES = {BudgetState.OK: "green", BudgetState.LOW: "red", BudgetState.STALE: "yellow", BudgetState.UNKNOWN: "yellow"}

@@ -1,4 +1,4 @@
-"""`workboard seat launch|relaunch|stop|status|classify`."""
+"""`workboard seat`, and the two commands that a seat's agent program calls: `hook` and `mcp`."""
 
 import sys
 from pathlib import Path
@@ -7,14 +7,16 @@ from typing import Annotated
 import typer
 
 from workboard.cli import output
-from workboard.cli.frame import commands, session
-from workboard.cli.gates import WaiveGates, WaiverReason
+from workboard.cli.frame import group, session
+from workboard.cli.main import hook_reply
+from workboard.cli.options import WaiveGates, WaiverReason
 from workboard.cli.output import Table
+from workboard.core.errors import InvalidError
 from workboard.workflows.gates.registry import waiver
 from workboard.workflows.seats import control
 from workboard.workflows.seats.screen import classify_file
 
-app = commands("Start, stop and read the seats' terminals.")
+app = group("Start, stop and read the seats' terminals.")
 
 Names = Annotated[list[str] | None, typer.Argument(metavar="[SEAT]...", help="The seats. Default: all but the people.")]
 
@@ -77,3 +79,21 @@ def _answer(reports: list[control.SeatReport], *, may_fail: bool = True) -> None
         error.details["seats"] = listed
         raise error
     output.reply({"seats": listed}, shown)
+
+
+def hook(vendor: Annotated[str, typer.Argument(metavar="VENDOR", help="The agent program that calls.")]) -> None:
+    """Take an agent's event from standard input. `setup` installs this."""
+    # Only a call with options comes this way: see `main.workboard`.
+    answer = hook_reply(vendor)
+    if answer.exit_code:
+        raise InvalidError("chained_release", answer.stderr.removeprefix("refused: "))
+    if answer.stderr:
+        output.warn(answer.stderr)
+    output.reply({"output": answer.stdout}, *filter(None, [answer.stdout]))
+
+
+def mcp(acting: Annotated[str | None, typer.Option("--as", metavar="SEAT", help="The acting seat.")] = None) -> None:
+    """Serve a seat's verbs as MCP tools, on standard input and output."""
+    from workboard.mcp.server import serve  # `workboard --help` loads every command, and the SDK is slow to load
+
+    serve(session().settings, acting)

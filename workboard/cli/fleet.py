@@ -1,4 +1,4 @@
-"""`workboard fleet status|tick|restart|guard`."""
+"""`workboard fleet`: the work in flight."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from workboard.cli import options
-from workboard.cli.frame import commands, session
+from workboard.cli.frame import group, session
 from workboard.cli.output import Shown, Styled, Table, reply, say
 from workboard.core.leases import name_rows
 from workboard.core.text import one_line
@@ -16,7 +16,7 @@ from workboard.core.units import format_duration
 if TYPE_CHECKING:  # `guard` runs on every commit, and needs no terminals or forges
     from workboard.workflows.fleet.status import Unit
 
-app = commands("Watch over the work in flight, and restart what has died.")
+app = group("Watch over the work in flight, and restart what has died.")
 
 _EXCERPT = 100
 

@@ -1,15 +1,17 @@
+"""`workboard db`: the Postgres that holds the board."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from workboard.board.logins import LoginKind
-from workboard.cli.frame import commands, session
+from workboard.cli.frame import group, session
 from workboard.cli.output import Table, reply, warn
 from workboard.core.errors import InvalidError
 from workboard.workflows.setup import database
 
-app = commands("Look after the Postgres that holds the board.")
+app = group("Look after the Postgres that holds the board.")
 
 
 @app.command()

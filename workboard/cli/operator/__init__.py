@@ -1,1 +1,0 @@
-"""The commands of `workboard`, a module each."""

@@ -1,0 +1,204 @@
+"""Commands that add, change and read rows."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+from workboard.cli import options, render
+from workboard.cli.frame import session
+from workboard.cli.output import Shown, Styled, reply, say
+from workboard.core.errors import InvalidError, RefusedError
+from workboard.core.leases import name_rows
+from workboard.core.rows import Draft, Kind, Proof, State
+from workboard.core.text import one_line
+from workboard.workflows.work import campaign as campaigns
+from workboard.workflows.work import rows, verbs
+from workboard.workflows.work.campaign import Campaign
+
+_DEEPEST = 12
+_WRITE_ONE = 'Write one on each: work-task note ID "next: …"'
+
+
+def add(
+    title: Annotated[str, typer.Argument(metavar="TITLE", help="One line that names the work.")],
+    body: options.Body = None,
+    body_file: options.BodyFile = None,
+    kind: Annotated[Kind, typer.Option(help="The kind of work. The first three change code.")] = Kind.FEATURE,
+    repo: options.Repo = None,
+    priority: Annotated[int, typer.Option(metavar="0-4", help="0 is the most urgent.")] = 2,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="A label. needs:X asks for a seat that can X.")
+    ] = None,
+    after: Annotated[list[int] | None, options.row_option("A row to wait for.")] = None,
+    parent: Annotated[int | None, options.row_option("The row that this one is part of.")] = None,
+    path: Annotated[list[str] | None, typer.Option(metavar="PATH", help="A file or folder to reserve.")] = None,
+    shared: Annotated[bool, typer.Option("--shared", help="It changes shared code, so it runs alone.")] = False,
+    ready: Annotated[bool, typer.Option("--ready", help="Check the brief, and add it as ready.")] = False,
+    waive_brief: options.Waiver = None,
+    allow_duplicate: Annotated[
+        bool, typer.Option("--allow-duplicate", help="Add it even if a row has nearly its title.")
+    ] = False,
+) -> None:
+    """Add a row."""
+    draft = Draft(
+        title=title,
+        body=options.read_body(body, body_file) or "",
+        kind=kind,
+        repo=repo,
+        priority=priority,
+        labels=tuple(label or ()),
+        after=tuple(after or ()),
+        parent=parent,
+        paths=tuple(path or ()),
+        shared=shared,
+    )
+    added = verbs.add(session(), draft, ready=ready, waiver=waive_brief, allow_duplicate=allow_duplicate)
+    reply(added._asdict(), render.row_line(added.row))
+
+
+def edit(
+    row: options.RowId,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="A new title.")] = None,
+    body: options.Body = None,
+    body_file: options.BodyFile = None,
+    kind: Annotated[Kind | None, typer.Option(help="A new kind.")] = None,
+    repo: Annotated[str | None, typer.Option(metavar="NAME", help="A new repository, or '' for none.")] = None,
+    priority: Annotated[int | None, typer.Option(metavar="0-4", help="0 is the most urgent.")] = None,
+    label: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="Add a label.")] = None,
+    remove_label: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="Remove a label.")] = None,
+    after: Annotated[list[int] | None, options.row_option("Also wait for this row.")] = None,
+    remove_after: Annotated[list[int] | None, options.row_option("Stop waiting for this row.")] = None,
+    parent: Annotated[int | None, options.row_option("A new parent, or 0 for none.")] = None,
+    path: Annotated[list[str] | None, typer.Option(metavar="PATH", help="Also reserve this path.")] = None,
+    remove_path: Annotated[list[str] | None, typer.Option(metavar="PATH", help="Stop reserving this path.")] = None,
+    shared: Annotated[bool | None, typer.Option("--shared/--no-shared", help="Whether it runs alone.")] = None,
+    revision: Annotated[int | None, typer.Option(metavar="N", help="Refuse if the row is past this revision.")] = None,
+    waive_brief: options.Waiver = None,
+) -> None:
+    """Change a row's fields."""
+    body = options.read_body(body, body_file)
+    given = {"title": title, "body": body, "kind": kind, "priority": priority, "shared": shared}
+    values: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    values |= {name: value or None for name, value in (("repo", repo), ("parent", parent)) if value is not None}
+    lists = (label, remove_label, after, remove_after, path, remove_path)
+    if not (values or any(lists) or waive_brief is not None):
+        raise InvalidError("usage", "nothing to change was given", "See: work-task edit --help")
+
+    def change(draft: Draft) -> Draft:
+        return draft._replace(
+            labels=_changed(draft.labels, label, remove_label),
+            after=_changed(draft.after, after, remove_after),
+            paths=_changed(draft.paths, path, [rows.repo_path(gone) for gone in remove_path or ()]),
+            **values,
+        )
+
+    edited = rows.edit(session(), row, change, revision=revision, waiver=waive_brief)
+    reply({"row": edited}, render.row_line(edited))
+
+
+def _changed(items: tuple[Any, ...], added: list[Any] | None, removed: list[Any] | None) -> tuple[Any, ...]:
+    return tuple(item for item in (*items, *(added or ())) if item not in (removed or ()))
+
+
+def move(
+    row: options.RowId,
+    state: Annotated[State, typer.Argument(metavar="STATE", help=f"One of {', '.join(State)}.")],
+    pr: options.PullRequest = None,
+    reason: options.Reason = None,
+    evidence: options.Evidence = None,
+    commit: options.Commit = None,
+    waive_brief: options.Waiver = None,
+) -> None:
+    """Change the state of a row that nobody holds."""
+    moved = rows.move(session(), row, state, Proof(reason, evidence, head_commit=commit, pr_url=pr, waiver=waive_brief))
+    reply({"row": moved}, render.row_line(moved))
+
+
+def note(row: options.RowId, text: Annotated[str, typer.Argument(metavar="TEXT", help="The note.")]) -> None:
+    """Leave a note on a row, for whoever reads it next."""
+    reply(verbs.note(session(), row, text)._asdict(), f"noted on row {row}")
+
+
+def ls(
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[WORDS]", help="Only rows with these words in the title or brief.")
+    ] = None,
+    state: Annotated[list[State] | None, typer.Option(help="Only this state.")] = None,
+    repo: options.RepoFilter = None,
+    kind: Annotated[Kind | None, typer.Option(help="Only this kind.")] = None,
+    label: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="Only rows with this label.")] = None,
+    free: Annotated[bool, typer.Option("--free", help="Only what can be taken now.")] = False,
+    mine: Annotated[bool, typer.Option("--mine", help="Only what the acting seat holds.")] = False,
+    finished: Annotated[bool, typer.Option("--all", help="Done and cancelled rows too.")] = False,
+    limit: Annotated[
+        int, typer.Option(metavar="N", parser=options.number, help="The most rows to list, or 0 for all.")
+    ] = verbs.LIMIT,
+) -> None:
+    """List unfinished rows, the most urgent first."""
+    found = verbs.ls(
+        session(),
+        " ".join(words or ()),
+        states=state or (),
+        repo=repo,
+        kind=kind,
+        labels=label or (),
+        free=free,
+        mine=mine,
+        finished=finished,
+        limit=limit,
+    )
+    more = [f"{len(found.rows)} of {found.total} rows; --limit 0 shows all"] if found.total > len(found.rows) else []
+    reply(found._asdict(), render.row_table(found.rows) if found.rows else "no rows", *more)
+
+
+def show(row: options.RowId) -> None:
+    """Show all that it takes to start on a row."""
+    shown = verbs.show(session(), row)
+    reply(shown._asdict(), *render.full_row(shown.row), *([f"\nNext: {shown.next}"] if shown.next else []))
+
+
+def campaign(
+    root: Annotated[
+        int | None, typer.Argument(metavar="[ID]", parser=options.row_id, help="The campaign. Default: every open one.")
+    ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit 1 if open work has no next step. Run it before a clear.")
+    ] = False,
+) -> None:
+    """Show a campaign's tree, what is in flight and blocked, and the next steps."""
+    found = campaigns.campaign(session(), root)
+    lacking = found.without_next_step
+    if not check:
+        reply(found._asdict(), *(_campaign_lines(found) if found.rows else ["no open campaign"]))
+    elif lacking:
+        say(*(f"{row.id} {row.title}" for row in found.rows if row.id in lacking))
+        message = f"no next step is written down for {name_rows(lacking)}"
+        raise RefusedError("no_next_step", message, _WRITE_ONE, without_next_step=lacking)
+    else:
+        reply({"without_next_step": lacking}, "all open work has a next step")
+
+
+def _campaign_lines(found: Campaign) -> Iterator[Shown]:
+    depths: dict[int | None, int] = {}
+    for row in found.rows:
+        depths[row.id] = min(depths.get(row.parent, -1) + 1, _DEEPEST)
+        yield f"{'  ' * depths[row.id]}{row.id} [{row.state}] {row.title}"
+    yield "In all: " + ", ".join(f"{count} {state}" for state, count in found.counts.items())
+
+    rows = {row.id: row for row in found.rows}
+    sections = {
+        "In flight": [
+            (row, f"held by {rows[row].holder}" if rows[row].holder else "in review") for row in found.in_flight
+        ],
+        "Blocked": [
+            (row, rows[row].reason or f"waits for {name_rows(rows[row].waiting_for)}") for row in found.blocked
+        ],
+        "Next steps": [(step.row, step.step) for step in found.next_steps],
+    }
+    for heading, lines in sections.items():
+        if lines:
+            yield Styled(f"\n{heading}", "bold")
+            yield from (f"- {row}: {one_line(words)}" for row, words in lines)
+    if found.without_next_step:
+        yield Styled(f"\nNo next step is written down for {name_rows(found.without_next_step)}. {_WRITE_ONE}", "yellow")

@@ -1,1 +1,0 @@
-"""The commands of `work-task`, a module each."""
