@@ -1,8 +1,9 @@
-"""Users' text: how much of it the board takes, and how it stays inert on a terminal."""
+"""Users' text: how it is read from a file, how much of it the board takes, and how it stays inert on a terminal."""
 
-import codecs
+import math
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from workboard.core.errors import InvalidError
 
@@ -17,15 +18,44 @@ MAX_LIST = 1_000
 # Control characters other than tab and newline, the overrides that reorder text, and bytes that weren't UTF-8.
 _ACTIVE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
-_MARKS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
+
+class Decoded(NamedTuple):
+    text: str
+    encoding: str
+
+
+class NotTextError(ValueError):
+    """A file's bytes are not text. The message says why, and `line` where."""
+
+    def __init__(self, why: str, line: int) -> None:
+        super().__init__(why)
+        self.line = line
+
+
+def decode(data: bytes, *, windows_1252: bool = False) -> Decoded:
+    """Turn a file's bytes into text, with no byte order mark and with bare newlines.
+
+    Reads UTF-8, and UTF-16 or UTF-32 with a mark. Nearly any bytes are valid Windows-1252, so it must be asked for.
+    """
+    from charset_normalizer import from_bytes  # the hook imports this module, and reads no such file
+
+    encodings = ["utf_8", "utf_16", "utf_32", *(["cp1252"] if windows_1252 else [])]
+    # A sample of one byte turns the library's statistics off, which could take valid UTF-8 for something else.
+    match = from_bytes(
+        data, cp_isolation=encodings, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        line = data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
+        raise NotTextError("not valid UTF-8. Save the file as UTF-8", line)
+    text = str(match).lstrip("\ufeff").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text:
+        why = "has a NUL byte, as binary files and UTF-16 without a byte order mark do. Save the file as UTF-8"
+        raise NotTextError(why, text.count("\n", 0, text.index("\0")) + 1)
+    return Decoded(text, match.encoding)
 
 
 def encoding_of(data: bytes) -> str:
-    """By the byte order mark, which Windows tools write."""
-    return next((name for marks, name in _MARKS if data.startswith(marks)), "utf-8")
+    return {b"\xff\xfe": "utf-32" if data[2:4] == b"\0\0" else "utf-16", b"\xfe\xff": "utf-16"}.get(data[:2], "utf-8")
 
 
 def checked(what: str, text: str, limit: int) -> str:

@@ -264,4 +264,4 @@ def test_good_roster_loads_nothing_that_only_errors_and_profiles_need(tmp_path):
     )
     modules = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split()
     assert "workboard.core.roster.load" in modules
-    assert not {"difflib", "unicodedata", "workboard.core.roster.lines", "workboard.core.roster.vendor"} & set(modules)
+    assert not {"difflib", "workboard.core.roster.lines", "workboard.core.roster.vendor"} & set(modules)

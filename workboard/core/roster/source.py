@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from workboard.core.errors import InvalidError
-from workboard.core.text import encoding_of, inert
+from workboard.core.text import NotTextError, decode, inert
 
 Keys = tuple[str | int, ...]
 
@@ -89,16 +89,10 @@ def read_text(path: Path) -> str:
         raise InvalidError("bad_roster", f"can't read the roster {path}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise InvalidError("bad_roster", f"the roster {path} is larger than the limit of {MAX_BYTES:,} bytes")
-    encoding = encoding_of(data)
     try:
-        text = data.decode(encoding).removeprefix("\ufeff")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise faulty(path, [(line, f"not valid {encoding.upper()}. Save the file as UTF-8")]) from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise faulty(path, [(line, "has a NUL byte, as UTF-16 and binary files do. Save the file as UTF-8")])
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        return decode(data).text
+    except NotTextError as error:
+        raise faulty(path, [(error.line, str(error))]) from None
 
 
 def parse(path: Path, text: str) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from workboard.core.errors import InvalidError
 from workboard.core.roster.load import load_roster
 from workboard.core.roster.vendor import shipped_vendor
 from workboard.core.settings import Settings
-from workboard.core.text import encoding_of
+from workboard.core.text import NotTextError, decode
 from workboard.vendors.hooks import HookKind
 from workboard.workflows.seats.hook_log import Reports
 from workboard.workflows.seats.launcher import Launch
@@ -99,4 +99,7 @@ def _read_capture(path: Path) -> str:
     if len(data) > MAX_CAPTURE_BYTES:
         message = f"the capture {path} is larger than the limit of {MAX_CAPTURE_BYTES:,} bytes"
         raise InvalidError("bad_capture", message, "Save one screen: tmux capture-pane -p -e")
-    return data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
+    try:
+        return decode(data).text
+    except NotTextError as error:
+        raise InvalidError("bad_capture", f"{path}, line {error.line}: {error}") from None

@@ -59,8 +59,8 @@ def detect(path: Path) -> Source | Export:
         raise unreadable(str(path), error.strerror or "can't be read", "Check the path.") from None
     if is_markdown:
         return Source("backlog.md", "Backlog.md", backlog_md.read_backlog_md(path.resolve()))
-    file = read_text(path)
     suffix = path.suffix.lower()
+    file = read_text(path, may_be_csv=suffix not in (".json", *_LINES))
     if not _FILLED_LINE.search(file.data):
         if path.name == "issues.jsonl":  # as `bd init` leaves it
             return Source("beads", file.name, [])

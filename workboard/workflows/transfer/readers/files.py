@@ -1,14 +1,12 @@
 """Read a text file as editors, shells and spreadsheets save it."""
 
-import codecs
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from workboard.core.errors import InvalidError
-from workboard.core.text import encoding_of
+from workboard.core.text import NotTextError, decode
 
 MAX_FILE_BYTES = 1_000_000_000
 MAX_RECORDS = 1_000_000
@@ -33,10 +31,11 @@ def check_count(where: str, records: int) -> None:
 
 @dataclass(frozen=True)
 class TextFile:
-    """`data` should be UTF-8, and its lines end in a bare newline. As text it could take four times the memory."""
+    """A file's text, whose lines end in a bare newline. `data` is UTF-8, as a str could take four times the memory."""
 
     name: str
     data: bytes
+    was_windows_1252: bool = False
 
     def where(self, line: int) -> str:
         return f"{self.name} line {line}"
@@ -46,45 +45,23 @@ class TextFile:
         return self.data.count(b"\n") + (not self.data.endswith(b"\n"))
 
     def text(self) -> str:
-        return self._decoded(self.data, 1)
+        return self.data.decode()
 
     def lines(self) -> Iterator[str]:
-        return (self._decoded(line, number) for number, line in enumerate(io.BytesIO(self.data), start=1))
-
-    def from_windows_1252(self) -> Self | None:
-        """None if it can't be that, or if even some of it is UTF-8, which would be garbled."""
-        if self.data.isascii() or not self.data.decode(errors="ignore").isascii():
-            return None
-        try:
-            return replace(self, data=self.data.decode("cp1252").encode())
-        except UnicodeDecodeError:
-            return None
-
-    def _decoded(self, data: bytes, first_line: int) -> str:
-        try:
-            if (offset := data.find(0)) < 0:
-                return data.decode()
-            why, hint = "the line has a NUL byte", "Is the file binary? Save it as UTF-8 text."
-        except UnicodeDecodeError as error:
-            offset, why, hint = error.start, "the line is not valid UTF-8", "Save the file as UTF-8."
-        raise unreadable(self.where(first_line + data.count(b"\n", 0, offset)), why, hint)
+        return map(bytes.decode, io.BytesIO(self.data))
 
 
-def read_text(path: Path, name: str | None = None) -> TextFile:
-    """Reads the path once, so it may be a pipe."""
+def read_text(path: Path, name: str | None = None, *, may_be_csv: bool = False) -> TextFile:
+    """Read a file. The path is read once, so it may be a pipe."""
     name = (name or path.name).encode(errors="replace").decode()
     data = _read_bytes(path, name)
-    if encoding := _wide_encoding(data):
-        try:
-            data = data.decode(encoding).encode()
-        except UnicodeDecodeError:
-            raise unreadable(name, f"the file is not valid {encoding}", "Save it as UTF-8.") from None
-    for line_end in (b"\r\r\n", b"\r\n", b"\r"):
-        data = data.replace(line_end, b"\n")
+    try:
+        # Excel saves CSV as Windows-1252. A file that is partly UTF-8 is damaged, and would be garbled.
+        text, encoding = decode(data, windows_1252=may_be_csv and data.decode(errors="ignore").isascii())
+    except NotTextError as error:
+        raise unreadable(f"{name} line {error.line}", str(error), "Is it a text file?") from None
     # Files that were joined with `cat` have a byte order mark at each seam, and DOS tools end one with Ctrl-Z.
-    data = data.replace(b"\n" + codecs.BOM_UTF8, b"\n")
-    data = data.removeprefix(codecs.BOM_UTF8).removeprefix(codecs.BOM_UTF8)  # an editor may add one to another's
-    return TextFile(name, data.removesuffix(b"\x1a"))
+    return TextFile(name, text.replace("\n\ufeff", "\n").removesuffix("\x1a").encode(), encoding == "cp1252")
 
 
 def _read_bytes(path: Path, name: str) -> bytes:
@@ -111,15 +88,3 @@ def _check_signature(name: str, start: bytes) -> None:
     for magic, what in _BINARY.items():
         if start.startswith(magic):
             raise unreadable(name, f"the file is {what}, not text", "Unpack it, or save it as CSV or JSON.")
-    if 0 in start and not _wide_encoding(start):
-        raise unreadable(name, "the file has a NUL byte, so it is not text", "Save it as CSV or JSON.")
-
-
-def _wide_encoding(data: bytes) -> str | None:
-    if (marked := encoding_of(data).upper()) != "UTF-8":
-        return marked
-    # Without a mark, UTF-16 shows by the zero half of each ASCII character.
-    zeros = [byte == 0 for byte in data[:4]]
-    if zeros == [False, True, False, True]:
-        return "UTF-16-LE"
-    return "UTF-16-BE" if zeros == [True, False, True, False] else None

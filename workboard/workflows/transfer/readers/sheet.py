@@ -78,7 +78,6 @@ def read_table(file: TextFile, judge: Judge) -> SheetTable | None:
         if (found := _header(_parsed(file, io.StringIO(head), delimiter, strict=False), judge))
     }
     if not candidates:
-        file.text()  # if it is not text, that is the better thing to say
         return None
     delimiter, (header, _, _, rival) = max(
         candidates.items(), key=lambda x: (x[1].likeness.fields > 1, -x[1].line.number, len(x[1].line.cells))

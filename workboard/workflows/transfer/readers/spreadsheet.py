@@ -55,8 +55,7 @@ _SOURCE = "a spreadsheet"
 _WINDOWS = "the file is not UTF-8, so it was read as Windows-1252; check the accents"
 
 
-def read_spreadsheet(original: TextFile) -> Iterator[Record | Remark]:
-    file = original.from_windows_1252() or original
+def read_spreadsheet(file: TextFile) -> Iterator[Record | Remark]:
     if not (table := read_table(file, _likeness)):
         hint = 'CSV needs a header row with a column "Title" (or Summary, Name, Task). See: workboard import --help'
         raise unreadable(file.where(1), "this is not JSON, nor CSV with a column of titles", hint)
@@ -83,7 +82,7 @@ def read_spreadsheet(original: TextFile) -> Iterator[Record | Remark]:
         elif line.number == table.last and _is_total(fields):
             yield Remark(f"line {line.number}", fields.where, "the row is the sheet's total")
         else:
-            if file is not original and not "".join(line.cells).isascii():
+            if file.was_windows_1252 and not "".join(line.cells).isascii():
                 fields.adjustments.append(_WINDOWS)
             records.append(_record(fields, day_first, has_status=has_status))
     yield from _linked(list(with_distinct_ids(records)))
