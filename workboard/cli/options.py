@@ -8,7 +8,7 @@ import typer
 
 from workboard.core.errors import InvalidError
 from workboard.core.rows import is_id
-from workboard.core.text import MAX_BRIEF, encoding_of
+from workboard.core.text import MAX_BRIEF, NotTextError, decode
 
 
 def number(given: str | int) -> int:
@@ -76,11 +76,7 @@ def read_body(body: str | None, file: Path | None) -> str | None:
             data = opened.read(most + 1)
     if len(data) > most:
         raise InvalidError("too_long", f"{file} is past the limit for a brief, {MAX_BRIEF:,} characters")
-    encoding = encoding_of(data)
     try:
-        return data.decode(encoding).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InvalidError(
-            "bad_text", f"{file} is not valid {encoding.upper()} at line {line}", "Save it as UTF-8."
-        ) from None
+        return decode(data).text
+    except NotTextError as error:
+        raise InvalidError("bad_text", f"{file}, line {error.line}: {error}") from None

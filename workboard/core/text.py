@@ -54,10 +54,6 @@ def decode(data: bytes, *, windows_1252: bool = False) -> Decoded:
     return Decoded(text, match.encoding)
 
 
-def encoding_of(data: bytes) -> str:
-    return {b"\xff\xfe": "utf-32" if data[2:4] == b"\0\0" else "utf-16", b"\xfe\xff": "utf-16"}.get(data[:2], "utf-8")
-
-
 def checked(what: str, text: str, limit: int) -> str:
     """Return text that Postgres can store, or say why it can't."""
     if len(text) > limit:

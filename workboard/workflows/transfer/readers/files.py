@@ -88,3 +88,6 @@ def _check_signature(name: str, start: bytes) -> None:
     for magic, what in _BINARY.items():
         if start.startswith(magic):
             raise unreadable(name, f"the file is {what}, not text", "Unpack it, or save it as CSV or JSON.")
+    if 0 in start and 0xFF not in start[:4]:  # the byte order marks of UTF-16 and UTF-32 all have that byte
+        why = "the file has a NUL byte, so it is not text, or is UTF-16 without a byte order mark"
+        raise unreadable(name, why, "Save it as UTF-8.")
