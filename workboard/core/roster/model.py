@@ -1,4 +1,7 @@
-"""Vendors as data: how each agent program is started, cleared, read and metered."""
+"""The roster as values. Each field is a key of the TOML file, and its type says what the key accepts.
+
+The comment on a field describes its key in the handbook: `scripts/reference` writes that page.
+"""
 
 import re
 from collections.abc import Mapping
@@ -13,8 +16,18 @@ from workboard.core.errors import InvalidError
 from workboard.core.roster.decode import INLINE, resolve_path
 from workboard.core.text import suggestion
 
+if TYPE_CHECKING:
+    from workboard.core.roster.vendor import Vendor
+
 HUMAN = "human"
 PROFILES = Path(__file__).parents[2] / "vendors"
+MAX_AT_ONCE = 100
+MAX_COUNT = 1_000_000
+
+MergeMethod = Literal["merge", "squash", "rebase"]
+
+# What `git check-ref-format --branch` refuses.
+_BAD_BRANCH = re.compile(r"^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|//|/\.|@\{|\.lock(/|$)|[/.]$")
 
 
 @cache
@@ -22,33 +35,29 @@ def shipped_vendors() -> frozenset[str]:
     return frozenset(path.stem for path in PROFILES.iterdir() if path.suffix == ".toml")
 
 
-# The roster's `[fleet]` table.
-
-
 @dataclass(frozen=True)
 class FleetPolicy:
-    interval: timedelta = timedelta(minutes=15)
+    """The `[fleet]` table."""
+
+    interval: timedelta = timedelta(minutes=15)  # How often leads tick. Two intervals of silence count as death.
 
     def __post_init__(self) -> None:
         if not self.interval:
             raise ValueError("interval must be longer than zero")
 
 
-# The roster's `[memory]` table.
-
-
 @dataclass(frozen=True)
 class MemoryPolicy:
-    """Past the first two marks a machine is under load; past the `freeze_` marks the governor freezes jobs."""
+    """The `[memory]` table."""
 
-    min_available_percent: float = 15
-    max_stall_percent: float = 10
-    freeze_available_percent: float = 7
-    freeze_stall_percent: float = 30
-    thaw_after: timedelta = timedelta(minutes=1)
-    interval: timedelta = timedelta(seconds=2)
-    meminfo_file: Path | None = None
-    pressure_file: Path | None = None
+    min_available_percent: float = 15  # With less memory available, a machine is `loaded`.
+    max_stall_percent: float = 10  # With more time stalled on memory, it is `loaded`.
+    freeze_available_percent: float = 7  # With less memory available, it is `critical`.
+    freeze_stall_percent: float = 30  # With more time stalled on memory, it is `critical`.
+    thaw_after: timedelta = timedelta(minutes=1)  # How long pressure must stay normal before each thaw.
+    interval: timedelta = timedelta(seconds=2)  # How often the governor looks.
+    meminfo_file: Path | None = None  # Read instead of `/proc/meminfo`, for `MemTotal` and `MemAvailable`.
+    pressure_file: Path | None = None  # Read instead of `/proc/pressure/memory`: a cgroup's, say.
 
     def __post_init__(self) -> None:
         for key in ("min_available_percent", "max_stall_percent", "freeze_available_percent", "freeze_stall_percent"):
@@ -58,26 +67,19 @@ class MemoryPolicy:
             raise ValueError("interval must be at least 10ms")
 
 
-# The roster's `[notify]` table.
-
-
 @dataclass(frozen=True)
 class NotifyPolicy:
-    command: str | None = None
+    """The `[notify]` table."""
 
-
-# A repository's keys for its forge, review, merge and deploy.
-
-
-MergeMethod = Literal["merge", "squash", "rebase"]
+    command: str | None = None  # A shell command, run when something new needs the operator.
 
 
 @dataclass(frozen=True)
 class BatchGate:
-    """A command that the batch lane runs when a change touches one of `paths`, or always if there are none."""
+    """A test command of the batch lane."""
 
-    run: str
-    paths: tuple[str, ...] = ()
+    run: str  # A shell command.
+    paths: tuple[str, ...] = ()  # Path patterns. It runs if a change touches one, or always if there are none.
 
     def __post_init__(self) -> None:
         if not self.run.strip():
@@ -86,29 +88,31 @@ class BatchGate:
 
 @dataclass(frozen=True)
 class ReviewPolicy:
-    forge: Literal["none", "github", "gitea"] = "none"
-    forge_url: str | None = None
-    token_env: str | None = None
-    trusted_accounts: tuple[str, ...] = ()
+    """A repository's keys for its forge, review, merge and deploy."""
 
-    review_rows: bool = False
-    approvals: int = 1
-    other_vendor: bool = False
-    human_paths: tuple[str, ...] = ()
-    human_labels: tuple[str, ...] = ()
+    forge: Literal["none", "github", "gitea"] = "none"  # Where pull requests live.
+    forge_url: str | None = None  # The repository's web address. Default: from the clone's origin.
+    token_env: str | None = None  # The only variable to read the forge's token from.
+    trusted_accounts: tuple[str, ...] = ()  # Forge accounts whose verdicts count. Default: the token's own.
 
-    required_checks: tuple[str, ...] = ()
-    merge_method: MergeMethod = "merge"
-    bypass_protection: bool = False
-    delete_merged_branch: bool = False
-    gates: tuple[BatchGate, ...] = ()
-    gate_timeout: timedelta = timedelta(hours=1)
+    review_rows: bool = False  # Add a review row for each approval that a change lacks.
+    approvals: int = 1  # How many seats must approve.
+    other_vendor: bool = False  # One approval must be from a person, or from a family that no author has.
+    human_paths: tuple[str, ...] = ()  # A change to these path patterns needs a person's approval.
+    human_labels: tuple[str, ...] = ()  # So does one of these labels, on a row or the pull request.
 
-    deploy: str | None = None
-    verify: str | None = None
-    deploy_timeout: timedelta = timedelta(minutes=30)
+    required_checks: tuple[str, ...] = ()  # Checks that must pass; `*` matches any text. Default: all that report.
+    merge_method: MergeMethod = "merge"  # How a change lands.
+    bypass_protection: bool = False  # Merge past the forge's branch protection, where the token may.
+    delete_merged_branch: bool = False  # Delete a merged change's branch from the remote.
+    gates: tuple[BatchGate, ...] = ()  # The test commands of the batch lane.
+    gate_timeout: timedelta = timedelta(hours=1)  # For each of them. One that overruns has failed.
 
-    disposable: tuple[str, ...] = ()
+    deploy: str | None = None  # A shell command that deploys a merged commit.
+    verify: str | None = None  # A shell command that checks the deploy.
+    deploy_timeout: timedelta = timedelta(minutes=30)  # For each of those two.
+
+    disposable: tuple[str, ...] = ()  # Path patterns of ignored files that cleanup may delete.
 
     def __post_init__(self) -> None:
         if self.approvals < 0:
@@ -125,12 +129,6 @@ class ReviewPolicy:
                 raise ValueError(f"{key} must be longer than 0s")
 
 
-# The roster's `[claims]` and `[runner]` tables.
-
-
-MAX_AT_ONCE = 100
-
-
 class ClaimProvider(StrEnum):
     BOARD = "board"
     GIT_REF = "git-ref"
@@ -138,23 +136,25 @@ class ClaimProvider(StrEnum):
 
 @dataclass(frozen=True)
 class ClaimsPolicy:
-    """The timing is checked by whoever uses it, after flags have had their say."""
+    """The `[claims]` table. The timing is checked by whoever uses it, after flags have had their say."""
 
-    provider: ClaimProvider = ClaimProvider.BOARD
-    ttl: timedelta = timedelta(minutes=15)
-    skew: timedelta = timedelta(minutes=2)
-    remote: str | None = None
-    ref_prefix: str = "refs/workboard/claims/"
+    provider: ClaimProvider = ClaimProvider.BOARD  # Where a runner claims work. The flag is `--claims`.
+    ttl: timedelta = timedelta(minutes=15)  # A claim's term: 30s to 24h, and over twice the skew.
+    skew: timedelta = timedelta(minutes=2)  # How far machines' clocks may differ: at most 1h.
+    remote: str | None = None  # A URL, a path or a remote's name. Default: the clone's `origin`.
+    ref_prefix: str = "refs/workboard/claims/"  # Only runners with the same remote and prefix exclude each other.
 
 
 @dataclass(frozen=True)
 class RunnerPolicy:
-    labels: tuple[str, ...] = ()
-    max_agents: int = 1
-    batch: int = 1
-    max_attempts: int = 3
-    interval: timedelta | None = None
-    timeout: timedelta | None = None
+    """The `[runner]` table."""
+
+    labels: tuple[str, ...] = ()  # Work must have all of these. Issues need at least one.
+    max_agents: int = 1  # Agents at once.
+    batch: int = 1  # Items of one repository for each agent.
+    max_attempts: int = 3  # Failed attempts before an item is given up.
+    interval: timedelta | None = None  # The wait between rounds and retries. Default: 5s; for issues 30s.
+    timeout: timedelta | None = None  # An agent that runs longer is killed, which is a failed attempt.
 
     def __post_init__(self) -> None:
         for key, count in (("max_agents", self.max_agents), ("batch", self.batch), ("max_attempts", self.max_attempts)):
@@ -165,31 +165,19 @@ class RunnerPolicy:
                 raise ValueError(f"{key} must be longer than zero and at most 30d")
 
 
-# The roster as values. Each field is a key of the TOML file, and its type says what the key accepts.
-
-
-if TYPE_CHECKING:
-    from workboard.core.roster.vendor import Vendor
-
-MAX_COUNT = 1_000_000
-
-# What `git check-ref-format --branch` refuses.
-_BAD_BRANCH = re.compile(r"^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|//|/\.|@\{|\.lock(/|$)|[/.]$")
-
-
 @dataclass(frozen=True)
 class Repo:
     """A shared clone, and the rules for work in it."""
 
     name: str
-    path: Path
-    base: str = "main"
-    max_units: int | None = None
-    max_reviews: int | None = None
-    worktrees: Path | None = None
-    copy: tuple[str, ...] = ()
-    setup: str | None = None
-    setup_timeout: timedelta = timedelta(minutes=10)
+    path: Path  # The shared clone. Its remote is `origin`.
+    base: str = "main"  # The branch that work starts from and merges into.
+    max_units: int | None = None  # The most rows held at once.
+    max_reviews: int | None = None  # The most rows in review at once.
+    worktrees: Path | None = None  # Where worktrees go. Default: `worktrees/NAME` in the state folder.
+    copy: tuple[str, ...] = ()  # Files, folders or globs to copy from the clone, never over a file.
+    setup: str | None = None  # A shell command, run in each new worktree.
+    setup_timeout: timedelta = timedelta(minutes=10)  # How long it may take.
     review: ReviewPolicy = field(default_factory=ReviewPolicy, metadata=INLINE)
 
     def __post_init__(self) -> None:
@@ -213,8 +201,8 @@ class Host:
     """Another machine with seats on this board."""
 
     name: str
-    ssh: str
-    command: str = "workboard"  # shell text that starts workboard there
+    ssh: str  # A destination that logs in without a question. Ports and keys go in `~/.ssh/config`.
+    command: str = "workboard"  # Shell text that starts workboard there.
 
     def __post_init__(self) -> None:
         if self.ssh.startswith("-") or " " in self.ssh or not self.ssh.isprintable():
@@ -226,13 +214,13 @@ class Seat:
     """A named agent terminal, or a person."""
 
     name: str
-    vendor: str
-    model: str | None = None
-    effort: str | None = None
-    host: str | None = None
-    can: tuple[str, ...] = ()
-    account: str | None = None
-    dir: str | None = None  # as written, since ~ is the home on the seat's own host: see Roster.start_dir
+    vendor: str  # `human`, or the name of a vendor.
+    model: str | None = None  # Given to the agent at launch, and checked before work is sent.
+    effort: str | None = None  # The same, for reasoning effort.
+    host: str | None = None  # A name under `[hosts]`. Default: this machine.
+    can: tuple[str, ...] = ()  # A row labelled `needs:gpu` goes only to a seat with `"gpu"` here.
+    account: str | None = None  # Which of the vendor's accounts pays for the seat.
+    dir: str | None = None  # Where its agent starts. `~` is the home on the seat's own host.
 
     @property
     def is_human(self) -> bool:
@@ -243,8 +231,8 @@ class Seat:
 class BriefPolicy:
     """The `[briefs]` table."""
 
-    command: str | None = None
-    timeout: timedelta = timedelta(minutes=1)
+    command: str | None = None  # A shell command that judges each brief that has passed the rules.
+    timeout: timedelta = timedelta(minutes=1)  # How long it may take.
 
     def __post_init__(self) -> None:
         if not self.timeout:
@@ -255,7 +243,7 @@ class BriefPolicy:
 class DispatchPolicy:
     """The `[dispatch]` table."""
 
-    max_attempts: int = 3
+    max_attempts: int = 3  # Failed attempts before a row is blocked.
 
     def __post_init__(self) -> None:
         if not 1 <= self.max_attempts <= MAX_COUNT:
