@@ -128,6 +128,8 @@ def test_roster_supplies_what_the_flags_leave_out(remote, tmp_path):
 
 
 def test_handbooks_example_runs(remote):
-    example = re.search(r"```sh\n(.*?)```", (Path(__file__).parents[2] / "handbook/claims.md").read_text(), re.DOTALL)
+    example = re.search(
+        r"```sh\n(git init.*?)```", (Path(__file__).parents[2] / "handbook/runners.md").read_text(), re.S
+    )
     env = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     assert f"released {KEY}" in subprocess.check_output(["sh", "-ec", example[1]], env=env, text=True)
