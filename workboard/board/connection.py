@@ -26,8 +26,8 @@ from workboard.core.errors import (
 )
 from workboard.core.text import one_line
 
-# Raise this in every release that changes a table, a function or a view.
-SCHEMA_LEVEL = 2
+# Raise this in every release that changes a table, a function or a view. tests/board/test_upgrades.py insists.
+SCHEMA_LEVEL = 3
 
 T = TypeVar("T")
 Answer = dict[str, Any]
@@ -44,8 +44,15 @@ _DEFAULTS = {
     "keepalives_interval": "5",
     "keepalives_count": "3",
 }
+_ROLLED_BACK = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected)
 # libpq gives no code with a failed connection, only words. These mean that waiting a moment will help.
-_PASSING = ("starting up", "in recovery mode", "not yet accepting", "too many clients", "connection slots")
+_FULL = ("too many clients", "too many connections", "connection slots", "no more connections")
+_PASSING = ("starting up", "in recovery mode", "not yet accepting", *_FULL)
+_FULL_HINT = "The server is up, but has no free connection. Close idle clients, or raise its connection limit."
+
+
+class ServerFullError(UnavailableError):
+    """The server is running, and has reached a limit on connections."""
 
 
 def connect(url: str) -> Connection:
@@ -64,8 +71,11 @@ def connect(url: str) -> Connection:
             # Prepared statements would live on one server connection, which a pooler may not hand back.
             return psycopg.connect(url, autocommit=True, prepare_threshold=None, row_factory=dict_row, **defaults)
     except psycopg.Error as error:
+        cause = _words(error)
+        if any(words in cause for words in _FULL):
+            raise ServerFullError("board_down", f"can't reach the board: {cause}", _FULL_HINT) from None
         raise UnavailableError(
-            "board_down", f"can't reach the board: {_words(error)}", "Check it: workboard db status"
+            "board_down", f"can't reach the board: {cause}", "Check it: workboard db status"
         ) from None
 
 
@@ -155,7 +165,7 @@ class Board:
                 dropped = isinstance(error, psycopg.OperationalError) and (not sent or connection.closed)
                 in_doubt = in_doubt or (dropped and sent and writes)
                 failure = _explained(error)
-                if not (dropped or in_doubt or isinstance(error, psycopg.errors.SerializationFailure)):
+                if not (dropped or in_doubt or isinstance(error, _ROLLED_BACK)):
                     raise failure from error
             # The wall clock, because it counts a suspend.
             deadline = deadline or min(time.time() + self.patience, started + _REMEMBERED_SECONDS)
@@ -178,7 +188,7 @@ def _check_level(connection: Connection) -> None:
         level = connection.execute("select workboard.schema_level() as level").fetchall()[0]["level"]
     except (psycopg.errors.InvalidSchemaName, psycopg.errors.UndefinedFunction):
         raise InvalidError("no_board", "this database holds no board", "Create it: workboard init") from None
-    if level < SCHEMA_LEVEL:
+    if (level or 0) < SCHEMA_LEVEL:  # below level 3, it is null just as a restore commits
         raise InvalidError("old_board", "the board is older than this program", "Run: workboard db upgrade")
 
 

@@ -40,6 +40,7 @@ def restore(url: str, archive: Archive, *, overwrite: bool) -> Loaded:
         if change.before.level > SCHEMA_LEVEL:
             raise InvalidError("newer_board", "the board is newer than this program", "Upgrade workboard first.")
         if _tables(connection, SCHEMA):
+            change.lock_board()
             _set_aside(connection, overwrite=overwrite)
         for revision in revisions:
             change.migrate(revision)
@@ -69,10 +70,6 @@ def _revisions(archive: Archive) -> list[str]:
 
 def _set_aside(connection: _Connection, *, overwrite: bool) -> None:
     tables = _tables(connection, SCHEMA)
-    connection.execute("set local lock_timeout = '60s'")
-    if "head" in tables:
-        # The table and not its row: a writer that waited for the row would hold the table, and deadlock with its drop.
-        connection.execute("lock table workboard_private.head")
     counts = {table: _count(connection, table) for table in _WORTH_PROTECTING if table in tables}
     if any(counts.values()) and not overwrite:
         held = ", ".join(f"{table}: {count:,}" for table, count in counts.items() if count)

@@ -49,6 +49,8 @@ def upgrade() -> None:
     """Bring the schema up to this release."""
     done = database.upgrade(session())
     change = f"was upgraded from level {done.before} to" if done.after > done.before else "is up to date, at level"
+    if done.changed and done.after == done.before:
+        change = "had its functions and views renewed, at level"
     reply(vars(done), f"the schema {change} {done.after}")
 
 

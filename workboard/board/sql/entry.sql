@@ -51,12 +51,19 @@ set search_path = workboard_private, pg_temp
 set jit = off
 as $$
 begin
+  -- An upgrade or a restore locks `head` first, so a read runs wholly before it or wholly after.
+  perform from head;
   return answer('read_' || question, seat, args);
 end $$;
 
+-- Volatile, to look afresh after waiting for a restore: to an earlier snapshot, the restored tables are empty.
 create or replace function workboard.schema_level() returns integer
-language sql stable security definer
-as $$ select schema_level from workboard_private.head $$;
+language plpgsql volatile security definer
+set search_path = workboard_private, pg_temp
+as $$
+begin
+  return (select schema_level from head);
+end $$;
 
 -- Run a verb or a read. A refusal undoes whatever the verb had changed, and comes back as data.
 create or replace function answer(routine text, actor text, args jsonb) returns jsonb language plpgsql as $$

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from workboard.board import fleet, location, schema
+from workboard.board.connection import ServerFullError
 from workboard.board.server.facts import read_facts
 from workboard.board.server.private import PrivateServer
 from workboard.core.errors import UnavailableError
@@ -33,6 +34,8 @@ def check_schema(session: Session) -> Iterator[Finding]:
     found = schema.status(location.board_url(session.settings))
     if not found.level:
         yield failed("this database holds no board", "workboard init  # or: workboard db restore FILE")
+    elif found.stale:
+        yield failed(f"it is at level {found.level}, but its SQL is not this program's", "workboard db upgrade")
     elif not found.current:
         yield failed(f"it is at level {found.level}, and this program needs {found.wanted}", "workboard db upgrade")
     else:
@@ -62,6 +65,9 @@ def edit_roster(session: Session) -> str:
 def _reach(settings: Settings) -> Iterator[Finding]:
     try:
         facts = read_facts(location.board_url(settings))
+    except ServerFullError as error:
+        yield failed(f"{error.message}. {error.hint}", "workboard db status  # once some clients have closed")
+        return
     except UnavailableError as error:
         raise UnavailableError(error.code, error.message) from None  # its hint is to run a check like this one
     facts.check()

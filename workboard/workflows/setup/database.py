@@ -8,6 +8,7 @@ from urllib.parse import quote, urlencode
 from psycopg.conninfo import conninfo_to_dict
 
 from workboard.board import location, logins
+from workboard.board.connection import ServerFullError
 from workboard.board.logins import Login, LoginKind
 from workboard.board.server import revive
 from workboard.board.server.facts import read_facts
@@ -32,6 +33,7 @@ class DatabaseStatus:
 class Upgraded:
     before: int
     after: int
+    changed: bool
 
 
 def url(session: Session) -> str:
@@ -65,11 +67,16 @@ def status(session: Session) -> DatabaseStatus:
     private = where == server.url
     try:
         facts = read_facts(where)
+    except ServerFullError as error:
+        raise UnavailableError(error.code, error.message, error.hint, running=True) from None
     except UnavailableError as error:
-        if private:
-            message = error.message if server.pid else "the private server is stopped"
+        if private and not server.pid:
+            message = "the private server is stopped"
             raise UnavailableError("board_down", message, "Start it: workboard db start", running=False) from None
-        raise UnavailableError("board_down", error.message, "Check the server and its URL.", running=False) from None
+        hint = (
+            f"Its process is running. See its log: {server.cluster.log}" if private else "Check the server and its URL."
+        )
+        raise UnavailableError("board_down", error.message, hint, running=False) from None
     found = schema.status(where)
     pid, data = (server.pid, str(server.cluster.data)) if private else (None, None)
     return DatabaseStatus(private, facts.address, facts.major, found.level, not found.current, pid, data)
@@ -81,7 +88,7 @@ def upgrade(session: Session) -> Upgraded:
     where = url(session)
     read_facts(where).check()
     before = schema.upgrade(where)
-    return Upgraded(before.level, max(before.level, before.wanted))
+    return Upgraded(before.level, max(before.level, before.wanted), changed=not before.current)
 
 
 def _private_server(session: Session) -> PrivateServer:
