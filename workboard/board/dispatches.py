@@ -1,7 +1,7 @@
 """Typed calls for dispatch: what the gates read, and the audit log."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from threading import Lock
 from typing import NamedTuple
@@ -9,6 +9,14 @@ from typing import NamedTuple
 from workboard.board.connection import Answer, Board
 from workboard.core.dispatches import Clear, Send, SendOutcome, SendStep, Waiver
 from workboard.core.rows import Kind, State
+
+
+@dataclass(frozen=True)
+class Unsuited:
+    """Why a row doesn't suit a seat."""
+
+    message: str
+    hint: str = ""
 
 
 @dataclass(frozen=True)
@@ -23,14 +31,16 @@ class RowFacts:
     holder: str | None = None
     waiting_for: tuple[int, ...] = ()
     brief_waiver: str | None = None
-    reviewers: tuple[str, ...] | None = None  # for a review that only some seats may take
+    not_ready: str | None = None  # why no seat may take it yet
+    unsuited: Mapping[str, Unsuited] = field(default_factory=dict)  # by seat
     on_its_way_to: tuple[str, ...] = ()
     failed_attempts: int = 0
     no_room: str | None = None  # why a cap or a reservation would refuse its take
 
     def tagged(self, prefix: str) -> list[str]:
-        """The values of its `prefix:value` labels."""
-        return [label.removeprefix(f"{prefix}:") for label in self.labels if label.startswith(f"{prefix}:")]
+        """The values of its `prefix:value` labels, whatever the case of the prefix."""
+        parts = (label.partition(":") for label in self.labels)
+        return [value for name, colon, value in parts if colon and name.lower() == prefix]
 
 
 @dataclass(frozen=True)
@@ -143,7 +153,8 @@ def _row(row: Answer) -> RowFacts:
         holder=row["holder"],
         waiting_for=tuple(row["waiting_for"]),
         brief_waiver=row["brief_waiver"],
-        reviewers=None if row["reviewers"] is None else tuple(row["reviewers"]),
+        not_ready=row["not_ready"],
+        unsuited={seat: Unsuited(why["message"], why["hint"]) for seat, why in row["unsuited"].items()},
         on_its_way_to=tuple(row["on_its_way_to"]),
         failed_attempts=row["failed_attempts"],
         no_room=row["no_room"],
@@ -178,11 +189,10 @@ class Wanted(NamedTuple):
     repos: Collection[str]
     loose: bool
     labels: Collection[str]
-    can: Collection[str]
 
 
 class Hold(NamedTuple):
-    """One row of a lease. `ending` is None while it is held. `failures` are runners' attempts before this one."""
+    """One row of a lease. `ending` is None while it is held. `failures` are the attempts before this one."""
 
     row: int
     ending: str | None
@@ -198,7 +208,6 @@ def runnable(board: Board, seat: str, wanted: Wanted, skip: Collection[int]) -> 
     return {row["id"]: row["repo"] for row in answer["rows"]}
 
 
-def holds(board: Board, fence: int, *, excuse: str) -> list[Hold]:
-    """A release with the reason `excuse` is no failure."""
-    answer = board.read("run_holds", None, {"fence": fence, "runners": RUNNER_INSTANCE, "excuse": excuse})
+def holds(board: Board, fence: int) -> list[Hold]:
+    answer = board.read("run_holds", None, {"fence": fence})
     return [Hold(*(hold[name] for name in Hold._fields)) for hold in answer["holds"]]

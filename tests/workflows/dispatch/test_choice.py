@@ -1,7 +1,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from workboard.board.dispatches import Facts, RowFacts
+from workboard.board.dispatches import Facts, RowFacts, Unsuited
 from workboard.core.budget import Budget, Budgets, BudgetState
 from workboard.core.dispatches import SeatState
 from workboard.core.pressure import Level, Pressure
@@ -13,9 +13,12 @@ from workboard.workflows.seats.screen import ABSENT, TerminalReading
 from workboard.workflows.seats.survey import Survey
 
 
-def chosen(seats, labels_of_rows, *, budgets=(), absent=()):
+def chosen(seats, unsuited_seats, *, budgets=(), absent=()):
     roster = Roster(Path("roster.toml"), seats={seat.name: seat for seat in seats})
-    rows = {n: RowFacts(n, "", "", Kind.FIX, State.READY, None, labels) for n, labels in enumerate(labels_of_rows)}
+    rows = {
+        n: RowFacts(n, "", "", Kind.FIX, State.READY, None, unsuited=dict.fromkeys(names, Unsuited("no")))
+        for n, names in enumerate(unsuited_seats)
+    }
     calm, idle = Pressure(Level.NORMAL, ""), TerminalReading(SeatState.IDLE, "")
     surveys = {seat.name: Survey(calm, look=ABSENT if seat.name in absent else idle) for seat in seats}
     readings = DispatchReadings(
@@ -37,7 +40,7 @@ def test_the_vendor_with_most_quota_goes_first_and_only_as_far_as_it_has_room():
 def test_an_easy_row_leaves_the_only_capable_seat_to_the_row_that_needs_it():
     seats = [Seat("gpu", "y", can=("gpu",)), Seat("plain", "x")]
     budgets = (quota("x", 30, 5), quota("y", 80, 5))
-    assert chosen(seats, [(), ("needs:gpu",)], budgets=budgets) == ["plain", "gpu"]
+    assert chosen(seats, [(), ("plain",)], budgets=budgets) == ["plain", "gpu"]
 
 
 def test_a_running_seat_out_of_quota_explains_a_refusal_better_than_one_that_is_not_running():

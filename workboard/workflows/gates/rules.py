@@ -9,7 +9,6 @@ from workboard.board.dispatches import RowFacts, SeatFacts
 from workboard.core.dispatches import SeatState
 from workboard.core.errors import RefusedError
 from workboard.core.roster.model import Seat
-from workboard.core.rows import State
 from workboard.workflows.seats.screen import ABSENT, TerminalReading
 from workboard.workflows.seats.survey import Survey
 
@@ -57,7 +56,7 @@ class Case:
     def worn_out(self) -> bool:
         """Whether the row is free, and only its failures stand against sending it again."""
         row = self.row
-        if row is None or row.state is not State.READY or row.holder or row.waiting_for or row.on_its_way_to:
+        if row is None or row.holder or row.not_ready or row.on_its_way_to:
             return False
         return row.failed_attempts >= self.max_attempts
 
@@ -66,15 +65,8 @@ def roster(case: Case) -> Objection | None:
     row, seat = case.row, case.seat
     if not case.roster_synced:
         return Objection("the roster file has changed since the board last read it", "Run: workboard roster sync")
-    if row is None:
-        return None
-    if row.kind.for_people and not (seat and seat.is_human):
-        return Objection(f"row {row.id} is a {row.kind} row, which goes only to a person", "See: work-task inbox")
-    if seat and (lacking := [need for need in row.tagged("needs") if need not in seat.can]):
-        return Objection(f"row {row.id} needs {', '.join(lacking)}, which is not in the `can` of {seat.name}")
-    if seat and row.reviewers is not None and seat.name not in row.reviewers:
-        hint = f"These may: {', '.join(row.reviewers) or 'no seat in the roster'}."
-        return Objection(f"row {row.id} is a review that {seat.name} may not take", hint)
+    if row and seat and (why := row.unsuited.get(seat.name)):
+        return Objection(why.message, why.hint)
     return None
 
 
@@ -84,10 +76,8 @@ def row(case: Case) -> Objection | None:
         return None
     if row.holder:
         return Objection(f"row {row.id} is held by {row.holder}")
-    if row.state is not State.READY:
-        return Objection(f"row {row.id} is {row.state}, not ready", f"See why: work-task show {row.id}")
-    if row.waiting_for:
-        return Objection(f"row {row.id} waits for {_rows(row.waiting_for)}")
+    if row.not_ready:
+        return Objection(row.not_ready, f"See why: work-task show {row.id}")
     if row.on_its_way_to:
         message = f"row {row.id} is already on its way to {', '.join(row.on_its_way_to)}"
         return Objection(message, "Follow it up: workboard dispatch --pending")

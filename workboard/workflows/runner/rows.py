@@ -51,7 +51,7 @@ class RowsClaim:
         return 0 if any(hold.left_in == State.READY for hold in holds) else _LINGER  # ready: another may start now
 
     def holds(self) -> list[Hold]:
-        holds = dispatches.holds(self._session.board, self.lease.fence, excuse=STOPPED)
+        holds = dispatches.holds(self._session.board, self.lease.fence)
         for hold in holds:
             if hold.ending == "expired":
                 raise LeaseLostError("expired", f"the lease on row {hold.row} has expired")
@@ -105,7 +105,7 @@ class Rows:
         self._policy = policy
         self._ttl = ttl
         repos = [session.roster.repo(repo).name] if repo else list(session.roster.repos)
-        self._wanted = Wanted(repos, repo is None, policy.labels, session.seat.can)
+        self._wanted = Wanted(repos, repo is None, policy.labels)
 
     def candidates(self, skip: Collection[str]) -> list[Item]:
         self._clear_up_after_dead_runner()
@@ -155,7 +155,7 @@ class Rows:
         claim = RowsClaim(session, lease, self._policy, self._ttl)
         spent = [hold for hold in claim.holds() if hold.failures >= self._policy.max_attempts]
         for hold in spent:
-            claim.give_up(hold.row, State.BLOCKED, f"runners have failed at it {hold.failures} times")
+            claim.give_up(hold.row, State.BLOCKED, f"{hold.failures} attempts at it have failed")
         if len(spent) == len(lease.rows):
             claim.close()
             raise RefusedError("attempts", f"blocked {name_rows(lease.rows)} after too many failed attempts")

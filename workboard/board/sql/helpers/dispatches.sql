@@ -8,19 +8,6 @@ set search_path = workboard_private, pg_temp as $$
      and d.updated_at > clock() - case d.step when 'submitting' then interval '10 minutes' else interval '2 minutes' end
 $$;
 
--- Leases that ended with the row no further on, and sends that nobody took up, since the row was last made ready.
-create or replace function failed_attempts(wanted bigint) returns bigint language plpgsql stable as $$
-declare
-  since timestamptz := coalesce((select max(at) from events where row_id = wanted and kind = 'moved'), '-infinity');
-begin
-  return (select count(*) from holds h join leases l using (fence)
-          where h.row_id = wanted and l.granted_at > since
-            and (h.outcome in ('expired', 'abandoned', 'released') or h.ended_at is null and l.expires_at <= clock()))
-       + (select count(distinct batch) from dispatches d
-          where row_id = wanted and at > since and outcome in ('started', 'unknown')
-            and taken_at is null and not on_its_way(d));
-end $$;
-
 create or replace function log_dispatch(kind text, d dispatches) returns void language sql as $$
   select log(kind, (select id from rows where id = d.row_id), d.seat, jsonb_build_object(
     'dispatch', d.id, 'by', d.sent_by, 'outcome', d.outcome, 'gate', d.gate, 'detail', nullif(d.detail, ''), 'clear', d.clear))

@@ -51,13 +51,6 @@ create or replace function may_review(taker text, wanted bigint) returns boolean
   select coalesce(taker = any (reviewers_for(wanted)), true)
 $$;
 
-create or replace function check_may_review(taker text, wanted bigint) returns void language sql stable as $$
-  select refuse('not_reviewer', format('row %s is a review for a seat that is independent of its authors: %s', wanted,
-                                       coalesce(nullif(array_to_string((reviewers_for(wanted))[:5], ', '), ''), 'the roster has none')),
-                'Take another: work-task take --next')
-  where not may_review(taker, wanted)
-$$;
-
 create or replace function open_reviews(change bigint[]) returns setof rows language sql stable as $$
   select r.* from review_requests q join rows r on r.id = q.review_id
   where q.row_id = any (change) and r.state not in ('done', 'cancelled') order by r.id

@@ -7,11 +7,15 @@ begin
     'roster_digest', (select roster_digest from head),
     'rows', to_jsonb(array(
       select row_json(r.id) || jsonb_build_object(
-        'body', b.body, 'brief_waiver', r.brief_waiver, 'failed_attempts', failed_attempts(r.id),
-        'reviewers', reviewers_for(r.id),
+        'body', b.body, 'brief_waiver', r.brief_waiver, 'failed_attempts', failed_attempts(r.id, null),
+        'not_ready', row_refusal(r, '{ready}') ->> 'message',
+        'unsuited', (select coalesce(jsonb_object_agg(s.name, refusal), '{}')
+                     from seats s, seat_refusal(s, r, routed) refusal where s.active and refusal is not null),
+        'reviewers', routed,  -- for clients of schema level 2
         'on_its_way_to', array(select seat from dispatches d where row_id = r.id and settled_at is null and on_its_way(d)),
         'no_room', dispatch_capacity_refusal(r, wanted) ->> 'message')
-      from rows r join briefs b on b.row_id = r.id where r.id = any (wanted))),
+      from rows r join briefs b on b.row_id = r.id, lateral (select routed_to(r) offset 0) routing (routed)
+      where r.id = any (wanted))),
     'seats', to_jsonb(array(
       select jsonb_build_object(
         'name', s.name,

@@ -10,7 +10,7 @@ returns setof rows language sql stable as $$
   select * from rows
   where (not free or id in (select id from free_rows(closed, moment)))
     and (only_repo is null or repo = only_repo) and (only_kind is null or kind = only_kind)
-    and (with_labels = '{}' or labels @> with_labels) and (among is null or id = any (among))
+    and has_labels(labels, with_labels) and (among is null or id = any (among))
 $$;
 
 create or replace function find_rows(args jsonb, out page bigint[], out total bigint) language plpgsql stable

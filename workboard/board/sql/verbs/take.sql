@@ -67,17 +67,17 @@ end $$;
 create or replace function check_takeable(actor text, wanted bigint[], only_repo text) returns void language plpgsql stable as $$
 declare
   another constant text := 'Take another: work-task take --next';
+  taker seats := (select s from seats s where name = actor);
   first_row rows := known_row(wanted[1]);
   target rows;
   refusal jsonb;
 begin
   for target in select * from rows where id = any (wanted) order by id loop
     perform check_not_held(target.id, another);
-    perform check_may_review(actor, target.id) where target.kind = 'review';
-    if target.state not in ('ready', 'in_review') then
-      perform refuse('state', format('row %s is %s, not ready', target.id, target.state) || coalesce(': ' || target.reason, ''), another);
-    elsif waiting_for(target.id) <> '{}' then
-      perform refuse('waiting', format('row %s waits for %s', target.id, name_rows(waiting_for(target.id))), another);
+    refusal := seat_refusal(taker, target, routed_to(target));
+    refusal := case when (refusal -> 'binding')::boolean then refusal else row_refusal(target, '{ready, in_review}') end;
+    if refusal is not null then
+      perform refuse(refusal ->> 'code', refusal ->> 'message', another);
     elsif target.repo is distinct from coalesce(only_repo, first_row.repo) then
       perform refuse('mixed_repos', format('row %s is not in %s, and a lease covers one repository',
                                            target.id, coalesce(only_repo, 'the repository of row ' || first_row.id)));
@@ -87,23 +87,8 @@ begin
   perform refuse(refusal ->> 'code', refusal ->> 'message', another) where refusal is not null;
 end $$;
 
-create or replace function meets_needs(can text[], labels text[]) returns boolean language plpgsql immutable as $$
-begin
-  return not exists (select from unnest(labels) label where starts_with(label, 'needs:') and substr(label, 7) <> all (can));
-end $$;
-
--- The free rows that a seat can do. A campaign is a container, and is taken only by id.
-create or replace function rows_for(taker seats, passed_over bigint[], closed text[], moment timestamptz)
-returns setof rows language sql stable as $$
-  select * from free_rows(closed, moment) r
-  where r.id <> all (passed_over)
-    and r.kind <> 'campaign' and (r.kind not in ('question', 'root') or taker.vendor = 'human')
-    and (r.kind <> 'review' or may_review(taker.name, r.id))
-    and (strpos(array_to_string(r.labels, ' '), 'needs:') = 0 or meets_needs(taker.can, r.labels))
-$$;
-
--- The most urgent of them, and of those the oldest. Sorting is ruled out: an index gives this order, and the planner
--- can't tell that its first few entries will do.
+-- The most urgent row that suits the seat, and of those the oldest. Sorting is ruled out: an index gives this
+-- order, and the planner can't tell that its first few entries will do.
 create or replace function next_row(actor text, args jsonb) returns bigint language plpgsql stable
 set enable_sort = off
 as $$

@@ -10,8 +10,6 @@ begin
 end $$;
 
 create or replace view workboard.free_rows as
-select id, kind, priority, repo, labels,
-       array(select substr(label, 7) from unnest(labels) label where starts_with(label, 'needs:')) as needs
-from rows_free_now();
+select id, kind, priority, repo, labels, unmet_needs(labels, '{}') as needs from rows_free_now();
 
-comment on view workboard.free_rows is 'The rows that can be taken now. needs is what their needs:* labels ask for.';
+comment on view workboard.free_rows is 'The rows that can be taken now. needs is what their needs:* labels ask for, in lower case.';

@@ -1,0 +1,79 @@
+-- Who may take a row. `take`, `take --next`, dispatch's gates and the runners all ask here.
+-- There are three parts: the row must be ready (`row_refusal`), there must be room for it (capacity.sql), and it must
+-- suit the seat (`mismatch`).
+
+-- Labels, and a seat's `can`, are stored as they were typed and compared without regard to case.
+create or replace function lowered(words text[]) returns text[] language sql stable
+return lower(words::text)::text[];
+
+create or replace function has_labels(labels text[], wanted text[]) returns boolean language sql stable
+return wanted = '{}' or labels <> '{}' and lowered(labels) @> lowered(wanted);
+
+-- What a row's `needs:*` labels ask for that is not in a seat's `can`, in lower case.
+create or replace function unmet_needs(labels text[], can text[]) returns text[] language plpgsql stable as $$
+declare
+  label text;
+  able text[] := lower(can::text);  -- not `lowered`, which a view's reader can't look up by name
+  unmet text[] := '{}';
+begin
+  foreach label in array labels loop
+    if starts_with(lower(label), 'needs:') and lower(substr(label, 7)) <> all (able) then
+      unmet := unmet || lower(substr(label, 7));
+    end if;
+  end loop;
+  return unmet;
+end $$;
+
+-- Why no seat may take the row yet, as {"code", "message"}; null if it is in one of `states` and waits for nothing.
+-- `free_rows` asks the same of all rows at once.
+create or replace function row_refusal(wanted rows, states text[]) returns jsonb language plpgsql stable as $$
+declare
+  awaited bigint[] := waiting_for(wanted.id);
+begin
+  if wanted.state <> all (states) then
+    return jsonb_build_object('code', 'state',
+      'message', format('row %s is %s, not ready', wanted.id, wanted.state) || coalesce(': ' || wanted.reason, ''));
+  elsif awaited <> '{}' then
+    return jsonb_build_object('code', 'waiting', 'message', format('row %s waits for %s', wanted.id, name_rows(awaited)));
+  end if;
+  return null;
+end $$;
+
+-- The only seats that the row may go to; null if any may. This and `mismatch` are single expressions, which the
+-- planner inlines, so that an ordinary row costs `take --next` no function call.
+create or replace function routed_to(wanted rows) returns text[] language sql stable as $$
+  select case when wanted.kind = 'review' then reviewers_for(wanted.id) end
+$$;
+
+-- Why the row doesn't suit the seat, as a code; null if it does. `routed` is the row's `routed_to`, which a caller
+-- with many seats to ask about works out once.
+create or replace function mismatch(taker seats, wanted rows, routed text[]) returns text language sql stable as $$
+  select case when taker.name <> all (routed) then 'not_reviewer'
+              when wanted.kind in ('question', 'root') and taker.vendor <> 'human' then 'for_people'
+              when strpos(lower(wanted.labels::text), 'needs:') > 0
+                   and unmet_needs(wanted.labels, taker.can) <> '{}' then 'needs' end
+$$;
+
+-- A mismatch in words, as {"code", "message", "hint", "binding"}; null if there is none.
+-- One that is not binding keeps the row from being offered or sent to the seat, which may still take it by its id.
+create or replace function seat_refusal(taker seats, wanted rows, routed text[]) returns jsonb language plpgsql stable as $$
+declare
+  code text := mismatch(taker, wanted, routed);
+begin
+  return jsonb_build_object('code', code, 'hint', '', 'binding', false) || case code
+    when 'not_reviewer' then jsonb_build_object('binding', true, 'message', format(
+      'row %s is a review for a seat that is independent of its authors: %s', wanted.id,
+      coalesce(nullif(array_to_string(routed[:5], ', '), ''), 'the roster has none')))
+    when 'for_people' then jsonb_build_object('hint', 'See: work-task inbox', 'message', format(
+      'row %s is a %s row, which goes only to a person', wanted.id, wanted.kind))
+    when 'needs' then jsonb_build_object('message', format(
+      'row %s needs %s, which is not in the `can` of %s', wanted.id,
+      array_to_string(unmet_needs(wanted.labels, taker.can), ', '), taker.name)) end;
+end $$;
+
+-- The free rows that suit a seat. A campaign is a container, and is taken only by id.
+create or replace function rows_for(taker seats, passed_over bigint[], closed text[], moment timestamptz)
+returns setof rows language sql stable as $$
+  select * from free_rows(closed, moment) r
+  where r.id <> all (passed_over) and r.kind <> 'campaign' and mismatch(taker, r, routed_to(r)) is null
+$$;
