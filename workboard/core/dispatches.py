@@ -1,7 +1,9 @@
-"""What a dispatch is: one row on its way to one seat."""
+"""The values of a dispatch: what was read of a seat beforehand, and what came of sending it a row."""
 
 from dataclasses import dataclass
 from enum import StrEnum
+
+from workboard.core.pressure import Pressure
 
 
 class SeatState(StrEnum):
@@ -14,6 +16,37 @@ class SeatState(StrEnum):
     EXITED = "exited"
     UNKNOWN = "unknown"
     ABSENT = "absent"  # it has no pane
+
+
+@dataclass(frozen=True)
+class TerminalReading:
+    """What a seat's pane, screen and hooks show together."""
+
+    state: SeatState
+    reason: str
+    draft: str = ""
+    working: bool = False  # the screen itself shows a turn in progress
+    fresh: bool = False  # the screen shows no earlier prompt
+    dead: bool = False  # the pane's process has ended
+    model: str | None = None
+    effort: str | None = None
+
+    def shows(self, text: str) -> bool:
+        """Whether the input box holds exactly this, however it is wrapped, and Enter would submit it."""
+        return self.state is SeatState.TYPED and "".join(self.draft.split()) == "".join(text.split())
+
+
+ABSENT = TerminalReading(SeatState.ABSENT, "it has no terminal")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The readings that only a seat's own machine can take."""
+
+    pressure: Pressure
+    unsaved: str | None = None  # why one of the seat's worktrees can't be called clean
+    sender_busy: bool = False
+    look: TerminalReading | None = None
 
 
 class SendOutcome(StrEnum):

@@ -1,7 +1,6 @@
 """What the ledger holds, and the pure rules that judge a unit."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -127,8 +126,3 @@ def real_phase(entry: LedgerEntry, pulse: Liveness) -> Phase:
 
 def is_test_file(path: str) -> bool:
     return _TEST_FILE.search(path) is not None
-
-
-def covers(paths: Iterable[str], file: str) -> bool:
-    """By segment, as the board compares reservations."""
-    return any(path == "." or f"{file}/".startswith(f"{path}/") for path in paths)

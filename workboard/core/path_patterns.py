@@ -1,20 +1,21 @@
-"""Which changed files a roster's path pattern selects."""
+"""Which files a path selects: one that a row has reserved, or a pattern in the roster."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 
-def selected(paths: Iterable[str], patterns: Iterable[str]) -> list[str]:
-    """A pattern is a file, a folder or a glob, from the repository's root. `*` crosses folders, as in git."""
+def covers(reserved: Iterable[str], file: str) -> bool:
+    """Whether the file is one of these paths, or lies under one. There are no globs, as in SQL's `paths_overlap`."""
+    return any(path == "." or f"{file}/".startswith(f"{path}/") for path in reserved)
+
+
+def selected(files: Iterable[str], patterns: Iterable[str]) -> list[str]:
+    """Keep the files that match a pattern: a file, a folder or a glob, from the root. As in git, `*` matches `/`."""
     forms = {form for pattern in patterns for form in _forms(pattern)}
-    return [path for path in paths if any(_covers(form, path) for form in forms)]
+    globs = forms | {f"{form}/*" for form in forms}
+    return [file for file in files if covers(forms, file) or any(fnmatchcase(file, glob) for glob in globs)]
 
 
 def _forms(pattern: str) -> set[str]:
-    plain = pattern.removeprefix("./").strip("/")
-    # `**/` also stands for no folder at all.
-    return {"*"} if plain in ("", ".") else {plain, plain.removeprefix("**/").replace("/**/", "/")}
-
-
-def _covers(form: str, path: str) -> bool:
-    return f"{path}/".startswith(f"{form}/") or fnmatchcase(path, form) or fnmatchcase(path, f"{form}/*")
+    plain = pattern.removeprefix("./").strip("/") or "."
+    return {plain, plain.removeprefix("**/").replace("/**/", "/")}  # `**/` also stands for no folder at all

@@ -3,14 +3,12 @@ from pathlib import Path
 
 from workboard.board.dispatches import Facts, RowFacts, Unsuited
 from workboard.core.budget import Budget, Budgets, BudgetState
-from workboard.core.dispatches import SeatState
+from workboard.core.dispatches import ABSENT, SeatState, Survey, TerminalReading
 from workboard.core.pressure import Level, Pressure
 from workboard.core.quota import DEFAULT_ACCOUNT
 from workboard.core.roster.model import Roster, Seat
 from workboard.core.rows import Kind, State
 from workboard.workflows.dispatch.plan import DispatchReadings, choose
-from workboard.workflows.seats.screen import ABSENT, TerminalReading
-from workboard.workflows.seats.survey import Survey
 
 
 def chosen(seats, unsuited_seats, *, budgets=(), absent=()):

@@ -7,10 +7,9 @@ import pytest
 from tests.support.seats import outcomes
 from tests.support.world import commit, git
 from workboard.board.dispatches import DispatchLog
-from workboard.core.dispatches import SeatState, Waiver
+from workboard.core.dispatches import SeatState, TerminalReading, Waiver
 from workboard.workflows.gates import registry
-from workboard.workflows.gates.rules import ModelChoice, TerminalCase
-from workboard.workflows.seats.screen import TerminalReading
+from workboard.workflows.gates.registry import ModelChoice, TerminalCase
 
 
 def out_of_sync(floor, world):
@@ -168,8 +167,8 @@ def test_a_waiver_needs_a_reason(world):
     ],
 )
 def test_a_model_is_known_by_any_of_its_spellings(wanted, seen, passes):
-    visit = TerminalCase(TerminalReading(SeatState.IDLE, "", model=seen), wish=ModelChoice(model=wanted))
-    assert (registry.EFFORT.refusal(visit) is None) == passes
+    terminal = TerminalCase(TerminalReading(SeatState.IDLE, "", model=seen), wanted=ModelChoice(model=wanted))
+    assert (registry.EFFORT.refusal(terminal) is None) == passes
 
 
 def test_the_handbooks_page_is_the_one_that_the_registry_generates():

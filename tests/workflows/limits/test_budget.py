@@ -6,6 +6,7 @@ import pytest
 from tests.support.usage import WEEK, ago, ahead, codex_event, codex_window, status_line, write_rollout
 from workboard.core.errors import RefusedError
 from workboard.vendors import claude
+from workboard.workflows.gates.readings import admit_run
 from workboard.workflows.limits import budget, meters
 from workboard.workflows.work.session import Session
 
@@ -28,7 +29,7 @@ def gate(world, seat):
     """Why the seat may not start, or None."""
     session = world.session()
     try:
-        budget.require_room(session, session.roster.seat(seat))
+        admit_run(session, session.roster.seat(seat), budget.read_here(session, session.roster.seat(seat)))
     except RefusedError as refusal:
         return refusal.message
     return None
@@ -161,6 +162,7 @@ def test_an_unmetered_vendor_passes_and_claims_no_figure(world):
 def test_a_runner_without_a_board_is_gated_by_its_own_machines_meter(world, logs):
     write_rollout(logs, codex_event(ago(minutes=1), codex_window(84)))
     with Session(world.session().settings._replace(url=None)) as alone:
-        budget.require_room_alone(alone, alone.roster.seat("x"), on_its_way=0, worked_at=None)
+        seat = alone.roster.seat("x")
+        admit_run(alone, seat, budget.read_alone(alone, seat, on_its_way=0, worked_at=None))
         with pytest.raises(RefusedError, match="1 on the way"):
-            budget.require_room_alone(alone, alone.roster.seat("x"), on_its_way=1, worked_at=None)
+            admit_run(alone, seat, budget.read_alone(alone, seat, on_its_way=1, worked_at=None))

@@ -9,7 +9,7 @@ from workboard.core.dispatches import Send, SendOutcome, Waiver
 from workboard.core.errors import InvalidError, RefusedError, UnconfirmedError, WorkboardError
 from workboard.core.roster.model import Seat
 from workboard.workflows.dispatch.plan import DispatchReadings, Pairing, choose, pair
-from workboard.workflows.gates.briefs import brief_faults, missing_files_warning
+from workboard.workflows.gates.readings import brief_faults, missing_files_warning
 from workboard.workflows.gates.registry import (
     BEFORE_ANY_SEAT,
     BUDGET,
@@ -21,8 +21,8 @@ from workboard.workflows.gates.registry import (
     ROW,
     SEAT_BY_SEAT,
     SENDER,
+    ModelChoice,
 )
-from workboard.workflows.gates.rules import ModelChoice
 from workboard.workflows.limits import budget
 from workboard.workflows.limits.machines import read_sharers
 from workboard.workflows.machines.calls import Failure, run_on_seats
@@ -44,7 +44,7 @@ class GateVerdict:
 
 @dataclass(frozen=True)
 class DispatchReport:
-    """`refusal` stopped the whole dispatch. Only a dry run has `gates`."""
+    """What came of a dispatch. `refusal` stopped the whole of it. Only a dry run has `gates`."""
 
     seats: tuple[Send, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -53,7 +53,7 @@ class DispatchReport:
 
     @property
     def error(self) -> WorkboardError | None:
-        """None only if every seat was seen to start, or in a dry run would be sent to."""
+        """The command's error: None only if every seat was seen to start, or in a dry run would be sent to."""
         if self.refusal:
             return self.refusal
         short = [send for send in self.seats if send.outcome not in (SendOutcome.STARTED, SendOutcome.WOULD_SEND)]
@@ -74,6 +74,7 @@ def dispatch(
     waiver: Waiver | None = None,
     dry_run: bool = False,
 ) -> DispatchReport:
+    """Send each row to a seat of `to`, or to one that is chosen for it."""
     waiver = waiver or Waiver()
     rows = list(dict.fromkeys(rows))
     if not 1 <= len(rows) <= MAX_ROWS:
@@ -92,7 +93,7 @@ def dispatch(
 
     refused = next(_refusals(readings, pairings, waiver), None)
     if dry_run:
-        return _rehearse(readings, pairings, waiver, warnings, refused[1] if refused else None)
+        return _dry_run(readings, pairings, waiver, warnings, refused[1] if refused else None)
     if refused:
         return _refuse(log, readings, *refused, warnings)
     sends = [(each.row, each.seat) for each in pairings if each.seat]
@@ -107,7 +108,7 @@ def dispatch(
 def _require_known(
     session: Session, log: DispatchLog | None, facts: Facts, rows: Sequence[int], seats: Sequence[str]
 ) -> None:
-    """An unknown seat or row is bad input, and is still logged under its gate."""
+    """Reject an unknown seat or row as bad input, and log that under its gate."""
     for name in seats:
         try:
             session.roster.seat(name)
@@ -136,7 +137,7 @@ def _read(session: Session, facts: Facts, named: Sequence[Seat], *, with_screen:
 def _refusals(
     readings: DispatchReadings, pairings: Sequence[Pairing], waiver: Waiver
 ) -> Iterator[tuple[Pairing, RefusedError]]:
-    """In the order of the gates."""
+    """Yield what would refuse the whole dispatch, in the order of the gates."""
     starting = [each.seat for each in pairings if each.seat]
     cases = [readings.case(each.row, each.seat, starting) for each in pairings]
     for gate in BEFORE_ANY_SEAT:
@@ -149,7 +150,7 @@ def _refusals(
 def _refuse(
     log: DispatchLog, readings: DispatchReadings, at: Pairing, refusal: RefusedError, warnings: tuple[str, ...]
 ) -> DispatchReport:
-    block = refusal.code == ROW.name and readings.case(at.row, None).worn_out
+    block = refusal.code == ROW.name and readings.case(at.row, None).out_of_attempts
     log.refuse(refusal.code, refusal.message, row=at.row, seat=at.seat.name if at.seat else None, block=block)
     if block:
         refusal = RefusedError(refusal.code, f"{refusal.message}, and is now blocked", refusal.hint)
@@ -165,8 +166,8 @@ def _send(
         if stop := readings.out_of_reach(seat):
             sends[dispatch_id] = log.close(dispatch_id, _stopped(row, seat.name, stop))
         else:
-            wish = ModelChoice() if EFFORT.name in waiver.gates else ModelChoice.of(readings.facts.rows[row], seat)
-            orders.append(SendOrder(seat.name, row, dispatch_id, wish))
+            wanted = ModelChoice() if EFFORT.name in waiver.gates else ModelChoice.of(readings.facts.rows[row], seat)
+            orders.append(SendOrder(seat.name, row, dispatch_id, wanted))
 
     def give_up(order: SendOrder, gate: str, why: str) -> Send:
         return log.close(order.dispatch, Send(order.seat, order.row, SendOutcome.STOPPED, gate, why), certain=False)
@@ -184,13 +185,14 @@ def _send(
     return tuple(sends[dispatch_id] for dispatch_id in opened)
 
 
-def _rehearse(
+def _dry_run(
     readings: DispatchReadings,
     pairings: Sequence[Pairing],
     waiver: Waiver,
     warnings: tuple[str, ...],
     refusal: RefusedError | None,
 ) -> DispatchReport:
+    """Give every gate's verdict on every pairing, and touch nothing."""
     starting = [each.seat for each in pairings if each.seat]
     verdicts = []
     sends = []
@@ -201,8 +203,8 @@ def _rehearse(
         if stop:
             objections[stop.code] = objections.get(stop.code) or stop
         elif each.seat:
-            visit = readings.visit(each.row, each.seat)
-            objections |= {gate.name: gate.refusal(visit) for gate in SEAT_BY_SEAT if gate is not CLEAR}
+            terminal = readings.terminal_case(each.row, each.seat)
+            objections |= {gate.name: gate.refusal(terminal) for gate in SEAT_BY_SEAT if gate is not CLEAR}
 
         name = each.seat.name if each.seat else None
         for gate in GATES:

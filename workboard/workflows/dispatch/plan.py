@@ -6,17 +6,26 @@ from dataclasses import dataclass, replace
 
 from workboard.board.dispatches import Allowance, Facts
 from workboard.core.budget import Account, Budgets
-from workboard.core.dispatches import SeatState
+from workboard.core.dispatches import SeatState, Survey
 from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.roster.model import Roster, Seat
-from workboard.workflows.gates.registry import BEFORE_ANY_SEAT, GATES, HOST, SCREEN, SEAT_BY_SEAT
-from workboard.workflows.gates.rules import Case, ModelChoice, TerminalCase
+from workboard.workflows.gates.registry import (
+    BEFORE_ANY_SEAT,
+    GATES,
+    HOST,
+    SCREEN,
+    SEAT_BY_SEAT,
+    Case,
+    ModelChoice,
+    TerminalCase,
+)
 from workboard.workflows.machines.calls import Failure
-from workboard.workflows.seats.survey import Survey
 
 
 @dataclass(frozen=True)
 class DispatchReadings:
+    """All that was read for one dispatch."""
+
     roster: Roster
     roster_synced: bool
     facts: Facts
@@ -25,7 +34,7 @@ class DispatchReadings:
     budgets: Budgets
 
     def case(self, row: int, seat: Seat | None, starting: Sequence[Seat] = ()) -> Case:
-        """`starting` are all the seats that would start with this one, itself included."""
+        """Gather what the gates judge of a row and a seat. `starting` are all the seats that would start, it too."""
         case = Case(
             self.facts.rows[row],
             roster_synced=self.roster_synced,
@@ -35,7 +44,7 @@ class DispatchReadings:
         if seat is None:
             return case
         survey = self.surveys.get(seat.name)
-        case = replace(case, seat=seat, standing=self.facts.seat(seat.name))
+        case = replace(case, seat=seat, seat_facts=self.facts.seat(seat.name))
         if not isinstance(survey, Survey):
             return case
         return replace(case, survey=survey, over_budget=self.budgets.refusal(self._reachable(starting)))
@@ -60,12 +69,12 @@ class DispatchReadings:
             return RefusedError(HOST.name if survey.code == HOST.name else SCREEN.name, survey.message, survey.hint)
         return None
 
-    def visit(self, row: int, seat: Seat) -> TerminalCase:
+    def terminal_case(self, row: int, seat: Seat) -> TerminalCase:
         """What a sender would find, going by the survey."""
         survey = self.surveys.get(seat.name)
         if not isinstance(survey, Survey) or survey.look is None:
             return TerminalCase()
-        return TerminalCase(survey.look, survey.sender_busy, wish=ModelChoice.of(self.facts.rows[row], seat))
+        return TerminalCase(survey.look, survey.sender_busy, wanted=ModelChoice.of(self.facts.rows[row], seat))
 
     def _reachable(self, seats: Sequence[Seat]) -> list[Seat]:
         return [seat for seat in seats if isinstance(self.surveys.get(seat.name), Survey)]
@@ -81,7 +90,7 @@ class Pairing:
 
 
 def pair(rows: Sequence[int], seats: Sequence[Seat]) -> list[Pairing]:
-    """Rows go to the named seats in order. One row goes to all of them, to race for it."""
+    """Pair rows with the named seats, in order. One row goes to all of them, to race for it."""
     if len(rows) not in (1, len(seats)):
         hint = "Name a seat for each row, or one row and the seats that race for it, or leave out --to."
         raise InvalidError("usage", f"{len(rows)} rows can't be paired with {len(seats)} seats", hint)
@@ -89,18 +98,18 @@ def pair(rows: Sequence[int], seats: Sequence[Seat]) -> list[Pairing]:
 
 
 def choose(rows: Sequence[int], readings: DispatchReadings, waived: Sequence[str]) -> list[Pairing]:
-    """An idle seat for each row: the most quota left first, and among equals the one that can do least."""
+    """Choose an idle seat for each row: the most quota left first, and among equals the one that can do least."""
 
     def preference(seat: Seat) -> tuple[float, int]:
         left = readings.budgets.of(seat).left_percent
         return -(100 if left is None else left), len(seat.can)
 
     def refusal(row: int, seat: Seat, chosen: Sequence[Seat]) -> RefusedError | None:
-        case, visit = readings.case(row, seat, [*chosen, seat]), readings.visit(row, seat)
+        case, terminal = readings.case(row, seat, [*chosen, seat]), readings.terminal_case(row, seat)
         refusals = [
             *(gate.refusal(case) for gate in BEFORE_ANY_SEAT if gate.name not in waived),
             readings.out_of_reach(seat),
-            *(gate.refusal(visit) for gate in SEAT_BY_SEAT if gate.name not in waived),
+            *(gate.refusal(terminal) for gate in SEAT_BY_SEAT if gate.name not in waived),
         ]
         return next(filter(None, refusals), None)
 
@@ -130,8 +139,8 @@ def _closest(row: int, refusals: Mapping[str, RefusedError], readings: DispatchR
     order = [gate.name for gate in GATES]
 
     def closeness(seat: str) -> tuple[bool, int]:
-        """A seat that is not running says less about what is wrong than a running one that an earlier gate refuses."""
-        running = readings.visit(row, readings.roster.seat(seat)).look.state is not SeatState.ABSENT
+        """Rank a seat by how far it got. One that is not running says least about what is wrong."""
+        running = readings.terminal_case(row, readings.roster.seat(seat)).look.state is not SeatState.ABSENT
         return running, order.index(refusals[seat].code)
 
     seat = max(refusals, key=closeness)

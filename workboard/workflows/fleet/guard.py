@@ -10,7 +10,7 @@ from workboard.adapters.git.clone import Clone
 from workboard.board import fleet
 from workboard.core.errors import RefusedError
 from workboard.core.files import write_whole
-from workboard.core.fleet import covers
+from workboard.core.path_patterns import covers
 from workboard.workflows.work.session import Session
 
 _MARK = "# Written by `workboard fleet guard --install`. Delete this file to turn it off."

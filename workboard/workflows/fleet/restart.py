@@ -15,12 +15,10 @@ from workboard.core.fleet import LedgerEntry, Symptom
 from workboard.core.leases import Instance
 from workboard.core.rows import is_id
 from workboard.workflows.fleet.status import Unit, examine
-from workboard.workflows.gates.registry import HOST, SCREEN, SENDER
-from workboard.workflows.gates.rules import Case, TerminalCase, not_ready
-from workboard.workflows.limits import host
+from workboard.workflows.gates.readings import admit_launch
+from workboard.workflows.gates.registry import SCREEN, SENDER, TerminalCase, not_ready
 from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
 from workboard.workflows.seats import agents, delivery
-from workboard.workflows.seats.survey import Survey
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work import identity, leases
 from workboard.workflows.work.inbox import wording
@@ -240,7 +238,7 @@ def _revive(session: Session, order: ReviveOrder) -> Revival:
         SENDER.enforce(TerminalCase(sender_busy=not won))
         relaunch = _must_relaunch(terminal, order)
         if relaunch:
-            HOST.enforce(Case(seat=terminal.seat, survey=Survey(host.read(session))))
+            admit_launch(session, terminal.seat)
             agents.start(terminal)
         sitter = _sitter(terminal)
         successor = identity.current_instance(sitter, frozenset()) if sitter and sitter != order.token else None

@@ -1,75 +1,260 @@
-"""The one list of gates, in the order that they run. Run this module to print the handbook's page about them."""
+"""Every gate: its name, its rule in words, and a pure function from readings to an objection.
 
-from collections.abc import Sequence
-from typing import Any
+Dispatch, runners, launch and restart all ask these. Run this module to print the handbook's page about them.
+"""
 
-from workboard.core.dispatches import Waiver
-from workboard.core.errors import InvalidError
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+from workboard.board.dispatches import RowFacts, SeatFacts
+from workboard.core.dispatches import ABSENT, SeatState, Survey, TerminalReading, Waiver
+from workboard.core.errors import InvalidError, RefusedError
+from workboard.core.leases import name_rows
+from workboard.core.roster.model import Seat
 from workboard.core.text import MAX_NOTE, checked
-from workboard.workflows.gates import rules
-from workboard.workflows.gates.rules import Gate
+
+Readings = TypeVar("Readings")
+
+
+class Objection(NamedTuple):
+    message: str
+    hint: str = ""
+
+
+@dataclass(frozen=True)
+class Gate(Generic[Readings]):
+    """A check that must pass before work starts. Its refusal has the gate's name as its code."""
+
+    name: str
+    judge: Callable[[Readings], Objection | RefusedError | None]
+    rule: str
+    waivable: bool = True  # false for those that protect a live terminal
+
+    def refusal(self, readings: Readings) -> RefusedError | None:
+        objection = self.judge(readings)
+        return RefusedError(self.name, objection.message, objection.hint) if objection else None
+
+    def enforce(self, readings: Readings) -> None:
+        if refusal := self.refusal(readings):
+            raise refusal
+
+
+@dataclass(frozen=True)
+class Case:
+    """The readings about one row and one seat. A launch has no row, and a row that nobody can take has no seat."""
+
+    row: RowFacts | None = None
+    seat: Seat | None = None
+    seat_facts: SeatFacts = SeatFacts()  # noqa: RUF009  (frozen)
+    survey: Survey | None = None
+    roster_synced: bool = True
+    max_attempts: int = 3
+    brief_faults: tuple[str, ...] = ()
+    over_budget: RefusedError | None = None
+
+    @property
+    def out_of_attempts(self) -> bool:
+        """Whether the row is free, and only its failures stand against sending it again."""
+        row = self.row
+        if row is None or row.holder or row.not_ready or row.on_its_way_to:
+            return False
+        return row.failed_attempts >= self.max_attempts
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """The model and effort that a row is to be worked on with. None accepts any."""
+
+    model: str | None = None
+    effort: str | None = None
+
+    @classmethod
+    def of(cls, row: RowFacts, seat: Seat) -> Self:
+        return cls(next(iter(row.tagged("model")), seat.model), next(iter(row.tagged("effort")), seat.effort))
+
+
+@dataclass(frozen=True)
+class TerminalCase:
+    """The readings at one seat's terminal, at one moment of a send."""
+
+    look: TerminalReading = ABSENT
+    sender_busy: bool = False
+    clear_command: str | None = None  # once it has been sent
+    wanted: ModelChoice = ModelChoice()
+
+
+_FOLLOW_UP = "Follow it up: workboard dispatch --pending"
+_TERMINAL_HINTS = {
+    SeatState.ABSENT: "Start it: workboard seat launch",
+    SeatState.EXITED: "Start it again: workboard seat launch",
+    SeatState.PROMPT: "Answer it in the seat's terminal.",
+    SeatState.TYPED: "Submit or erase it in the seat's terminal.",
+}
+# Words that one spelling of a model's name has and another lacks: the maker, a release date, the context size.
+_INCIDENTAL = re.compile(r"claude|\d{8}|\b\d+m\b|context")
+
+
+def _roster(case: Case) -> Objection | None:
+    if not case.roster_synced:
+        return Objection("the roster file has changed since the board last read it", "Run: workboard roster sync")
+    if case.row and case.seat and (why := case.row.unsuited.get(case.seat.name)):
+        return Objection(why.message, why.hint)
+    return None
+
+
+def _row(case: Case) -> Objection | None:
+    row = case.row
+    if row is None:
+        return None
+    if row.holder:
+        return Objection(f"row {row.id} is held by {row.holder}")
+    if row.not_ready:
+        return Objection(row.not_ready, f"See why: work-task show {row.id}")
+    if row.on_its_way_to:
+        return Objection(f"row {row.id} is already on its way to {', '.join(row.on_its_way_to)}", _FOLLOW_UP)
+    if case.out_of_attempts:
+        hint = f"Fix the cause, then: work-task move {row.id} ready"
+        return Objection(f"row {row.id} has failed on {row.failed_attempts} attempts", hint)
+    return None
+
+
+def _brief(case: Case) -> Objection | None:
+    if case.row and case.brief_faults:
+        message = f"the brief of row {case.row.id} is not usable: {'; '.join(case.brief_faults)}"
+        return Objection(message, f"Fix it: work-task edit {case.row.id}")
+    return None
+
+
+def _capacity(case: Case) -> Objection | None:
+    if case.row and case.row.no_room:
+        return Objection(case.row.no_room, "Send it when a row in flight is done.")
+    return None
+
+
+def _host(case: Case) -> RefusedError | None:
+    return case.survey.pressure.refusal(case.seat.host or "this machine") if case.seat and case.survey else None
+
+
+def _seat_free(case: Case) -> Objection | None:
+    if case.seat is None:
+        return None
+    name, facts = case.seat.name, case.seat_facts
+    if facts.holds:
+        return Objection(f"{name} holds {name_rows(facts.holds)}")
+    if facts.awaits:
+        return Objection(f"{name} was sent {name_rows(facts.awaits)} and has not taken it yet", _FOLLOW_UP)
+    if case.survey and case.survey.unsaved:
+        return Objection(f"{name} has {case.survey.unsaved}", "Commit it, or move it away, first.")
+    return None
+
+
+def _sender(case: TerminalCase) -> Objection | None:
+    return Objection("another sender is working on this seat") if case.sender_busy else None
+
+
+def _screen(case: TerminalCase) -> Objection | None:
+    return None if case.look.state is SeatState.IDLE else not_ready(case.look)
+
+
+def not_ready(look: TerminalReading) -> Objection:
+    """Say what a terminal shows that is not idle, and what to do about it."""
+    return Objection(f"{look.state}: {look.reason}", _TERMINAL_HINTS.get(look.state, ""))
+
+
+def _clear(case: TerminalCase) -> Objection | None:
+    if case.clear_command is None or case.look.state is SeatState.IDLE:
+        return None
+    message, hint = not_ready(case.look)
+    if case.look.shows(case.clear_command):
+        return Objection(f"{case.clear_command} is still in the input box after two Enters", hint)
+    return Objection(f"after the clear it is {message}", hint)
+
+
+def _effort(case: TerminalCase) -> Objection | None:
+    wanted, look = case.wanted, case.look
+    hint = "Change it in the terminal, or start afresh with the roster's: workboard seat relaunch"
+    if wanted.model and not (look.model and _same_model(wanted.model, look.model)):
+        return Objection(f"its model is {look.model or 'unknown'}, and {wanted.model} is wanted", hint)
+    if wanted.effort and wanted.effort.lower() != (look.effort or "").lower():
+        return Objection(f"its effort is {look.effort or 'unknown'}, and {wanted.effort} is wanted", hint)
+    return None
+
+
+def _same_model(wanted: str, seen: str) -> bool:
+    """Compare two names of a model, which a flag, a hook and a footer spell as opus, claude-opus-5-6 and Opus 5.6."""
+    asked, shown = (re.findall(r"[a-z]+|\d+", _INCIDENTAL.sub(" ", name.lower())) for name in (wanted, seen))
+    return asked == shown or (len(asked) == 1 and asked[0].isalpha() and asked[0] in shown)
+
 
 ROSTER = Gate(
     "roster",
-    rules.roster,
+    _roster,
     "The seat exists, the roster is in sync, and the seat's `can` has all that the row's `needs:*` labels ask. "
     "Questions and root jobs go only to people, and a review only to a seat that may take it.",
 )
 ROW = Gate(
     "row",
-    rules.row,
+    _row,
     "The row is ready, waits for nothing, is not held, is not on its way, and has not failed too often.",
 )
 BRIEF = Gate(
     "brief",
-    rules.brief,
+    _brief,
     "The brief still passes the brief check. A file that it names and that doesn't exist is only a warning.",
 )
 CAPACITY = Gate(
     "capacity",
-    rules.capacity,
+    _capacity,
     "No cap or file reservation would refuse the take, counting the rows sent with it and those on their way.",
 )
-BUDGET = Gate("budget", rules.budget, "Fresh data shows the vendor's quota above its reserve, with this work counted.")
+BUDGET = Gate[Case](
+    "budget",
+    lambda case: case.over_budget,
+    "Fresh data shows the vendor's quota above its reserve, with this work counted.",
+)
 HOST = Gate(
     "host",
-    rules.host,
+    _host,
     "The seat's machine is not under memory load. One that can't be reached stops only its own seats.",
 )
 SEAT_FREE = Gate(
     "seat-free",
-    rules.seat_free,
+    _seat_free,
     "The seat has no live lease, no row on its way to it, and no uncommitted work in its last worktree or any other "
     "that it has had since its last clear (the newest 20).",
     waivable=False,
 )
-SENDER = Gate("sender", rules.sender, "Nobody else is sending to the seat, or restarting it.", waivable=False)
+SENDER = Gate("sender", _sender, "Nobody else is sending to the seat, or restarting it.", waivable=False)
 SCREEN = Gate(
     "screen",
-    rules.screen,
+    _screen,
     "The screen and the hooks agree that it is idle: no prompt, draft, copy mode, shell, movement, or background task "
     "that would outlive the clear. Looked at again before each Enter.",
     waivable=False,
 )
 CLEAR = Gate(
     "clear",
-    rules.clear,
+    _clear,
     "The clear command left the input box, at the first Enter or, after another look, the second. "
     "It is reported as confirmed or unconfirmed.",
     waivable=False,
 )
 EFFORT = Gate(
     "effort",
-    rules.effort,
+    _effort,
     "Model and effort are what the row's `model:*` and `effort:*` labels ask, or else what the roster says.",
 )
 
 BEFORE_ANY_SEAT = (ROSTER, ROW, BRIEF, CAPACITY, BUDGET, HOST, SEAT_FREE)
 SEAT_BY_SEAT = (SENDER, SCREEN, CLEAR, EFFORT)
 GATES: tuple[Gate[Any], ...] = (*BEFORE_ANY_SEAT, *SEAT_BY_SEAT)
+FOR_RUNNERS = (BUDGET, HOST)
 
 
 def waiver(names: Sequence[str], reason: str | None, among: Sequence[Gate[Any]] = GATES) -> Waiver:
+    """Check the gates that a command was told to waive, and its reason."""
     allowed = [gate.name for gate in among if gate.waivable]
     for name in names:
         if name not in allowed:
@@ -107,6 +292,11 @@ A refusal stops the whole dispatch. Its `code` is the gate's name.
 A stop leaves the other seats going. A seat that is stopped at `clear` or `effort` may already have been cleared.
 
 {table(SEAT_BY_SEAT)}
+
+## Without a dispatch
+
+A [runner](runners.md) passes {" and ".join(f"`{gate.name}`" for gate in FOR_RUNNERS)} before it starts each agent.
+`seat launch` and `fleet restart` pass `host` before they start one.
 
 ## Waivers
 

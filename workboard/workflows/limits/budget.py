@@ -22,15 +22,14 @@ def read(session: Session) -> Budgets:
     return Budgets(now, tuple(judge(each, roster.vendor(each.vendor).meter, evidence[each], now) for each in accounts))
 
 
-def require_room(session: Session, seat: Seat) -> None:
-    """The `budget` gate, for a seat that sits on this machine."""
+def read_here(session: Session, seat: Seat) -> Budgets:
+    """Publish this machine's meters for the seat's account, and then read every budget."""
     meters.publish(session, meters.neighbours(session, seat))
-    if refusal := read(session).refusal([seat]):
-        raise refusal
+    return read(session)
 
 
-def require_room_alone(session: Session, seat: Seat, on_its_way: int, worked_at: datetime | None) -> None:
-    """The same where there is no board: by this machine's meter, and the caller's own count of its work."""
+def read_alone(session: Session, seat: Seat, on_its_way: int, worked_at: datetime | None) -> Budgets:
+    """Judge the seat's budget with no board: by this machine's meter, and the caller's own count of its work."""
     account, now = Account.of(seat), datetime.now(UTC)
     found = meters.read(session, account, meters.neighbours(session, seat))
     readings = (
@@ -38,8 +37,7 @@ def require_room_alone(session: Session, seat: Seat, on_its_way: int, worked_at:
     )
     evidence = Evidence(readings, (), on_its_way, worked_at)
     verdict = judge(account, session.roster.vendor(seat.vendor).meter, evidence, now)
-    if refusal := Budgets(now, (verdict,)).refusal([seat]):
-        raise refusal
+    return Budgets(now, (verdict,))
 
 
 def set_by_hand(session: Session, account: Account, left_percent: float, term: timedelta) -> Budget:

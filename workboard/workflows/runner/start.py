@@ -11,7 +11,8 @@ from workboard.core.claims import Timing
 from workboard.core.errors import InvalidError
 from workboard.core.roster.model import ClaimProvider, ClaimsPolicy, RunnerPolicy
 from workboard.core.units import format_duration
-from workboard.workflows.limits import budget, host
+from workboard.workflows.gates.readings import admit_run
+from workboard.workflows.limits import budget
 from workboard.workflows.runner.health import RunnerHealth, tallying
 from workboard.workflows.runner.job import Crew, RunResult
 from workboard.workflows.runner.loop import Loop, Stop
@@ -64,10 +65,10 @@ def run(session: Session, request: RunRequest, journal: Journal, stop: Stop) -> 
 
         def gates(running: int, last_start: datetime | None) -> None:
             if claims.provider is ClaimProvider.BOARD:
-                budget.require_room(session, session.seat)
+                budgets = budget.read_here(session, session.seat)
             else:
-                budget.require_room_alone(session, session.seat, running, last_start)
-            host.require_calm(session)
+                budgets = budget.read_alone(session, session.seat, running, last_start)
+            admit_run(session, session.seat, budgets)
 
         runs = Loop(crew, policy, timing, gates, stop, once=request.once).run()
         return RunnerReport(claims.provider, tally.health.counters, runs)

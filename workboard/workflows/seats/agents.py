@@ -11,13 +11,12 @@ import psutil
 
 from workboard.adapters.host.tree import Tree
 from workboard.adapters.terminal.tmux import Pane, TmuxError
-from workboard.core.dispatches import SeatState
+from workboard.core.dispatches import SeatState, TerminalReading
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError, UnconfirmedError
 from workboard.core.files import write_whole
 from workboard.core.process import until
 from workboard.vendors.environment import agent_environment
 from workboard.workflows.seats.launcher import Launch, seat_file
-from workboard.workflows.seats.screen import TerminalReading
 from workboard.workflows.seats.terminal import Terminal
 
 _SHIM = ("-P", "-m", "workboard.workflows.seats.launcher")

@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from workboard.board.dispatches import DispatchLog
-from workboard.core.dispatches import SeatState, Waiver
+from workboard.core.dispatches import SeatState, TerminalReading, Waiver
 from workboard.core.errors import InvalidError, RefusedError, WorkboardError
 from workboard.core.roster.model import Seat
-from workboard.workflows.gates.registry import HOST, ROSTER, SCREEN, SEAT_FREE, SENDER
-from workboard.workflows.gates.rules import Case, TerminalCase
-from workboard.workflows.limits import host
+from workboard.workflows.gates.readings import admit_launch
+from workboard.workflows.gates.registry import HOST, ROSTER, SCREEN, SEAT_FREE, SENDER, Case, TerminalCase
 from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
 from workboard.workflows.seats import agents
-from workboard.workflows.seats.screen import TerminalReading
-from workboard.workflows.seats.survey import Survey, SurveyOrder, survey_seat
+from workboard.workflows.seats.survey import SurveyOrder, survey_seat
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work.session import Session
 
@@ -119,7 +117,7 @@ def _launch(session: Session, order: SeatOrder) -> SeatReport:
         if agents.agent_pane(terminal) or terminal.started_by_hand or look.state not in (*_VACANT, SeatState.UNKNOWN):
             return _report(terminal, look)
         if HOST.name not in order.waived:
-            HOST.enforce(Case(seat=terminal.seat, survey=Survey(host.read(session))))
+            admit_launch(session, terminal.seat)
         return _report(terminal, agents.start(terminal), "launched")
 
 
@@ -129,7 +127,7 @@ def _relaunch(session: Session, order: SeatOrder) -> SeatReport:
         SENDER.enforce(TerminalCase(sender_busy=not won))
         standing = DispatchLog(session.board).facts().seat(order.seat)
         survey = survey_seat(session, SurveyOrder(order.seat, standing.worktrees, with_screen=False))
-        case = Case(seat=terminal.seat, standing=standing, survey=survey)
+        case = Case(seat=terminal.seat, seat_facts=standing, survey=survey)
         look = terminal.steady_look()
         try:
             if HOST.name not in order.waived:

@@ -8,14 +8,21 @@ import time
 from dataclasses import dataclass
 
 from workboard.board.dispatches import DispatchLog
-from workboard.core.dispatches import Clear, SeatState, Send, SendOutcome, SendStep
+from workboard.core.dispatches import Clear, SeatState, Send, SendOutcome, SendStep, TerminalReading
 from workboard.core.errors import RefusedError, WorkboardError
 from workboard.core.process import until
-from workboard.workflows.gates.registry import CLEAR, EFFORT, GATES, SCREEN, SENDER
-from workboard.workflows.gates.rules import ModelChoice, TerminalCase, not_ready
+from workboard.workflows.gates.registry import (
+    CLEAR,
+    EFFORT,
+    GATES,
+    SCREEN,
+    SENDER,
+    ModelChoice,
+    TerminalCase,
+    not_ready,
+)
 from workboard.workflows.machines.calls import Failure, Operation
 from workboard.workflows.seats import agents
-from workboard.workflows.seats.screen import TerminalReading
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work.session import Session
 
@@ -52,7 +59,7 @@ class _Sender:
             try:
                 SENDER.enforce(TerminalCase(sender_busy=not won))
                 SCREEN.enforce(TerminalCase(self.terminal.steady_look()))
-                EFFORT.enforce(TerminalCase(self._clear(), wish=self.order.wish))
+                EFFORT.enforce(TerminalCase(self._clear(), wanted=self.order.wish))
                 outcome, detail = self._send_row()
             except WorkboardError as error:
                 gate = error.code if error.code in (gate.name for gate in GATES) else SCREEN.name

@@ -1,12 +1,12 @@
 """One reading of a seat's terminal: the pane, its screen and its hooks together. Any disagreement is not idle."""
 
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from workboard.adapters.terminal.classify import Screen, classify
 from workboard.adapters.terminal.tmux import Pane
-from workboard.core.dispatches import SeatState
+from workboard.core.dispatches import SeatState, TerminalReading
 from workboard.core.errors import InvalidError
 from workboard.core.roster.load import load_roster
 from workboard.core.roster.vendor import shipped_vendor
@@ -20,25 +20,6 @@ from workboard.workflows.seats.launcher import Launch
 HOOK_VETO = 30.0
 
 _MID_TURN = (HookKind.RECEIPT, HookKind.TOOL, HookKind.TOOL_END, HookKind.PROMPT)
-
-
-@dataclass(frozen=True)
-class TerminalReading:
-    state: SeatState
-    reason: str
-    draft: str = ""
-    working: bool = False  # the screen itself shows a turn in progress
-    fresh: bool = False  # the screen shows no earlier prompt
-    dead: bool = False  # the pane's process has ended
-    model: str | None = None
-    effort: str | None = None
-
-    def shows(self, text: str) -> bool:
-        """Whether the input box holds exactly this, however it is wrapped, and Enter would submit it."""
-        return self.state is SeatState.TYPED and "".join(self.draft.split()) == "".join(text.split())
-
-
-ABSENT = TerminalReading(SeatState.ABSENT, "it has no terminal")
 
 
 def combine(pane: Pane, screen: Screen, reports: Reports, launch: Launch | None, now: float) -> TerminalReading:

@@ -7,12 +7,11 @@ from pathlib import Path
 from workboard.adapters.git.clone import Clone
 from workboard.adapters.git.worktree import Worktree
 from workboard.board.dispatches import Facts, RecentWorktree
+from workboard.core.dispatches import Survey
 from workboard.core.errors import WorkboardError
-from workboard.core.pressure import Pressure
 from workboard.core.roster.model import Seat
 from workboard.workflows.limits import host, meters
 from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
-from workboard.workflows.seats.screen import TerminalReading
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work.session import Session
 
@@ -22,14 +21,6 @@ class SurveyOrder:
     seat: str
     worktrees: tuple[RecentWorktree, ...]
     with_screen: bool
-
-
-@dataclass(frozen=True)
-class Survey:
-    pressure: Pressure
-    unsaved: str | None = None  # why one of the seat's worktrees can't be called clean
-    sender_busy: bool = False
-    look: TerminalReading | None = None
 
 
 def survey(session: Session, seats: Sequence[Seat], facts: Facts, *, with_screen: bool) -> dict[str, Survey | Failure]:

@@ -14,14 +14,14 @@ import psutil
 
 from workboard.adapters.terminal.classify import classify, is_agent
 from workboard.adapters.terminal.tmux import Pane, Tmux, TmuxError
-from workboard.core.dispatches import SeatState
+from workboard.core.dispatches import ABSENT, SeatState, TerminalReading
 from workboard.core.errors import InvalidError
 from workboard.core.files import LockBusyError, locked
 from workboard.core.roster.vendor import ScreenRules
 from workboard.core.settings import Settings
 from workboard.workflows.seats import hook_log
 from workboard.workflows.seats.launcher import Launch, read_launch, seat_file
-from workboard.workflows.seats.screen import ABSENT, TerminalReading, combine
+from workboard.workflows.seats.screen import combine
 from workboard.workflows.work.session import Session
 
 # Uneven, so that no spinner's cycle brings the same frame round for every look.

@@ -11,9 +11,9 @@ from workboard.board import leases, rows
 from workboard.board.rows import Released
 from workboard.core import text
 from workboard.core.errors import InvalidError, RefusedError, WorkboardError
-from workboard.core.fleet import covers
 from workboard.core.forge import Forge, ItemState, Pull
 from workboard.core.leases import Lease, name_rows
+from workboard.core.path_patterns import covers
 from workboard.core.roster.model import Repo
 from workboard.core.rows import FullRow, Proof, State
 from workboard.workflows.work import evidence, forges, review_rows, worktrees

@@ -1,25 +1,42 @@
-"""The readings behind the `brief` gate."""
+"""Taking the readings that gates judge, and passing the gates of this machine where no row is dispatched."""
 
 import os
 
 from workboard.adapters.git.command import try_git
 from workboard.board.dispatches import RowFacts
 from workboard.core.brief import named_files
+from workboard.core.budget import Budgets
+from workboard.core.dispatches import Survey
+from workboard.core.roster.model import Seat
+from workboard.workflows.gates.registry import FOR_RUNNERS, HOST, Case
+from workboard.workflows.limits import host
 from workboard.workflows.work import briefs
 from workboard.workflows.work.session import Session
 
 _MOST_NAMED = 10
 
 
+def admit_launch(session: Session, seat: Seat) -> None:
+    """Refuse to start the seat's agent if this machine is short of memory."""
+    HOST.enforce(Case(seat=seat, survey=Survey(host.read(session))))
+
+
+def admit_run(session: Session, seat: Seat, budgets: Budgets) -> None:
+    """Refuse a runner one more agent, unless its account and this machine have room."""
+    case = Case(seat=seat, survey=Survey(host.read(session)), over_budget=budgets.refusal([seat]))
+    for gate in FOR_RUNNERS:
+        gate.enforce(case)
+
+
 def brief_faults(session: Session, row: RowFacts) -> tuple[str, ...]:
-    """The roster's judge, which may be a slow model, had its say when the row became ready."""
+    """Check the brief again, but for the roster's judge: that may be a slow model, and passed the row already."""
     if row.brief_waiver is not None:
         return ()
     return tuple(fault.rstrip(".") for fault in briefs.problems(session, row, judge=False))
 
 
 def missing_files_warning(session: Session, row: RowFacts) -> str | None:
-    """Judged by the base as last fetched. A brief may name a file by the end of its path alone."""
+    """Name the files that the brief mentions and the base, as last fetched, lacks. The end of a path is enough."""
     repo = session.roster.repos.get(row.repo or "")
     named = named_files(row.body) if repo else []
     if not (repo and named):
