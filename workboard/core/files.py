@@ -17,19 +17,28 @@ class LockBusyError(UnavailableError):
 
 @contextmanager
 def locked(path: Path, *, wait: float) -> Iterator[TextIOWrapper]:
-    """Hold an exclusive flock. It never expires, and the kernel drops it when the holder dies."""
+    """Hold an exclusive flock. It never expires, and the kernel drops it when the holder dies.
+
+    The holder may delete the file. Whoever was waiting on it then locks a new one.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as file:
-        deadline = time.monotonic() + wait
-        while True:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() >= deadline:
-                    raise LockBusyError("locked", f"another process holds the lock {path}", "Try again.") from None
-                time.sleep(0.02)
-        yield file
+    deadline = time.monotonic() + wait
+    while True:
+        with path.open("a") as file:
+            if _acquire(file, path):
+                yield file
+                return
+        if time.monotonic() >= deadline:
+            raise LockBusyError("locked", f"another process holds the lock {path}", "Try again.")
+        time.sleep(0.02)
+
+
+def _acquire(file: TextIOWrapper, path: Path) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return os.path.samestat(os.fstat(file.fileno()), path.stat())
+    except (BlockingIOError, FileNotFoundError):
+        return False
 
 
 def write_whole(path: Path, text: str, *, mode: int = 0o600) -> None:

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 
@@ -5,6 +6,7 @@ import pytest
 
 from tests.support.forges.project import AUTHOR
 from tests.support.forges.site import Site, bare_repository, commit, git
+from workboard.workflows.work.cleanup import cleanup
 
 
 @pytest.fixture
@@ -54,6 +56,30 @@ def test_after_a_squash_with_the_branch_deleted_the_merged_head_is_removed_once(
     assert clean(project) is None
     assert project.operate("cleanup") == {"ok": True, "removed": [], "kept": [], "logs": 0}
     assert len(git(project.site.clone, "worktree", "list").splitlines()) == 1
+
+
+@pytest.mark.parametrize("step", ["renaming the folder", "deleting the files"])
+def test_ctrl_c_in_the_middle_is_finished_next_time(world, project, worktree, monkeypatch, step):
+    rename, unlink = os.rename, os.unlink
+
+    def rename_then_stop(source, target):
+        rename(source, target)
+        raise KeyboardInterrupt
+
+    def unlink_then_stop(name, **where):
+        unlink(name, **where)
+        if name == "work":
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            os, *("unlink", unlink_then_stop) if step == "deleting the files" else ("rename", rename_then_stop)
+        )
+        with pytest.raises(KeyboardInterrupt):
+            cleanup(world.session(), None, dry_run=False)
+    assert [gone["worktree"] for gone in project.operate("cleanup")["removed"]] == [str(worktree)]
+    assert [*worktree.parent.iterdir(), *project.site.clone.glob(f".git/work*/{worktree.name}*")] == []
+    assert worktree.name not in git(project.site.clone, "branch")
 
 
 def test_one_commit_after_the_merged_head_keeps_it_until_it_is_pushed(project, worktree):

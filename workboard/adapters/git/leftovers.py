@@ -7,13 +7,18 @@ import filecmp
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from workboard.adapters.git.clone import Clone, patiently
 from workboard.adapters.git.command import git, try_git
-from workboard.adapters.git.worktree import Worktree
+from workboard.adapters.git.worktree import Worktree, delete_tree
+from workboard.core.errors import UnavailableError
+from workboard.core.files import LockBusyError, locked
 from workboard.core.path_patterns import selected
 from workboard.core.text import some
+
+REMOVING = ".removing"  # ends the name of a folder that is being deleted
 
 _OPERATIONS = (
     "MERGE_HEAD",
@@ -102,14 +107,33 @@ def unsaved_commits(worktree: Worktree, saved: Collection[str]) -> Iterator[str]
 
 
 def remove(worktree: Worktree) -> None:
-    """Remove the worktree, then its local branch. Git looks once more for changes, except among submodules."""
-    clone = worktree.clone
+    """Remove the worktree and its local branch. If this is interrupted, calling it again finishes the job.
+
+    Folders are renamed before they are deleted, since a half-deleted worktree would look like unsaved work.
+    """
+    clone, path = worktree.clone, worktree.path
+    old_files, old_admin = (folder / f"{path.name}{REMOVING}" for folder in (path.parent, clone.git_dir / "workboard"))
     with clone.lock():
-        if admin := _registration(worktree):
-            force = ["--force"] * ((admin / "modules").exists() or (worktree.path / ".gitmodules").exists())
-            git(clone.path, "worktree", "remove", *force, worktree.path)
+        admin = _registration(worktree)
+        if path.exists():
+            if git(path, "status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none"):
+                raise UnavailableError("git_failed", f"{path} changed while it was being checked")
+            delete_tree(old_files)
+            path.rename(old_files)
+        if admin:
+            delete_tree(old_admin)
+            admin.rename(old_admin)
         # Git declines if another worktree has the branch checked out, and then it is that worktree's to keep.
         patiently(clone.path, "branch", "--delete", "--force", worktree.branch)
+    delete_tree(old_admin)
+    delete_tree(old_files)  # last, since an issue's worktree is found by its folder
+
+
+def remove_idle_locks(clone: Clone) -> None:
+    """Delete the worktrees' lock files that nobody holds. A worktree's name ends in a random tag."""
+    for path in (clone.git_dir / "workboard").glob(f"*-{'[0-9a-f]' * 6}.flock"):
+        with suppress(LockBusyError), locked(path, wait=0):
+            path.unlink()
 
 
 def _nested_losses(folder: Path, what: str, disposable: Sequence[str]) -> Iterator[str]:

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -174,10 +174,18 @@ def check_out_afresh(clone: Clone, folder: Path, commit: str) -> None:
 
 
 def discard(clone: Clone, folder: Path) -> None:
+    with suppress(OSError):
+        delete_tree(folder)
+    with clone.lock():
+        try_git(clone.path, "worktree", "remove", "--force", "--force", folder)
+
+
+def delete_tree(folder: Path) -> None:
+    """Delete a folder, if it exists, with all that is in it."""
     for parent, children, _ in os.walk(folder):  # builds leave read-only folders, whose files can't be deleted
         for child in (Path(parent, name) for name in children):
             if not child.is_symlink() and not os.access(child, os.R_OK | os.W_OK | os.X_OK):
                 child.chmod(0o700)
-    shutil.rmtree(folder, ignore_errors=True)
-    with clone.lock():
-        try_git(clone.path, "worktree", "remove", "--force", "--force", folder)
+    shutil.rmtree(folder, ignore_errors=True)  # as much as can be
+    if folder.exists():
+        shutil.rmtree(folder)  # and say what stands in the way of the rest
