@@ -12,7 +12,7 @@ from psycopg.conninfo import conninfo_to_dict
 from tests.support.rig import open_rig
 from tests.support.world import GIT_ENV, World
 from workboard.core.files import write_whole
-from workboard.vendors.hook_settings import LAYOUTS
+from workboard.vendors.program import programs
 
 SEAT = "agent"
 PATIENCE = 90
@@ -109,7 +109,7 @@ class RealSeat:
 
     def launch(self):
         """Set up, launch, and answer the first run's questions."""
-        if self.vendor in LAYOUTS:
+        if self.vendor in programs():
             self.workboard("setup", self.vendor)
         self.pane = Pane(self.rig, self.workboard("seat", "launch", SEAT)["seats"][0]["pane"])
         if self.vendor in FIRST_RUN:

@@ -6,6 +6,7 @@ import pytest
 from tests.support.usage import CAPTURES, status_line
 from workboard.core.errors import UnavailableError
 from workboard.vendors import claude
+from workboard.vendors.meter import follow
 
 
 def after(home, *calls):
@@ -83,8 +84,8 @@ def test_a_headless_run_gives_its_last_figures_as_of_its_last_good_response(tmp_
     failure = {"type": "assistant", "error": "unknown", "timestamp": "2027-01-01T00:00:00Z"}
     log = tmp_path / "log"
     log.write_text(f"a warning\n{(CAPTURES / 'stream-json.jsonl').read_text()}{json.dumps(failure)}\n")
-    claude.follow(tmp_path, "a", log)
-    claude.follow(tmp_path, "a", tmp_path / "deleted")
+    follow(tmp_path, "a", log)
+    follow(tmp_path, "a", tmp_path / "deleted")
     (sample,) = claude.read(tmp_path, ["a"])
     assert [window.used_percent for window in sample.windows] == [43, 61]
     assert sample.data_at == datetime(2026, 12, 25, 5, 35, 48, 934000, UTC)
@@ -105,5 +106,5 @@ def test_a_headless_event_about_one_window_changes_that_window_alone(tmp_path, i
     event = {"type": "rate_limit_event", "rate_limit_info": {"rateLimitType": "five_hour"} | info}
     log = tmp_path / "log"
     log.write_text(f"{(CAPTURES / 'stream-json.jsonl').read_text()}{json.dumps(event)}\n")
-    claude.follow(tmp_path, "a", log)
+    follow(tmp_path, "a", log)
     assert [window.used_percent for window in claude.read(tmp_path, ["a"])[0].windows] == used

@@ -11,6 +11,7 @@ from workboard.core.budget import Account, Evidence, Reading, judge
 from workboard.core.errors import UnavailableError
 from workboard.core.roster.vendor import Meter
 from workboard.vendors import claude, codex
+from workboard.vendors.meter import follow
 
 ODD = [None, True, -1, 0, 1e9, 10**400, float("nan"), float("inf"), "", "\0\ud800", "0001-01-01T00:00+23:00", [1], {}]
 
@@ -34,7 +35,7 @@ def from_status_line(folder, record):
 
 
 def from_headless_log(folder, record):
-    claude.follow(folder, "a", folder / "log")
+    follow(folder, "a", folder / "log")
     (folder / "log").write_text(json.dumps(record))
     return claude.read(folder, ["a"])
 

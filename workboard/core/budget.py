@@ -159,7 +159,7 @@ def _with_fresh_data(budget: Budget, left: float, meter: Meter, now: datetime) -
 def _without_fresh_data(budget: Budget, meter: Meter, evidence: Evidence, now: datetime) -> Budget:
     """Nobody may start, unless only work can bring a reading and none has failed to: then one seat goes first."""
     if not meter.fed_by_seats:
-        return replace(budget, hint=_mend(budget, meter))
+        return replace(budget, hint=_how_to_fix(budget, meter))
     if any(window.resets_at for window in _spent(budget, meter)):  # old data or not, use only grows until the reset
         reason = f"{budget.reason}, and it was already under the reserve of {meter.reserve_percent:g}%"
         return replace(budget, reason=reason, hint=_wait_for_reset(budget, meter, now))
@@ -167,7 +167,7 @@ def _without_fresh_data(budget: Budget, meter: Meter, evidence: Evidence, now: d
         resets = [window.resets_at for window in budget.windows if window.resets_at]
         refilled_since = any(evidence.worked_at < reset <= now for reset in resets)
         if now - evidence.worked_at < IDLE_AFTER and not refilled_since:
-            hint = f"If a seat has only just started, wait for its first reply. {_mend(budget, meter)}"
+            hint = f"If a seat has only just started, wait for its first reply. {_how_to_fix(budget, meter)}"
             return replace(budget, reason=f"{budget.reason}; {_MAY_HAVE_MOVED}", hint=hint)
     return replace(budget, room=1, hint="Let one seat go first: its work brings a fresh reading.")
 
@@ -203,12 +203,12 @@ def _wait_for_reset(budget: Budget, meter: Meter, now: datetime) -> str:
     return f"{wait}, or use another vendor."
 
 
-def _mend(budget: Budget, meter: Meter) -> str:
+def _how_to_fix(budget: Budget, meter: Meter) -> str:
     table = f"under [vendors.{budget.vendor}]"
     if meter.usage_command:
         check = f"Check usage_command {table}"
-    elif meter.usage_format == "claude":
-        check = "Use a subscription, with `workboard setup claude` or, in a runner, `--output-format stream-json`"
+    elif meter.hint:
+        check = meter.hint
     elif meter.fed_by_seats:
         check = f"Check that usage_dir {table} is where the seats write their logs"
     else:

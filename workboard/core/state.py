@@ -73,9 +73,9 @@ def lease_notes(home: Path, seat: str) -> Path:
     return leases(home) / f"{seat}.json"
 
 
-def claude_usage(home: Path) -> Path:
-    """The quota that Claude's status line last reported for each seat."""
-    return home / "usage" / "claude.json"
+def status_line_usage(home: Path, program: str) -> Path:
+    """The quota that an agent program's status line last reported for each seat."""
+    return home / "usage" / f"{program}.json"
 
 
 def headless_usage(home: Path, seat: str) -> Path:

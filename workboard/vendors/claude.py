@@ -1,115 +1,166 @@
-"""Claude Code's quota, from what its status line has recorded on this machine and from its headless runs."""
+"""Claude Code: its hooks and settings, and its quota, from its status line and from the output of headless runs."""
 
 import json
+import os
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from workboard.core import state
 from workboard.core.errors import UnavailableError
 from workboard.core.files import locked, write_whole
 from workboard.core.json_objects import parse_object
-from workboard.core.quota import Sample, Window, fingerprint
-from workboard.vendors import meter
-from workboard.vendors.meter import newest_first
+from workboard.vendors.hooks import HookKind
+from workboard.vendors.program import ConfigFiles, Program, Table, home_of
+
+if TYPE_CHECKING:
+    from workboard.core.quota import Sample, Window
+    from workboard.vendors.meter import MeterRequest
+
+_WINDOWS = {"five_hour": ("5h", 300), "seven_day": ("7d", 10080)}
+_NO_SEAT = ""  # a terminal that is no seat and uses the usual config folder; any other goes by its folder's path
+_REMEMBERED = 300
+
+_Limits = dict[str, list[Any]]  # a window's key: [percent used, when it resets]
 
 
-def read(home: Path, seats: Collection[str]) -> list[Sample]:
-    """The latest samples of these seats, oldest first."""
+class Claude(Program):
+    folder_name = ".claude"
+    folder_variable = "CLAUDE_CONFIG_DIR"
+    session_variables = (
+        "CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_CHILD_SESSION",
+        "CLAUDE_CODE_BRIDGE_SESSION_ID", "CLAUDE_CODE_MESSAGING_",
+    )  # fmt: skip
+    model_prefix = "claude"
+    # Not Notification: its notice of a prompt comes seconds late, perhaps after the answer.
+    events: Mapping[str, HookKind] = {
+        **Program.events,
+        "PostToolUseFailure": HookKind.TOOL_END,
+        "StopFailure": HookKind.TURN_END,
+    }
+    context_events = (*Program.context_events, "PostToolUseFailure")
+    first_run = "Claude Code runs no hook until you trust the seats' folder"
+    has_status_line = True
+
+    def config_files(self, env: Mapping[str, str]) -> ConfigFiles:
+        folder = self.config_folder(env)
+        servers = (folder if env.get(self.folder_variable) else home_of(env)) / ".claude.json"
+        return ConfigFiles(folder / "settings.json", folder / "CLAUDE.md", servers)
+
+    def status_line(self, home: Path, seat: str | None, payload: Table) -> str:
+        moved = os.environ.get(self.folder_variable)
+        return record(home, seat or (str(Path(moved).absolute()) if moved else _NO_SEAT), payload)
+
+    def meter_source(self, request: "MeterRequest") -> str:
+        return "Claude Code"
+
+    def read_meter(self, request: "MeterRequest") -> "list[Sample]":
+        """A terminal that is no seat, such as the operator's, speaks for the default account of its config folder."""
+        from workboard.core.quota import DEFAULT_ACCOUNT
+
+        reporters = set(request.seat_names)
+        if request.account.name == DEFAULT_ACCOUNT:
+            folder = self.config_folder(request.env)
+            reporters.add(str(folder))
+            if "HOME" not in request.vendor.env and folder == home_of(request.env) / self.folder_name:
+                reporters.add(_NO_SEAT)
+        return read(request.home, reporters)
+
+
+PROGRAM = Claude()
+
+
+def read(home: Path, reporters: Collection[str]) -> "list[Sample]":
+    """Read the latest samples of these seats and terminals, oldest first."""
+    from workboard.core.quota import Sample, fingerprint
+    from workboard.vendors.meter import parse_time
+
     try:
         samples = [
             Sample(
-                meter.moment("at", latest["at"]),
-                tuple(meter.parse_window(WINDOWS[key][1], *limit) for key, limit in latest["limits"].items()),
+                parse_time("at", latest["at"]),
+                tuple(_window(key, *limit) for key, limit in latest["limits"].items()),
                 fingerprint(latest),
             )
-            for seat, latest in load(home)["latest"].items()
-            if seat in seats
+            for reporter, latest in _load(home)["latest"].items()
+            if reporter in reporters
         ]
     except (KeyError, TypeError, AttributeError, ValueError) as error:
-        raise UnavailableError("meter", f"{state_path(home)} is damaged ({error}); delete it") from None
-    samples += headless_samples(home, seats)
+        raise UnavailableError("meter", f"{_state_path(home)} is damaged ({error}); delete it") from None
+    for log in (log for reporter in reporters for log in state.headless_usage(home, reporter).glob("*")):
+        with suppress(FileNotFoundError, KeyError, TypeError, AttributeError, ValueError):
+            if sample := _headless_sample(log):
+                samples.append(sample)
     if not samples:
         raise UnavailableError("meter", "Claude Code has reported no rate limits")
     return sorted(samples, key=lambda sample: sample.data_at)
 
 
-# Keeping the quota figures that Claude Code hands to its status line.
-#
-# They carry no time, and a terminal sends its last ones again whenever it redraws, even after a clear. So a call counts
-# as new data only if the figures were never seen before, or its session has had a response since its last call.
-# This runs on every redraw, and so imports little.
+def record(home: Path, reporter: str, payload: Table, *, now: float | None = None) -> str:
+    """Note the figures of one status-line call, and return the line to show.
 
-
-WINDOWS = {"five_hour": ("5h", 300), "seven_day": ("7d", 10080)}
-NO_SEAT = ""
-_REMEMBERED = 300
-
-Limits = dict[str, list[Any]]  # a window's key: [percent used, when it resets]
-
-
-def state_path(home: Path) -> Path:
-    return home / "usage/claude.json"
-
-
-def record(home: Path, seat: str | None, payload: dict[str, Any], *, now: float | None = None) -> str:
-    """Note one status-line call, and return the line to show."""
+    They carry no time, and a terminal sends its last ones again whenever it redraws, even after a clear. So a call
+    counts as new data only if the figures were never seen before, or its session has had a response since its last.
+    """
     limits = _limits(payload)
-    with locked(state_path(home).with_suffix(".lock"), wait=2):
-        state = load(home)
-        before = json.dumps(state)
-        _note(state, seat or NO_SEAT, payload, limits, now or time.time())
-        if (after := json.dumps(state)) != before:
-            write_whole(state_path(home), after)
-    return " · ".join(f"{WINDOWS[key][0]} {max(0, 100 - used):.0f}% left" for key, (used, _) in limits.items())
+    with locked(_state_path(home).with_suffix(".lock"), wait=2):
+        recorded = _load(home)
+        before = json.dumps(recorded)
+        _note(recorded, reporter, payload, limits, now or time.time())
+        if (after := json.dumps(recorded)) != before:
+            write_whole(_state_path(home), after)
+    return " · ".join(f"{_WINDOWS[key][0]} {max(0, 100 - used):.0f}% left" for key, (used, _) in limits.items())
 
 
-def load(home: Path) -> dict[str, Any]:
-    """`latest` has each seat's newest figures; `api_ms` each session's time spent on responses; `seen` past figures."""
+def _state_path(home: Path) -> Path:
+    return state.status_line_usage(home, "claude")
+
+
+def _load(home: Path) -> Table:
+    """Read each seat's newest figures (`latest`), each session's time on responses (`api_ms`), and those `seen`."""
     try:
-        state = parse_object(state_path(home).read_bytes())
-        return {"latest": dict(state["latest"]), "api_ms": dict(state["api_ms"]), "seen": list(state["seen"])}
+        recorded = parse_object(_state_path(home).read_bytes())
+        return {"latest": dict(recorded["latest"]), "api_ms": dict(recorded["api_ms"]), "seen": list(recorded["seen"])}
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return {"latest": {}, "api_ms": {}, "seen": []}
 
 
-def _note(state: dict[str, Any], seat: str, payload: dict[str, Any], limits: Limits, now: float) -> None:
+def _note(recorded: Table, seat: str, payload: Table, limits: _Limits, now: float) -> None:
     session = str(payload.get("session_id"))[:100]
     api_ms = _number(_table(payload, "cost").get("total_api_duration_ms")) or 0
-    earlier_ms = state["api_ms"].get(session)
+    earlier_ms = recorded["api_ms"].get(session)
     if earlier_ms != api_ms:
-        state["api_ms"].pop(session, None)
-        state["api_ms"] = dict([*state["api_ms"].items(), (session, api_ms)][-_REMEMBERED:])
+        recorded["api_ms"].pop(session, None)
+        recorded["api_ms"] = dict([*recorded["api_ms"].items(), (session, api_ms)][-_REMEMBERED:])
     if not limits:
         return
     answered = earlier_ms is not None and api_ms > earlier_ms
     # A window drops out of the figures once it resets, which makes the rest no newer.
-    unseen = [[key, *limit] for key, limit in limits.items() if [key, *limit] not in state["seen"]]
-    state["seen"] = (state["seen"] + unseen)[-_REMEMBERED:]
+    unseen = [[key, *limit] for key, limit in limits.items() if [key, *limit] not in recorded["seen"]]
+    recorded["seen"] = (recorded["seen"] + unseen)[-_REMEMBERED:]
     if not answered and not unseen:
         return
     # Figures for a window that has reset were given before it did.
     at = now if answered else min([now, *(reset for _, reset in limits.values() if reset)])
     if earlier_ms is None:  # the session may have sat idle for hours before this first call
-        if any(_is_behind(limits, known["limits"]) for known in state["latest"].values()):
+        if any(_is_behind(limits, known["limits"]) for known in recorded["latest"].values()):
             return
+        at = min(at, _last_response(Path(str(payload.get("transcript_path")))) or at)
+    if at >= recorded["latest"].get(seat, {}).get("at", 0):
+        recorded["latest"][seat] = {"at": at, "limits": limits}
 
-        at = min(at, last_response(Path(str(payload.get("transcript_path")))) or at)
-    if at >= state["latest"].get(seat, {}).get("at", 0):
-        state["latest"][seat] = {"at": at, "limits": limits}
 
-
-def _is_behind(limits: Limits, known: Limits) -> bool:
-    """Within one window, use only grows."""
+def _is_behind(limits: _Limits, known: _Limits) -> bool:
+    """Whether these figures are older than the known ones: within one window, use only grows."""
     return any(
         key in known and known[key][1] == reset and known[key][0] > used for key, (used, reset) in limits.items()
     )
 
 
-def _limits(payload: dict[str, Any]) -> Limits:
-    given = {key: _table(_table(payload, "rate_limits"), key) for key in WINDOWS}
+def _limits(payload: Table) -> _Limits:
+    given = {key: _table(_table(payload, "rate_limits"), key) for key in _WINDOWS}
     return {
         key: [used, _number(limit.get("resets_at"))]
         for key, limit in given.items()
@@ -117,7 +168,7 @@ def _limits(payload: dict[str, Any]) -> Limits:
     }
 
 
-def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
+def _table(parent: Table, key: str) -> Table:
     value = parent.get(key)
     return value if isinstance(value, dict) else {}
 
@@ -126,80 +177,52 @@ def _number(value: object) -> float | None:
     return value if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e10 else None
 
 
-# The quota of a headless Claude Code, which has no status line, from a log of its `stream-json` output.
+def _window(key: str, used: object, resets_at: object) -> "Window":
+    from workboard.vendors.meter import parse_window
+
+    return parse_window({"window_minutes": _WINDOWS[key][1], "used_percent": used, "resets_at": resets_at})
 
 
-_LOGS_A_SEAT = 16
+def _headless_sample(log: Path) -> "Sample | None":
+    """Read a log of `stream-json` output, for each window as the last event to name it had it."""
+    from workboard.core.quota import Sample, fingerprint
+    from workboard.vendors.meter import newest_first, parse_time
 
-
-def follow(home: Path, seat: str, log: Path) -> None:
-    """Have the meter read this log of the seat's agent, from now on."""
-    folder = _folder(home, seat)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / f"{time.time_ns()}-{log.parent.name}").symlink_to(log)
-    for link in sorted(folder.iterdir())[:-_LOGS_A_SEAT]:
-        link.unlink(missing_ok=True)
-
-
-def headless_samples(home: Path, seats: Collection[str]) -> Iterator[Sample]:
-    for seat in seats:
-        for log in _folder(home, seat).glob("*"):
-            with suppress(FileNotFoundError, KeyError, TypeError, AttributeError, ValueError):
-                if sample := _latest(log):
-                    yield sample
-
-
-def _latest(log: Path) -> Sample | None:
-    """Each window as the last event to name it had it."""
-    events = (line for line in newest_first(log, b'"rate_limit_event"') if line.get("type") == "rate_limit_event")
     windows: dict[str, Window] = {}
     at = None
-    for event in events:
-        if given := _windows(event["rate_limit_info"]):
-            at = at or _dated(event, log)
+    for event in newest_first(log, b'"rate_limit_event"'):
+        if event.get("type") == "rate_limit_event" and (given := _event_windows(event["rate_limit_info"])):
             windows = given | windows
-        if len(windows) == len(WINDOWS):
+            if at is None:
+                # An event without a time is no older than the link, which was made as its run began.
+                at = parse_time("written_at", event.get("written_at", log.lstat().st_mtime))
+                if "unifiedWindows" in event["rate_limit_info"]:  # written on any change, so a response confirms them
+                    at = max(at, parse_time("timestamp", _last_response(log) or 0))
+        if len(windows) == len(_WINDOWS):
             break
-    found = tuple(windows[key] for key in WINDOWS if key in windows)
+    found = tuple(windows[key] for key in _WINDOWS if key in windows)
     return Sample(at, found, fingerprint(at, found)) if at else None
 
 
-def _windows(info: dict[str, Any]) -> dict[str, Window]:
-    """The SDK documents only the fields about one window, `rateLimitType`. Later releases add `unifiedWindows`."""
+def _event_windows(info: Table) -> "dict[str, Window]":
+    """Read an event's windows. The SDK documents only one, `rateLimitType`; later releases add `unifiedWindows`."""
     named = info | {"utilization": 1} if info.get("status") == "rejected" else info
     given = {info.get("rateLimitType"): named} | (info.get("unifiedWindows") or {})
     return {
-        key: meter.parse_window(
-            minutes, round(100 * meter.number("utilization", used, 100), 2), given[key].get("resetsAt")
-        )
-        for key, (_, minutes) in WINDOWS.items()
-        if (used := (given.get(key) or {}).get("utilization")) is not None
+        key: _window(key, round(100 * used, 2), given[key].get("resetsAt"))
+        for key in _WINDOWS
+        if (used := _number((given.get(key) or {}).get("utilization"))) is not None
     }
 
 
-def _dated(event: dict[str, Any], log: Path) -> datetime:
-    # An event without a time is no older than the link, which was made as its run began.
-    at = meter.moment("written_at", event.get("written_at", log.lstat().st_mtime))
-    if "unifiedWindows" not in event["rate_limit_info"]:
-        return at
-    # These are written whenever they change, so each later response confirms them.
-    return max(at, meter.moment("timestamp", last_response(log) or 0))
+def _last_response(log: Path) -> float | None:
+    """Find when the model last answered, in seconds since 1970, by a transcript or by `stream-json` output."""
+    from datetime import datetime
 
+    from workboard.vendors.meter import newest_first
 
-def _folder(home: Path, seat: str) -> Path:
-    return home / "usage/headless" / f"seat-{seat}"
-
-
-# When Claude Code last had an answer from its model, by a transcript or by its `stream-json` output.
-
-
-def last_response(log: Path) -> float | None:
-    """In seconds since 1970. Claude Code writes a failed request as a message of the assistant too, with an `error`."""
-    try:
-        if log.is_file():
-            for line in newest_first(log, b'"assistant"'):
-                if line.get("type") == "assistant" and not line.get("error"):
-                    return datetime.fromisoformat(line["timestamp"]).timestamp()
-    except (OSError, KeyError, TypeError, ValueError):
-        pass
+    with suppress(OSError, KeyError, TypeError, ValueError):
+        for line in newest_first(log, b'"assistant"') if log.is_file() else ():
+            if line.get("type") == "assistant" and not line.get("error"):  # a failed request is such a line too
+                return datetime.fromisoformat(line["timestamp"]).timestamp()
     return None

@@ -1,36 +1,90 @@
-"""Codex's quota, from the `token_count` events in its rollout logs."""
+"""Codex: its hooks and settings, the openings that `work-task` needs in its sandbox, and its quota."""
 
 import os
 import re
-import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import Any
-
-import tomlkit
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from workboard.core.errors import UnavailableError
-from workboard.core.quota import CLOCK_SLACK, Sample, Window, fingerprint
-from workboard.vendors import meter
-from workboard.vendors.meter import newest_first
+from workboard.vendors.hooks import HookKind
+from workboard.vendors.program import ConfigFiles, Program, Table
+
+if TYPE_CHECKING:
+    from datetime import datetime
+
+    from workboard.core.quota import Sample
+    from workboard.vendors.meter import MeterRequest
 
 MAX_FILES = 64
 _MAX_EVENTS = 500
 # The latest few logs give enough of the past for a first burn rate, and to know the events that a fork copied.
 _SAMPLES_A_FILE = 12
 _LEAST_FILES = 3
+_TABLE, _NETWORK, _ROOTS, _PROJECTS = "sandbox_workspace_write", "network_access", "writable_roots", "projects"
 
 
-def default_dir() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser() / "sessions"
+class Codex(Program):
+    folder_name = ".codex"
+    folder_variable = "CODEX_HOME"
+    session_variables = ("CODEX_THREAD_ID", "CODEX_SANDBOX")
+    events: Mapping[str, HookKind] = {**Program.events, "Interrupt": HookKind.TURN_END}
+    first_run = "Codex runs no hook until you have reviewed it"
+    is_default_meter = True
+
+    def sandboxed_conversation(self, env: Mapping[str, str], first_process: Callable[[], str]) -> str | None:
+        """On Linux each command gets a process table of its own, in which no ancestor outlives the command."""
+        conversation = env.get("CODEX_THREAD_ID")
+        return conversation if conversation and first_process().startswith(("bwrap", "codex")) else None
+
+    def mcp_conversation(self, meta: Mapping[str, object]) -> str | None:
+        match meta:  # seccomp is Linux's sandbox
+            case {"threadId": str(conversation), "x-codex-turn-metadata": {"sandbox": "seccomp"}}:
+                return conversation
+        return None
+
+    def shell_command(self, payload: Table) -> str | None:
+        """The text of an edit is handed over as if it were a command."""
+        return None if payload.get("tool_name") == "apply_patch" else super().shell_command(payload)
+
+    def config_files(self, env: Mapping[str, str]) -> ConfigFiles:
+        folder = self.config_folder(env)
+        override = folder / "AGENTS.override.md"  # where there is one, Codex reads it instead
+        instructions = override if override.is_file() and override.stat().st_size else folder / "AGENTS.md"
+        return ConfigFiles(folder / "hooks.json", instructions, folder / "config.toml", sandbox=folder / "config.toml")
+
+    def open_sandbox(
+        self, text: str, start: Path, folders: Sequence[Path], earlier: Table
+    ) -> tuple[str, Table, list[str]]:
+        text, openings = _opened(text, start, folders, _Openings.of(earlier))
+        notes = [
+            "Codex now trusts the seats' folder. Its sandbox allows the network, which it can't tell from the board's "
+            "socket, and writes to worktrees and the roster's git folders. Run this again after adding a repository."
+        ]
+        settings, _ = _parse(text)
+        if "default_permissions" in settings or settings.get("sandbox_mode") == "read-only":
+            key = "default_permissions" if "default_permissions" in settings else "sandbox_mode"
+            notes.append(f"Your `{key}` setting overrides that, so `work-task` may be unable to reach the board.")
+        return text, openings._asdict(), notes
+
+    def close_sandbox(self, text: str, openings: Table) -> str:
+        return _closed(text, _Openings.of(openings))
+
+    def meter_source(self, request: "MeterRequest") -> str:
+        return str(request.log_folder(self.config_folder(request.env) / "sessions"))
+
+    def read_meter(self, request: "MeterRequest") -> "list[Sample]":
+        request.require_own_logs()
+        return read(Path(self.meter_source(request)), request.now)
 
 
-def read(folder: Path, now: datetime) -> list[Sample]:
-    """The latest samples, oldest first."""
+PROGRAM = Codex()
+
+
+def read(folder: Path, now: "datetime") -> "list[Sample]":
+    """Read the latest samples from the `token_count` events of the rollout logs in a folder, oldest first."""
     samples: dict[str, Sample] = {}
     for count, (modified, path) in enumerate(_candidates(folder)):
         # A file's time can't vouch for its records, but none of them is later than it.
@@ -49,7 +103,7 @@ def read(folder: Path, now: datetime) -> list[Sample]:
 
 
 def _candidates(folder: Path) -> list[tuple[float, Path]]:
-    """The logs last written to and, in case a copy or a restore touched them all, those last begun."""
+    """Pick the logs last written to and, in case a copy or a restore touched them all, those last begun."""
     logs = list(_logs(str(folder)))
     if folder.name == "sessions":  # archiving a session moves its log, which may hold the latest figures
         with suppress(FileNotFoundError):
@@ -59,7 +113,7 @@ def _candidates(folder: Path) -> list[tuple[float, Path]]:
 
 
 def _logs(folder: str, depth: int = 5) -> Iterator[tuple[float, str, str]]:
-    """Every day's folder is listed, because a resumed session writes on in the folder of the day it began."""
+    """List every day's logs, because a resumed session writes on in the folder of the day it began."""
     with os.scandir(folder) as entries:
         for entry in entries:
             with suppress(FileNotFoundError):
@@ -69,8 +123,11 @@ def _logs(folder: str, depth: int = 5) -> Iterator[tuple[float, str, str]]:
                     yield from _logs(entry.path, depth - 1)
 
 
-def _samples(path: Path, now: datetime, most: int) -> Iterator[Sample]:
-    """Newest first, with every repeat of those it gives, so that each can be dated by its first appearance."""
+def _samples(path: Path, now: "datetime", most: int) -> "Iterator[Sample]":
+    """Read a log's samples, newest first and with their repeats, so that each can be dated by its first appearance."""
+    from workboard.core.quota import CLOCK_SLACK
+    from workboard.vendors.meter import newest_first
+
     seen = set()
     for record in islice(newest_first(path, b'"token_count"'), _MAX_EVENTS):
         sample = _sample(record)
@@ -81,16 +138,19 @@ def _samples(path: Path, now: datetime, most: int) -> Iterator[Sample]:
             yield sample
 
 
-def _sample(record: dict[str, Any]) -> Sample | None:
+def _sample(record: Table) -> "Sample | None":
+    from workboard.core.quota import Sample, fingerprint
+    from workboard.vendors.meter import parse_time, parse_window
+
     try:
         event = record["payload"]
         limits = event["rate_limits"]
         # Some models have a small limit of their own under another id, which says nothing of the account's.
         if event["type"] != "token_count" or limits.get("limit_id") not in (None, "codex"):
             return None
-        at = meter.moment("timestamp", record["timestamp"])
+        at = parse_time("timestamp", record["timestamp"])
         given = [limits[key] for key in ("primary", "secondary") if limits.get(key)]
-        windows = tuple(_window(limit, at) for limit in given)
+        windows = tuple(parse_window(_with_reset_time(limit, at)) for limit in given)
         # Codex writes its last figures again without a new response. A response adds to the token totals.
         tokens = (event.get("info") or {}).get("total_token_usage")
     except (KeyError, TypeError, AttributeError, ValueError):
@@ -98,47 +158,51 @@ def _sample(record: dict[str, Any]) -> Sample | None:
     return Sample(at, windows, fingerprint(given, tokens)) if windows else None
 
 
-def _window(limit: dict[str, Any], at: datetime) -> Window:
-    resets_at = limit.get("resets_at")
-    if resets_at is None and limit.get("resets_in_seconds") is not None:  # as early releases wrote it
-        resets_at = at.timestamp() + meter.number("resets_in_seconds", limit["resets_in_seconds"], meter.MAX_EPOCH)
-    return meter.parse_window(limit.get("window_minutes"), limit["used_percent"], resets_at)
+def _with_reset_time(limit: Table, at: "datetime") -> Table:
+    """Turn the delay that early releases wrote into the time of the reset."""
+    if limit.get("resets_at") is None and (delay := limit.get("resets_in_seconds")) is not None:
+        if delay < 0:
+            raise ValueError("resets_in_seconds is negative")
+        return limit | {"resets_at": at.timestamp() + delay}
+    return limit
 
 
-# The openings that `work-task` needs in Codex's sandbox, made in its config.toml and closed again.
-
-
-TABLE, NETWORK, ROOTS = "sandbox_workspace_write", "network_access", "writable_roots"
-PROJECTS = "projects"
-
-
-@dataclass(frozen=True)
-class Openings:
-    """What workboard changed, as against what the user had there already."""
+class _Openings(NamedTuple):
+    """What workboard changed in config.toml, as against what the user had there already."""
 
     roots: Sequence[str] = ()
     new_keys: Sequence[str] = ()
     opened_network: bool = False
     trusted: str | None = None
 
+    @classmethod
+    def of(cls, record: Table) -> "_Openings":
+        from workboard.core.decoding import convert
 
-def opened(text: str, start: Path, folders: Sequence[Path], earlier: Openings) -> tuple[str, Openings]:
+        return convert(record, cls)
+
+
+def _opened(text: str, start: Path, folders: Sequence[Path], earlier: _Openings) -> tuple[str, _Openings]:
     """Allow writes in these folders, and sockets: Codex has one switch for the network and Unix sockets alike.
 
     All that counts only in a trusted folder. Codex asks about repositories alone, and `start` is not one.
     """
-    document, table = _parse(closed(text, earlier))
-    openings = Openings(
-        roots=[root for root in dict.fromkeys(map(str, folders)) if root not in table.get(ROOTS, [])],
-        new_keys=[key for key, parent in ((TABLE, document), (NETWORK, table), (ROOTS, table)) if key not in parent],
-        opened_network=not table.get(NETWORK),
-        trusted=None if str(start) in document.get(PROJECTS, {}) else str(start),
+    import tomllib
+
+    import tomlkit
+
+    document, table = _parse(_closed(text, earlier))
+    openings = _Openings(
+        roots=[root for root in dict.fromkeys(map(str, folders)) if root not in table.get(_ROOTS, [])],
+        new_keys=[key for key, parent in ((_TABLE, document), (_NETWORK, table), (_ROOTS, table)) if key not in parent],
+        opened_network=not table.get(_NETWORK),
+        trusted=None if str(start) in document.get(_PROJECTS, {}) else str(start),
     )
-    table = document.setdefault(TABLE, tomlkit.table())
-    table[NETWORK] = True
-    table.setdefault(ROOTS, tomlkit.array().multiline(True)).extend(openings.roots)
+    table = document.setdefault(_TABLE, tomlkit.table())
+    table[_NETWORK] = True
+    table.setdefault(_ROOTS, tomlkit.array().multiline(True)).extend(openings.roots)
     if openings.trusted:
-        projects = document.setdefault(PROJECTS, tomlkit.table(is_super_table=True))
+        projects = document.setdefault(_PROJECTS, tomlkit.table(is_super_table=True))
         # Inline, because tomlkit would put a header amid dotted keys, where it captures the keys that follow.
         projects[openings.trusted] = tomlkit.inline_table().append("trust_level", "trusted")
     changed = document.as_string()
@@ -147,42 +211,39 @@ def opened(text: str, start: Path, folders: Sequence[Path], earlier: Openings) -
     return text if tomllib.loads(changed) == tomllib.loads(text) else changed, openings
 
 
-def closed(text: str, openings: Openings) -> str:
+def _closed(text: str, openings: _Openings) -> str:
     document, table = _parse(text)
     for root in openings.roots:
-        if root in table.get(ROOTS, []):
-            table[ROOTS].remove(root)
-    if openings.opened_network and NETWORK in table:
-        table[NETWORK] = False
-    for key in (NETWORK, ROOTS, TABLE):
+        if root in table.get(_ROOTS, []):
+            table[_ROOTS].remove(root)
+    if openings.opened_network and _NETWORK in table:
+        table[_NETWORK] = False
+    for key in (_NETWORK, _ROOTS, _TABLE):
         document, table = _parse(document.as_string())  # tomlkit loses track of dotted keys after one is deleted
-        parent = document if key == TABLE else table
+        parent = document if key == _TABLE else table
         if key in openings.new_keys and key in parent and not parent[key]:
             del parent[key]
-    if openings.trusted and openings.trusted in document.get(PROJECTS, {}):
-        del document[PROJECTS][openings.trusted]
-        if not document[PROJECTS]:
-            del document[PROJECTS]
+    if openings.trusted and openings.trusted in document.get(_PROJECTS, {}):
+        del document[_PROJECTS][openings.trusted]
+        if not document[_PROJECTS]:
+            del document[_PROJECTS]
     changed = document.as_string()
     # tomlkit leaves the blank lines that it put before new tables.
     return text if changed == text else re.sub(r"(\r?\n)\1+\Z", r"\1", changed)
 
 
-def overriding_key(text: str) -> str | None:
-    """A setting of the user's under which Codex ignores the openings."""
-    settings = tomllib.loads(text)
-    if "default_permissions" in settings:
-        return "default_permissions"
-    return "sandbox_mode" if settings.get("sandbox_mode") == "read-only" else None
+def _parse(text: str) -> tuple[Any, Any]:
+    """Parse config.toml into its document and its sandbox table."""
+    import tomllib
 
+    import tomlkit
 
-def _parse(text: str) -> tuple[tomlkit.TOMLDocument, Any]:
     settings = tomllib.loads(text)  # stricter than tomlkit, as Codex is
-    for key in (TABLE, PROJECTS):
+    for key in (_TABLE, _PROJECTS):
         if not isinstance(settings.get(key, {}), dict):
             raise ValueError(f"{key} must be a table")
-    plain = settings.get(TABLE, {})
-    if not isinstance(plain.get(ROOTS, []), list) or not isinstance(plain.get(NETWORK, False), bool):
-        raise ValueError(f"in [{TABLE}], {ROOTS} must be a list and {NETWORK} true or false")
+    plain = settings.get(_TABLE, {})
+    if not isinstance(plain.get(_ROOTS, []), list) or not isinstance(plain.get(_NETWORK, False), bool):
+        raise ValueError(f"in [{_TABLE}], {_ROOTS} must be a list and {_NETWORK} true or false")
     document = tomlkit.parse(text)
-    return document, document.get(TABLE, {})
+    return document, document.get(_TABLE, {})

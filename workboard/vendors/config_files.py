@@ -1,4 +1,4 @@
-"""Edit several of a user's files as one: all are read and changed in memory before any is written."""
+"""Editing a user's settings and instruction files as one: all are changed in memory before any is written."""
 
 import codecs
 import os
@@ -10,9 +10,14 @@ from pathlib import Path
 
 from workboard.core.errors import InvalidError
 from workboard.core.files import write_whole
+from workboard.vendors import jsonc
+from workboard.vendors.program import Table
 
 MAX_BYTES = 2 * 2**20
 MAX_STATE_BYTES = 64 * 2**20  # for a file in which the program also keeps its history
+BEGIN = "<!-- workboard: begin -->"
+END = "<!-- workboard: end -->"
+_EMPTY_JSON = "{}\n"
 
 
 @dataclass
@@ -27,6 +32,19 @@ class FileEdit:
     def is_changed(self) -> bool:
         return self.original is not None if self.discard else self.text != (self.original or "")
 
+    @property
+    def is_empty(self) -> bool:
+        return self.text in ("", _EMPTY_JSON)
+
+    @contextmanager
+    def as_table(self, *, comments: bool) -> Iterator[Table]:
+        """Yield a JSON file's object, to be changed in place. A blank file stays blank unless something is added."""
+        is_blank = not self.text.strip()
+        text = _EMPTY_JSON if is_blank else self.text
+        yield (table := jsonc.load(text, comments=comments))
+        if table or not is_blank:
+            self.text = jsonc.rewrite(text, table)
+
 
 class FileEdits:
     def __init__(self) -> None:
@@ -34,7 +52,7 @@ class FileEdits:
 
     @contextmanager
     def editing(self, path: Path, limit: int = MAX_BYTES) -> Iterator[FileEdit]:
-        """Set the draft's text inside. A ValueError raised there is reported as a fault in this file."""
+        """Yield the file's draft, whose text may be set. A ValueError raised inside is reported as this file's."""
         with _blaming(path):
             if not (draft := next((each for each in self.files if each.path == path), None)):
                 self.files.append(draft := _read(path, limit))
@@ -49,7 +67,7 @@ class FileEdits:
             try:
                 _write(draft)
             except OSError as error:
-                hint = "Mend that and run the command again."
+                hint = "Fix that and run the command again."
                 raise InvalidError("bad_settings", f"can't write {draft.path}: {error.strerror}", hint) from None
         return [draft.path for draft in changed]
 
@@ -67,7 +85,7 @@ def _blaming(path: Path) -> Iterator[None]:
 
 
 def _refusal(path: Path, why: str) -> InvalidError:
-    return InvalidError("bad_settings", f"can't edit {path}: {why}", "Nothing was changed. Mend it and try again.")
+    return InvalidError("bad_settings", f"can't edit {path}: {why}", "Nothing was changed. Fix it and try again.")
 
 
 def _read(path: Path, limit: int) -> FileEdit:
@@ -107,14 +125,8 @@ def _write(draft: FileEdit) -> None:
     target.chmod(mode)
 
 
-# A marked block in the Markdown file that an agent reads at the start of every conversation.
-
-
-BEGIN = "<!-- workboard: begin -->"
-END = "<!-- workboard: end -->"
-
-
 def with_block(text: str, block: str) -> str:
+    """Put workboard's marked block in a Markdown file, in place of the earlier one or else at the end."""
     newline = _newline(text)
     marked = f"{BEGIN}\n{block.strip()}\n{END}".replace("\n", newline)
     if around := _around_block(text):

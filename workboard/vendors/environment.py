@@ -1,4 +1,4 @@
-"""The environment that an agent runs in, whoever starts it: a seat's launcher or a runner."""
+"""The environment that an agent runs in, whoever starts it. Its config folder follows from that."""
 
 import os
 import shutil
@@ -6,20 +6,22 @@ import sys
 import sysconfig
 from pathlib import Path
 
+from workboard.core import state
+from workboard.core.errors import InvalidError
+from workboard.core.roster.decode import resolve_path
 from workboard.core.roster.vendor import Vendor
 from workboard.core.settings import Settings
+from workboard.vendors.program import programs
 
 # The launcher may itself be an agent, or a git hook. These would tell the new agent that it runs inside that one.
-_NOT_INHERITED = (
-    "WORKBOARD_", "TMUX", "COLUMNS", "LINES", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE",
-    "CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_CHILD_SESSION",
-    "CLAUDE_CODE_BRIDGE_SESSION_ID", "CLAUDE_CODE_MESSAGING_", "CODEX_THREAD_ID", "CODEX_SANDBOX",
-)  # fmt: skip
+_NOT_INHERITED = ("WORKBOARD_", "TMUX", "COLUMNS", "LINES", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+# Before a folder variable's name: what it was until a vendor's `env` moved it. Empty means unset.
+_OUTER = "WORKBOARD_OUTER_"
 
 
 def agent_environment(settings: Settings, seat: str, vendor: Vendor) -> dict[str, str]:
     """Build the whole environment of a seat's agent: the vendor's, with the seat's identity and our commands."""
-    env = vendor_environment(vendor)
+    env = vendor_environment(settings, vendor)
     env["PATH"] = os.pathsep.join([str(own_commands(settings.home)), env.get("PATH", os.defpath)])
     ours = {
         "WORKBOARD_SEAT": seat,
@@ -31,15 +33,47 @@ def agent_environment(settings: Settings, seat: str, vendor: Vendor) -> dict[str
     return env | {name: str(value) for name, value in ours.items() if value}
 
 
-def vendor_environment(vendor: Vendor) -> dict[str, str]:
-    """Build the part that all of a vendor's seats share: this process's environment, under the vendor's `env`."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
-    return inherited | dict(vendor.env)
+def vendor_environment(settings: Settings, vendor: Vendor) -> dict[str, str]:
+    """Build the part that all of a vendor's seats share: this process's environment, under the vendor's `env`.
+
+    HOME and the config folder variables are made absolute, so that the agent, `setup`, `doctor` and the meters find one
+    folder wherever each is started. If the caller is an agent, the folders of its own vendor are not passed on.
+    """
+    dropped = (*_NOT_INHERITED, *(prefix for each in programs().values() for prefix in each.session_variables))
+    env = {name: value for name, value in os.environ.items() if not name.startswith(dropped)} | dict(vendor.env)
+    user_home = _outer("HOME") or "~"
+    for name in ("HOME", *(each.folder_variable for each in programs().values())):
+        if name in vendor.env:
+            env[name] = _absolute(vendor.env[name], settings.roster_path.parent, user_home)
+            env[_OUTER + name] = _outer(name)
+        elif _outer(name):
+            env[name] = _absolute(_outer(name), Path(), user_home)
+        else:
+            env.pop(name, None)
+    return env
+
+
+def launch_command(vendor: Vendor, model: str | None = None, effort: str | None = None) -> list[str]:
+    """Build the command that starts one of the vendor's agents on this machine."""
+    argv = [sys.executable if word == "{python}" else word for word in vendor.launch_argv(model, effort)]
+    return [os.path.expanduser(argv[0]), *argv[1:]]  # noqa: PTH111  (a Path would drop the ./ of a relative command)
+
+
+def _outer(name: str) -> str:
+    return os.environ.get(_OUTER + name, os.environ.get(name, ""))
+
+
+def _absolute(path: str, folder: Path, user_home: str) -> str:
+    in_home = path == "~" or path.startswith("~/")
+    try:
+        return str(resolve_path(user_home + path[1:] if in_home else path, folder).absolute())
+    except ValueError as error:
+        raise InvalidError("bad_home", str(error)) from None
 
 
 def own_commands(home: Path) -> Path:
     """Make a folder with just this install's two commands. Its whole bin would shadow the agent's python and pip."""
-    folder = home / "bin"
+    folder = state.commands(home)
     folder.mkdir(parents=True, exist_ok=True)
     places = [sysconfig.get_path("scripts"), str(Path(sys.argv[0]).resolve().parent), os.environ.get("PATH", "")]
     for name in ("work-task", "workboard"):

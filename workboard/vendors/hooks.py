@@ -1,8 +1,10 @@
-"""One vocabulary for the events that Claude Code, Codex and Gemini CLI hand to a hook."""
+"""One vocabulary for the events that agent programs hand to a hook, and for the hook's answers."""
 
-import json
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from workboard.vendors.program import Program
 
 MAX_PAYLOAD = 64 * 2**20
 MAX_TEXT = 500
@@ -17,23 +19,6 @@ class HookKind(StrEnum):
     TOOL_END = "tool_end"
     PROMPT = "prompt"  # the program asks for permission
     TURN_END = "turn_end"
-
-
-_KINDS = {
-    "SessionStart": HookKind.START,
-    "UserPromptSubmit": HookKind.RECEIPT,
-    "BeforeAgent": HookKind.RECEIPT,
-    "PreToolUse": HookKind.TOOL,
-    "BeforeTool": HookKind.TOOL,
-    "PostToolUse": HookKind.TOOL_END,
-    "PostToolUseFailure": HookKind.TOOL_END,
-    "AfterTool": HookKind.TOOL_END,
-    "PermissionRequest": HookKind.PROMPT,
-    "Stop": HookKind.TURN_END,
-    "StopFailure": HookKind.TURN_END,
-    "Interrupt": HookKind.TURN_END,
-    "AfterAgent": HookKind.TURN_END,
-}
 
 
 class HookEvent(NamedTuple):
@@ -62,14 +47,20 @@ class HookCall(NamedTuple):
     continued: bool = False  # a hook has already prolonged this turn once
 
 
-def is_status_line(data: dict[str, Any]) -> bool:
-    return bool(data) and "hook_event_name" not in data
+class HookReply(NamedTuple):
+    stdout: str = ""
+    stderr: str = ""
+    exit_code: int = 0
 
 
-def parse(data: dict[str, Any], *, at: float, instance: str | None) -> HookCall | None:
-    """An event of no interest gives None."""
-    name = _text(data, "hook_event_name")
-    if name is None or (kind := _kind(name, data)) is None:
+def event_name(data: dict[str, Any]) -> str | None:
+    return _text(data, "hook_event_name")
+
+
+def parse(program: "Program", data: dict[str, Any], *, at: float, instance: str | None) -> HookCall | None:
+    """Read a hook's payload. An event of no interest gives None."""
+    name = event_name(data)
+    if name is None or (kind := program.event_kind(name, data)) is None:
         return None
     event = HookEvent(
         kind,
@@ -81,16 +72,7 @@ def parse(data: dict[str, Any], *, at: float, instance: str | None) -> HookCall 
         effort=_text(data.get("effort"), "level"),
         background=_background(data),
     )
-    return HookCall(name, event, _command(data), continued=data.get("stop_hook_active") is True)
-
-
-def _kind(name: str, data: dict[str, Any]) -> HookKind | None:
-    if name == "SessionStart" and data.get("source") == "clear":
-        return HookKind.CLEAR
-    # Claude Code's own notice of a prompt comes seconds late, perhaps after the answer, so only Gemini's counts.
-    if name == "Notification" and data.get("notification_type") == "ToolPermission":
-        return HookKind.PROMPT
-    return _KINDS.get(name)
+    return HookCall(name, event, program.shell_command(data), continued=data.get("stop_hook_active") is True)
 
 
 def _background(data: dict[str, Any]) -> int | None:
@@ -98,49 +80,6 @@ def _background(data: dict[str, Any]) -> int | None:
     return sum(map(len, lists)) if lists else None
 
 
-def _command(data: dict[str, Any]) -> str | None:
-    if data.get("tool_name") == "apply_patch":  # Codex hands over the text of an edit as if it were a command
-        return None
-    tool_input = data.get("tool_input")
-    words = tool_input.get("command") if isinstance(tool_input, dict) else None
-    if isinstance(words, list):
-        import shlex
-
-        return shlex.join(map(str, words))
-    return words if isinstance(words, str) else None
-
-
 def _text(data: object, key: str, most: int = _MAX_NAME) -> str | None:
     value = data.get(key) if isinstance(data, dict) else None
     return value[:most] if isinstance(value, str) else None
-
-
-# How a hook answers, in the forms that all three programs accept.
-
-
-# Not PreToolUse, where some releases of Codex count context as a failure of the hook, and drop it.
-_TAKE_CONTEXT = {"SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "BeforeAgent", "AfterTool"}
-_PROLONGED_BY = {"Stop": "block", "AfterAgent": "deny"}
-
-
-class HookReply(NamedTuple):
-    stdout: str = ""
-    stderr: str = ""
-    exit_code: int = 0
-
-
-def refusal(reason: str) -> HookReply:
-    """Stop the tool call, and give the model the reason."""
-    return HookReply(stderr=reason, exit_code=2)
-
-
-def can_tell(call: HookCall) -> bool:
-    """Whether an answer to this call reaches the model."""
-    return call.name in _TAKE_CONTEXT or (call.name in _PROLONGED_BY and not call.continued)
-
-
-def telling(call: HookCall, news: str) -> HookReply:
-    """At the end of a turn, the only way to be heard is to give the model another."""
-    if call.name in _PROLONGED_BY:
-        return HookReply(json.dumps({"decision": _PROLONGED_BY[call.name], "reason": news}))
-    return HookReply(json.dumps({"hookSpecificOutput": {"hookEventName": call.name, "additionalContext": news}}))

@@ -12,12 +12,12 @@ from typing import Any
 
 import tomlkit
 
-Table = dict[str, Any]
+from workboard.vendors.program import Table
 
 NAME = "workboard"
 _JSON_KEY, _TOML_KEY = "mcpServers", "mcp_servers"
-_START_SECONDS = 60  # Codex would give up after 10, which thirty seats starting at once can use up
-_CALL_SECONDS = 1800  # Codex would give up after a minute, and a take may fetch, check out and run set-up commands
+_START_SECONDS = 60  # the default is 10, which thirty seats starting at once can use up
+_CALL_SECONDS = 1800  # the default is a minute, and a take may fetch, check out and run set-up commands
 # Our tables, each with the blank line before it. Comments after the last key belong to whatever follows.
 _OUR_TABLES = re.compile(
     rf"(?:^\r?\n)?^\[{_TOML_KEY}\.{NAME}(?:\.[^\]\n]+)?\].*\n(?:(?:[ \t]*(?:#.*)?\r?\n)*+[ \t]*+[^\[\s].*\n?)*",
@@ -26,7 +26,7 @@ _OUR_TABLES = re.compile(
 
 
 def add_to_json(settings: Table, program: Path, variables: Sequence[str]) -> bool:
-    """`variables` are passed on by name, so no secret is written to the file."""
+    """Add the server to JSON settings. `variables` are passed on by name, so no secret is written to the file."""
     servers = settings[_JSON_KEY] = _servers(settings, _JSON_KEY)
     entry = servers.setdefault(NAME, _entry(program))
     if is_ours := _is_ours(entry):
@@ -45,7 +45,7 @@ def remove_from_json(settings: Table) -> None:
 
 
 def add_to_toml(text: str, program: Path, variables: Sequence[str]) -> tuple[str, bool]:
-    """Codex hands a server only the `variables` that its entry names."""
+    """Add the server to TOML settings, where it gets only the `variables` that its entry names."""
     found = _servers(tomllib.loads(text), _TOML_KEY).get(NAME)
     if found is None:
         waits = {"startup_timeout_sec": _START_SECONDS, "tool_timeout_sec": _CALL_SECONDS}
@@ -79,7 +79,7 @@ def remove_from_toml(text: str) -> str:
 
 
 def _appended(text: str, entry: Table) -> str:
-    """As text, because tomlkit may put a new header amid dotted keys, where it captures the keys that follow."""
+    """Append the entry as text: tomlkit may put a new header amid dotted keys, where it captures those that follow."""
     newline = "\r\n" if "\r\n" in text else "\n"
     table = f"[{_TOML_KEY}.{NAME}]\n{tomlkit.dumps(entry)}".replace("\n", newline)
     longer = (text and text + newline) + table

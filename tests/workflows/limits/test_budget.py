@@ -118,7 +118,7 @@ def test_a_new_fleet_lets_one_seat_go_first_and_its_reading_lets_in_the_rest(wor
 
 def test_a_status_line_counts_for_its_seats_account_alone(world):
     world.configure(seats={"x": 'vendor = "claude"', "y": 'vendor = "claude", account = "work"'})
-    claude.record(world.home, None, status_line(42))
+    claude.record(world.home, "", status_line(42))
     claude.record(world.home, "y", status_line(95, session="two"))
     assert (shown(world, "claude")["left_percent"], shown(world, "claude", "work")["state"]) == (58, "low")
 

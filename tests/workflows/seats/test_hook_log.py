@@ -6,12 +6,13 @@ from tests.support.hook_payloads import payload
 from workboard.core.json_objects import object_or_empty
 from workboard.vendors import hooks
 from workboard.vendors.hooks import HookEvent, HookKind
+from workboard.vendors.program import Program, find_program
 from workboard.workflows.seats import hook_log
 
 
 def report(home, vendor, name, at=1.0, instance="a", **changes):
     hook_log.record(
-        home, "s", hooks.parse(object_or_empty(payload(vendor, name, **changes)), at=at, instance=instance).event
+        home, "s", hooks.parse(find_program(vendor), object_or_empty(payload(vendor, name, **changes)), at=at, instance=instance).event
     )
 
 
@@ -33,12 +34,12 @@ def report(home, vendor, name, at=1.0, instance="a", **changes):
     ],
 )
 def test_each_vendors_event_is_read_as_its_kind(vendor, name, kind):
-    assert hooks.parse(object_or_empty(payload(vendor, name)), at=1, instance=None).event.kind is kind
+    assert hooks.parse(find_program(vendor), object_or_empty(payload(vendor, name)), at=1, instance=None).event.kind is kind
 
 
 @pytest.mark.parametrize("junk", [b"", b"\xff\0", b"[]", b"{", b'{"hook_event_name": 3}', b"[" * 100_000])
 def test_junk_is_no_event(junk):
-    assert hooks.parse(object_or_empty(junk), at=1, instance=None) is None
+    assert hooks.parse(Program(), object_or_empty(junk), at=1, instance=None) is None
 
 
 def test_a_seat_without_hooks_is_unknown(tmp_path):

@@ -1,4 +1,7 @@
-"""A vendor's keys for its quota meter."""
+"""Vendors as data: how each agent program is started, cleared, read and metered.
+
+Each field is a key of a shipped profile, `vendors/NAME.toml`, and of `[vendors.NAME]` in the roster, which overrides it.
+"""
 
 import re
 import shlex
@@ -17,12 +20,20 @@ from workboard.core.roster.model import PROFILES, shipped_vendors
 from workboard.core.roster.source import located
 from workboard.core.text import suggestion
 
+Pattern = re.Pattern[str]
+Patterns = tuple[Pattern, ...]
+
+_HINT = "usage_hint"  # a key of shipped profiles alone
+
 
 @dataclass(frozen=True)
 class Meter:
-    """`unmetered` beats `usage_command`, which beats `usage_format`. With none, only a figure set by hand counts."""
+    """How a vendor's quota is read.
 
-    usage_format: Literal["codex", "claude"] | None = None
+    `unmetered` beats `usage_command`, which beats `usage_format`. With none, only a figure set by hand counts.
+    """
+
+    usage_format: str | None = None
     usage_dir: Path | None = None
     account_dirs: Mapping[str, Path] = field(default_factory=dict)
     usage_command: str | None = None
@@ -32,11 +43,19 @@ class Meter:
     usage_max_age: timedelta = timedelta(hours=1)
 
     def __post_init__(self) -> None:
+        if self.usage_format and not _has_meter(self.usage_format):
+            formats = ", ".join(sorted(filter(_has_meter, shipped_vendors())))
+            raise ValueError(f"usage_format {self.usage_format[:40]!r} is not one of {formats}")
         for key in ("reserve_percent", "task_percent"):
             if not 0 <= getattr(self, key) <= 100:
                 raise ValueError(f"{key} must be from 0 to 100")
         if self.usage_max_age <= timedelta(0):
             raise ValueError("usage_max_age must be longer than 0s")
+
+    @property
+    def hint(self) -> str | None:
+        """What to check when there is no reading, if the profile that `usage_format` names has a `usage_hint`."""
+        return _profile(self.usage_format or "").get(_HINT)
 
     @property
     def has_source(self) -> bool:
@@ -48,18 +67,14 @@ class Meter:
         return not self.usage_command and (self.usage_format is not None or self.usage_dir is not None)
 
 
-# A profile's `[screen]` table: the shape of a vendor's terminal, as regular expressions.
-#
-# From the top, a screen is a transcript, notices, the input box and a footer. The transcript can quote anything, so
-# the signs of a state are looked for only in the live rows: the notices, the footer and the head of the last entry.
-
-
-Pattern = re.Pattern[str]
-Patterns = tuple[Pattern, ...]
-
-
 @dataclass(frozen=True)
 class ScreenRules:
+    """A profile's `[screen]` table: the shape of a vendor's terminal, as regular expressions.
+
+    From the top, a screen is a transcript, notices, the input box and a footer. The transcript can quote anything, so
+    the signs of a state are looked for only in the live rows: the notices, the footer and the head of the last entry.
+    """
+
     # The input box. A border may span several rows.
     box_top: Pattern | None = None
     box_bottom: Pattern | None = None
@@ -94,11 +109,10 @@ class ScreenRules:
                 raise ValueError(f"{key} needs a (group) around the value")
 
 
-# A vendor's profile. Each field is a key of a shipped TOML profile, and of `[vendors.NAME]` in the roster.
-
-
 @dataclass(frozen=True)
 class Vendor:
+    """A vendor's profile: the shipped one, with the roster's keys laid over it."""
+
     name: str
     like: str | None = None  # the shipped profile that this one starts from
     family: str = ""  # whose model does the work, for `other_vendor`; by default what it is `like`, or its own name
@@ -115,7 +129,7 @@ class Vendor:
     meter: Meter = field(default_factory=Meter, metadata=INLINE)
 
     def __post_init__(self) -> None:
-        # "Claude" must not pass for another family than "claude".
+        # Another spelling must not pass for another family.
         object.__setattr__(self, "family", folded(self.family or self.profile))
         for key in ("command", "model_flag", "effort_flag"):
             try:
@@ -136,7 +150,7 @@ class Vendor:
         return self.like or self.name
 
     def launch_argv(self, model: str | None = None, effort: str | None = None) -> list[str]:
-        """The words are split before the values go in, so a value stays one argument whatever it holds."""
+        """Build the launch command. It is split before the values go in, so each stays one argument."""
         if self.command is None:
             hint = f"Set `command` under [vendors.{self.name}] in the roster."
             raise InvalidError("no_command", f"vendor {self.name!r} has no launch command", hint)
@@ -147,23 +161,20 @@ class Vendor:
         return argv
 
 
-# A vendor's profile: the shipped one, with the roster's keys laid over it.
-
-
 def shipped_vendor(name: str) -> Vendor:
-    """The profile as it is shipped, for callers that have no roster."""
+    """Load a profile as it is shipped, for callers that have no roster."""
     return load_vendor(name, {}, PROFILES / f"{name}.toml", "")
 
 
 def load_vendor(name: str, overrides: Mapping[str, Any], path: Path, text: str) -> Vendor:
-    """`overrides` is the `[vendors]` table of the roster at `path`, whose `text` gives a problem its line."""
+    """Load a profile under `overrides`, the `[vendors]` table of the roster at `path`. `text` gives problems a line."""
     known = shipped_vendors().union(overrides)
     if name not in known:
         raise InvalidError("unknown_vendor", f"there is no vendor {name!r}", suggestion(name, known))
     own = overrides.get(name, {})
     decoder = Decoder(path.parent)
-    table = _overlaid(_profile(own.get("like", name)), own)
-    vendor: Vendor = decoder.value(Vendor, table, ("vendors", name), name=name)
+    shipped = {key: value for key, value in _profile(own.get("like", name)).items() if key != _HINT}
+    vendor: Vendor = decoder.value(Vendor, _overlaid(shipped, own), ("vendors", name), name=name)
     if decoder.problems:
         raise located(path, text, decoder.problems)
     return vendor
@@ -174,8 +185,12 @@ def _profile(name: str) -> Mapping[str, Any]:
     return tomllib.loads((PROFILES / f"{name}.toml").read_text("utf-8")) if name in shipped_vendors() else {}
 
 
+def _has_meter(name: str) -> bool:
+    return _profile(name).get("usage_format") == name
+
+
 def _overlaid(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """Tables merge key by key; any other value, a list included, replaces the shipped one."""
+    """Merge tables key by key. Any other value, a list included, replaces the shipped one."""
     merged = dict(base)
     for key, value in own.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)

@@ -3,6 +3,7 @@
 import shlex
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
 from workboard.adapters.terminal.tmux import Tmux
 from workboard.core.budget import Account
@@ -10,9 +11,11 @@ from workboard.core.errors import InvalidError
 from workboard.core.quota import DEFAULT_ACCOUNT
 from workboard.core.roster.model import Seat
 from workboard.core.units import to_second
-from workboard.vendors import hook_settings, jsonc
+from workboard.vendors import hook_settings
 from workboard.vendors.config_files import FileEdits
-from workboard.vendors.hook_settings import LAYOUTS, ConfigLayout
+from workboard.core.roster.vendor import Vendor
+from workboard.vendors.environment import launch_command, vendor_environment
+from workboard.vendors.program import Program, programs
 from workboard.workflows.doctor.board import edit_roster
 from workboard.workflows.doctor.findings import Finding, failed, guarded, ok, warning
 from workboard.workflows.limits import meters
@@ -27,20 +30,18 @@ def check_tmux(session: Session) -> Iterator[Finding]:
         yield failed("tmux is not on PATH", "apt install tmux  # or: brew install tmux")
         return
     yield ok(f"seats with a pane: {len(Tmux(session.settings.tmux_socket).panes())}")
-    for name in sorted({seat.vendor for seat in seats}):
-        vendor = session.roster.vendor(name)
-        program = shlex.split(vendor.command or "")[:1]
-        if vendor.profile in LAYOUTS and program and not shutil.which(program[0], path=vendor.env.get("PATH")):
-            yield warning(f"{name} seats can't be launched: {program[0]} is not on PATH", edit_roster(session))
+    for vendor, _, env in _programs_here(session):
+        if vendor.command and not shutil.which(command := launch_command(vendor)[0], path=env.get("PATH")):
+            yield warning(f"{vendor.name} seats can't be launched: {command} is not on PATH", edit_roster(session))
 
 
 def check_hooks(session: Session) -> Iterator[Finding]:
-    vendors = [session.roster.vendor(name) for name in sorted({seat.vendor for seat in _agents_here(session)})]
-    # Several vendors may be one program with one folder of settings.
-    layouts = {LAYOUTS[each.profile](each.env): each.name for each in reversed(vendors) if each.profile in LAYOUTS}
-    for layout, name in reversed(layouts.items()):
-        mend = f"${{EDITOR:-vi}} {shlex.quote(str(layout.hooks))} && workboard setup {name}"
-        yield from guarded(_hooks(name, layout), mend, name)
+    checked = set()  # several vendors may be one program with one config folder
+    for vendor, program, env in _programs_here(session):
+        if (path := program.config_files(env).hooks) not in checked:
+            checked.add(path)
+            fix = f"${{EDITOR:-vi}} {shlex.quote(str(path))} && workboard setup {vendor.name}"
+            yield from guarded(_hooks(vendor.name, program, path), fix, vendor.name)
 
 
 def check_meters(session: Session) -> Iterator[Finding]:
@@ -64,21 +65,27 @@ def _agents_here(session: Session) -> list[Seat]:
     return [seat for seat in session.roster.seats.values() if not seat.is_human and seat.host is None]
 
 
-def _hooks(vendor: str, layout: ConfigLayout) -> Iterator[Finding]:
+def _programs_here(session: Session) -> Iterator[tuple[Vendor, Program, dict[str, str]]]:
+    """Yield each vendor with seats on this machine and hooks to set up, its program, and its agents' environment."""
+    for vendor in map(session.roster.vendor, sorted({seat.vendor for seat in _agents_here(session)})):
+        if program := programs().get(vendor.profile):
+            yield vendor, program, vendor_environment(session.settings, vendor)
+
+
+def _hooks(vendor: str, program: Program, path: Path) -> Iterator[Finding]:
     try:
-        with FileEdits().editing(layout.hooks) as draft:
-            table = jsonc.load(draft.text.strip() or "{}", comments=layout.allows_comments)
-            programs = hook_settings.programs(table)
+        with FileEdits().editing(path) as draft, draft.as_table(comments=program.allows_comments) as table:
+            hooked = hook_settings.hooked_programs(table)
     except InvalidError as error:
         raise InvalidError(error.code, error.message) from None  # its hint is for a command that writes
-    mend = f"workboard setup {vendor}"
-    if gone := sorted({program for program in programs.values() if not shutil.which(program)}):
-        yield failed(f"{vendor}: its hooks run {gone[0]}, which is gone", mend)
-    elif missing := [event for event in layout.events if event not in programs]:
-        which = f" for {', '.join(missing)}" if programs else ""
-        yield warning(f"{vendor}: {layout.hooks} has no workboard hooks{which}", mend)
+    fix = f"workboard setup {vendor}"
+    if gone := sorted({command for command in hooked.values() if not shutil.which(command)}):
+        yield failed(f"{vendor}: its hooks run {gone[0]}, which is gone", fix)
+    elif missing := [event for event in program.events if event not in hooked]:
+        which = f" for {', '.join(missing)}" if hooked else ""
+        yield warning(f"{vendor}: {path} has no workboard hooks{which}", fix)
     else:
-        yield ok(f"{vendor}: {layout.hooks}")
+        yield ok(f"{vendor}: {path}")
 
 
 def _set_by_hand(account: Account) -> str:

@@ -15,7 +15,7 @@ from workboard.core.dispatches import SeatState, TerminalReading
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError, UnconfirmedError
 from workboard.core.files import write_whole
 from workboard.core.process import until
-from workboard.vendors.environment import agent_environment
+from workboard.vendors.environment import agent_environment, launch_command
 from workboard.workflows.seats.launcher import Launch, seat_file
 from workboard.workflows.seats.terminal import Terminal
 
@@ -55,7 +55,7 @@ def start(terminal: Terminal) -> TerminalReading:
 
     terminal.find_again()
     look = terminal.wait_for(lambda look: look.state in _DRAWN or look.dead, _SCREEN_WAIT)
-    if look.state is SeatState.IDLE:  # Codex draws an empty input box for a moment before its first dialog
+    if look.state is SeatState.IDLE:  # some agents draw an empty input box for a moment before their first dialog
         look = terminal.steady_look()
     # The screen proves nothing here: it may be the old agent's.
     new_start = _start_time(terminal)
@@ -103,8 +103,7 @@ def _start_time(terminal: Terminal) -> float | None:
 def _plan(terminal: Terminal) -> dict[str, object]:
     """Everything that can be wrong with a launch is found here, before a running agent is touched."""
     seat, vendor = terminal.seat, terminal.vendor
-    argv = [sys.executable if word == "{python}" else word for word in vendor.launch_argv(seat.model, seat.effort)]
-    argv[0] = os.path.expanduser(argv[0])  # noqa: PTH111  (a Path would drop the ./ of a relative command)
+    argv = launch_command(vendor, seat.model, seat.effort)
     env = agent_environment(terminal.settings, seat.name, vendor)
     if shutil.which(argv[0], path=env["PATH"]) is None:
         hint = f"Install it, or set `command` under [vendors.{vendor.name}] in the roster."

@@ -95,7 +95,7 @@ class _Sender:
         return look
 
     def _await_clear_hook(self) -> bool:
-        """Codex reports a clear only with the next prompt, and a terminal without hooks never does: no use waiting."""
+        """Wait for the hook to report the clear, unless there are no hooks or it comes only with the next prompt."""
         if self.terminal.vendor.clear_confirmed_by == "hook" and self.terminal.reports().events:
             return until(self._hook_reported_clear, _CLEAR_REPORTED)
         return self._hook_reported_clear()
@@ -114,7 +114,7 @@ class _Sender:
         self.submitted = True
         look = submit(self.terminal, line, self.began)
         if self.clear is not Clear.CONFIRMED and at_work(look) and self.terminal.reports().events:
-            # Codex shows that it is working a moment before its hooks report the clear and the line.
+            # Some agents show that they are working a moment before their hooks report the clear and the line.
             self.terminal.wait_for(lambda _: received(self.terminal, line, self.began), _CLEAR_REPORTED)
         if self._hook_reported_clear():
             self.clear = Clear.CONFIRMED

@@ -8,17 +8,17 @@ from workboard.core.json_objects import object_or_empty
 from workboard.core.settings import Settings
 from workboard.vendors import hooks
 from workboard.vendors.hooks import HookCall, HookKind, HookReply
+from workboard.vendors.program import Program, find_program, programs
 from workboard.workflows.seats import hook_log
 from workboard.workflows.work import lease_notes
 
 
 def handle(settings: Settings, vendor: str, payload: bytes) -> HookReply:
     data = object_or_empty(payload)
-    if vendor == "claude" and hooks.is_status_line(data):
-        from workboard.vendors import claude
-
-        return HookReply(claude.record(settings.home, settings.seat, data))
-    call = hooks.parse(data, at=time.time(), instance=settings.instance)
+    program = find_program(vendor) or _program_with_event(hooks.event_name(data))
+    if program.has_status_line and data and "hook_event_name" not in data:
+        return HookReply(program.status_line(settings.home, settings.seat, data))
+    call = hooks.parse(program, data, at=time.time(), instance=settings.instance)
     if call is None:
         return HookReply()
     # Hooks are installed for the user, so they also fire in conversations that are no seat's.
@@ -27,10 +27,15 @@ def handle(settings: Settings, vendor: str, payload: bytes) -> HookReply:
         with suppress(OSError, LockBusyError):  # a full disk is no reason to drop the guard or the lease
             hook_log.record(settings.home, seat, call.event)
     if refusal := _guard(call):
-        return hooks.refusal(refusal)
-    if seat and (news := _news(settings, seat, call)):
-        return hooks.telling(call, news)
+        return program.refuse(refusal)
+    if seat and (news := _news(settings, seat, program, call)):
+        return program.tell(call, news)
     return HookReply()
+
+
+def _program_with_event(name: str | None) -> Program:
+    """Choose how to read hooks that a user wrote for a program of their own: as a shipped one with that event."""
+    return next((program for program in programs().values() if name in program.events), Program())
 
 
 def _guard(call: HookCall) -> str | None:
@@ -42,19 +47,20 @@ def _guard(call: HookCall) -> str | None:
     return release_guard.REFUSAL if release_guard.chains_release(command) else None
 
 
-def _news(settings: Settings, seat: str, call: HookCall) -> str:
+def _news(settings: Settings, seat: str, program: Program, call: HookCall) -> str:
     is_due = bool(lease_notes.due(settings.home, seat, settings.instance))
-    is_start = _starts_conversation(settings, seat, call)
+    is_start = _starts_conversation(settings, seat, program, call)
     if not (is_due or is_start):
         return ""
     from workboard.workflows.seats import hook_renewal
 
-    losses = hook_renewal.renew_due(settings, seat, call.event.session, can_tell=hooks.can_tell(call)) if is_due else ""
+    can_tell = program.can_tell(call)
+    losses = hook_renewal.renew_due(settings, seat, call.event.session, can_tell=can_tell) if is_due else ""
     return "\n\n".join(filter(None, [losses, hook_renewal.primer(settings) if is_start else ""]))
 
 
-def _starts_conversation(settings: Settings, seat: str, call: HookCall) -> bool:
-    if call.name == "BeforeAgent":  # Gemini CLI drops what the hook of a clear says, so its next prompt carries it
+def _starts_conversation(settings: Settings, seat: str, program: Program, call: HookCall) -> bool:
+    if program.drops_context_on_clear and call.event.kind is HookKind.RECEIPT:
         newest = hook_log.read(settings.home, seat, settings.instance).events[-2:]
         return [event.kind for event in newest] == [HookKind.CLEAR, HookKind.RECEIPT]
     return call.event.kind in (HookKind.START, HookKind.CLEAR)

@@ -39,7 +39,7 @@ def combine(pane: Pane, screen: Screen, reports: Reports, launch: Launch | None,
     if look.state is SeatState.IDLE and reports.background:
         reason = "its hook reports background tasks that would outlive a clear"
         return replace(look, state=SeatState.BUSY, reason=reason)
-    # A draft is no sign of rest either: Claude Code hides that it is working while there is text in the box.
+    # A draft is no sign of rest either: some agents hide that they are working while there is text in the box.
     at_rest = look.state in (SeatState.IDLE, SeatState.TYPED)
     if at_rest and (turn := reports.turn) and turn.kind in _MID_TURN and now - turn.at < HOOK_VETO:
         reason = f"the screen shows no work, but its hook reported a turn in progress {now - turn.at:.0f}s ago"

@@ -1,0 +1,42 @@
+"""Gemini CLI: its hooks and settings. It reports no quota."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from workboard.vendors.hooks import HookKind
+from workboard.vendors.program import ConfigFiles, Program, Table, home_of
+
+
+class Gemini(Program):
+    folder_name = ".gemini"
+    folder_variable = "GEMINI_CLI_HOME"
+    events: Mapping[str, HookKind] = {
+        "SessionStart": HookKind.START,
+        "BeforeAgent": HookKind.RECEIPT,
+        "BeforeTool": HookKind.TOOL,
+        "AfterTool": HookKind.TOOL_END,
+        "Notification": HookKind.PROMPT,
+        "AfterAgent": HookKind.TURN_END,
+    }
+    context_events = ("SessionStart", "BeforeAgent", "AfterTool")
+    turn_extenders: Mapping[str, str] = {"AfterAgent": "deny"}
+    drops_context_on_clear = True
+    first_run = "Gemini CLI asks whether you trust the seats' folder"
+    allows_comments = True
+    withholds_secrets = True
+
+    def config_folder(self, env: Mapping[str, str]) -> Path:
+        """Its variable stands in for the home folder, and not for the config folder itself."""
+        return Path(env.get(self.folder_variable) or home_of(env)) / self.folder_name
+
+    def config_files(self, env: Mapping[str, str]) -> ConfigFiles:
+        folder = self.config_folder(env)
+        return ConfigFiles(folder / "settings.json", folder / "GEMINI.md", mcp_servers=folder / "settings.json")
+
+    def event_kind(self, name: str, payload: Table) -> HookKind | None:
+        if name == "Notification" and payload.get("notification_type") != "ToolPermission":
+            return None
+        return super().event_kind(name, payload)
+
+
+PROGRAM = Gemini()
