@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -62,10 +62,19 @@ def classify(
 
 @app.command(hidden=True)
 def serve() -> None:
-    """Do another machine's errand on the seats of this one."""
-    from workboard.workflows.machines.serve import serve as serve_errand
+    """Run another machine's operation on the seats of this one."""
+    from workboard.workflows.dispatch import pending
+    from workboard.workflows.fleet import restart, status
+    from workboard.workflows.limits import machines
+    from workboard.workflows.machines import calls
+    from workboard.workflows.seats import delivery, survey
 
-    output.say(serve_errand(session().settings, sys.stdin.buffer))
+    operations: tuple[calls.Operation[Any, Any], ...] = (
+        survey.SURVEY, delivery.SEND, pending.RECEIPTS, control.STATUS, control.LAUNCH, control.RELAUNCH, control.STOP,
+        status.PULSES, restart.REVIVE,
+        machines.STATUS, machines.METERS,
+    )  # fmt: skip
+    output.say(calls.serve(session().settings, sys.stdin.buffer, operations))
 
 
 def _answer(reports: list[control.SeatReport], *, may_fail: bool = True) -> None:

@@ -11,6 +11,7 @@ from workboard.cli.output import Shown, Styled, Table, reply, say, warn
 from workboard.core.errors import RefusedError, UnavailableError
 from workboard.core.leases import name_rows
 from workboard.core.text import one_line
+from workboard.vendors.program import programs
 from workboard.workflows.demo import play
 from workboard.workflows.doctor.findings import Severity
 from workboard.workflows.setup import roster_sync
@@ -98,7 +99,7 @@ def _cell(value: object) -> object:
 
 def setup(
     vendor: Annotated[
-        str, typer.Argument(metavar="VENDOR", help="One of claude, codex and gemini, or a vendor like one.")
+        str, typer.Argument(metavar="VENDOR", help=f"One of {', '.join(programs())}, or a vendor like one.")
     ],
     undo: Annotated[bool, typer.Option("--undo", help="Take out what setup put in.")] = False,
 ) -> None:

@@ -10,6 +10,7 @@ from workboard.board.location import board_url
 from workboard.core.errors import WorkboardError
 from workboard.core.roster.source import read_text
 from workboard.core.settings import Settings
+from workboard.vendors.program import programs
 from workboard.workflows.work.identity import conversation_token
 from workboard.workflows.work.session import Session
 
@@ -78,20 +79,13 @@ def _drop_dead_connection(session: Session) -> None:
         session.board.close()
 
 
-# Make the server the same instance as the commands in its agent's shell.
-#
-# Both descend from the agent and get its token, so they agree, except where Codex hides the agent from its commands.
-# Those go by their conversation, which Codex tells a server with each call.
-
-
 def caller_settings(settings: Settings, meta: Mapping[str, object]) -> Settings:
-    conversation = meta.get("threadId")
-    if settings.instance or not isinstance(conversation, str) or not _hides_the_agent(meta):
+    """Make the server the same instance as the commands in its agent's shell.
+
+    Both descend from the agent and get its token, so they agree, except where a sandbox hides the agent from its
+    commands. Those go by their conversation, which the agent tells a server with each call.
+    """
+    conversation = next(filter(None, (program.mcp_conversation(meta) for program in programs().values())), None)
+    if settings.instance or conversation is None:
         return settings
     return settings._replace(instance=conversation_token(conversation))
-
-
-def _hides_the_agent(meta: Mapping[str, object]) -> bool:
-    """Only Linux's sandbox gives a command a process table of its own."""
-    turn = meta.get("x-codex-turn-metadata")
-    return isinstance(turn, Mapping) and turn.get("sandbox") == "seccomp"

@@ -10,7 +10,7 @@ from tests.support.seats import outcomes
 from tests.support.world import BIN, wait_for
 from workboard.adapters.host.tree import has_ended
 
-STAND_IN = (sys.executable, "-P", "-m", "workboard.workflows.dispatch.scripted")
+STAND_IN = (sys.executable, "-P", "-m", "workboard.workflows.demo.standin")
 
 
 def by_hand(floor, *where, seat="a", home=None):

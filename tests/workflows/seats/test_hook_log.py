@@ -12,7 +12,11 @@ from workboard.workflows.seats import hook_log
 
 def report(home, vendor, name, at=1.0, instance="a", **changes):
     hook_log.record(
-        home, "s", hooks.parse(find_program(vendor), object_or_empty(payload(vendor, name, **changes)), at=at, instance=instance).event
+        home,
+        "s",
+        hooks.parse(
+            find_program(vendor), object_or_empty(payload(vendor, name, **changes)), at=at, instance=instance
+        ).event,
     )
 
 
@@ -34,7 +38,10 @@ def report(home, vendor, name, at=1.0, instance="a", **changes):
     ],
 )
 def test_each_vendors_event_is_read_as_its_kind(vendor, name, kind):
-    assert hooks.parse(find_program(vendor), object_or_empty(payload(vendor, name)), at=1, instance=None).event.kind is kind
+    assert (
+        hooks.parse(find_program(vendor), object_or_empty(payload(vendor, name)), at=1, instance=None).event.kind
+        is kind
+    )
 
 
 @pytest.mark.parametrize("junk", [b"", b"\xff\0", b"[]", b"{", b'{"hook_event_name": 3}', b"[" * 100_000])

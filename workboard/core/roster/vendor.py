@@ -1,6 +1,6 @@
 """Vendors as data: how each agent program is started, cleared, read and metered.
 
-Each field is a key of a shipped profile, `vendors/NAME.toml`, and of `[vendors.NAME]` in the roster, which overrides it.
+Each field is a key of a shipped profile, `vendors/NAME.toml`, and of the roster's `[vendors.NAME]`, which wins.
 """
 
 import re
@@ -33,14 +33,15 @@ class Meter:
     `unmetered` beats `usage_command`, which beats `usage_format`. With none, only a figure set by hand counts.
     """
 
-    usage_format: str | None = None
+    usage_format: str | None = None  # The shipped vendor whose way of reporting quota this one has.
+    # The folder of the logs that report quota. By default it is in the seats' config folder, wherever `env` puts that.
     usage_dir: Path | None = None
-    account_dirs: Mapping[str, Path] = field(default_factory=dict)
-    usage_command: str | None = None
-    unmetered: bool = False
-    reserve_percent: float = 15
-    task_percent: float = 2
-    usage_max_age: timedelta = timedelta(hours=1)
+    account_dirs: Mapping[str, Path] = field(default_factory=dict)  # The same, for each named account.
+    usage_command: str | None = None  # A command that prints the quota as JSON.
+    unmetered: bool = False  # The budget gate always passes.
+    reserve_percent: float = 15  # What the budget gate leaves for you.
+    task_percent: float = 2  # What one piece of work is expected to use.
+    usage_max_age: timedelta = timedelta(hours=1)  # Older data is stale.
 
     def __post_init__(self) -> None:
         if self.usage_format and not _has_meter(self.usage_format):
@@ -75,33 +76,31 @@ class ScreenRules:
     the signs of a state are looked for only in the live rows: the notices, the footer and the head of the last entry.
     """
 
-    # The input box. A border may span several rows.
+    # The top border of the input box; it may span rows. Without the borders and `input`, nothing is idle.
     box_top: Pattern | None = None
-    box_bottom: Pattern | None = None
-    input: Pattern | None = None  # what stands before the text, on the box's first row
-    margin: Pattern | None = None  # what stands around the text, on any row
-    placeholder: Patterns = ()  # dim text needs no rule
+    box_bottom: Pattern | None = None  # The bottom border of the input box.
+    input: Pattern | None = None  # What stands before the text on the box's first row.
+    margin: Pattern | None = None  # Side borders, on any row of the box.
+    placeholder: Patterns = ()  # The text of an empty box, where it is not dim.
 
-    # What an idle screen looks like. An empty list asks for nothing.
-    notice: Patterns = ()  # rows between the transcript and the box
-    entry: Pattern | None = None  # a row that begins an entry of the transcript; unset, every row does
-    transcript: Patterns = ()  # the last entry begins with one of these
-    footer: Patterns = ()  # every row under the box matches one of these
-    ready: Patterns = ()  # one of these is found under the box
+    notice: Patterns = ()  # Rows between the transcript and the box.
+    entry: Pattern | None = None  # A row that begins an entry of the transcript. Unset, every row does.
+    transcript: Patterns = ()  # For idle, the last entry must begin with one of these, if there are any.
+    footer: Patterns = ()  # Every row under the box must match one, or the box is taken for a leftover.
+    ready: Patterns = ()  # For idle, one of these must be found under the box, if there are any.
 
-    # Signs of other states.
-    busy: Patterns = ()
-    prompt: Patterns = ()
-    background: Patterns = ()
-    title_busy: Patterns = ()
-    title_prompt: Patterns = ()
-    commands: Patterns = ()  # what tmux calls the agent's process
+    busy: Patterns = ()  # Signs of a running turn, in the live rows.
+    prompt: Patterns = ()  # Signs of a dialog, in the live rows or, with no box, in the last 30.
+    background: Patterns = ()  # Signs of background tasks, in the live rows.
+    title_busy: Patterns = ()  # Signs of a running turn, in the pane's title.
+    title_prompt: Patterns = ()  # Signs of a dialog, in the pane's title.
+    commands: Patterns = ()  # The whole of tmux's name for the agent's process. Unset, anything but a shell.
 
-    # Facts. The last match on the screen counts.
-    model: Pattern | None = None
-    effort: Pattern | None = None
-    banner: Pattern | None = None  # shown at the top of a new conversation
-    echo: Pattern | None = None  # a prompt in the transcript; unset, the same as `input`
+    model: Pattern | None = None  # The model, in a (group). The last match on the screen counts.
+    effort: Pattern | None = None  # The effort, likewise.
+    banner: Pattern | None = None  # What a new conversation shows at its top.
+    # A prompt in the transcript, which a new conversation lacks. Unset, the same as `input`.
+    echo: Pattern | None = None
 
     def __post_init__(self) -> None:
         for key, pattern in (("model", self.model), ("effort", self.effort)):
@@ -114,16 +113,20 @@ class Vendor:
     """A vendor's profile: the shipped one, with the roster's keys laid over it."""
 
     name: str
-    like: str | None = None  # the shipped profile that this one starts from
-    family: str = ""  # whose model does the work, for `other_vendor`; by default what it is `like`, or its own name
+    like: str | None = None  # The shipped profile to start from.
+    family: str = ""  # Whose model does the work, for `other_vendor`. By default what it is `like`, or its own name.
+    # The launch command. It is split into words as a shell would, and nothing in it is expanded.
     command: str | None = None
-    model_flag: str | None = None
-    effort_flag: str | None = None
+    model_flag: str | None = None  # Words added when the seat sets `model`, with `{model}` for the value.
+    effort_flag: str | None = None  # Words added when the seat sets `effort`, with `{effort}` for the value.
+    # Variables set for the agent. `setup`, `doctor` and the meter follow a config folder or HOME that is set here.
     env: Mapping[str, str] = field(default_factory=dict)
+    # Process or script names by which an agent started by hand is recognised. By default the vendor's name.
     programs: tuple[str, ...] = ()
-    clear_by: Literal["command", "restart"] = "command"
-    clear_command: str = "/clear"
-    clear_confirmed_by: Literal["hook", "next-prompt", "screen", "nothing"] = "nothing"
+    clear_by: Literal["command", "restart"] = "command"  # How a new conversation is begun.
+    clear_command: str = "/clear"  # What is sent to clear the conversation.
+    clear_confirmed_by: Literal["hook", "next-prompt", "screen", "nothing"] = "nothing"  # What proves a clear.
+    # The pause between a paste and Enter. An earlier Enter can be taken for a newline.
     paste_wait: timedelta = timedelta(milliseconds=300)
     screen: ScreenRules = field(default_factory=ScreenRules)
     meter: Meter = field(default_factory=Meter, metadata=INLINE)

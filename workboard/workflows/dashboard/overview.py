@@ -76,7 +76,7 @@ def _seat_line(seat: SyncedSeat, glance: Glance, readings: FleetReadings) -> Sea
 
 
 def _seat_order(line: SeatLine) -> tuple[bool, bool, str]:
-    """Those at a prompt, then those at work, each by name with codex-2 before codex-10."""
+    """Those at a prompt, then those at work, each by name with seat-2 before seat-10."""
     padded = re.sub(r"\d+", lambda number: number[0].zfill(9), line.seat)
     return line.state is not SeatState.PROMPT, not line.leases, padded
 

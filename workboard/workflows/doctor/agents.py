@@ -10,10 +10,10 @@ from workboard.core.budget import Account
 from workboard.core.errors import InvalidError
 from workboard.core.quota import DEFAULT_ACCOUNT
 from workboard.core.roster.model import Seat
+from workboard.core.roster.vendor import Vendor
 from workboard.core.units import to_second
 from workboard.vendors import hook_settings
 from workboard.vendors.config_files import FileEdits
-from workboard.core.roster.vendor import Vendor
 from workboard.vendors.environment import launch_command, vendor_environment
 from workboard.vendors.program import Program, programs
 from workboard.workflows.doctor.board import edit_roster

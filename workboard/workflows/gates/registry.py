@@ -3,7 +3,6 @@
 Dispatch, runners, launch and restart all ask these. Run this module to print the handbook's page about them.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Self, TypeVar
@@ -14,6 +13,7 @@ from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.leases import name_rows
 from workboard.core.roster.model import Seat
 from workboard.core.text import MAX_NOTE, checked
+from workboard.vendors.program import same_model
 
 Readings = TypeVar("Readings")
 
@@ -92,8 +92,6 @@ _TERMINAL_HINTS = {
     SeatState.PROMPT: "Answer it in the seat's terminal.",
     SeatState.TYPED: "Submit or erase it in the seat's terminal.",
 }
-# Words that one spelling of a model's name has and another lacks: the maker, a release date, the context size.
-_INCIDENTAL = re.compile(r"claude|\d{8}|\b\d+m\b|context")
 
 
 def _roster(case: Case) -> Objection | None:
@@ -175,17 +173,11 @@ def _clear(case: TerminalCase) -> Objection | None:
 def _effort(case: TerminalCase) -> Objection | None:
     wanted, look = case.wanted, case.look
     hint = "Change it in the terminal, or start afresh with the roster's: workboard seat relaunch"
-    if wanted.model and not (look.model and _same_model(wanted.model, look.model)):
+    if wanted.model and not (look.model and same_model(wanted.model, look.model)):
         return Objection(f"its model is {look.model or 'unknown'}, and {wanted.model} is wanted", hint)
     if wanted.effort and wanted.effort.lower() != (look.effort or "").lower():
         return Objection(f"its effort is {look.effort or 'unknown'}, and {wanted.effort} is wanted", hint)
     return None
-
-
-def _same_model(wanted: str, seen: str) -> bool:
-    """Compare two names of a model, which a flag, a hook and a footer spell as opus, claude-opus-5-6 and Opus 5.6."""
-    asked, shown = (re.findall(r"[a-z]+|\d+", _INCIDENTAL.sub(" ", name.lower())) for name in (wanted, seen))
-    return asked == shown or (len(asked) == 1 and asked[0].isalpha() and asked[0] in shown)
 
 
 ROSTER = Gate(

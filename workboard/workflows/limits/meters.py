@@ -3,15 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 
 from workboard.adapters.host import processes
 from workboard.board import meters as board_meters
 from workboard.core.budget import Account
 from workboard.core.errors import WorkboardError
-from workboard.core.quota import DEFAULT_ACCOUNT, Sample
+from workboard.core.quota import Sample
 from workboard.core.roster.model import Seat
-from workboard.core.roster.vendor import Meter
 from workboard.core.text import inert
 from workboard.vendors.environment import vendor_environment
 from workboard.vendors.meter import MeterRequest, read_command

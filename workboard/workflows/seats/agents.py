@@ -1,7 +1,6 @@
 """Starting and ending the agent in a seat's terminal. The caller holds the seat's sender lock."""
 
 import json
-import os
 import shutil
 import sys
 from contextlib import suppress

@@ -72,19 +72,19 @@ def stop(session: Session, names: Sequence[str]) -> list[SeatReport]:
 
 
 def _serve(
-    session: Session, errand: Operation[SeatOrder, SeatReport], names: Sequence[str], waiver: Waiver
+    session: Session, operation: Operation[SeatOrder, SeatReport], names: Sequence[str], waiver: Waiver
 ) -> list[SeatReport]:
     orders = [SeatOrder(seat.name, waiver.gates) for seat in _with_terminals(session, names)]
     reports = [
         _failed(order.seat, SeatState.UNKNOWN, result) if isinstance(result, Failure) else result
-        for order, result in zip(orders, run_on_seats(session, errand, orders), strict=True)
+        for order, result in zip(orders, run_on_seats(session, operation, orders), strict=True)
     ]
     try:
         for report in reports:
             if report.action:
                 DispatchLog(session.board, session.actor).reset_seat(report.seat, report.action, waiver)
     except WorkboardError:
-        if errand.needs_board:  # seats must stop even with the board down
+        if operation.needs_board:  # seats must stop even with the board down
             raise
     return reports
 

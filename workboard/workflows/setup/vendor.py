@@ -4,16 +4,14 @@ import json
 import shutil
 import sysconfig
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 from workboard.adapters.forge.address import USUAL_VARIABLES
 from workboard.adapters.git.command import try_git
-from workboard.core.errors import InvalidError
 from workboard.core import state
 from workboard.core.decoding import DecodeError, decode
+from workboard.core.errors import InvalidError
 from workboard.core.roster.load import load_roster
 from workboard.core.roster.model import Roster
 from workboard.core.roster.vendor import Vendor
@@ -22,7 +20,6 @@ from workboard.vendors import config_files, hook_settings, mcp_settings
 from workboard.vendors.config_files import MAX_STATE_BYTES, FileEdit, FileEdits
 from workboard.vendors.environment import vendor_environment
 from workboard.vendors.program import ConfigFiles, Program, Table, programs
-from workboard.workflows.work import lease_notes
 
 _INSTRUCTIONS = Path(__file__).with_name("seat_instructions.md")
 _RECEIPT = "workboard-setup.json"

@@ -8,6 +8,7 @@ from pathlib import PurePath
 from workboard.adapters.host import processes
 from workboard.adapters.host.processes import Process
 from workboard.core.leases import Instance
+from workboard.vendors.program import programs
 
 _LAUNCHED = "launched:"
 _INTERPRETERS = ("node", "bun", "deno", "python", "sh", "bash", "dash", "zsh")
@@ -44,10 +45,13 @@ def conversation_token(conversation: str) -> str:
 
 
 def _sandboxed_conversation() -> str | None:
-    """Codex on Linux gives each command a process table of its own, in which no ancestor outlives the command."""
-    conversation = os.environ.get("CODEX_THREAD_ID")
-    first = processes.find(1) if conversation else None
-    return conversation if first and first.name.startswith(("bwrap", "codex")) else None
+    """Name the conversation that ran this command, if its agent's sandbox hides the agent's process."""
+
+    def first_process() -> str:
+        return first.name if (first := processes.find(1)) else ""
+
+    named = (program.sandboxed_conversation(os.environ, first_process) for program in programs().values())
+    return next(filter(None, named), None)
 
 
 def is_dead(instance: Instance) -> bool:
