@@ -112,6 +112,10 @@ def runs(home: Path) -> Path:
     return home / "runs"
 
 
+# In a run's folder. The agent works in RUN_WORK if its row has no repository.
+RUN_BRIEF, RUN_LOG, RUN_WORK = "brief.md", "log", "work"
+
+
 def runner_health(home: Path) -> Path:
     return home / "runners"
 

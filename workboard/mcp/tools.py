@@ -13,6 +13,7 @@ from workboard.core.errors import InvalidError
 from workboard.core.rows import MAX_ID, Draft, Kind, Proof, State
 from workboard.core.text import MAX_LIST
 from workboard.workflows.work import prime, verbs
+from workboard.workflows.work.next_step import HOW_TO_RELEASE
 from workboard.workflows.work.session import Session
 
 _MOST_FAULTS = 5
@@ -227,7 +228,10 @@ class Extend(Tool):
 
 
 class Release(Tool):
-    """End your lease, and say how the work ended. Call it on its own, after you have read your work's results."""
+    __doc__ = (
+        "End your lease, and say how the work ended. Call it on its own, after you have read your work's results. "
+        + HOW_TO_RELEASE
+    )
 
     ids: RowIds = ()
     """By default, all the rows of your lease."""

@@ -58,6 +58,13 @@ def test_after_a_squash_with_the_branch_deleted_the_merged_head_is_removed_once(
     assert len(git(project.site.clone, "worktree", "list").splitlines()) == 1
 
 
+def test_no_lock_file_of_a_worktree_is_left(project, worktree):
+    locks = project.site.clone / ".git/workboard"
+    (locks / "9-gone-0a1b2c.flock").touch()
+    project.operate("cleanup")
+    assert [lock.name for lock in locks.glob("*-*.flock")] == []
+
+
 @pytest.mark.parametrize("step", ["renaming the folder", "deleting the files"])
 def test_ctrl_c_in_the_middle_is_finished_next_time(world, project, worktree, monkeypatch, step):
     rename, unlink = os.rename, os.unlink

@@ -13,7 +13,7 @@ from workboard.core.roster.model import ClaimsPolicy, Repo, RunnerPolicy, Seat
 from workboard.workflows.runner import prompts
 from workboard.workflows.runner.ref_claims import Attempts, RefClaim, RefClaims, failures
 from workboard.workflows.runner.work import STOPPED, Assignment, Claim, Item, RunOutcome, Settled, failed
-from workboard.workflows.work import places, worktrees
+from workboard.workflows.work import worktrees
 from workboard.workflows.work.forges import address_of, hosted_forge, is_hosted
 from workboard.workflows.work.session import Session
 
@@ -39,7 +39,7 @@ class Tracker:
         """What shows that the issue needs no agent, if anything does."""
         if issue.state is not ItemState.OPEN:
             return Settled(item.key, RunOutcome.COMPLETED, "the issue is closed")
-        pull = self.forge.latest_pull(prompts.issue_branch(issue.number))
+        pull = self.forge.latest_pull(worktrees.issue_branch(issue.number))
         if pull and pull.state is not ItemState.CLOSED:
             return Settled(item.key, RunOutcome.COMPLETED, f"{pull.name} is {pull.state}")
         if not {label.casefold() for label in self.policy.labels} <= {label.casefold() for label in issue.labels}:
@@ -153,9 +153,9 @@ class Issues:
         first, (item,) = claims[0], claims[0].items
         assert isinstance(first, IssueClaim)
         repo = self._trackers[str(item.repo)].repo
-        worktree = places.new_issue_worktree(repo, self._home, item.number)
+        worktree = worktrees.new_for_issue(repo, self._home, item.number)
         first.in_use.enter_context(worktree.clone.lock(worktree.path.name))  # keeps `cleanup` out
-        pushed = [prompts.issue_branch(item.number)] if len(claims) == 1 else []
+        pushed = [worktrees.issue_branch(item.number)] if len(claims) == 1 else []
         worktrees.prepare(repo, worktree, pushed, in_use=False)
         return worktree.path
 
@@ -176,7 +176,7 @@ class Issues:
         return [
             (item, issue)
             for item, issue in listed
-            if prompts.issue_branch(issue.number) not in proposed
+            if worktrees.issue_branch(issue.number) not in proposed
             and failures(counts.get(key_digest(item.key)), issue) < tracker.policy.max_attempts
         ]
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from workboard.core.forge import Issue
 from workboard.core.rows import FullRow
-from workboard.workflows.work.next_step import next_step
+from workboard.workflows.work.next_step import GIVE_UP, next_step, release_command
+from workboard.workflows.work.worktrees import issue_branch
 
 _UNATTENDED = "You are running unattended, and nobody can answer questions. Work only on what is claimed for you below."
 _NOTES_SHOWN = 20
@@ -18,11 +19,6 @@ def work_task() -> Path:
     return Path(shutil.which("work-task") or Path(sysconfig.get_path("scripts"), "work-task")).absolute()
 
 
-def issue_branch(number: int) -> str:
-    """The same on every machine, so that a repeated attempt finds the earlier one's work and pull request."""
-    return f"wb/issue-{number}"
-
-
 def for_rows(rows: Sequence[FullRow], notices: Sequence[str]) -> str:
     opening = [
         _UNATTENDED,
@@ -30,7 +26,7 @@ def for_rows(rows: Sequence[FullRow], notices: Sequence[str]) -> str:
         # Some agents run their commands in a login shell, which sets a PATH of its own.
         f"If your shell can't find work-task, it is {shlex.quote(str(work_task()))}",
         "Record progress with `work-task note ID TEXT`.",
-        "If a row can't be done: `work-task release ID --to blocked --reason TEXT`.",
+        f"If a row can't be done: `{release_command(GIVE_UP)}`.",
         *(f"Note: {notice}." for notice in notices),
     ]
     return _document(opening, [part for row in rows for part in _row(row)])

@@ -20,6 +20,7 @@ from workboard.vendors import config_files, hook_settings, mcp_settings
 from workboard.vendors.config_files import MAX_STATE_BYTES, FileEdit, FileEdits
 from workboard.vendors.environment import vendor_environment
 from workboard.vendors.program import ConfigFiles, Program, Table, programs
+from workboard.workflows.work.next_step import HOW_TO_RELEASE
 
 _INSTRUCTIONS = Path(__file__).with_name("seat_instructions.md")
 _RECEIPT = "workboard-setup.json"
@@ -60,7 +61,9 @@ def set_up(settings: Settings, vendor: str) -> VendorSetup:
         if program.has_status_line:
             hook_settings.add_status_line(table, command)
     with drafts.editing(files.instructions) as draft:
-        draft.text = config_files.with_block(draft.text, _INSTRUCTIONS.read_text("utf-8"))
+        draft.text = config_files.with_block(
+            draft.text, _INSTRUCTIONS.read_text("utf-8").format(how_to_release=HOW_TO_RELEASE)
+        )
     openings = receipt.openings
     if files.sandbox:
         start = state.worktrees(settings.home).resolve()

@@ -1,7 +1,21 @@
-"""The command that carries a row on, for a seat that remembers nothing."""
+"""The command that carries a row on, for a seat that remembers nothing. Every text that says how to release is here."""
 
 from workboard.core.leases import name_rows
 from workboard.core.rows import FullRow, Kind, State
+
+SUBMIT_CODE = "--to in_review --open-pr"
+FINISH = "--to done --evidence TEXT"
+GIVE_UP = "--to blocked --reason TEXT"
+
+
+def release_command(ending: str, row: int | str = "ID") -> str:
+    return f"work-task release {row} {ending}"
+
+
+HOW_TO_RELEASE = (
+    f"For code: commit, then `{release_command(SUBMIT_CODE)}`. For other work: `{release_command(FINISH)}`."
+    f" If you can't go on: `{release_command(GIVE_UP)}`."
+)
 
 
 def next_step(row: FullRow) -> str | None:
@@ -9,8 +23,7 @@ def next_step(row: FullRow) -> str | None:
     if row.lease and row.kind is Kind.REVIEW and row.repo:
         return f"{row.holder}: do as the brief says"
     if row.lease:
-        close = f"work-task release {row.id} --to "
-        steps = f"commit, then {close}in_review --open-pr" if code else f"{close}done --evidence TEXT"
+        steps = f"commit, then {release_command(SUBMIT_CODE, row.id)}" if code else release_command(FINISH, row.id)
         return f"{row.holder}, when done: {steps}"
     match row.state:
         case State.INBOX:

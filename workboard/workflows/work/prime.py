@@ -9,6 +9,7 @@ from workboard.board.recall import Memory, SeatWork, Thread
 from workboard.core import text
 from workboard.core.leases import Lease
 from workboard.core.units import format_duration
+from workboard.workflows.work.next_step import HOW_TO_RELEASE
 from workboard.workflows.work.session import Session
 
 _MOST_READ = 60
@@ -16,8 +17,7 @@ _RULES = (
     "Work only in your lease's worktree. `work-task show ID` has the brief and the notes.",
     "Exit 1 is a refusal: read it, don't force it. Exit 4 means the lease is lost: stop work on that row.",
     "`work-task extend` renews a lease. An expired one is taken again, and its files are kept.",
-    "End with `work-task release` as a command of its own: `--to in_review` once code is pushed,"
-    " `--to done --evidence TEXT`, or `--to blocked --reason TEXT`.",
+    f"End with a release, as a command of its own. {HOW_TO_RELEASE}",
     "Only the operator can decide? `work-task ask TEXT`. Never disable commit signing or a check to get past it.",
     'Before a clear: `work-task note ID "next: …"` on open work, `work-task remember TEXT` for the rest,'
     " then `work-task campaign --check`.",

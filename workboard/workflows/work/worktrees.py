@@ -1,6 +1,7 @@
 """Giving a lease its worktree. The same steps make a new one and repair one that a crash left half made."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workboard.adapters.git.clone import REMOTE, Clone
+from workboard.adapters.git.leftovers import REMOVING
 from workboard.adapters.git.worktree import Worktree
 from workboard.adapters.host.processes import machine_name
 from workboard.core import process
@@ -82,6 +84,24 @@ def of_lease(repo: Repo, lease: Lease) -> Worktree:
     return worktree
 
 
+def new_for_issue(repo: Repo, home: Path, number: int) -> Worktree:
+    """Name a worktree for a runner's attempt at a forge's issue."""
+    return _for_issue(repo, repo.worktree_root(home) / f"issue-{number}-{os.urandom(3).hex()}")
+
+
+def of_issues(repo: Repo, home: Path) -> Iterator[tuple[int, Worktree]]:
+    """Find the worktrees that runners have made, each with its issue's number. Half-removed ones count."""
+    root = repo.worktree_root(home)
+    for name in sorted({path.name.removesuffix(REMOVING) for path in root.glob("issue-*")}):
+        if named := re.fullmatch("issue-([0-9]+)-[0-9a-f]{6}", name):
+            yield int(named[1]), _for_issue(repo, root / name)
+
+
+def issue_branch(number: int) -> str:
+    """Name the branch to push an issue's work to. It is the same on every machine, so a later attempt finds it."""
+    return f"wb/issue-{number}"
+
+
 def pushed_branches(row: FullRow) -> list[str]:
     """The branches that may hold the row's work, newest first."""
     branches = []
@@ -90,6 +110,10 @@ def pushed_branches(row: FullRow) -> list[str]:
             break  # the branch that this release recorded stands for it and for all before it
         branches.append(attempt.branch)
     return [branch for branch in (*branches, row.branch) if branch]
+
+
+def _for_issue(repo: Repo, path: Path) -> Worktree:
+    return Worktree(Clone(repo.path), path, f"wb/{path.name}")
 
 
 def _pin_base(clone: Clone, repo: Repo, notices: list[str], *, offline: bool) -> str:
