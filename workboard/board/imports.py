@@ -1,4 +1,4 @@
-"""Typed calls for import. A row that is not on the board yet goes by a negative id: -1, -2 and so on."""
+"""Typed calls for import and export. A row that is not on the board yet goes by a negative id: -1, -2 and so on."""
 
 import hashlib
 import json
@@ -8,15 +8,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, LiteralString, NamedTuple
 
+from msgspec import to_builtins
+
 from workboard.board.connection import Board
 from workboard.core.backlog import Record, SourceComment
+from workboard.core.decoding import convert
 from workboard.core.rows import Kind, State
 from workboard.core.titles import title_key
 
 _IDS_A_READ = 2_000
 _BYTES_A_BATCH = 1_000_000
 _ENCODER = json.JSONEncoder(default=datetime.isoformat, ensure_ascii=False)
-_NONE: frozenset[Any] = frozenset()  # shared, since each empty set takes 216 bytes
 
 Edge = tuple[int, int]
 
@@ -28,7 +30,8 @@ class ExportLine(NamedTuple):
     values: dict[str, Any]
 
 
-class Content(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Content:
     """The fields that both the source and the board can change. `body` is a digest."""
 
     title: str
@@ -41,7 +44,8 @@ class Content(NamedTuple):
     after: frozenset[int]
 
 
-class RowStatus(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class RowStatus:
     state: State
     reason: str | None
     evidence: str | None
@@ -57,14 +61,14 @@ class PlainLink(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Baseline:
-    """What the source said when it was last imported. `standing`, `extra` and `comments` are digests.
+    """What the source said when it was last imported. `status`, `extra` and `comments` are digests.
 
     `project` tells apart the backlogs of a format in which they all use the same ids.
     """
 
     content: Content
     state: State
-    standing: str
+    status: str
     extra: str
     comments: frozenset[str]
     links: frozenset[tuple[str, str, bool]]
@@ -80,7 +84,7 @@ class ImportedRow:
     id: int
     source_id: str
     content: Content
-    standing: RowStatus
+    status: RowStatus
     baseline: Baseline
     taken: bool
     moved: bool
@@ -93,14 +97,15 @@ class RowChange:
     id: int
     record: Record
     content: Content
-    standing: RowStatus
+    status: RowStatus
     baseline: Baseline
     notes: tuple[SourceComment, ...]
     links: tuple[PlainLink, ...]
     changed: tuple[str, ...] = ()
 
 
-class BoardPosition(NamedTuple):
+@dataclass(frozen=True)
+class BoardPosition:
     """The board's last event and highest row id."""
 
     event: int
@@ -112,9 +117,8 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def mark(board: Board, repo: str | None) -> BoardPosition:
-    answer = board.read("import_mark", None, {"repo": repo})
-    return BoardPosition(answer["event"], answer["row"])
+def position(board: Board, repo: str | None) -> BoardPosition:
+    return board.read_as(BoardPosition, "import_mark", None, {"repo": repo})
 
 
 def imported_rows(board: Board, format: str, source_ids: Sequence[str]) -> Iterator[ImportedRow]:
@@ -145,9 +149,9 @@ class Staging:
         staged = ({"place": place, "kind": kind, "line": values} for place, (kind, values) in enumerate(lines))
         return self._send("select workboard.stage_restore(%s, %s::jsonb)", staged)
 
-    def restore(self, *, source: str, lines: int, residents: int) -> None:
+    def restore(self, *, source: str, lines: int, existing: int) -> None:
         """Refused, as a `conflict`, unless the board still has just so many rows."""
-        args = {"import": str(self.id), "source": source, "lines": lines, "residents": residents}
+        args = {"import": str(self.id), "source": source, "lines": lines, "residents": existing}
         self.board.call("restore", self.actor, args)
 
     def apply(self, *, format: str, source: str, repo: str | None, rows: int, mark: int, rewires: bool) -> None:
@@ -180,10 +184,10 @@ def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
 def _staged(change: RowChange) -> dict[str, object]:
     record, baseline = change.record, change.baseline
     is_new = change.id < 0
-    remembered = baseline.content._asdict()
+    remembered = to_builtins(baseline.content)
     return {
-        **change.content._asdict(),
-        **change.standing._asdict(),
+        **to_builtins(change.content),
+        **to_builtins(change.status),
         "id": change.id,
         "changed": change.changed,
         "source_id": record.source_id,
@@ -202,7 +206,7 @@ def _staged(change: RowChange) -> dict[str, object]:
         "baseline": {
             "content": remembered,
             "state": baseline.state,
-            "standing": baseline.standing,
+            "standing": baseline.status,
             "extra": baseline.extra,
             "comments": sorted(baseline.comments),
             "links": sorted(baseline.links),
@@ -223,44 +227,19 @@ def is_baseline(saved: Mapping[str, Any]) -> bool:
 
 
 def _baseline(saved: Mapping[str, Any], parent: int | None, after: list[int]) -> Baseline:
-    return Baseline(
-        content=_content({**saved["content"], "parent": parent, "after": after}),
-        state=State(saved["state"]),
-        standing=saved["standing"],
-        extra=saved["extra"],
-        comments=frozenset(saved["comments"]) or _NONE,
-        links=frozenset(map(tuple, saved["links"])) or _NONE,
-        created_at=_time(saved["created_at"]),
-        updated_at=_time(saved["updated_at"]),
-        project=saved["project"],
-    )
+    content = saved["content"] | {"parent": parent, "after": after}
+    return convert({**saved, "content": content, "status": saved["standing"]}, Baseline)
 
 
 def _imported_row(row: Mapping[str, Any]) -> ImportedRow:
     baseline = _baseline(row["baseline"], row["baseline_parent"], row["baseline_after"])
-    standing = RowStatus(State(row["state"]), row["reason"], row["evidence"], row["waiver"], _time(row["finished_at"]))
-    now = _content(row["now"])
+    now = convert(row["now"] | {"labels": sorted(row["now"]["labels"])}, Content)
     content = baseline.content if now == baseline.content else now  # most rows are unchanged, and need no second copy
-    return ImportedRow(row["id"], row["source_id"], content, standing, baseline, row["taken"], row["moved"])
+    status = convert(row, RowStatus)
+    return ImportedRow(row["id"], row["source_id"], content, status, baseline, row["taken"], row["moved"])
 
 
-def _content(fields: Mapping[str, Any]) -> Content:
-    typed = {
-        "kind": Kind(fields["kind"]),
-        "labels": tuple(sorted(fields["labels"])),
-        "after": frozenset(fields["after"]) or _NONE,
-    }
-    return Content(**{**fields, **typed})
-
-
-def _time(text: str | None) -> datetime | None:
-    return datetime.fromisoformat(text) if text else None
-
-
-# Typed calls for export, and for restoring one.
-
-
-class Resident(NamedTuple):
+class ExistingRow(NamedTuple):
     """A row that the board has."""
 
     id: int
@@ -276,11 +255,8 @@ def lines(board: Board) -> Iterator[ExportLine]:
     return (ExportLine(each["kind"], json.loads(each["line"])) for each in found)
 
 
-def residents(board: Board) -> tuple[list[Resident], set[str]]:
+def existing_rows(board: Board) -> tuple[list[ExistingRow], set[str]]:
     """Every row, by id, and the roster's repositories."""
     answer = board.read("residents", None, {})
-    rows = [
-        Resident(id, datetime.fromisoformat(created_at), source_id, datetime.fromisoformat(updated_at), notes)
-        for id, created_at, source_id, updated_at, notes in answer["rows"]
-    ]
+    rows = convert(answer["rows"], list[ExistingRow])
     return rows, set(answer["repos"])

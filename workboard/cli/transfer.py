@@ -17,7 +17,7 @@ from workboard.core.answers import plain
 from workboard.core.backlog import Remark
 from workboard.core.errors import UnavailableError
 from workboard.core.text import one_line
-from workboard.workflows.transfer.exporting import export_board
+from workboard.workflows.transfer.export import export_board
 from workboard.workflows.transfer.importing import ImportReport, Progress, import_backlog
 from workboard.workflows.transfer.merging import UNCHANGED
 

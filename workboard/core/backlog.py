@@ -37,7 +37,7 @@ class SourceComment:
 class Record:
     """One future row.
 
-    `where` is its file and line. A `state` of ready is a wish, which the brief check still has to grant. `extra_json`
+    `where` is its file and line. A `state` of ready still has to pass the brief check. `extra_json`
     holds the fields that the board has no place for, as text because that takes a fraction of the memory.
     `adjustments` says what the reader had to change, and why. `doubt` is a fault of the brief that its text hides.
     """

@@ -1,11 +1,12 @@
 import json
 
+import msgspec
 import pytest
 
 from tests.support.beads import BRIEF, bead, write_beads
 from tests.support.world import finish
 from workboard.board.tables import all_tables
-from workboard.workflows.transfer.export_format import SHAPES
+from workboard.workflows.transfer.export import LINE_TYPES, _Hold, _Link, _Note, _Origin
 
 BEADS = [
     bead("a", ("related", "b"), "gone", comments=[{"author": "alice", "text": "é\x1b[2J\u2028"}], odd={"x": [1.5]}),
@@ -108,7 +109,9 @@ def test_rows_take_new_ids_on_a_board_that_has_others_and_come_only_once(other, 
         (lambda text: text[: len(text) // 2], "not valid JSON"),
         (lambda text: text + text, "follows the end"),
         (lambda text: "\n".join(line for line in text.split("\n") if '"memory"' not in line), "counts otherwise"),
-        (lambda text: text.replace('"priority": 2', '"priority": 7'), '"priority" should be 0 to 4'),
+        (lambda text: text.replace('"priority": 2', '"priority": 7'), "<= 4 - at `$.priority`"),
+        (lambda text: text.replace('"priority": 2', '"priority": 2, "size": 1'), '"size" is not a field'),
+        (lambda text: text.replace('"created_at": "2025-0', '"created_at": "2025-9'), "a field of the row is wrong"),
         (lambda text: text.replace('"parent": 1', '"parent": 9'), "names row 9"),
         (lambda text: text.replace('"parent": null', '"parent": 2', 1), "closes a cycle"),
         (lambda text: text.replace('"pytest passed"', "null"), 'needs "evidence"'),
@@ -129,21 +132,21 @@ def test_export_can_be_piped_into_import(world, export):
 
 
 def test_every_column_is_exported_or_left_out_on_purpose():
-    row, lease = SHAPES["row"], SHAPES["lease"]
+    def columns(line):
+        return {field.name for field in msgspec.structs.fields(line)}
+
     exported = {
-        "rows": row,
-        "briefs": {*row, "row_id", "title_key", "search"},
+        **{f"{kind}s": columns(line) for kind, line in LINE_TYPES.items()},
+        "briefs": {*columns(LINE_TYPES["row"]), "row_id", "title_key", "search"},
         "dependencies": {"row_id", "after_id"},
-        "notes": {*row["notes"].parts, "row_id"},
-        "links": {*row["links"].parts, "row_id"},
-        "origins": {*row["origin"].parts, "row_id"},
-        "leases": lease,
-        "holds": {*lease["holds"].parts, "fence"},
+        "notes": {*columns(_Note), "row_id"},
+        "links": {*columns(_Link), "row_id"},
+        "origins": {*columns(_Origin), "row_id"},
+        "holds": {*columns(_Hold), "fence"},
         "cleanups": {"fence", "at"},
-        "dispatches": {*SHAPES["dispatch"], "began"},
-        "events": {*SHAPES["event"], "seq"},
-        "memories": SHAPES["memory"],
-        **{f"{kind}s": SHAPES[kind] for kind in ("verdict", "review_request", "unit", "deploy")},
+        "dispatches": {*columns(LINE_TYPES["dispatch"]), "began"},
+        "events": {*columns(LINE_TYPES["event"]), "seq"},
+        "memories": columns(LINE_TYPES["memory"]),
     }
     left_out = {"head", "requests", "tallies", "repos", "seats", "staged_rows", "staged_lines", "meters"}
     left_out |= {"meter_samples", "messages", "watches", "takeovers", "ticks", "logins"}

@@ -11,8 +11,8 @@ from tests.support.beads import bead
 from tests.workflows.transfer import test_backlog_md, test_issues, test_spreadsheet, test_taskmaster
 from workboard.core.answers import plain
 from workboard.core.errors import InvalidError
+from workboard.workflows.transfer.export import Export
 from workboard.workflows.transfer.formats import detect, latest_versions
-from workboard.workflows.transfer.readers.export import Export
 
 ROUNDS = int(os.environ.get("WORKBOARD_TEST_FUZZ", "300"))
 SAMPLES = {

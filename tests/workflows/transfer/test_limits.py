@@ -27,15 +27,15 @@ def first_record(tmp_path):
 
 @pytest.mark.parametrize("shape", FOUR_RECORDS)
 def test_records_are_counted_before_any_is_read(first_record, monkeypatch, shape):
-    monkeypatch.setattr("workboard.workflows.transfer.readers.files.MAX_RECORDS", 4)
+    monkeypatch.setattr("workboard.workflows.transfer.readers.fields.MAX_RECORDS", 4)
     assert first_record(FOUR_RECORDS[shape]).title == "A"
-    monkeypatch.setattr("workboard.workflows.transfer.readers.files.MAX_RECORDS", 3)
+    monkeypatch.setattr("workboard.workflows.transfer.readers.fields.MAX_RECORDS", 3)
     with pytest.raises(InvalidError, match="more records than the limit of 3"):
         first_record(FOUR_RECORDS[shape])
 
 
 def test_objects_are_counted_while_the_json_is_decoded(first_record, monkeypatch):
-    monkeypatch.setattr("workboard.workflows.transfer.readers.json_text.MAX_OBJECTS", 3)
+    monkeypatch.setattr("workboard.workflows.transfer.readers.files.MAX_OBJECTS", 3)
     with pytest.raises(InvalidError, match="objects than the limit of 3"):
         first_record("[{}, {}, {}, {}, and the rest is never reached")
 

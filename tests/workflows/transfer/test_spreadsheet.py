@@ -62,6 +62,12 @@ def test_ways_of_saving_change_nothing(read, saved):
         (["45689"], 2),
         (["01/Feb/25 12:00 AM"], 2),
         (["Saturday, February 1, 2025"], 2),
+        (["2025/02/01", "13/02/2025"], 2),
+        (["2025-02-01T01:00:00.000+0100"], 2),
+        (["2025-02-01 00:00:00 UTC"], 2),
+        (["Sat Feb 01 2025 00:00:00 GMT+0000 (GMT)"], 2),
+        (["Sat Feb 01 2025 01:00:00 GMT+0100 (Central European Standard Time)"], 2),
+        (["Fri, 31 Jan 2025 19:00:00 -0500"], 2),
     ],
 )
 def test_order_of_day_and_month_is_proved_from_the_file(read, dates, month):
@@ -74,6 +80,12 @@ def test_ambiguous_date_is_reported_and_kept_as_written(read, others):
     record = read(f"title,created\nA,01/02/2025\n{others}")["A"]
     assert (record.created_at, record.extra["created"]) == (None, "01/02/2025")
     assert "ambiguous" in record.adjustments[0]
+
+
+@pytest.mark.parametrize("date", ["May", "May 2025", "3 May", "14:30", "250201", "2025-02-01 10:00 CST", "31/02/2025"])
+def test_no_part_of_a_date_is_made_up(read, date):
+    record = read(f"title,created\nA,{date}\n")["A"]
+    assert (record.created_at, record.extra["created"]) == (None, date)
 
 
 def test_without_ids_rows_go_by_their_titles(read):

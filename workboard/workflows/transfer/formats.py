@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workboard.core.backlog import Record, Remark
-from workboard.workflows.transfer.export_format import MARK
+from workboard.workflows.transfer.export import VERSION_KEY, Export, read_export
 from workboard.workflows.transfer.readers import backlog_md
 from workboard.workflows.transfer.readers.beads import read_beads
-from workboard.workflows.transfer.readers.export import Export, read_export
-from workboard.workflows.transfer.readers.files import MAX_RECORDS, TextFile, check_count, read_text, unreadable
+from workboard.workflows.transfer.readers.fields import MAX_RECORDS, check_count, unreadable
+from workboard.workflows.transfer.readers.files import JsonDocument, TextFile, is_wrapper, read_lines, read_text
 from workboard.workflows.transfer.readers.issues import fetch_issues, read_issues
-from workboard.workflows.transfer.readers.json_text import Document, is_wrapper, read_lines
 from workboard.workflows.transfer.readers.spreadsheet import read_spreadsheet
 from workboard.workflows.transfer.readers.taskmaster import is_taskmaster, read_taskmaster
 from workboard.workflows.work import forges
@@ -30,7 +29,7 @@ _JSON_START = re.compile(rb'\s*+(?:\{|\[\s*+[\[\]{"])')
 
 
 @dataclass(frozen=True)
-class Source:
+class Backlog:
     """`format` scopes the records' ids on the board, so it must never be renamed. A remark is a skipped record."""
 
     format: str
@@ -44,30 +43,30 @@ class Source:
         return self.format != "beads"
 
 
-def from_forge(session: Session, name: str) -> Source:
+def from_forge(session: Session, name: str) -> Backlog:
     """`name` is a repository of the roster, or `owner/repo` on the roster's forge."""
     repo = None if "/" in name else session.roster.repo(name)
     forge = forges.hosted_forge(session, repo) if repo else forges.forge_named(session, name)
-    return Source("issues", FORGE + name, read_issues(fetch_issues(forge)), repo.name if repo else None)
+    return Backlog("issues", FORGE + name, read_issues(fetch_issues(forge)), repo.name if repo else None)
 
 
-def detect(path: Path) -> Source | Export:
+def detect(path: Path) -> Backlog | Export:
     try:
         path = _backlog_in(path) if path.is_dir() else path
         is_markdown = path.is_dir() or path.suffix.lower() == ".md"
     except OSError as error:
         raise unreadable(str(path), error.strerror or "can't be read", "Check the path.") from None
     if is_markdown:
-        return Source("backlog.md", "Backlog.md", backlog_md.read_backlog_md(path.resolve()))
+        return Backlog("backlog.md", "Backlog.md", backlog_md.read_backlog_md(path.resolve()))
     suffix = path.suffix.lower()
     file = read_text(path, may_be_csv=suffix not in (".json", *_LINES))
     if not _FILLED_LINE.search(file.data):
         if path.name == "issues.jsonl":  # as `bd init` leaves it
-            return Source("beads", file.name, [])
+            return Backlog("beads", file.name, [])
         raise unreadable(file.name, "the file is empty", "Did the command that wrote it fail?")
     if suffix in (".json", *_LINES) or _JSON_START.match(file.data):
         return _from_json(file, named_lines=suffix in _LINES)
-    return Source("csv", file.name, read_spreadsheet(file))
+    return Backlog("csv", file.name, read_spreadsheet(file))
 
 
 def _backlog_in(folder: Path) -> Path:
@@ -83,17 +82,17 @@ def _backlog_in(folder: Path) -> Path:
     raise unreadable(str(folder), "the folder holds no Beads, Backlog.md or Task Master backlog", "Name the file.")
 
 
-def _from_json(file: TextFile, *, named_lines: bool) -> Source | Export:
+def _from_json(file: TextFile, *, named_lines: bool) -> Backlog | Export:
     if is_lines := _is_lines(file, named_lines=named_lines):
         records = read_lines(file)
     else:
-        document = Document(file)
+        document = JsonDocument(file)
         if is_taskmaster(document.values[0]):
-            return Source("taskmaster", file.name, read_taskmaster(document))
+            return Backlog("taskmaster", file.name, read_taskmaster(document))
         records = document.records()
     if (first := next(records, None)) is None:
-        return Source("issues", file.name, [])
-    if first.peek(MARK) is not None:
+        return Backlog("issues", file.name, [])
+    if first.peek(VERSION_KEY) is not None:
         return read_export(file, first, records)
     if is_lines:
         check_count(file.name, sum(1 for _ in itertools.islice(_FILLED_LINE.finditer(file.data), MAX_RECORDS + 1)))
@@ -102,8 +101,8 @@ def _from_json(file: TextFile, *, named_lines: bool) -> Source | Export:
         raise unreadable(first.where, "this is part of a workboard export, without its first line", "Export again.")
     has_forge_words = any(first.peek(name) is not None for name in ("body", "state", "url"))
     if first.peek("number") is not None or (has_forge_words and first.peek("status") is None):
-        return Source("issues", file.name, read_issues(records))
-    return Source("beads", file.name, read_beads(records))
+        return Backlog("issues", file.name, read_issues(records))
+    return Backlog("beads", file.name, read_beads(records))
 
 
 def _is_lines(file: TextFile, *, named_lines: bool) -> bool:

@@ -15,12 +15,10 @@ from workboard.board.connection import Board
 from workboard.board.imports import RowChange, Staging
 from workboard.core.backlog import Record, Remark
 from workboard.core.errors import RefusedError, WorkboardError
-from workboard.workflows.transfer.formats import FORGE, Source, detect, from_forge, latest_versions
-from workboard.workflows.transfer.matching import Matches
-from workboard.workflows.transfer.merging import Options, merge
-from workboard.workflows.transfer.readers.export import Export
-from workboard.workflows.transfer.restoring import plan_restoration
-from workboard.workflows.transfer.wiring import Wiring, wire
+from workboard.workflows.transfer.export import Export, plan_restore
+from workboard.workflows.transfer.formats import FORGE, Backlog, detect, from_forge, latest_versions
+from workboard.workflows.transfer.matching import Matches, RowLinks, resolve_links
+from workboard.workflows.transfer.merging import MergeOptions, merge
 from workboard.workflows.work.forges import is_hosted
 from workboard.workflows.work.session import Session
 
@@ -68,7 +66,9 @@ def import_backlog(
         attempt = functools.partial(_restore, session, source, repo, dry_run, progress)
     else:
         hosted = frozenset(name for name, each in session.roster.repos.items() if is_hosted(each))
-        options = Options(repo or source.repo, trust_briefs, from_forge=source.format == "issues", forge_repos=hosted)
+        options = MergeOptions(
+            repo or source.repo, trust_briefs, from_forge=source.format == "issues", forge_repos=hosted
+        )
         records, passed_over = latest_versions(source.records)
         if not options.repo:
             records = _in_known_repos(session, records)
@@ -88,7 +88,7 @@ def _in_known_repos(session: Session, records: list[Record]) -> list[Record]:
     named = {record.repo for record in records if record.repo}
     known = {name.casefold(): name for name in session.roster.repos} if named else {}
     for name in {known.get(name.casefold()) for name in named} - {None}:
-        imports.mark(session.board, name)
+        imports.position(session.board, name)
 
     def placed(record: Record, written: str) -> Record:
         if name := known.get(written.casefold()):
@@ -100,31 +100,31 @@ def _in_known_repos(session: Session, records: list[Record]) -> list[Record]:
 
 
 def _restore(session: Session, export: Export, repo: str | None, dry_run: bool, progress: Progress) -> ImportReport:
-    plan = plan_restoration(session.board, export, repo)
+    plan = plan_restore(session.board, export, repo)
     if plan.lines and not dry_run:
         with _staging(session) as staging:
             for sent in itertools.accumulate(staging.send_lines(plan.lines)):
                 progress("sending", sent, len(plan.lines))
             progress("applying", 0, None)
-            staging.restore(source=export.name, lines=len(plan.lines), residents=plan.residents)
+            staging.restore(source=export.name, lines=len(plan.lines), existing=plan.existing)
     return ImportReport(plan.created, 0, tuple(plan.skipped), tuple(plan.remarks), dry_run)
 
 
 def _merge(
     session: Session,
-    source: Source,
+    source: Backlog,
     records: list[Record],
     passed_over: list[Remark],
-    options: Options,
+    options: MergeOptions,
     dry_run: bool,
     progress: Progress,
 ) -> ImportReport:
     board = session.board
-    mark = imports.mark(board, options.repo)
+    mark = imports.position(board, options.repo)
     matches = _matches(board, source, records, options.repo)
-    wirings, rewires = wire(matches, functools.cache(lambda: imports.edges(board)))
+    row_links, rewires = resolve_links(matches, functools.cache(lambda: imports.edges(board)))
     tally = _Tally(list(passed_over))
-    changes = _changes(matches, wirings, replace(options, last_row=mark.row + matches.created), tally, progress)
+    changes = _changes(matches, row_links, replace(options, last_row=mark.row + matches.created), tally, progress)
     if dry_run:
         deque(changes, maxlen=0)
     elif first := next(changes, None):
@@ -137,19 +137,19 @@ def _merge(
     return ImportReport(tally.created, tally.updated, tuple(tally.skipped), tuple(tally.remarks), dry_run)
 
 
-def _matches(board: Board, source: Source, records: list[Record], repo: str | None) -> Matches:
+def _matches(board: Board, source: Backlog, records: list[Record], repo: str | None) -> Matches:
     named = {record.source_id for record in records} | {link.target for record in records for link in record.links}
     rows = list(imports.imported_rows(board, source.format, sorted(named)))
     return Matches(records, rows, repo, local_ids=source.ids_are_local)
 
 
 def _changes(
-    matches: Matches, wirings: dict[int, Wiring], options: Options, tally: _Tally, progress: Progress
+    matches: Matches, row_links: dict[int, RowLinks], options: MergeOptions, tally: _Tally, progress: Progress
 ) -> Iterator[RowChange]:
     """One at a time, since all at once they would take more memory than the records."""
     for done, match in enumerate(matches.by_source_id.values(), start=1):
         record = match.record
-        outcome = merge(match, wirings.pop(match.id), options)
+        outcome = merge(match, row_links.pop(match.id), options)
         reasons = list(outcome.reasons)
         if match.row is None and matches.has_namesake(record.source_id):
             reasons.append("a row has the same source id but is another project's, so this is a new row")

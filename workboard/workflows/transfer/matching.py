@@ -1,12 +1,12 @@
-"""Which row, if any, an earlier import made of each record."""
+"""Match each record with the row that an earlier import made of it, and each of its links with a row."""
 
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field
 
-from workboard.board.imports import ImportedRow, digest
-from workboard.core.backlog import Record
+from workboard.board.imports import Edge, ImportedRow, PlainLink, digest
+from workboard.core.backlog import Record, Role, SourceLink
 from workboard.core.rows import State
 
 
@@ -27,13 +27,13 @@ class Match:
     @property
     def moved(self) -> bool:
         row = self.row
-        return row is not None and (row.moved or row.standing.state is not row.baseline.state)
+        return row is not None and (row.moved or row.status.state is not row.baseline.state)
 
     @property
     def worked_on(self) -> bool:
         """Work was done against the row as it stands, so the source may no longer change it."""
         row = self.row
-        return row is not None and (row.taken or (self.moved and row.standing.state in (State.IN_REVIEW, State.DONE)))
+        return row is not None and (row.taken or (self.moved and row.status.state in (State.IN_REVIEW, State.DONE)))
 
 
 class Matches:
@@ -111,3 +111,132 @@ def _projects_of(records: Sequence[Record], rows: Sequence[ImportedRow], repo: s
             shared[known.project] += 1
             agreed[known.project] += sum(signs) > elsewhere
     return [project for project, votes in agreed.most_common() if 2 * votes >= shared[project]]
+
+
+# Turn records' links into dependencies and parents. One that can't be either stays as a plain link, with a reason.
+
+
+@dataclass(slots=True)
+class RowLinks:
+    """One record's links. `parent` and `after` map each row to the link that named it."""
+
+    parent: dict[int, SourceLink] = field(default_factory=dict)
+    after: dict[int, SourceLink] = field(default_factory=dict)
+    plain: list[PlainLink] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+
+    def keep_plain(self, link: SourceLink, target_id: int | None, why: str | None) -> None:
+        self.plain.append(PlainLink(link.kind, link.target, target_id))
+        if why:
+            self.reasons.append(f'the "{link.kind}" link to {link.target} is only a plain link: {why}')
+
+    def of(self, role: Role) -> dict[int, SourceLink]:
+        return self.after if role is Role.AFTER else self.parent
+
+
+def resolve_links(
+    matches: Matches, board_edges: Callable[[], tuple[set[Edge], set[Edge]]]
+) -> tuple[dict[int, RowLinks], bool]:
+    """Each row's links, and whether it rests on the board's own graph, which must then hold still."""
+    row_links = {match.id: _resolved(match, matches) for match in matches.by_source_id.values()}
+    changeable = [match for match in matches.by_source_id.values() if not (match.worked_on or match.outdated)]
+    rewires = False
+    for place, role in enumerate((Role.AFTER, Role.PARENT)):
+        added: list[Edge] = []
+        removed: set[Edge] = set()
+        for match in changeable:
+            gains, losses = _difference(match, role, row_links[match.id].of(role).keys())
+            added += [(match.id, target) for target in sorted(gains)]
+            removed.update((match.id, target) for target in losses)
+        # Nothing on the board points at a new row, so a cycle can pass through the board only if an old row gains.
+        fixed: set[Edge] = set()
+        if any(row_id > 0 for row_id, _ in added):
+            rewires = True
+            fixed = board_edges()[place] - removed
+        for row_id, target in sorted(closing_edges(fixed, added)):
+            links = row_links[row_id]
+            links.keep_plain(links.of(role).pop(target), target, "it would close a cycle")
+    return row_links, rewires
+
+
+def _resolved(match: Match, matches: Matches) -> RowLinks:
+    links = RowLinks()
+    for link in match.record.links:
+        target = matches.target(link.target)
+        if target is None:
+            links.keep_plain(link, None, "its target is missing")
+        elif link.role is Role.PLAIN:
+            links.keep_plain(link, target, None)
+        elif why := _obstacle(match, link, links, matches):
+            links.keep_plain(link, target, why)
+        else:
+            links.of(link.role)[target] = link
+    return links
+
+
+def _obstacle(match: Match, link: SourceLink, links: RowLinks, matches: Matches) -> str | None:
+    target = matches.by_source_id.get(link.target)
+    if match.row and match.worked_on and (link.kind, link.target, True) in match.row.baseline.links:
+        return "it was one when work on the row began"
+    if link.role is Role.PARENT:
+        return "a row has one parent" if links.parent else None
+    if target and target.record.state is State.CANCELLED and not match.record.state.finished:
+        return "its target was deleted or cancelled, and would hold the row back for ever"
+    return None
+
+
+def _difference(match: Match, role: Role, wanted: Set[int]) -> tuple[Set[int], Set[int]]:
+    """The edges that the merge will add to the row, and those that it will take away."""
+    if match.row is None:
+        return wanted, set()
+    now, before = match.row.content, match.row.baseline.content
+    if role is Role.AFTER:
+        return wanted - before.after - now.after, before.after - wanted
+    if now.parent != before.parent:
+        return set(), set()
+    present = {now.parent} if now.parent else set()
+    return wanted - present, present - wanted
+
+
+# Choose which new edges to leave out so that a graph stays free of cycles.
+
+
+def closing_edges(fixed: Collection[Edge], new: Collection[Edge]) -> set[Edge]:
+    """Edges of `new`, each on a cycle, without which there is none. `fixed` has no cycle, and loses no edge."""
+    left_out: set[Edge] = set()
+    while True:
+        graph: dict[int, dict[int, bool]] = defaultdict(dict)
+        for start, end in new:
+            if (start, end) not in left_out:
+                graph[start][end] = True
+        for start, end in fixed:
+            graph[start][end] = False
+        found = set(_search(graph))
+        if not found:
+            return left_out
+        left_out |= found
+
+
+def _search(graph: Mapping[int, Mapping[int, bool]]) -> Iterator[Edge]:
+    """For each cycle that one depth-first walk meets, its last new edge. It has its own stack, as chains are long."""
+    seen: set[int] = set()
+    for root in graph:
+        if root in seen:
+            continue
+        seen.add(root)
+        on_path = {root}
+        path: list[tuple[int, Iterator[tuple[int, bool]], Edge | None]] = [(root, iter(graph[root].items()), None)]
+        while path:
+            node, edges, last_new = path[-1]
+            for target, is_new in edges:
+                latest = (node, target) if is_new else last_new
+                if target not in seen:
+                    seen.add(target)
+                    on_path.add(target)
+                    path.append((target, iter(graph.get(target, {}).items()), latest))
+                    break
+                if target in on_path and latest:
+                    yield latest
+            else:
+                on_path.remove(node)
+                path.pop()

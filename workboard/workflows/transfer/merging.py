@@ -13,15 +13,14 @@ from workboard.board.imports import Baseline, Content, ImportedRow, RowChange, R
 from workboard.core import brief
 from workboard.core.backlog import Record, SourceComment
 from workboard.core.rows import State
-from workboard.workflows.transfer.matching import Match
-from workboard.workflows.transfer.wiring import Wiring
+from workboard.workflows.transfer.matching import Match, RowLinks
 
 WAIVER = "imported with --trust-briefs"
 UNCHANGED = "unchanged since the last import"
 
 
 @dataclass(frozen=True)
-class Options:
+class MergeOptions:
     """`last_row` is the highest id that the board will have after the import.
 
     In a brief that comes from a forge, or goes to one of `forge_repos`, a bare `#12` is an issue and not a row.
@@ -42,43 +41,43 @@ class MergedRecord:
     reasons: tuple[str, ...]
 
 
-def merge(match: Match, wiring: Wiring, options: Options) -> MergedRecord:
+def merge(match: Match, links: RowLinks, options: MergeOptions) -> MergedRecord:
     if match.outdated:
         return MergedRecord(None, ("a newer version of it was imported before",))
     record = match.record
-    source = _baseline(match, wiring, options)
+    source = _baseline(match, links, options)
     if match.row:
-        return _update(match, match.row, source, wiring, options)
-    standing, held_back = _judged(record, options)
-    baseline = replace(source, state=standing.state)
-    change = RowChange(match.id, record, source.content, standing, baseline, record.comments, tuple(wiring.plain))
-    return MergedRecord(change, (*record.adjustments, *wiring.reasons, *held_back))
+        return _update(match, match.row, source, links, options)
+    status, held_back = _judged(record, options)
+    baseline = replace(source, state=status.state)
+    change = RowChange(match.id, record, source.content, status, baseline, record.comments, tuple(links.plain))
+    return MergedRecord(change, (*record.adjustments, *links.reasons, *held_back))
 
 
-def _update(match: Match, row: ImportedRow, source: Baseline, wiring: Wiring, options: Options) -> MergedRecord:
+def _update(match: Match, row: ImportedRow, source: Baseline, links: RowLinks, options: MergeOptions) -> MergedRecord:
     record, before = match.record, row.baseline
     taken, kept = _merged_fields(match, row, source.content, options)
-    content = row.content._replace(**taken)
+    content = replace(row.content, **taken)
     changed = [name for name in taken if taken[name] != getattr(row.content, name)]
     reasons: list[str] = []
 
     # A field that was kept keeps its baseline too, so that the next import reports the difference again.
-    remembered = source.content._replace(**{name: getattr(before.content, name) for name in kept})
+    remembered = replace(source.content, **{name: getattr(before.content, name) for name in kept})
     baseline = replace(source, content=remembered, state=before.state, comments=source.comments | before.comments)
 
-    standing = row.standing
-    restated = source.standing != before.standing
+    status = row.status
+    restated = source.status != before.status
     if match.moved or match.worked_on:
-        baseline = replace(baseline, standing=before.standing)
-        kept += ["state"] if restated and record.state is not standing.state else []
+        baseline = replace(baseline, status=before.status)
+        kept += ["state"] if restated and record.state is not status.state else []
         if "body" in changed:
-            standing = standing._replace(waiver=WAIVER if options.trust_briefs else None)
-    elif restated or "body" in changed or (options.trust_briefs and standing.state is State.INBOX):
-        standing, reasons = _judged(record, options, own_brief=content.body != source.content.body)
-        if standing.state is row.standing.state:
-            standing = standing._replace(finished_at=standing.finished_at or row.standing.finished_at)
-        baseline = replace(baseline, state=standing.state)
-        changed += ["state"] if standing != row.standing else []
+            status = replace(status, waiver=WAIVER if options.trust_briefs else None)
+    elif restated or "body" in changed or (options.trust_briefs and status.state is State.INBOX):
+        status, reasons = _judged(record, options, own_brief=content.body != source.content.body)
+        if status.state is row.status.state:
+            status = replace(status, finished_at=status.finished_at or row.status.finished_at)
+        baseline = replace(baseline, state=status.state)
+        changed += ["state"] if status != row.status else []
 
     notes = tuple(comment for key, comment in _keyed(record.comments).items() if key not in before.comments)
     changed += ["notes"] if notes else []
@@ -95,18 +94,19 @@ def _update(match: Match, row: ImportedRow, source: Baseline, wiring: Wiring, op
     if not changed:
         return MergedRecord(None, (reasons[-1] if kept else UNCHANGED,))
     if {"links", "after", "parent"}.intersection(changed):
-        reasons += wiring.reasons
-    change = RowChange(row.id, record, content, standing, baseline, notes, tuple(wiring.plain), tuple(changed))
+        reasons += links.reasons
+    change = RowChange(row.id, record, content, status, baseline, notes, tuple(links.plain), tuple(changed))
     return MergedRecord(change, (f"updated from the source: {', '.join(changed)}", *record.adjustments, *reasons))
 
 
 def _merged_fields(
-    match: Match, row: ImportedRow, source: Content, options: Options
+    match: Match, row: ImportedRow, source: Content, options: MergeOptions
 ) -> tuple[dict[str, Any], list[str]]:
     """Of the fields that the source changed: the new values of those that it may, and the names of the rest."""
     taken: dict[str, Any] = {}
-    kept = []
-    for name, theirs, before, ours in zip(Content._fields, source, row.baseline.content, row.content, strict=True):
+    kept: list[str] = []
+    for name in Content.__match_args__:
+        theirs, before, ours = (getattr(each, name) for each in (source, row.baseline.content, row.content))
         if theirs in (before, ours):
             continue
         if match.worked_on or (name == "body" and _would_spoil_a_ready_row(match, row, options)):
@@ -125,34 +125,34 @@ def _merged_set(theirs: Any, before: Any, ours: Any) -> object:
     return type(ours)(sorted((set(ours) | added) - removed))
 
 
-def _would_spoil_a_ready_row(match: Match, row: ImportedRow, options: Options) -> bool:
+def _would_spoil_a_ready_row(match: Match, row: ImportedRow, options: MergeOptions) -> bool:
     """Import can't send a row back to inbox once someone here has made it ready, so its brief must stay usable."""
     record = match.record
-    made_ready = match.moved and row.standing.state is State.READY
+    made_ready = match.moved and row.status.state is State.READY
     return made_ready and not options.trust_briefs and bool(_brief_problems(record, options))
 
 
-def _judged(record: Record, options: Options, *, own_brief: bool = False) -> tuple[RowStatus, list[str]]:
+def _judged(record: Record, options: MergeOptions, *, own_brief: bool = False) -> tuple[RowStatus, list[str]]:
     """The record's state on the board, and why if it is not ready. With `own_brief`, the row's isn't the record's."""
-    standing = RowStatus(record.state, record.reason, record.evidence, None, record.finished_at)
+    status = RowStatus(record.state, record.reason, record.evidence, None, record.finished_at)
     if record.state is not State.READY:
-        return standing, []
+        return status, []
     if options.trust_briefs:
-        return standing._replace(waiver=WAIVER), []
+        return replace(status, waiver=WAIVER), []
     found = ["it was rewritten on the board"] if own_brief else _brief_problems(record, options)
     if not found:
-        return standing, []
-    return standing._replace(state=State.INBOX), [f"it waits in inbox for its brief: {'; '.join(found)}"]
+        return status, []
+    return replace(status, state=State.INBOX), [f"it waits in inbox for its brief: {'; '.join(found)}"]
 
 
-def _brief_problems(record: Record, options: Options) -> list[str]:
+def _brief_problems(record: Record, options: MergeOptions) -> list[str]:
     on_forge = options.from_forge or (options.repo or record.repo) in options.forge_repos
     unknown = sorted(row for row in brief.cited_rows(record.body, on_forge=on_forge) if row > options.last_row)
     found = [record.doubt] if record.doubt else brief.problems(record.title, record.body, record.kind)
     return found + [f"it cites row {row}, which does not exist" for row in unknown]
 
 
-def _baseline(match: Match, wiring: Wiring, options: Options) -> Baseline:
+def _baseline(match: Match, links: RowLinks, options: MergeOptions) -> Baseline:
     record = match.record
     content = Content(
         title=record.title,
@@ -161,16 +161,16 @@ def _baseline(match: Match, wiring: Wiring, options: Options) -> Baseline:
         priority=record.priority,
         labels=tuple(sorted(record.labels)),
         repo=options.repo or record.repo or (match.row.baseline.content.repo if match.row else None),
-        parent=next(iter(wiring.parent), None),
-        after=frozenset(wiring.after),
+        parent=next(iter(links.parent), None),
+        after=frozenset(links.after),
     )
     return Baseline(
         content=content,
         state=record.state,
-        standing=_short_digest([record.state, record.reason, record.evidence]),
+        status=_short_digest([record.state, record.reason, record.evidence]),
         extra=digest(record.extra_json)[:16],
         comments=frozenset(_keyed(record.comments)),
-        links=frozenset((link.kind, link.target, link.target_id is not None) for link in wiring.plain),
+        links=frozenset((link.kind, link.target, link.target_id is not None) for link in links.plain),
         created_at=record.created_at,
         updated_at=record.updated_at,
         project=match.project,

@@ -7,9 +7,7 @@ from workboard.core.backlog import Record, Role, SourceComment, SourceLink
 from workboard.core.rows import Kind, State
 from workboard.core.text import MAX_BRIEF, MAX_NOTE, MAX_TITLE
 from workboard.core.titles import word_set
-from workboard.workflows.transfer.readers.fields import Fields
-from workboard.workflows.transfer.readers.files import unreadable
-from workboard.workflows.transfer.readers.vocabulary import kind_of, letters, priority_of
+from workboard.workflows.transfer.readers.fields import Fields, kind_of, letters, priority_of, unreadable
 
 # Beads and Gas Town keep their own machinery among the issues: as these types, or as tasks labelled `gt:TYPE`.
 _NOT_WORK = word_set("agent convoy event gate memory merge-request message molecule rig role slot")

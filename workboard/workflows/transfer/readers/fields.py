@@ -1,21 +1,45 @@
-"""Take typed values out of a source's record. What is never taken, or can't be understood, is left over and kept."""
+"""Take a record's fields as text, dates, states, kinds and priorities. What is never taken is kept in `extra`."""
 
+import contextlib
 import functools
 import json
 import re
 import sys
-from collections.abc import Mapping
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
-from typing import Any
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple, TypeVar
+
+from dateutil import parser
 
 from workboard.core.backlog import Record
+from workboard.core.errors import InvalidError
+from workboard.core.rows import Kind, State
 from workboard.core.text import MAX_BRIEF, MAX_LABEL, MAX_LIST, MAX_TITLE, cut, one_line
-from workboard.workflows.transfer.readers.files import unreadable
 
+MAX_RECORDS = 1_000_000
 MAX_ITEMS = 100 * MAX_LIST
 
+_LONGEST_DATE = 100
+_NUMERIC = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2\d\d")
+# JavaScript writes "GMT+0100 (Central European Time)". dateutil would take that for an hour behind, as POSIX does.
+_ZONE_NAME = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|\(.*\)$")
+# A date cell that lost its format shows as days since Excel's epoch. These are the years 1982 to 2064.
+_SERIAL = re.compile(r"[345][0-9]{4}(?:[.,][0-9]{1,20})?")
+_EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+
 _ENCODER = json.JSONEncoder(sort_keys=True)  # ASCII, since one emoji would make every character take four bytes
+
+
+def unreadable(where: str, why: str, hint: str = "Fix or remove that line.") -> InvalidError:
+    return InvalidError("bad_import", f"{where}: {why}", f"Nothing was imported. {hint}")
+
+
+def check_count(where: str, records: int) -> None:
+    if records > MAX_RECORDS:
+        raise unreadable(where, f"there are more records than the limit of {MAX_RECORDS:,}", "Split them.")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -119,19 +143,17 @@ class Fields:
             raise unreadable(self.where, f'"{name}" has {len(value):,} items; the limit is {MAX_ITEMS:,}')
         return value
 
-    def time(self, name: str) -> datetime | None:
-        """An ISO 8601 time; one without a zone is UTC."""
-        if value := self.peek(name):
-            try:
-                moment = datetime.fromisoformat(str(value).strip().upper())
-                moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-            except (ValueError, OverflowError):
-                self.adjustments.append(f'"{name}" is not an ISO 8601 time; it is kept in extra')
-                return None
-            self.drop(name)
-            # Go writes a time that was never set as the year 1.
-            return moment if moment.year > 1 else None
-        return None
+    def time(self, name: str, day_first: bool | None = None) -> datetime | None:
+        """Take a time. One that can't be read for certain is reported, and stays in `extra`."""
+        if not (value := self.peek(name)):
+            return None
+        try:
+            moment = read_date(str(value), day_first)
+        except ValueError as why:
+            self.adjustments.append(f'the "{name}" date {why}; it is kept in extra. Write dates as 2025-01-31')
+            return None
+        self.drop(name)
+        return moment if moment.year > 1 else None  # Go writes a time that was never set as the year 1
 
     def check_length(self, what: str, text: str, limit: int) -> None:
         if len(text) > limit:
@@ -139,3 +161,170 @@ class Fields:
 
     def _key(self, name: str) -> str:
         return name if name in self.left else self._spelling.get(_folded(name), name)
+
+
+def read_date(text: str, day_first: bool | None = None) -> datetime:
+    """Read a date as trackers and spreadsheets write it, in UTC. Raises ValueError, with why, unless it is certain."""
+    text = text.strip().upper()
+    try:
+        if _SERIAL.fullmatch(text):
+            return _EXCEL_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
+        moment = _parsed(text, day_first)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except _AmbiguousError:
+        raise ValueError("is ambiguous, as day and month could be either way round") from None
+    except (ValueError, ArithmeticError):
+        raise ValueError("is not a date that can be read") from None
+
+
+def day_comes_first(written: Iterable[str]) -> bool | None:
+    """Prove the order from a file's dates: None unless some can be read in only one order, and none in the other."""
+    pairs = ((int(found[1]), int(found[3])) for text in written if (found := _NUMERIC.search(text[:_LONGEST_DATE])))
+    proofs = {first > 12 for first, second in pairs if (first > 12) != (second > 12)}
+    return proofs.pop() if len(proofs) == 1 else None
+
+
+class _AmbiguousError(Exception):
+    """Either number could be the month."""
+
+
+def _parsed(text: str, day_first: bool | None) -> datetime:
+    with contextlib.suppress(ValueError):
+        return datetime.fromisoformat(text)
+    if text.isdecimal() or len(text) > _LONGEST_DATE:
+        raise ValueError(text)
+    numeric = _NUMERIC.search(text)
+    if numeric and day_first is None:
+        first, second = int(numeric[1]), int(numeric[3])
+        if numeric[2] != "." and first != second and max(first, second) <= 12:
+            raise _AmbiguousError
+        day_first = True  # as it always is with dots
+    # dateutil fills what is missing from a default, and would apply `dayfirst` to 2025/01/02 too.
+    one, other = (
+        parser.parse(_ZONE_NAME.sub("", text), default=default, dayfirst=bool(numeric and day_first), tzinfos=_zone)
+        for default in (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
+    )
+    if one != other:
+        raise ValueError(text)
+    return one
+
+
+def _zone(name: str | None, offset: int | None) -> int:
+    """A name without an offset is refused, since CST alone stands for three zones."""
+    if name and offset is None:
+        raise ValueError(name)
+    return offset or 0
+
+
+# The words that trackers use for kinds, states and priorities.
+
+
+DEFAULT_PRIORITY = 2
+
+T = TypeVar("T")
+
+
+def _by_word(meanings: dict[T, str]) -> dict[str, T]:
+    return {word: meaning for meaning, words in meanings.items() for word in words.split()}
+
+
+def letters(text: str) -> str:
+    """The same for "Won't Do", "wont_do" and "✖ Wont do"."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+_KINDS = _by_word(
+    {
+        Kind.FIX: "bug fix defect bugfix",
+        Kind.FEATURE: "task subtask feature newfeature story userstory enhancement improvement",
+        Kind.CHORE: "chore docs documentation refactor maintenance",
+        Kind.CAMPAIGN: "epic milestone campaign",
+        Kind.RESEARCH: "spike decision research",
+        Kind.QUESTION: "question",
+    }
+)
+_STATES = _by_word(
+    {
+        State.READY: "open opened reopened todo pending ready new notstarted",
+        State.DONE: "done closed complete completed resolved fixed finished shipped",
+        State.CANCELLED: "cancelled canceled wontdo wontfix notplanned duplicate rejected obsolete abandoned",
+        State.BLOCKED: "blocked",
+        State.INBOX: "inbox",
+    }
+)
+_PRIORITIES = _by_word(
+    {
+        0: "critical urgent blocker highest",
+        1: "high major",
+        2: "medium normal none nopriority",
+        3: "low minor",
+        4: "lowest trivial",
+    }
+)
+
+
+class MappedStatus(NamedTuple):
+    """A state with the reason or the evidence that the board requires for it."""
+
+    state: State
+    reason: str | None = None
+    evidence: str | None = None
+
+
+def status_of(fields: Fields, word: str, source: str) -> MappedStatus:
+    """`source` completes the phrase "done in ..."."""
+    state = _STATES.get(letters(word)) if word else State.READY
+    if state is None:
+        fields.adjustments.append(f'the status "{word}" has no state of its own, so it waits in inbox')
+        return MappedStatus(State.INBOX)
+    if state is State.DONE:
+        return MappedStatus(state, evidence=f"{word} in {source}, and imported")
+    return MappedStatus(state, reason=f"{word} in {source}" if state in (State.BLOCKED, State.CANCELLED) else None)
+
+
+def kind_of(fields: Fields, name: str) -> Kind:
+    word = fields.word(name)
+    if word and letters(word) not in _KINDS:
+        fields.adjustments.append(f'the type "{word}" has no kind of its own, so it is a feature')
+    return _KINDS.get(letters(word), Kind.FEATURE)
+
+
+def kind_among(labels: Iterable[str]) -> Kind:
+    """The kind that labels such as `bug` and `type: chore` name. A label `question` is seldom one for the operator."""
+    kinds = {_KINDS.get(letters(re.split("[:/]", label)[-1])) for label in labels}
+    return next((kind for kind in (Kind.CAMPAIGN, Kind.FIX, Kind.CHORE) if kind in kinds), Kind.FEATURE)
+
+
+def priority_named(text: str) -> int | None:
+    found = re.fullmatch(
+        r"[pP]?([0-4])(?:[.,]0+)?(?:\s*[-:]\s*[^\W\d].*)?", unicodedata.normalize("NFKC", text).strip()
+    )
+    return int(found[1]) if found else _PRIORITIES.get(letters(text))
+
+
+def priority_of(fields: Fields, default: int = DEFAULT_PRIORITY) -> int:
+    value = fields.peek("priority")
+    if value is None or value == "":
+        return default
+    if (priority := priority_named(str(value))) is not None:
+        fields.drop("priority")
+        return priority
+    nearest = min(max(int(value), 0), 4) if re.fullmatch("-?[0-9]{1,18}", str(value)) else default
+    fields.adjustments.append(f"the priority is not 0 to 4, so it is {nearest}; the original is kept in extra")
+    return nearest
+
+
+def with_distinct_ids(records: Iterable[Record]) -> Iterator[Record]:
+    """For formats in which one id can stand for two pieces of work."""
+    seen: Counter[str] = Counter()
+    for record in records:
+        written = name = record.source_id
+        while name in seen:
+            seen[written] += 1
+            name = f"{written}~{seen[written]}"
+        seen[name] = 1
+        if name == written:
+            yield record
+        else:
+            why = "another record has the same id, so this one's is numbered"
+            yield replace(record, source_id=name, adjustments=(*record.adjustments, why))

@@ -1,15 +1,19 @@
-"""Read a text file as editors, shells and spreadsheets save it."""
+"""Read a backlog's file as text, JSON or JSON Lines, and name the line of each record and of each error."""
 
 import io
+import json
+import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from workboard.core.errors import InvalidError
-from workboard.core.text import NotTextError, decode
+from workboard.core.text import NotTextError, decode, storable
+from workboard.workflows.transfer.readers.fields import Fields, check_count, unreadable
 
 MAX_FILE_BYTES = 1_000_000_000
-MAX_RECORDS = 1_000_000
 
 _SIGNATURE_BYTES = 16
 _BINARY = {
@@ -18,15 +22,6 @@ _BINARY = {
     b"\x1f\x8b": "compressed with gzip",
     b"SQLite format": "a SQLite database",
 }
-
-
-def unreadable(where: str, why: str, hint: str = "Mend or remove that line.") -> InvalidError:
-    return InvalidError("bad_import", f"{where}: {why}", f"Nothing was imported. {hint}")
-
-
-def check_count(where: str, records: int) -> None:
-    if records > MAX_RECORDS:
-        raise unreadable(where, f"there are more records than the limit of {MAX_RECORDS:,}", "Split them.")
 
 
 @dataclass(frozen=True)
@@ -91,3 +86,166 @@ def _check_signature(name: str, start: bytes) -> None:
     if 0 in start and 0xFF not in start[:4]:  # the byte order marks of UTF-16 and UTF-32 all have that byte
         why = "the file has a NUL byte, so it is not text, or is UTF-16 without a byte order mark"
         raise unreadable(name, why, "Save it as UTF-8.")
+
+
+# Read JSON and JSON Lines, and name the line of each record and of whatever can't be read.
+
+
+MAX_DEPTH = 64
+MAX_OBJECTS = 3_000_000
+
+_TOO_DEEP = f"the record is nested deeper than the limit of {MAX_DEPTH} levels"
+_ESCAPED_UNSTORABLE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
+_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}]')
+_CONFLICT = re.compile(r"^(?:<{7}|={7}|>{7})", re.MULTILINE)
+_VALUE = re.compile(r"\S")
+
+
+def read_lines(file: TextFile) -> Iterator[Fields]:
+    """The records of JSON Lines."""
+    for number, line in enumerate(file.lines(), start=1):
+        if not (text := line.strip()):
+            continue
+        where = file.where(number)
+        try:
+            value = _DECODER.decode(text)
+        except (ValueError, RecursionError) as error:
+            raise _not_json(where, text, error) from None
+        if not isinstance(value, dict):
+            raise unreadable(where, "the line is not a JSON object", "JSON Lines has one {...} record on each line.")
+        # An export has a record's own fields one level down, under "extra".
+        limit = MAX_DEPTH + ("extra" in value and value.get("type") == "row")
+        if text.count("{") + text.count("[") > limit and _is_too_deep(value, limit):
+            raise unreadable(where, _TOO_DEEP)
+        yield repaired(where, value) if _ESCAPED_UNSTORABLE.search(text) else Fields(where, value)
+
+
+class JsonDocument:
+    """A file of JSON. It may hold several `values` in a row, as `jq` and paged requests write them."""
+
+    def __init__(self, file: TextFile) -> None:
+        text = file.text()
+        self._file = file
+        self._objects: list[dict[str, Any]] = []  # kept, so that no id is used twice
+        self.values = list(self._decode(text))
+        check_count(file.name, sum(1 for _ in self._listed()))
+        self._lines = dict(zip(map(id, self._objects), _object_lines(text), strict=True))
+        self._needs_repair = bool(_ESCAPED_UNSTORABLE.search(text))
+
+    def where(self, value: object) -> str:
+        return self._file.where(self._lines[id(value)]) if id(value) in self._lines else self._file.name
+
+    def fields(self, value: object, inside: str) -> Fields:
+        """One of the document's objects. `inside` is where to point if the value is something else."""
+        if not isinstance(value, dict):
+            raise unreadable(inside, f"{json.dumps(value)[:40]} stands where a {{...}} record should", "Fix the list.")
+        return repaired(self.where(value), value) if self._needs_repair else Fields(self.where(value), value)
+
+    def records(self) -> Iterator[Fields]:
+        return (self.fields(item, self._file.name) for item in self._listed())
+
+    def _listed(self) -> Iterator[Any]:
+        """Each record, be it alone, in a list, or in a list of pages as `gh api --slurp` writes them."""
+        return (item for value in self.values for page in _items(value) for item in _items(page))
+
+    def _decode(self, text: str) -> Iterator[Any]:
+        def note(value: dict[str, Any]) -> dict[str, Any]:
+            self._objects.append(value)
+            if len(self._objects) > MAX_OBJECTS:
+                why = f"the file has more {{...}} objects than the limit of {MAX_OBJECTS:,}"
+                raise unreadable(self._file.name, why, "Split it, or put each record on a line of its own.")
+            return value
+
+        def where(offset: int) -> str:
+            return self._file.where(text.count("\n", 0, offset) + 1)
+
+        decoder = json.JSONDecoder(parse_float=_finite, parse_constant=str, object_hook=note)
+        end = 0
+        while start := _VALUE.search(text, end):
+            try:
+                value, end = decoder.raw_decode(text, start.start())
+            except (ValueError, RecursionError) as error:
+                offset = error.pos if isinstance(error, json.JSONDecodeError) else start.start()
+                raise _not_json(where(offset), text, error) from None
+            if _is_too_deep([value], MAX_DEPTH):
+                raise unreadable(where(start.start()), _TOO_DEEP)
+            yield value
+
+
+def _object_lines(text: str) -> Iterator[int]:
+    """The first line of each object, in the order that they close, which is how the decoder reports them."""
+    line, counted = 1, 0
+    opened = []
+    for token in _STRING_OR_BRACE.finditer(text):
+        if token[0] == "{":
+            line += text.count("\n", counted, token.start())
+            counted = token.start()
+            opened.append(line)
+        elif token[0] == "}":
+            yield opened.pop()
+
+
+def is_wrapper(value: object) -> bool:
+    """Whether it is no record but holds them, as the answers of GitHub's search do."""
+    return isinstance(value, dict) and _items(value) != [value]
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, dict) and "title" not in value:
+        lists = [value[key] for key in ("items", "issues", "nodes") if isinstance(value.get(key), list)]
+        return [item for each in lists for item in each] if lists else [value]
+    return value if isinstance(value, list) else [value]
+
+
+def repaired(where: str, value: dict[str, Any]) -> Fields:
+    fields = Fields(where, _storable(value))
+    if fields.left != value:
+        fields.adjustments.append("a NUL or half a surrogate pair, which Postgres can't store, became U+FFFD")
+    return fields
+
+
+def _not_json(where: str, text: str, error: Exception) -> InvalidError:
+    if isinstance(error, RecursionError):
+        return unreadable(where, _TOO_DEEP)
+    if not isinstance(error, json.JSONDecodeError):
+        return unreadable(where, "a number has too many digits")
+    if _CONFLICT.search(text):
+        return unreadable(where, "the file has git conflict markers", "Resolve the merge first.")
+    if text in ("[", "{", "[{"):
+        return unreadable(where, "this is indented JSON, not JSON Lines", "Put each record on a line of its own.")
+    why = f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}"
+    if text[: error.pos + 1].rstrip("]}").rstrip().endswith(","):
+        return unreadable(where, why, "JSON allows no comma after the last item.")
+    if text.startswith(("//", "/*", "#", "```"), error.pos):
+        return unreadable(where, why, "JSON allows no comments and no Markdown fences.")
+    return unreadable(where, why, "Fix that line, or see if the file was cut short.")
+
+
+def _is_too_deep(value: Any, limit: int) -> bool:
+    level = [value]
+    for _ in range(limit):
+        children = (child for each in level for child in (each.values() if isinstance(each, dict) else each))
+        level = [child for child in children if isinstance(child, dict | list)]
+        if not level:
+            return False
+    return True
+
+
+def _storable(value: Any) -> Any:
+    match value:
+        case str():
+            return storable(value)
+        case list():
+            return [_storable(item) for item in value]
+        case dict():
+            return {_storable(key): _storable(item) for key, item in value.items()}
+    return value
+
+
+def _finite(text: str) -> float | str:
+    """Postgres's JSON has no NaN or infinity, so those stay text."""
+    number = float(text)
+    return number if math.isfinite(number) else text
+
+
+_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=str)

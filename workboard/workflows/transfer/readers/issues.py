@@ -8,14 +8,14 @@ from workboard.core.answers import plain
 from workboard.core.backlog import Record, Remark, Role, SourceComment, SourceLink
 from workboard.core.forge import HostedForge
 from workboard.core.text import MAX_BRIEF, MAX_LABEL, MAX_NOTE, MAX_PATH, MAX_TITLE
-from workboard.workflows.transfer.readers.fields import Fields
-from workboard.workflows.transfer.readers.files import unreadable
-from workboard.workflows.transfer.readers.vocabulary import (
+from workboard.workflows.transfer.readers.fields import (
     DEFAULT_PRIORITY,
+    Fields,
     MappedStatus,
     kind_among,
     priority_named,
     status_of,
+    unreadable,
 )
 
 _URL = re.compile(r"/(?P<repo>[\w.-]{1,100}/[\w.-]{1,100})/(?P<what>issues|pulls?)/(?P<number>[0-9]{1,20})/?$")
@@ -146,12 +146,14 @@ def _comments(fields: Fields) -> tuple[SourceComment, ...]:
         fields.adjustments.append("the file has only the number of its comments")
         return ()
     comments = []
+    all_dated = True
     for item in _nodes(fields, "comments"):
         each = Fields(f"{fields.where}, in a comment", item if isinstance(item, dict) else {"body": item})
         comments.append(SourceComment(each.text("body", MAX_NOTE), _author(each), each.time("createdAt")))
         fields.adjustments += each.adjustments
+        all_dated &= not each.adjustments
     if not all(comment.text.strip() for comment in comments):
         fields.adjustments.append("a comment without text is no note; it is kept in extra")
-    elif not any("ISO 8601" in adjustment for adjustment in fields.adjustments):
+    elif all_dated:
         fields.drop("comments")
     return tuple(comment for comment in comments if comment.text.strip())

@@ -6,15 +6,16 @@ from typing import Any
 from workboard.core.backlog import Record, Role, SourceLink
 from workboard.core.rows import State
 from workboard.core.text import MAX_BRIEF, MAX_LABEL
-from workboard.workflows.transfer.readers.fields import Fields
-from workboard.workflows.transfer.readers.files import check_count, unreadable
-from workboard.workflows.transfer.readers.json_text import Document, repaired
-from workboard.workflows.transfer.readers.vocabulary import (
+from workboard.workflows.transfer.readers.fields import (
     DEFAULT_PRIORITY,
+    Fields,
+    check_count,
     priority_of,
     status_of,
+    unreadable,
     with_distinct_ids,
 )
+from workboard.workflows.transfer.readers.files import JsonDocument, repaired
 
 # Task Master moves the tasks of an older file under this tag, so its ids carry no prefix.
 _DEFAULT_TAG = "master"
@@ -27,7 +28,7 @@ def is_taskmaster(value: object) -> bool:
     return isinstance(value, dict) and not {"id", "title"} <= value.keys() and bool(_tags(value))
 
 
-def read_taskmaster(document: Document) -> Iterator[Record]:
+def read_taskmaster(document: JsonDocument) -> Iterator[Record]:
     return with_distinct_ids(record for value in document.values for record in _file(document, value))
 
 
@@ -46,7 +47,7 @@ def _tags(value: Any) -> list[tuple[str, Any]]:
     ]
 
 
-def _file(document: Document, value: object) -> Iterator[Record]:
+def _file(document: JsonDocument, value: object) -> Iterator[Record]:
     if not is_taskmaster(value):
         raise unreadable(document.where(value), "something else follows the tasks", "Remove it.")
     for tag, content in _tags(value):
@@ -61,7 +62,7 @@ def _file(document: Document, value: object) -> Iterator[Record]:
 
 
 def _family(
-    document: Document,
+    document: JsonDocument,
     fields: Fields,
     task: Any,
     tag: str,
@@ -80,7 +81,7 @@ def _family(
         yield from _family(document, child, subtask if isinstance(subtask, dict) else {}, tag, record, numbers)
 
 
-def _subtask(document: Document, value: object, where: str, place: int) -> Fields:
+def _subtask(document: JsonDocument, value: object, where: str, place: int) -> Fields:
     """Models write these files, and sometimes give a subtask no id, or nothing but its title."""
     fields = repaired(where, {"title": value}) if isinstance(value, str) else document.fields(value, where)
     if fields.peek("id") is None:
