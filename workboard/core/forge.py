@@ -5,13 +5,23 @@ The interface stands in the core because two adapters implement it and neither m
 A read that fails raises; no method answers "none" for what it could not see.
 """
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Protocol
 
 from workboard.core.errors import RefusedError, UnavailableError
+from workboard.core.reviews import Obstacle
 from workboard.core.roster.model import MergeMethod
+from workboard.core.text import inert
+
+# Where a zero-width space goes: into mentions, issue references in each spelling, and orders to skip CI.
+_ACTIVE_MARKUP = (
+    r"(?<=@)(?<!\w@)(?=\w)|(?<=[#!])(?=\d)|(?<=\bGH-)(?=\d)|(?=/(?:issues|pulls?)/\d)"
+    r"|(?<=\[)(?=(?:skip|no|ci|actions) (?:ci|skip|actions)\])"
+)
 
 
 class ItemState(StrEnum):
@@ -28,11 +38,17 @@ class CheckState(StrEnum):
 
 @dataclass(frozen=True)
 class PullRef:
-    """What finds a pull request again: its number, or on a plain remote its branch and the head last seen there."""
+    """What finds a pull request again: its number, or on a plain remote its branch and the head last seen there.
+
+    `merge_commit` was made to merge that head and may have been pushed. `slug` is the repository's name when the
+    pull request was recorded, if it has another now.
+    """
 
     branch: str
     head: str
     number: int | None = None
+    merge_commit: str | None = None
+    slug: str | None = None
 
 
 @dataclass(frozen=True)
@@ -82,7 +98,7 @@ class Issue:
 
 @dataclass(frozen=True)
 class Comment:
-    """`thread` is set on a comment on the diff, and is the same for a comment and its replies."""
+    """A comment. One on the diff has a `path`, and a `thread` that it shares with its replies."""
 
     id: int
     author: str
@@ -90,21 +106,31 @@ class Comment:
     url: str
     created_at: datetime
     thread: str | None = None
+    path: str | None = None
 
 
 @dataclass(frozen=True)
 class Check:
-    """A check run or a commit status. `completed_at` is None while it is pending."""
+    """A check run or a commit status. `completed_at` is None while it is pending.
+
+    `summary` is what it said of itself. Its log, if it has one, is found by `job_id` or else by `commit`.
+    """
 
     name: str
     state: CheckState
     completed_at: datetime | None = None
     url: str | None = None
+    summary: str = ""
+    job_id: int | None = None
+    commit: str | None = None
 
 
 @dataclass(frozen=True)
 class WorkflowRun:
-    """A completed workflow run. A re-run keeps its id, so one result is an id and an attempt."""
+    """A completed workflow run. A re-run keeps its id, so one result is an id and an attempt.
+
+    `trigger` is its event and branch: runs for a push and for a pull request test different things.
+    """
 
     id: int
     attempt: int
@@ -114,10 +140,21 @@ class WorkflowRun:
     conclusion: str
     completed_at: datetime
     url: str
+    trigger: str = ""
+
+
+@dataclass(frozen=True)
+class RepoSettings:
+    """What a forge says of a repository. `slug` is its name now; `can_push` is None if the forge doesn't say."""
+
+    slug: str
+    merge_methods: tuple[MergeMethod, ...]
+    can_push: bool | None
+    archived: bool
 
 
 class RateLimitedError(UnavailableError):
-    """The forge wants quiet. No process on this machine asks it anything before `until`."""
+    """The forge is limiting requests. No process on this machine asks it anything before `until`."""
 
     def __init__(self, host: str, until: datetime) -> None:
         super().__init__("rate_limited", f"{host} is limiting requests until {until:%H:%M:%S} UTC", "Try again then.")
@@ -136,18 +173,56 @@ class HeadMovedError(RefusedError):
         super().__init__("head_moved", message, "Have the new head reviewed.")
 
 
+def inert_markup(text: str) -> str:
+    """Text that reads the same, but on a forge or in a commit mentions nobody, closes no issue and skips no CI."""
+    return re.sub(_ACTIVE_MARKUP, "\N{ZERO WIDTH SPACE}", inert(text), flags=re.IGNORECASE)
+
+
 class Forge(Protocol):
+    """Where changes are proposed and merged. The defaults are those of a forge with no API."""
+
     def current(self, ref: PullRef) -> Pull:
         """The pull request as it is now."""
 
     def propose(self, branch: str, base: str, title: str, body: str) -> Pull:
-        """Open a pull request for a pushed branch, or find the one that is open."""
+        """Open a pull request for a pushed branch, or find the one that is open. Its title and body are made inert."""
+
+    def merge(
+        self, pull: Pull, method: MergeMethod, *, bypass: bool = False, record: Callable[[str], None] | None = None
+    ) -> str | None:
+        """Merge exactly `pull.head` and return the commit that did it, or None if it now waits in a merge queue.
+
+        After a RefusedError it is not merged; after an UnconfirmedError it may be. Only `bypass` goes past branch
+        protection. Where the commit is made here, `record` is given it before each push, and may raise to stop that.
+        """
+
+    def open_pulls(self) -> list[Pull]:
+        """The open pull requests, oldest first."""
+        return []
+
+    def obstacles(self, pull: Pull, method: MergeMethod, *, bypass: bool = False) -> list[Obstacle]:
+        """Why the forge would not merge an open pull request, or would only for an administrator."""
+        return []
+
+    def is_queued(self, pull: Pull) -> bool:
+        """Whether the pull request is in a merge queue."""
+        return False
+
+    def dequeue(self, pull: Pull) -> None:
+        """Take the pull request out of the merge queue, if it is in one."""
+        return
 
     def checks(self, commit: str) -> list[Check]:
         """The latest result of every check on a commit."""
+        return []
 
-    def merge(self, pull: Pull, method: MergeMethod) -> None:
-        """Merge exactly `pull.head`, or raise HeadMovedError. Only `current` says whether it has been merged."""
+    def log_tail(self, check: Check) -> str:
+        """The end of a check's log, with tokens masked. Empty if the forge gives none, or can't be read just now."""
+        return ""
+
+    def unresolved_comments(self, pull: Pull) -> list[Comment]:
+        """The comments on the diff whose thread nobody has resolved."""
+        return []
 
 
 class HostedForge(Forge, Protocol):
@@ -156,9 +231,9 @@ class HostedForge(Forge, Protocol):
     def account(self) -> str:
         """The login that the token acts as."""
 
-    def pull(self, number: int) -> Pull: ...
+    def settings(self) -> RepoSettings: ...
 
-    def open_pulls(self) -> list[Pull]: ...
+    def pull(self, number: int) -> Pull: ...
 
     def recently_ended(self) -> list[Issue]:
         """Merged and closed pull requests: one page of those updated last."""
@@ -190,6 +265,10 @@ class HostedForge(Forge, Protocol):
         """Completed workflow runs by completion time: all of a commit's, or the repository's newest page."""
 
     def committed_at(self, commit: str) -> datetime: ...
+
+    def hidden_checks(self, commit: str) -> str | None:
+        """Which checks the token can't see, in words, if `checks` must leave some out."""
+        return None
 
     def requests_left(self) -> int | None:
         """What the last reply to any process on this machine said is left. None if unknown; costs no request."""

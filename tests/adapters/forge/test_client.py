@@ -75,9 +75,9 @@ def test_the_pause_doubles_with_each_round_of_refusals_and_resets_after_an_answe
     now = 1e9
     monkeypatch.setattr(time, "time", lambda: now)
     pauses = []
-    for forgiven in (False, False, False, True):
-        if forgiven:
-            ForgeCache(tmp_path, "api", "token").forgive()
+    for answered in (False, False, False, True):
+        if answered:
+            ForgeCache(tmp_path, "api", "token").reset_back_off()
         with ThreadPoolExecutor(5) as pool:
             ends = set(pool.map(lambda _: ForgeCache(tmp_path, "api", "token").back_off({}).timestamp(), range(5)))
         pauses.append(max(ends) - now)
@@ -109,7 +109,8 @@ def test_a_failed_read_is_unavailable_even_with_a_stored_reply(site, reply):
     [
         (Reply(200, b" " * (2 << 20)), "limit of 1 MiB"),
         (Reply(200, gzip.compress(b" " * (2 << 20)), {"content-encoding": "gzip"}), "limit of 1 MiB"),
-        (Reply(200, b"[" * 300 + b"]" * 300), "nested"),
+        (Reply(200, b"[" * 300 + b"]" * 300), "unexpected shape"),
+        (Reply(200, b"[" * 100_000), "unexpected shape"),
         (Reply(500, b"[" * 100_000), "answered 500"),
         (Reply(200, [], {"link": '<http://127.0.0.1:port/>; rel="next"'}), "no URL"),
     ],

@@ -63,7 +63,7 @@ def test_a_head_that_moved_after_it_was_checked_is_not_merged(site, forge, pull)
 
 
 def test_a_conflict_is_refused_and_changes_nothing(site, forge, pull, monkeypatch):
-    monkeypatch.setattr(rest, "SETTLE_SECONDS", 3)
+    monkeypatch.setattr(rest, "SETTLE_TRIES", 3)
     base = site.push("main", {"a": "something else\n"})
     with pytest.raises(RefusedError) as refused:
         forge.merge(pull, "merge")

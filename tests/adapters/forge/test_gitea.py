@@ -9,6 +9,7 @@ from tests.support.world import wait_for
 from workboard.adapters.forge import rest
 from workboard.adapters.forge.address import Address
 from workboard.adapters.forge.connect import connect
+from workboard.core.errors import UnconfirmedError
 from workboard.core.forge import ItemState, Pull
 
 COMMIT, ENDED, LATER = "a" * 40, "2026-01-02T03:00:00+02:00", "2026-01-02T04:00:00+02:00"
@@ -42,9 +43,10 @@ def test_a_run_reads_the_same_in_giteas_words_and_forgejos_and_a_rerun_is_anothe
 def test_a_merge_that_lost_the_race_for_the_base_is_tried_again(server, forge, monkeypatch):
     monkeypatch.setattr(rest, "SETTLE_PAUSE", 0)
     replies = [Reply(200), error(409, "merge push out of date")]
-    server.intercept = lambda _: replies.pop()
-    forge.merge(Pull(ItemState.OPEN, "main", "wb/1", COMMIT, 1), "merge")
-    assert [each.body["head_commit_id"] for each in server.requests] == [COMMIT, COMMIT]
+    server.intercept = lambda request: replies.pop() if request.method == "POST" else error(502, "Bad gateway")
+    with pytest.raises(UnconfirmedError):  # accepted, and then not seen
+        forge.merge(Pull(ItemState.OPEN, "main", "wb/1", COMMIT, 1), "merge")
+    assert [each.body["head_commit_id"] for each in server.requests if each.body] == [COMMIT, COMMIT]
 
 
 @pytest.mark.slow

@@ -107,9 +107,9 @@ def test_a_merge_declined_because_the_base_just_moved_is_tried_again_with_the_sa
     site.push("wb/1", {"a": "a\n"})
     pull = site.forge().propose("wb/1", "main", "Add a", "")
     declines = [error(405, "Base branch was modified. Review and try the merge again.")]
-    site.server.intercept = lambda _: declines and declines.pop()
+    site.server.intercept = lambda request: request.method == "PUT" and declines and declines.pop()
     site.forge().merge(pull, "merge")
-    assert [(each.body["sha"], each.status) for each in site.server.requests[1:]] == [
+    assert [(each.body["sha"], each.status) for each in site.server.requests if each.method == "PUT"] == [
         (pull.head, 405),
         (pull.head, 200),
     ]

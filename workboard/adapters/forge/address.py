@@ -1,4 +1,4 @@
-"""Where a hosted repository is, worked out from its URL."""
+"""Where a hosted repository is, worked out from its URL, and which token goes with it."""
 
 import re
 import shutil
@@ -20,10 +20,15 @@ _PULL_SHORT = re.compile(r"(?:(?P<slug>[\w.-]+/[\w.-]+)?#)?(?P<number>[0-9]{1,9}
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _GITHUB_ALIASES = ("www.github.com", "ssh.github.com")
 
+_GITEA = ("GITEA_TOKEN", "FORGEJO_TOKEN")
+_GITHUB_CLOUD = ("GH_TOKEN", "GITHUB_TOKEN")
+_GITHUB_SERVER = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+USUAL_VARIABLES = _GITEA + _GITHUB_CLOUD + _GITHUB_SERVER
+
 
 @dataclass(frozen=True)
 class Address:
-    """`site` is the forge's own root, such as https://example.com/gitea, and never holds credentials."""
+    """A repository on a forge. `site` is the forge's root, such as https://example.com/gitea, with no credentials."""
 
     flavour: Flavour
     site: str
@@ -81,14 +86,15 @@ class Address:
         found, named = _PULL_URL.fullmatch(text), self.named_in(text)
         return int(found["number"]) if found and named and named.url.lower() == self.url.lower() else None
 
+    def past_ssh_alias(self, url: str) -> Self:
+        """This address on GitHub's own host, if `url` reaches that through an alias in the user's SSH settings.
 
-# Finding the token for one forge.
-
-
-_GITEA = ("GITEA_TOKEN", "FORGEJO_TOKEN")
-_GITHUB_CLOUD = ("GH_TOKEN", "GITHUB_TOKEN")
-_GITHUB_SERVER = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
-USUAL_VARIABLES = _GITEA + _GITHUB_CLOUD + _GITHUB_SERVER
+        No other host is followed: the machine that serves SSH need not be the one to trust with the token.
+        """
+        if self.flavour != "github" or self.in_github_cloud or url.startswith(("http://", "https://")):
+            return self
+        real = self.parse(self.flavour, f"ssh://{_ssh_host(self.host)}/{self.slug}")
+        return real if real and real.in_github_cloud else self
 
 
 def token_variables(address: Address, token_env: str | None) -> tuple[str, ...]:
@@ -110,6 +116,13 @@ def find_token(address: Address, token_env: str | None, env: Mapping[str, str]) 
         if answer.ok and answer.stdout.strip():
             return _checked(answer.stdout.strip(), "`gh auth token`")
     return None
+
+
+def _ssh_host(alias: str) -> str:
+    if not shutil.which("ssh"):
+        return alias
+    found = re.search(r"^hostname (\S+)", run(["ssh", "-G", "--", alias], timeout=20).stdout, re.MULTILINE)
+    return found[1] if found else alias
 
 
 def _checked(token: str, source: str) -> str:

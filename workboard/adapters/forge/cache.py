@@ -1,27 +1,27 @@
-"""What all the processes of a machine know about one forge and token: its replies, its quota, and when to be quiet.
+"""What all the processes of a machine know about one forge and token: its replies, its quota, and any pause.
 
 The files are a cache. One that is missing, torn or can't be written costs a request and nothing else.
 """
 
 import hashlib
-import json
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
 
+import msgspec
+
+from workboard.core.decoding import DecodeError, decode
 from workboard.core.files import locked, write_whole
-from workboard.core.json_objects import parse_object
 
 FIRST_PAUSE = 60
 LONGEST_PAUSE = 3600
 KEEP_REPLIES = 7 * 86400
 
 
-class CachedReply(NamedTuple):
-    body: Any
+class CachedReply(msgspec.Struct):
+    text: str
     next_url: str | None
     etag: str | None
 
@@ -33,17 +33,17 @@ class ForgeCache:
 
     def reply(self, url: str) -> CachedReply | None:
         try:
-            return CachedReply(**parse_object(self._reply_path(url).read_bytes()))
-        except (OSError, ValueError, TypeError):
+            return decode(self._reply_path(url).read_bytes(), CachedReply)
+        except (OSError, DecodeError):
             return None
 
     def keep_reply(self, url: str, reply: CachedReply) -> None:
-        self._write(self._reply_path(url), body=reply.body, next_url=reply.next_url, etag=reply.etag)
+        self._write(self._reply_path(url), text=reply.text, next_url=reply.next_url, etag=reply.etag)
         with suppress(OSError):
             self._prune_daily()
 
     def confirm_reply(self, url: str) -> None:
-        """A reply that is still in use is not pruned."""
+        """Keep a reply that is still in use from being pruned."""
         with suppress(OSError):
             self._reply_path(url).touch()
 
@@ -52,11 +52,13 @@ class ForgeCache:
         return int(seen["remaining"]) if "remaining" in seen and seen.get("reset", 0) > time.time() else None
 
     def keep_quota(self, headers: Mapping[str, str]) -> None:
+        if headers.get("x-ratelimit-resource", "core") != "core":  # GraphQL has a quota of its own
+            return
         seen = {name: _number(headers.get(f"x-ratelimit-{name}")) for name in ("remaining", "reset")}
         if None not in seen.values() and seen != self._numbers("quota"):
             self._write(self._folder / "quota", **seen)
 
-    def quiet_until(self) -> datetime | None:
+    def paused_until(self) -> datetime | None:
         until = self._numbers("pause").get("until", 0)
         return datetime.fromtimestamp(until, UTC) if until > time.time() else None
 
@@ -80,11 +82,11 @@ class ForgeCache:
             self._write(self._folder / "pause", until=until, strikes=strikes)
         return datetime.fromtimestamp(until, UTC)
 
-    def forgive(self) -> None:
-        """After an answered request, the next pause starts small again."""
+    def reset_back_off(self) -> None:
+        """Make the next pause start small again, after a request was answered."""
         if self._numbers("pause"):
             with suppress(OSError), locked(self._folder / "pause.lock", wait=10):
-                if not self.quiet_until():
+                if not self.paused_until():
                     (self._folder / "pause").unlink()
 
     def _reply_path(self, url: str) -> Path:
@@ -92,13 +94,13 @@ class ForgeCache:
 
     def _numbers(self, name: str) -> dict[str, float]:
         try:
-            return {key: float(value) for key, value in parse_object((self._folder / name).read_bytes()).items()}
-        except (OSError, ValueError, TypeError):
+            return decode((self._folder / name).read_bytes(), dict[str, float])
+        except (OSError, DecodeError):
             return {}
 
     def _write(self, path: Path, **fields: object) -> None:
         with suppress(OSError):
-            write_whole(path, json.dumps(fields))
+            write_whole(path, msgspec.json.encode(fields).decode())
 
     def _prune_daily(self) -> None:
         marker = self._folder / "pruned"

@@ -22,7 +22,7 @@ def connect(address: Address, cache: Path, env: Mapping[str, str], *, token_env:
         ForgeCache(cache, address.api, token),
         token=token,
         token_hint=f"Check the token's access ({sources})." if token else f"No token was found: use {sources}.",
-        headers=dict(flavour.HEADERS),
+        headers=flavour.HEADERS,
         paging=flavour.PAGING,
     )
     return flavour(client, address)

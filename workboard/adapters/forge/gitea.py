@@ -1,15 +1,22 @@
 """Gitea, and its fork Forgejo."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
-from urllib.parse import urljoin
+from urllib.parse import quote, urljoin
 
+from msgspec import Struct
+
+from workboard.adapters.forge import replies
 from workboard.adapters.forge.client import Paging
-from workboard.adapters.forge.rest import RestForge, read_comment, read_time, reads_reply
+from workboard.adapters.forge.replies import Dated, Id, Sha, Time
+from workboard.adapters.forge.rest import RestForge, draft_obstacles, obstacle, to_comment
+from workboard.core.checks import judge_checks
 from workboard.core.forge import Check, CheckState, Comment, ForgeDeniedError, ItemState, Pull, WorkflowRun
+from workboard.core.reviews import Obstacle
 from workboard.core.roster.model import MergeMethod
 
 _STATES = {"success": CheckState.PASSED, "skipped": CheckState.PASSED, "pending": CheckState.PENDING}
@@ -17,66 +24,131 @@ _ENDED = ("completed", "success", "failure", "cancelled", "skipped")
 _RECENTLY_CLOSED = 200
 
 
-class Gitea(RestForge):
-    HEADERS = (("accept", "application/json"),)
-    PAGING = Paging("limit", 50)
+class _Target(Struct):
+    sha: Sha
 
-    @reads_reply
+
+class _Ref(Struct):
+    object: _Target
+
+
+_ONE_REF: Any = tuple[_Ref] | _Ref  # in a list or bare, by the version
+
+
+class _CommitPage(Struct):
+    commit: replies.Commit
+
+
+class _Branch(Struct):
+    required_approvals: int = 0
+    enable_status_check: bool = False
+    status_check_contexts: list[str] | None = None
+
+
+class _Status(Dated):
+    id: Id
+    context: str
+    status: str
+    updated_at: Time
+    target_url: str | None = None
+    description: str | None = None
+
+
+class _Job(Struct):
+    id: Id
+    html_url: str
+
+
+class _Run(Dated):
+    """Runs came after the fork, so where two fields stand together, the first is Gitea's and the second Forgejo's."""
+
+    id: Id
+    status: str
+    conclusion: str = ""
+    html_url: str = ""
+    run_attempt: Id = 0
+    event: str = ""
+
+    path: str = ""
+    workflow_id: str = ""
+
+    head_sha: Sha = ""
+    commit_sha: Sha = ""
+
+    completed_at: Time | None = None
+    stopped: Time | None = None
+
+
+class Gitea(RestForge):
+    HEADERS = {"accept": "application/json"}  # noqa: RUF012
+    PAGING = Paging("limit", 50)
+    NEWEST_FIRST = {"sort": "recentupdate"}  # noqa: RUF012
+    REFUSALS = {  # noqa: RUF012
+        "head_moved": "head out of date",
+        "unsettled": "try again later|push out of date",
+        "behind": "behind the base",
+        "merge_method": "merge style",
+        "protected": "not allowed to merge|not ready to|approvals|status checks|protected files|requested changes",
+    }
+
     def pull(self, number: int) -> Pull:
-        item = self._client.get(f"{self._repo}/pulls/{number}")
-        pull = self._read_pull(item)
+        item = self._get_pull(number)
+        pull = self._to_pull(item)
         if pull.state is ItemState.OPEN:
             return pull
         if pull.branch.startswith("refs/pull/"):  # the branch was deleted
-            return replace(pull, branch=item["head"]["label"])
+            return replace(pull, branch=item.head.label or "")
         if pull.state is ItemState.MERGED:
             # `head.sha` goes on following the branch after the merge; the pull request's own ref stays put.
-            refs = self._client.get(f"{self._repo}/git/refs/pull/{number}/head")
-            return replace(pull, head=(refs[0] if isinstance(refs, list) else refs)["object"]["sha"])
+            path = f"{self._repo}/git/refs/pull/{number}/head"
+            refs: tuple[_Ref] | _Ref = self._client.get(path, _ONE_REF)
+            return replace(pull, head=(refs if isinstance(refs, _Ref) else refs[0]).object.sha)
         return pull
 
-    @reads_reply
     def latest_pull(self, branch: str) -> Pull | None:
         # There is no filter by branch, so the search of finished pull requests stops at the recent ones.
         for state, limit in (("open", None), ("closed", _RECENTLY_CLOSED)):
-            for item in islice(self._client.each(f"{self._repo}/pulls", state=state, sort="recentupdate"), limit):
-                if item["head"]["label"] == branch and not self._read_pull(item).from_fork:
-                    return self.pull(item["number"])
+            listed = self._client.each(f"{self._repo}/pulls", replies.Pull, None, state=state, **self.NEWEST_FIRST)
+            for item in islice(listed, limit):
+                if item.head.label == branch and not self._to_pull(item).from_fork:
+                    return self.pull(item.number)
         return None
 
-    def _last_closed_pulls(self) -> list[Any]:
-        path = f"{self._repo}/pulls"
-        return list(self._client.get(path, state="closed", sort="recentupdate", page=1, limit=self.PAGING.size))
-
-    def _listed_comments(self, path: str) -> list[Any]:
-        return list(self._client.get(path))  # the one list that is not paged
-
-    @reads_reply
     def review_comments(self, number: int) -> list[Comment]:
-        reviews = f"{self._repo}/pulls/{number}/reviews"
-        found = [
-            read_comment(item, thread=f"{item['path']}:{item['position']}:{item['original_position']}")
-            for review in self._client.each(reviews)
-            if review["comments_count"] and review["state"] != "PENDING"
-            for item in self._client.get(f"{reviews}/{review['id']}/comments")
-        ]
-        return sorted(found, key=lambda comment: comment.id)
+        return [to_comment(item, _thread(item)) for item in self._diff_comments(number)]
 
-    @reads_reply
+    def unresolved_comments(self, pull: Pull) -> list[Comment]:
+        listed = self._diff_comments(pull.number) if pull.number else []
+        resolved = {_thread(item) for item in listed if item.resolver}  # only a thread's first comment says so
+        return [to_comment(item, _thread(item)) for item in listed if _thread(item) not in resolved]
+
+    def committed_at(self, commit: str) -> datetime:
+        path = f"{self._repo}/git/commits/{commit}"
+        return self._client.get(path, _CommitPage, stat="false", files="false").commit.committer.date
+
+    def obstacles(self, pull: Pull, method: MergeMethod, *, bypass: bool = False) -> list[Obstacle]:
+        unmet = () if bypass else self._unmet_protection(pull)
+        protected = [obstacle("protected", f"the protection of {pull.base} wants {what}") for what in unmet]
+        return [*draft_obstacles(pull), *self._method_obstacles(method), *protected]
+
+    def merge(
+        self, pull: Pull, method: MergeMethod, *, bypass: bool = False, record: Callable[[str], None] | None = None
+    ) -> str:
+        return self._send_merge(pull, "POST", {"Do": method, "head_commit_id": pull.head, "force_merge": bypass})
+
     def checks(self, commit: str) -> list[Check]:
         # Not the combined status: it is paged with no link to the next page, and judges its own page alone.
-        history = self._client.each(f"{self._repo}/commits/{commit}/statuses", sort="highestindex")
-        latest = {item["context"]: item for item in sorted(history, key=lambda item: item["id"])}
-        return [_read_status(item, self._address.site) for item in latest.values()]
+        history = self._client.each(f"{self._repo}/commits/{commit}/statuses", _Status, sort="highestindex")
+        latest = {item.context: item for item in sorted(history, key=lambda item: item.id)}
+        return [_to_check(item, self._address.site, commit) for item in latest.values()]
 
-    @reads_reply
     def runs(self, commit: str | None = None) -> list[WorkflowRun]:
         path = f"{self._repo}/actions/runs"
         try:
             if commit:
-                listed = list(self._client.each(path, "workflow_runs", head_sha=commit))
+                listed = list(self._client.each(path, _Run, "workflow_runs", head_sha=commit))
             else:
-                listed = self._client.get(path, page=1, limit=self.PAGING.size)["workflow_runs"]
+                listed = self._client.page(path, _Run, "workflow_runs")
         except ForgeDeniedError as error:
             if error.code != "forge_denied":
                 raise
@@ -84,37 +156,64 @@ class Gitea(RestForge):
                 "Gitea lists runs only to a repository's owner. Watch its pull requests, whose checks anyone can read."
             )
             raise ForgeDeniedError("runs_hidden", error.message, hint) from None
-        found = [_read_run(item) for item in listed if item["status"] in _ENDED]
-        return sorted(found, key=lambda run: (run.completed_at, run.id))
+        ended = [(item, item.completed_at or item.stopped) for item in listed if item.status in _ENDED]
+        return sorted((_to_run(item, at) for item, at in ended if at), key=lambda run: (run.completed_at, run.id))
 
-    @reads_reply
-    def committed_at(self, commit: str) -> datetime:
-        item = self._client.get(f"{self._repo}/git/commits/{commit}", stat="false", files="false")
-        return read_time(item["commit"]["committer"]["date"])
+    def _job_of(self, check: Check) -> int | None:
+        _, runs_path, page = (check.url or "").partition("/actions/runs/")
+        if not runs_path:
+            return None
+        runs = self._client.each(f"{self._repo}/actions/runs", _Run, "workflow_runs", head_sha=check.commit or "")
+        for run in runs:
+            for job in self._client.each(f"{self._repo}/actions/runs/{run.id}/jobs", _Job, "jobs"):
+                if job.html_url.endswith(runs_path + page):
+                    return job.id
+        return None
 
-    def merge(self, pull: Pull, method: MergeMethod) -> None:
-        wanted = {"Do": method, "head_commit_id": pull.head}
-        self._merge(pull, "POST", wanted, moved="head out of date", unsettled=("try again later", "push out of date"))
+    def _list_comments(self, path: str) -> list[replies.Comment]:
+        return self._client.get(path, list[replies.Comment])  # the one list that is not paged
+
+    def _diff_comments(self, number: int) -> list[replies.Comment]:
+        reviews = (review.id for review in self._reviews(number) if review.comments_count)
+        paths = [f"{self._repo}/pulls/{number}/reviews/{review}/comments" for review in reviews]
+        return sorted((item for path in paths for item in self._list_comments(path)), key=lambda item: item.id)
+
+    def _unmet_protection(self, pull: Pull) -> Iterator[str]:
+        """The rules of the base that anyone may read and that are not met. Gitea applies the rest at the merge."""
+        rules = self._client.get(f"{self._repo}/branches/{quote(pull.base)}", _Branch)
+        if rules.required_approvals and pull.number:
+            approvals = [each for each in self._reviews(pull.number) if each.state == "APPROVED" and each.official]
+            if sum(not each.dismissed for each in approvals) < rules.required_approvals:
+                yield f"approving reviews on Gitea: {rules.required_approvals}"
+        # Gitea's patterns can say more than ours, and those that do are left to it.
+        names = [name for name in rules.status_check_contexts or () if not set(name) & set("[{\\")]
+        if rules.enable_status_check and names and judge_checks(self.checks(pull.head), names).obstacles:
+            yield f"these checks to pass: {', '.join(names)}"
 
 
-def _read_status(item: Any, site: str) -> Check:
-    state = _STATES.get(item["status"], CheckState.FAILED)
-    completed_at = None if state is CheckState.PENDING else read_time(item["updated_at"])
-    url = urljoin(site, item["target_url"]) if item["target_url"] else None  # its own Actions give only a path
-    return Check(item["context"], state, completed_at, url)
+def _thread(item: replies.Comment) -> str:
+    return f"{item.path}:{item.position}:{item.original_position}"
 
 
-def _read_run(item: Any) -> WorkflowRun:
-    """Runs came after the fork, so each field has Gitea's name and then Forgejo's."""
-    file = PurePosixPath((item.get("path") or item["workflow_id"]).partition("@")[0])
-    completed_at = read_time(item.get("completed_at") or item["stopped"])
+def _to_check(item: _Status, site: str, commit: str) -> Check:
+    state = _STATES.get(item.status, CheckState.FAILED)
+    completed_at = None if state is CheckState.PENDING else item.updated_at
+    url = item.target_url or None
+    if url and url.startswith("/"):  # its own Actions give only a path
+        url = urljoin(site, f"/{url.lstrip('/')}")
+    return Check(item.context, state, completed_at, url, item.description or "", commit=commit)
+
+
+def _to_run(item: _Run, completed_at: datetime) -> WorkflowRun:
+    file, _, ref = (item.path or item.workflow_id).partition("@")
     return WorkflowRun(
-        id=item["id"],
-        attempt=item.get("run_attempt") or int(completed_at.timestamp()),  # uncounted, they differ only by their end
-        name=file.stem,
-        file=file.name,
-        commit=item.get("head_sha") or item["commit_sha"],
-        conclusion=item.get("conclusion") or item["status"],
+        id=item.id,
+        attempt=item.run_attempt or int(completed_at.timestamp()),  # uncounted, they differ only by their end
+        name=PurePosixPath(file).stem,
+        file=PurePosixPath(file).name,
+        commit=item.head_sha or item.commit_sha,
+        conclusion=item.conclusion or item.status,
         completed_at=completed_at,
-        url=item["html_url"],
+        url=item.html_url,
+        trigger=f"{item.event} {ref}",
     )

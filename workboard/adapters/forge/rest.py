@@ -1,127 +1,133 @@
-"""The guard between a forge's JSON and the values that the rest of workboard trusts."""
+"""What GitHub and Gitea have in common."""
 
-import functools
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass, replace
-from datetime import UTC, datetime
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import ClassVar
 
+from workboard.adapters.forge import replies
 from workboard.adapters.forge.address import Address
-from workboard.adapters.forge.client import Client, DeclinedError
-from workboard.core.errors import RefusedError, UnavailableError
-from workboard.core.forge import Comment, HeadMovedError, HostedForge, Issue, ItemState, Pull, PullRef
-from workboard.core.text import cut, storable
+from workboard.adapters.forge.client import Client, DeclinedError, Paging
+from workboard.core.errors import RefusedError, UnavailableError, UnconfirmedError
+from workboard.core.forge import (
+    Check,
+    Comment,
+    ForgeDeniedError,
+    HeadMovedError,
+    HostedForge,
+    Issue,
+    ItemState,
+    Pull,
+    PullRef,
+    RepoSettings,
+    inert_markup,
+)
+from workboard.core.reviews import Obstacle
+from workboard.core.roster.model import MergeMethod
+from workboard.core.text import cut, inert, one_line
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
-# These become arguments of git and parts of URLs.
-_COMMIT_FIELDS = ("head", "commit", "merge_commit")
-
-
-def reads_reply(method: Callable[P, T]) -> Callable[P, T]:
-    """A reply of the wrong shape is the forge's failure, and must read as unknown rather than as a bug or as empty."""
-
-    @functools.wraps(method)
-    def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
-        try:
-            value: T = _sound(method(*args, **kwargs))
-        except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
-            message = f"the forge's reply for {method.__name__} has an unexpected shape ({cut(repr(error), 200)})"
-            raise UnavailableError("forge_garbled", message, "Check forge and forge_url in the roster.") from error
-        return value
-
-    return guarded
-
-
-def _sound(value: Any) -> Any:
-    """The same value, with text that Postgres and git can take. Raises if a field is not of its declared type."""
-    if isinstance(value, list):
-        return list(map(_sound, value))
-    if not is_dataclass(value) or isinstance(value, type):
-        return value
-    return replace(
-        value, **{each.name: _field(each.name, each.type, getattr(value, each.name)) for each in fields(value)}
-    )
-
-
-def _field(name: str, declared: Any, value: Any) -> Any:
-    if declared == tuple[str, ...]:
-        return tuple(_field(name, str, item) for item in value)
-    if not isinstance(value, declared) or (isinstance(value, int) and not 0 <= value < 2**63):
-        raise TypeError(f"{name} can't be {value!r}")
-    if name in _COMMIT_FIELDS and not re.fullmatch("[0-9A-Za-z]{0,64}", value or ""):
-        raise ValueError(f"{name} is no commit id")
-    return storable(value) if type(value) is str else value
-
-
-# What GitHub and Gitea have in common: Gitea's API began as a copy of GitHub's.
-
-
-SETTLE_SECONDS = 60
+# After a push to the base, such as the merge before this one, a forge takes a moment to test a merge again.
+SETTLE_TRIES = 60
 SETTLE_PAUSE = 1
+MAX_LOG_TAIL = 3000
+
+_MAX_TITLE = 250
+_LOG_NOISE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|^\d{4}-\d\d-\d\dT[0-9:.]+Z ", re.MULTILINE)  # colours, time stamps
+_HINTS = {
+    "protected": "bypass_protection = true in the roster lets an administrator's token past",
+    "merge_method": "set merge_method in the roster",
+}
 
 
 class RestForge(HostedForge, ABC):
+    HEADERS: ClassVar[Mapping[str, str]]
+    PAGING: ClassVar[Paging]
+    # The query that lists pull requests by their last update, newest first.
+    NEWEST_FIRST: ClassVar[Mapping[str, str]]
+    # The code for each refusal of a merge, by a pattern for its words. `unsettled` ones are tried again.
+    REFUSALS: ClassVar[Mapping[str, str]]
+
     def __init__(self, client: Client, address: Address) -> None:
         self._client = client
         self._address = address
-        self._slug = address.slug
         self._repo = f"/repos/{address.slug}"
 
-    @reads_reply
     def account(self) -> str:
-        return str(self._client.get("/user")["login"])
+        return self._client.get("/user", replies.User).login
+
+    def settings(self) -> RepoSettings:
+        repo = self._client.get(self._repo, replies.Repo)
+        allowed: dict[MergeMethod, bool] = {
+            "merge": repo.allow_merge_commit and repo.allow_merge_commits,
+            "squash": repo.allow_squash_merge,
+            "rebase": repo.allow_rebase_merge and repo.allow_rebase,
+        }
+        methods = tuple(method for method in allowed if allowed[method])
+        can_push = (repo.permissions or {}).get("push")
+        return RepoSettings(repo.full_name or self._address.slug, methods, can_push, repo.archived)
+
+    def requests_left(self) -> int | None:
+        return self._client.shared.requests_left()
+
+    # Pull requests
 
     def current(self, ref: PullRef) -> Pull:
+        if ref.slug and not self._was_named(ref.slug):
+            raise RefusedError("wrong_repo", f"{ref.slug}#{ref.number} is not a pull request of {self._address.url}")
         found = self.pull(ref.number) if ref.number else self.latest_pull(ref.branch)
         if found is None:
-            raise RefusedError("no_pull_request", f"{self._slug} has no pull request from branch {ref.branch}")
+            raise RefusedError("no_pull_request", f"{self._address.slug} has no pull request from branch {ref.branch}")
         return found
 
-    @reads_reply
     def pull(self, number: int) -> Pull:
-        return self._read_pull(self._client.get(f"{self._repo}/pulls/{number}"))
+        return self._to_pull(self._get_pull(number))
 
-    @reads_reply
     def open_pulls(self) -> list[Pull]:
-        found = {
-            item["number"]: self._read_pull(item) for item in self._client.each(f"{self._repo}/pulls", state="open")
-        }
-        return [found[number] for number in sorted(found)]
+        found = {item.number: item for item in self._client.each(f"{self._repo}/pulls", replies.Pull, state="open")}
+        return [self._to_pull(found[number]) for number in sorted(found)]
 
-    @abstractmethod
-    def _last_closed_pulls(self) -> list[Any]: ...
-
-    @reads_reply
     def recently_ended(self) -> list[Issue]:
-        # A pull request has an issue's fields, and beside them the `merged_at` that an issue has under this key.
-        listed = (read_issue({**item, "pull_request": item}) for item in self._last_closed_pulls())
-        return [pull for pull in listed if pull.state is not ItemState.OPEN]
+        listed = self._client.page(f"{self._repo}/pulls", replies.Issue, None, state="closed", **self.NEWEST_FIRST)
+        return [replace(_to_issue(item), is_pull=True) for item in listed if item.state == "closed"]
 
-    @reads_reply
     def propose(self, branch: str, base: str, title: str, body: str) -> Pull:
-        wanted = {"head": branch, "base": base, "title": title[:250], "body": body}
+        title = inert_markup(one_line(title))[:_MAX_TITLE]
+        wanted = {"head": branch, "base": base, "title": title, "body": inert_markup(body)}
         try:
-            return self._read_pull(self._client.send("POST", f"{self._repo}/pulls", wanted, declines=(409, 422)))
+            opened = self._client.send("POST", f"{self._repo}/pulls", wanted, replies.Pull, declines=(409, 422))
         except DeclinedError as declined:
             for pull in self.open_pulls():
                 if (pull.branch, pull.base, pull.from_fork) == (branch, base, False):
                     return pull
             raise RefusedError("no_pull_request", f"no pull request opened for {branch}: {declined.reason}") from None
+        return self._to_pull(opened)
 
-    @reads_reply
+    def log_tail(self, check: Check) -> str:
+        log = ""
+        with suppress(UnavailableError):  # logs expire, and a token may see checks without them
+            job = self._job_of(check)
+            log = self._client.tail(f"{self._repo}/actions/jobs/{job}/logs") if job else ""
+        # What follows the last error is the runner tidying up.
+        before, error, after = (log or check.summary).rpartition("##[error]")
+        said = before + error + after.partition("\n")[0] if error else after
+        return inert(self._client.masked(_LOG_NOISE.sub("", said))).strip()[-MAX_LOG_TAIL:]
+
+    # Issues and comments
+
     def issue(self, number: int) -> Issue:
-        item = self._client.get(f"{self._repo}/issues/{number}")
-        issue = read_issue(item)
-        if issue.is_pull and issue.state is ItemState.CLOSED and "merged_at" not in item["pull_request"]:
+        item = self._client.get(f"{self._repo}/issues/{number}", replies.Issue)
+        issue = _to_issue(item)
+        if self._client.was_redirected and f"/{self._slug_now()}/".lower() not in issue.url.lower():
+            # Its number there may be another issue's here.
+            title = cut(f"transferred to {issue.url}: {issue.title}", 2 * _MAX_TITLE)
+            return replace(issue, number=number, title=title, state=ItemState.CLOSED, state_reason="transferred")
+        if item.pull_request is not None and item.state == "closed" and "merged_at" not in item.pull_request:
             return replace(issue, state=self.pull(number).state)  # the field is optional in GitHub's description
         return issue
 
-    @reads_reply
     def open_issues(self, *labels: str) -> list[Issue]:
         # The forge only narrows the list: Gitea ignores a label that it doesn't know, and a comma can't be sent.
         narrow = ",".join(label for label in labels if "," not in label)
@@ -129,113 +135,147 @@ class RestForge(HostedForge, ABC):
         wanted = {label.casefold() for label in labels}
         return [issue for issue in listed if wanted <= {label.casefold() for label in issue.labels}]
 
-    @reads_reply
     def all_issues(self) -> list[Issue]:
         return self._issues(state="all")
 
-    def _issues(self, **query: str) -> list[Issue]:
-        listed = map(read_issue, self._client.each(f"{self._repo}/issues", None, **query))
-        found = {issue.number: issue for issue in listed if not issue.is_pull}
-        return [found[number] for number in sorted(found)]
-
-    @abstractmethod
-    def _listed_comments(self, path: str) -> list[Any]: ...
-
-    @reads_reply
     def comments(self, number: int) -> list[Comment]:
-        found = {item["id"]: item for item in self._listed_comments(f"{self._repo}/issues/{number}/comments")}
-        return [read_comment(found[key]) for key in sorted(found)]
+        found = {item.id: item for item in self._list_comments(f"{self._repo}/issues/{number}/comments")}
+        return [to_comment(found[key]) for key in sorted(found)]
 
-    @reads_reply
     def review_summaries(self, number: int) -> list[Comment]:
         return [
-            read_comment({**review, "created_at": review["submitted_at"]})
-            for review in self._client.each(f"{self._repo}/pulls/{number}/reviews")
-            if review["body"] and review["state"] != "PENDING"
+            Comment(review.id, _login(review.user), review.body, review.html_url, review.submitted_at)
+            for review in self._reviews(number)
+            if review.body and review.submitted_at
         ]
 
-    @reads_reply
     def comment(self, number: int, body: str) -> Comment:
-        return read_comment(self._client.send("POST", f"{self._repo}/issues/{number}/comments", {"body": body}))
+        path = f"{self._repo}/issues/{number}/comments"
+        return to_comment(self._client.send("POST", path, {"body": body}, replies.Comment))
 
-    def requests_left(self) -> int | None:
-        return self._client.shared.requests_left()
+    # For each forge to fill in, or to use
 
-    def _merge(
-        self, pull: Pull, verb: str, wanted: Mapping[str, str], *, moved: str, unsettled: tuple[str, ...]
-    ) -> None:
-        """`moved` and `unsettled` are words of the forge's refusals. Each try names the same commit."""
-        deadline = time.monotonic() + SETTLE_SECONDS
+    @abstractmethod
+    def _list_comments(self, path: str) -> Iterable[replies.Comment]: ...
+
+    @abstractmethod
+    def _job_of(self, check: Check) -> int | None:
+        """The id of the Actions job behind a check, if there is one."""
+
+    def _method_obstacles(self, method: MergeMethod) -> list[Obstacle]:
+        try:
+            allowed = self.settings().merge_methods
+        except ForgeDeniedError:  # then the merge itself will tell
+            return []
+        message = f"{self._address.slug} does not allow the method {method}, only {' or '.join(allowed) or 'others'}"
+        return [] if method in allowed else [obstacle("merge_method", message)]
+
+    def _send_merge(self, pull: Pull, verb: str, wanted: Mapping[str, object]) -> str:
+        """Ask for the merge, again while the forge is unsettled, and return its commit."""
+        path, tries = f"{self._repo}/pulls/{pull.number}/merge", 0
         while True:
             try:
-                self._client.send(verb, f"{self._repo}/pulls/{pull.number}/merge", wanted, declines=(405, 409, 422))
-                return
+                self._client.send(verb, path, wanted, object, declines=(405, 409, 422))
+                return self._merge_commit(pull)
             except DeclinedError as declined:
-                said = declined.reason.lower()
-                if declined.status == 409 and moved in said:
-                    raise HeadMovedError(pull) from None
-                # After a push to the base, such as the merge before this one, a forge must test the merge again.
-                if not any(words in said for words in unsettled) or time.monotonic() > deadline:
-                    raise RefusedError("not_mergeable", f"{pull.name} can't be merged: {declined.reason}") from None
+                said = declined.reason
+            code = next((code for code, words in self.REFUSALS.items() if re.search(words, said, re.IGNORECASE)), "")
+            if code == "head_moved":
+                raise HeadMovedError(pull)
+            tries += 1
+            if tries >= {"unsettled": SETTLE_TRIES, "out_of_date": SETTLE_TRIES // 12}.get(code, 0):
+                code = {"unsettled": "", "out_of_date": "behind"}.get(code, code) or "not_mergeable"
+                raise RefusedError(code, obstacle(code, f"{pull.name} can't be merged: {said}").message)
             time.sleep(SETTLE_PAUSE)
 
-    def _read_pull(self, item: Any) -> Pull:
-        # Items of a list have no `merged`. An open pull request's `merge_commit_sha` is only a trial merge.
-        merged = item["merged"] is True if "merged" in item else bool(item["merged_at"])
-        head, base = item["head"], item["base"]
+    def _merge_commit(self, pull: Pull) -> str:
+        """The commit of a merge that the forge has accepted. Only the pull request itself is believed."""
+        try:
+            now = self.current(pull.ref)
+        except UnavailableError as error:
+            raise UnconfirmedError("merge_unconfirmed", error.message) from None
+        if now.state is not ItemState.MERGED:
+            raise UnconfirmedError("merge_unconfirmed", "the forge took the request but does not show it merged")
+        return now.merge_commit or now.head
+
+    def _slug_now(self) -> str:
+        """The repository's present name. A forge redirects requests for an earlier one."""
+        return self.settings().slug if self._client.was_redirected else self._address.slug
+
+    def _was_named(self, slug: str) -> bool:
+        try:
+            other = self._client.get(f"/repos/{slug}", replies.Repo)
+        except ForgeDeniedError:
+            return False
+        return other.id is not None and other.id == self._client.get(self._repo, replies.Repo).id
+
+    def _issues(self, **query: str) -> list[Issue]:
+        listed = self._client.each(f"{self._repo}/issues", replies.Issue, None, **query)
+        found = {item.number: item for item in listed if item.pull_request is None}
+        return [_to_issue(found[number]) for number in sorted(found)]
+
+    def _reviews(self, number: int) -> list[replies.Review]:
+        listed = self._client.each(f"{self._repo}/pulls/{number}/reviews", replies.Review)
+        return [review for review in listed if review.state != "PENDING"]
+
+    def _get_pull(self, number: int | None) -> replies.Pull:
+        return self._client.get(f"{self._repo}/pulls/{number}", replies.Pull)
+
+    def _to_pull(self, item: replies.Pull) -> Pull:
+        merged = bool(item.merged_at) if item.merged is None else item.merged
+        head_repo, base_repo = (side.repo and side.repo.id for side in (item.head, item.base))
         return Pull(
-            state=ItemState.MERGED if merged else _open_or_closed(item),
-            base=base["ref"],
-            branch=head["ref"],
-            head=head["sha"],
-            number=item["number"],
+            state=ItemState.MERGED if merged else ItemState(item.state),
+            base=item.base.ref,
+            branch=item.head.ref,
+            head=item.head.sha,
+            number=item.number,
             # Not `html_url`: a forge may call itself by another name, and the URL must lead back here later.
-            url=self._address.pull_url(item["number"]),
-            title=item["title"],
-            labels=_labels(item),
-            draft=bool(item.get("draft")),
-            from_fork=(head["repo"] or {}).get("id") != base["repo"]["id"],
-            merge_commit=item.get("merge_commit_sha") if merged else None,
+            url=self._address.pull_url(item.number),
+            title=item.title,
+            labels=_names(item.labels),
+            draft=bool(item.draft),
+            from_fork=head_repo != base_repo,
+            merge_commit=item.merge_commit_sha if merged else None,
         )
 
 
-def read_issue(item: Any) -> Issue:
-    pull = item.get("pull_request")
+def obstacle(code: str, message: str) -> Obstacle:
+    """An obstacle that names the roster's key for it, if there is one."""
+    return Obstacle(code, f"{message} ({_HINTS[code]})" if code in _HINTS else message)
+
+
+def draft_obstacles(pull: Pull) -> list[Obstacle]:
+    return [Obstacle("draft", f"{pull.name} is a draft")] if pull.draft else []
+
+
+def to_comment(item: replies.Comment, thread: str | None = None) -> Comment:
+    return Comment(item.id, _login(item.user), item.body or "", item.html_url, item.created_at, thread, item.path)
+
+
+def _to_issue(item: replies.Issue) -> Issue:
+    merged = item.merged_at or (item.pull_request or {}).get("merged_at")
     return Issue(
-        number=item["number"],
-        url=item["html_url"],
-        title=item["title"],
-        body=item.get("body") or "",
-        author=_login(item),
-        state=ItemState.MERGED if pull and pull.get("merged_at") else _open_or_closed(item),
-        labels=_labels(item),
-        assignees=tuple(user["login"] for user in item.get("assignees") or ()),
-        is_pull=pull is not None,
-        created_at=read_time(item["created_at"]),
-        updated_at=read_time(item["updated_at"]),
-        closed_at=read_time(item["closed_at"]) if item.get("closed_at") else None,
-        state_reason=item.get("state_reason"),
-        comment_count=item.get("comments"),
+        number=item.number,
+        url=item.html_url,
+        title=item.title,
+        body=item.body or "",
+        author=_login(item.user),
+        state=ItemState.MERGED if merged else ItemState(item.state),
+        labels=_names(item.labels),
+        assignees=tuple(user.login for user in item.assignees or ()),
+        is_pull=item.pull_request is not None,
+        created_at=item.created_at,
+        updated_at=item.updated_at,
+        closed_at=item.closed_at,
+        state_reason=item.state_reason,
+        comment_count=item.comments,
     )
 
 
-def read_comment(item: Any, thread: str | None = None) -> Comment:
-    body = item.get("body") or ""
-    return Comment(item["id"], _login(item), body, item["html_url"], read_time(item["created_at"]), thread)
+def _names(labels: list[replies.Label | str] | None) -> tuple[str, ...]:
+    return tuple(label if isinstance(label, str) else label.name for label in labels or ())
 
 
-def read_time(text: str) -> datetime:
-    return datetime.fromisoformat(text).astimezone(UTC)
-
-
-def _open_or_closed(item: Any) -> ItemState:
-    return {"open": ItemState.OPEN, "closed": ItemState.CLOSED}[item["state"]]
-
-
-def _labels(item: Any) -> tuple[str, ...]:
-    return tuple(label if isinstance(label, str) else label["name"] for label in item["labels"] or ())
-
-
-def _login(item: Any) -> str:
-    """Empty for an account that was deleted."""
-    return str(item["user"]["login"]) if item["user"] else ""
+def _login(user: replies.User | None) -> str:
+    return user.login if user else ""

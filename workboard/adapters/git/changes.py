@@ -1,16 +1,20 @@
 """A change's way between a clone and its remote, and what it touches."""
 
+import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from workboard.adapters.git.clone import FETCH, REMOTE, Clone, patiently
-from workboard.adapters.git.command import REMOTE_TIMEOUT, git, try_git
+from workboard.adapters.git.clone import FETCH, REMOTE, Clone
+from workboard.adapters.git.command import REMOTE_TIMEOUT, git, retry_git, try_git
 from workboard.adapters.git.worktree import Worktree
 from workboard.core.errors import RefusedError, UnavailableError
 
+GITLINK = "160000"  # the mode of a submodule in a tree
+
 
 def remote_urls(clone: Clone) -> list[str]:
-    """As written, then as rewritten by `url.<base>.insteadOf`."""
+    """The remote's URL as written, then as rewritten by `url.<base>.insteadOf`."""
     asked = (("config", f"remote.{REMOTE}.url"), ("remote", "get-url", REMOTE))
     return [done.stdout.strip() for question in asked if (done := try_git(clone.path, *question)).ok]
 
@@ -21,7 +25,7 @@ def obtain(clone: Clone, commit: str, *refs: str) -> str:
         return commit
     with clone.lock():
         for wanted in (commit, *refs):  # a ref may have moved on, and a server may refuse a bare commit
-            done = patiently(clone.path, *FETCH, "--refmap=", REMOTE, wanted)
+            done = retry_git(clone.path, *FETCH, REMOTE, wanted)
             if clone.commit(commit):
                 return commit
     cause = "the remote no longer has it" if done.ok else done.complaint
@@ -30,10 +34,37 @@ def obtain(clone: Clone, commit: str, *refs: str) -> str:
 
 def changed_paths(clone: Clone, base: str, head: str) -> list[str]:
     """What `head` changes since it left `base`. A renamed file counts under both its names."""
+    return sorted({path for _, path in _changed_entries(clone, base, head)})
+
+
+def changed_submodules(clone: Clone, base: str, head: str) -> dict[str, str]:
+    """The submodules that `head` adds or moves, by path, each with its new commit."""
+    return {path: entry[3] for entry, path in _changed_entries(clone, base, head) if entry[1] == GITLINK}
+
+
+def _changed_entries(clone: Clone, base: str, head: str) -> Iterator[tuple[list[str], str]]:
+    """Each changed path, after its old and new mode and its old and new object."""
+    clone.deepen()
     # A branch can have several merge bases, and what it changes from any of them may end up in the merge.
-    forks = try_git(clone.path, "merge-base", "--all", base, head).stdout.split()
-    diff = ("diff-tree", "-r", "--name-only", "--no-renames", "--ignore-submodules=none", "-z")
-    return sorted({path for fork in forks for path in git(clone.path, *diff, fork, head).split("\0")[:-1]})
+    for fork in try_git(clone.path, "merge-base", "--all", base, head).stdout.split():
+        diff = git(clone.path, "diff-tree", "-r", "--no-renames", "--ignore-submodules=none", "-z", fork, head)
+        fields = diff.split("\0")[:-1]
+        yield from zip(map(str.split, fields[::2]), fields[1::2], strict=True)
+
+
+def submodule_url(clone: Clone, commit: str, path: str) -> str | None:
+    """Where a checkout of the commit would fetch the submodule at `path` from."""
+    listed = try_git(clone.path, "config", "-z", "--blob", f"{commit}:.gitmodules", "--list").stdout
+    keys = dict(entry.partition("\n")[::2] for entry in listed.split("\0"))
+    names = (key.removesuffix(".path") for key, value in keys.items() if key.endswith(".path") and value == path)
+    url = next((keys.get(f"{name}.url") for name in names), None)
+    if not (url and url.startswith(("./", "../"))):
+        return url
+    parent = remote_urls(clone)[0].rstrip("/") + "/"
+    while url.startswith(("./", "../")):
+        step, _, url = url.partition("/")
+        parent = re.sub("[^/:]+/$", "", parent) if step == ".." else parent
+    return parent + url
 
 
 def push_work(worktree: Worktree, branch: str) -> None:
@@ -51,24 +82,29 @@ def push_work(worktree: Worktree, branch: str) -> None:
         raise failure("push_failed", f"can't push to {branch}: {done.complaint}")
 
 
+def delete_branch(clone: Clone, branch: str, head: str) -> bool:
+    """Delete a branch of the remote if it is still at `head`, and say whether it was deleted."""
+    ref = f"refs/heads/{branch}"
+    push = ("push", "--quiet", "--no-follow-tags", f"--force-with-lease={ref}:{head}", REMOTE, f":{ref}")
+    return try_git(clone.path, *push, timeout=REMOTE_TIMEOUT).ok
+
+
 def _once_had(worktree: Worktree, commit: str) -> bool:
     if not worktree.clone.commit(commit):
         return False
+    worktree.clone.deepen()
     earlier = {worktree.head(), *git(worktree.path, "rev-list", "--walk-reflogs", "HEAD").split()}
     return not git(worktree.path, "rev-list", "-1", commit, "--stdin", stdin="".join(f"^{tip}\n" for tip in earlier))
 
 
-# Where work has got to, read without fetching or locking anything.
-
-
 def worktree_tip(path: Path) -> str | None:
-    """None if the worktree is gone, or is on a branch with no commit yet."""
+    """The commit that a worktree is at. None if it is gone, or is on a branch with no commit yet."""
     if not (path / ".git").exists():
         return None
     return try_git(path, "rev-parse", "--verify", "--quiet", "HEAD").stdout.strip() or None
 
 
 def committed_at(clone: Clone, commit: str) -> datetime | None:
-    """None for a commit that the clone does not have."""
+    """When a commit was made. None if the clone does not have it."""
     shown = try_git(clone.path, "log", "-1", "--format=%ct", commit, "--")
     return datetime.fromtimestamp(int(shown.stdout), UTC) if shown.ok else None

@@ -1,26 +1,26 @@
 """A shared clone. Its refs and objects change; its files and its checked-out branch never do."""
 
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from workboard.adapters.git.command import LOCAL_TIMEOUT, REMOTE_TIMEOUT, git, try_git
+from workboard.adapters.git.command import REMOTE_TIMEOUT, git, retry_git, try_git
 from workboard.core.errors import InvalidError, UnavailableError
 from workboard.core.files import locked
-from workboard.core.process import Finished
 
 REMOTE = "origin"
-FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+# The empty --refmap keeps a mirror's own branches from following the remote's.
+FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
 
-# What git says when another git process is in the middle of changing the same clone.
-_CONTENDED = (".lock", "cannot lock ref", "unable to update local ref", "commondir", "bad object", "necessary objects")
+_ALL_BRANCHES = f"+refs/heads/*:refs/remotes/{REMOTE}/*"
+_MOST_PATHS = 1000  # on one command line
 
 
 class Clone:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._deepened = False
 
     @cached_property
     def git_dir(self) -> Path:
@@ -29,12 +29,12 @@ class Clone:
         found = try_git(self.path, "rev-parse", "--git-common-dir", env=ceiling)
         if not found.ok:
             message = f"{self.path} is not a usable git clone: {found.complaint}"
-            raise InvalidError("bad_clone", message, "Clone it, or mend its path in the roster.")
+            raise InvalidError("bad_clone", message, "Clone it, or correct its path in the roster.")
         return (self.path / found.stdout.removesuffix("\n")).resolve()
 
     @contextmanager
     def lock(self, name: str = "clone") -> Iterator[None]:
-        """Fetches and new worktrees trip over each other. The lock is in the clone, so every board shares it."""
+        """Keep other fetches and new worktrees out. The lock is in the clone, so every board shares it."""
         with ExitStack() as stack:
             try:
                 stack.enter_context(locked(self.git_dir / "workboard" / f"{name}.flock", wait=1800))
@@ -46,7 +46,7 @@ class Clone:
         """Fetch one branch and return the commit that it is at."""
         tracking = f"refs/remotes/{REMOTE}/{branch}"
         with self.lock():
-            done = patiently(self.path, *FETCH, REMOTE, f"+refs/heads/{branch}:{tracking}", timeout=5 * REMOTE_TIMEOUT)
+            done = retry_git(self.path, *FETCH, REMOTE, f"+refs/heads/{branch}:{tracking}", timeout=5 * REMOTE_TIMEOUT)
             if done.ok:
                 return git(self.path, "rev-parse", "--verify", tracking)
         if "couldn't find remote ref" in done.stderr:
@@ -58,7 +58,23 @@ class Clone:
     def fetch_all(self) -> None:
         """Download what it can of every branch. One that fails, say for a clash of names, is just left out."""
         with self.lock():
-            patiently(self.path, *FETCH, REMOTE, f"+refs/heads/*:refs/remotes/{REMOTE}/*")
+            retry_git(self.path, *FETCH, REMOTE, _ALL_BRANCHES)
+
+    def deepen(self) -> bool:
+        """Download the history that a shallow clone lacks, and say whether any was asked for.
+
+        One `git fetch --depth` in any worktree cuts the history of all, and related commits then look unrelated.
+        """
+        shallow = self.git_dir / "shallow"
+        if self._deepened or not shallow.exists():
+            return False
+        with self.lock():
+            done = retry_git(self.path, *FETCH, "--unshallow", REMOTE, _ALL_BRANCHES, timeout=30 * REMOTE_TIMEOUT)
+        if not done.ok and shallow.exists():
+            message = f"{self.path} is shallow, and its history can't be fetched: {done.complaint}"
+            raise UnavailableError("fetch_failed", message, "Run there: git fetch --unshallow")
+        self._deepened = True  # it stays shallow if the remote is
+        return True
 
     def last_fetched(self, branch: str) -> str | None:
         return self.commit(f"refs/remotes/{REMOTE}/{branch}")
@@ -76,31 +92,30 @@ class Clone:
         return found.stdout.strip() if found.ok else None
 
     def contains(self, tip: str, commit: str) -> bool:
-        return try_git(self.path, "merge-base", "--is-ancestor", commit, tip).ok
+        if try_git(self.path, "merge-base", "--is-ancestor", commit, tip).ok:
+            return True
+        return self.deepen() and self.contains(tip, commit)
 
     def merged_at(self, base: str, head: str) -> str | None:
         """The commit of `base` that shows `head` merged: itself, or where a squash or rebase brought in all of it."""
         if self.contains(base, head):
             return head
-        changed = try_git(self.path, "diff", "--name-only", "--no-renames", "-z", f"{base}...{head}").stdout
-        if not changed:
+        # Later commits may have changed the same lines again, so look for the first to which `head` adds nothing.
+        trees = self._possible_merges(base, head)
+        if not trees:
             return None
-        # Later commits may have changed the same lines again, so try each one that touched these files.
+        trial = ("merge-tree", "--stdin", "--no-messages", "--name-only", "--allow-unrelated-histories")
+        results = git(self.path, *trial, stdin="".join(f"{commit} {head}\n" for commit in trees)).split("\0\0")
+        pairs = zip(trees.items(), results, strict=False)
+        return next((commit for (commit, tree), result in pairs if result == f"1\0{tree}"), None)
+
+    def _possible_merges(self, base: str, head: str) -> dict[str, str]:
+        """The commits of `base` that may have brought in `head`, oldest first, each with its tree."""
+        diff = try_git(self.path, "diff", "--name-only", "--no-renames", "-z", f"{base}...{head}")
+        if not (paths := diff.stdout.split("\0")[:-1][:_MOST_PATHS]):
+            return {}
+        log = ("log", "--reverse", "--format=%H %T", "--no-patch", "--no-renames", "--no-follow", f"{head}..{base}")
         literal = {"GIT_LITERAL_PATHSPECS": "1"}
-        paths = changed.split("\0")[:-1][:1000]
-        log = git(self.path, "log", "--reverse", "--format=%H %T", f"{head}..{base}", "--", *paths, env=literal)
-        for commit, tree in (line.split() for line in log.splitlines()[:200]):
-            merged = try_git(self.path, "merge-tree", "--write-tree", commit, head)
-            if merged.ok and merged.stdout.strip() == tree:
-                return commit
-        return None
-
-
-def patiently(folder: Path, *args: str | Path, timeout: float = LOCAL_TIMEOUT) -> Finished:
-    """Agents' own git commands don't take our lock, so wait out a brush with one."""
-    for pause in (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 0):
-        done = try_git(folder, *args, timeout=timeout)
-        if done.ok or not any(words in done.stderr for words in _CONTENDED):
-            break
-        time.sleep(pause)
-    return done
+        if git(self.path, *log, "--diff-filter=D", "--", *paths, env=literal):
+            paths = []  # the base may have renamed one, and then the merge touched a name that `head` never had
+        return dict(line.split() for line in git(self.path, *log, "--", *paths, env=literal).splitlines())

@@ -1,6 +1,7 @@
 """The one way that workboard runs git."""
 
 import os
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,8 +14,16 @@ REMOTE_TIMEOUT = 120
 # Set when workboard is called from a git hook; they would aim every command at that hook's repository.
 _AIMING = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
 # Over the user's own settings. A new worktree has no submodules to recurse into, and signatures would break up a log.
-_SETTINGS = ("gc.auto=0", "maintenance.auto=false", "submodule.recurse=false", "log.showSignature=false")
+_SETTINGS = (
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+    "log.showSignature=false",
+    "remote.origin.mirror=false",  # or no push could name its refs
+)
 _FIXED = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+# What git says when another git process is in the middle of changing the same clone.
+_CONTENDED = (".lock", "cannot lock ref", "unable to update local ref", "commondir", "bad object", "necessary objects")
 
 
 def try_git(
@@ -35,3 +44,13 @@ def git(
     if not done.ok:
         raise UnavailableError("git_failed", f"git {args[0]} failed in {folder}: {done.complaint}")
     return done.stdout.removesuffix("\n")
+
+
+def retry_git(folder: Path, *args: str | Path, timeout: float = LOCAL_TIMEOUT) -> process.Finished:
+    """Run git, and again for a few seconds while another git is in its way. Agents' commands don't take our lock."""
+    for pause in (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 0):
+        done = try_git(folder, *args, timeout=timeout)
+        if done.ok or not any(words in done.stderr for words in _CONTENDED):
+            break
+        time.sleep(pause)
+    return done

@@ -10,8 +10,9 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from workboard.adapters.git.clone import Clone, patiently
-from workboard.adapters.git.command import git, try_git
+from workboard.adapters.git.changes import GITLINK
+from workboard.adapters.git.clone import Clone
+from workboard.adapters.git.command import git, retry_git, try_git
 from workboard.adapters.git.worktree import Worktree, delete_tree
 from workboard.core.errors import UnavailableError
 from workboard.core.files import LockBusyError, locked
@@ -30,7 +31,6 @@ _OPERATIONS = (
     "sequencer",
 )
 _LEFT_DETACHED = re.compile(r"^checkout: moving from ([0-9a-f]{40,64}) ", re.MULTILINE)
-_GITLINK = "160000"
 
 
 def why_not_a_worktree(worktree: Worktree) -> str | None:
@@ -51,6 +51,7 @@ def pushed_commits(clone: Clone) -> list[str]:
     tips = list(clone.remote_branches().values())
     # Fetched, since a commit is pushed too when others have pushed on top of it.
     clone.fetch_all()
+    clone.deepen()
     return tips
 
 
@@ -77,7 +78,7 @@ def unsaved_files(path: Path, disposable: Sequence[str], originals: Path | None 
     tracked = [(entry[0], *entry[2:].split("\t", 1)) for entry in git(path, "ls-files", "-svz").split("\0")[:-1]]
     if hidden := [name for tag, _, name in tracked if (tag.islower() or tag == "S") and (path / name).exists()]:
         yield f"files whose edits git was told not to see: {some(hidden)}"
-    for name in (name for _, stage, name in tracked if stage.startswith(_GITLINK)):
+    for name in (name for _, stage, name in tracked if stage.startswith(GITLINK)):
         if (path / name / ".git").exists():
             yield from _nested_losses(path / name, f"submodule {name}", disposable)
         elif any((path / name).glob("*")):
@@ -124,7 +125,7 @@ def remove(worktree: Worktree) -> None:
             delete_tree(old_admin)
             admin.rename(old_admin)
         # Git declines if another worktree has the branch checked out, and then it is that worktree's to keep.
-        patiently(clone.path, "branch", "--delete", "--force", worktree.branch)
+        retry_git(clone.path, "branch", "--delete", "--force", worktree.branch)
     delete_tree(old_admin)
     delete_tree(old_files)  # last, since an issue's worktree is found by its folder
 
@@ -152,14 +153,11 @@ def _repositories_in(top: Path) -> Iterator[Path]:
 
 
 def _registration(worktree: Worktree) -> Path | None:
-    for pointer in (worktree.clone.git_dir / "worktrees").glob("*/gitdir"):
-        if (pointer.parent / os.fsdecode(pointer.read_bytes()).strip()).parent.resolve() == worktree.path.resolve():
-            return pointer.parent
-    return None
+    return next((admin for admin in worktree.registrations() if (admin / "gitdir").is_file()), None)
 
 
 def _count_beyond(git_dir: Path, tips: Sequence[str], saved: Collection[str]) -> str | None:
-    """Such as "2 commits": what the tips have that the saved commits lack. None for nothing."""
+    """Count what the tips have that the saved commits lack, as in "2 commits". None for nothing."""
     bounds = "".join(f"^{commit}\n" for commit in saved)
     listing = ("rev-list", "--count", "--ignore-missing", "--stdin", *tips, "--")
     count = int(git(git_dir, *listing, stdin=bounds, env=_aimed_at(git_dir)))

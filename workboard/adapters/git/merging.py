@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from workboard.adapters.git.clone import Clone
 from workboard.adapters.git.command import git, try_git
 from workboard.core.errors import UnavailableError
 from workboard.core.roster.model import MergeMethod
@@ -10,11 +11,36 @@ from workboard.core.roster.model import MergeMethod
 _NOBODY = {"NAME": "workboard", "EMAIL": "workboard@invalid"}
 
 
+class _ConflictError(Exception):
+    def __init__(self, files: list[str]) -> None:
+        self.files = files
+
+
 def join(clone: Path, onto: str, head: str, method: MergeMethod, message: str, *, sign: bool = False) -> str | None:
     """A commit on top of `onto` that has all of `head`, or None if they conflict."""
-    tree = merged_tree(clone, onto, head)
-    if tree is None:
+    try:
+        return _join(clone, onto, head, method, message, sign=sign)
+    except _ConflictError:
         return None
+
+
+def conflicting_files(clone: Path, onto: str, head: str, method: MergeMethod) -> list[str]:
+    """The files that keep `head` from being joined. Empty if it can be, or if the two share no history."""
+    try:
+        _join(clone, onto, head, method, "trial", sign=False)
+    except _ConflictError as conflict:
+        return conflict.files
+    return []
+
+
+def signs_commits(clone: Path) -> bool:
+    """Whether the user wants commits signed. `git commit-tree` doesn't read that setting by itself."""
+    return try_git(clone, "config", "--type=bool", "commit.gpgSign").stdout.strip() == "true"
+
+
+def _join(clone: Path, onto: str, head: str, method: MergeMethod, message: str, *, sign: bool) -> str:
+    Clone(clone).deepen()
+    tree = _merged_tree(clone, onto, head)
     if method == "merge":
         return _commit(clone, tree, [onto, head], message, {}, sign=sign)
     if method == "squash":
@@ -22,25 +48,22 @@ def join(clone: Path, onto: str, head: str, method: MergeMethod, message: str, *
         return _commit(clone, tree, [onto], message, author, sign=sign)
     rebased = _replay(clone, onto, head, sign=sign)
     # Replaying drops merge commits, and with them any edit that was made in one.
-    return rebased if rebased and git(clone, "rev-parse", f"{rebased}^{{tree}}") == tree else None
+    if dropped := git(clone, "diff-tree", "-r", "--name-only", "--ignore-submodules=none", "-z", rebased, tree):
+        raise _ConflictError(dropped.split("\0")[:-1])
+    return rebased
 
 
-def merged_tree(clone: Path, base: str, head: str) -> str | None:
-    """The tree that merging the two gives. None if they conflict or share no history."""
-    done = try_git(clone, "merge-tree", "--write-tree", "--no-messages", base, head)
+def _merged_tree(clone: Path, base: str, head: str) -> str:
+    done = try_git(clone, "merge-tree", "--write-tree", "--no-messages", "--name-only", "-z", base, head)
+    tree, *files = done.stdout.split("\0")
     if done.ok:
-        return done.stdout.strip()
-    if (done.code == 1 and done.stdout) or "unrelated histories" in done.stderr:
-        return None
-    raise UnavailableError("git_failed", f"git merge-tree failed: {done.complaint}", "It needs git 2.38 or later.")
+        return tree
+    if (done.code == 1 and tree) or "unrelated histories" in done.stderr:
+        raise _ConflictError(list(filter(None, files)))
+    raise UnavailableError("git_failed", f"git merge-tree failed: {done.complaint}", "It needs git 2.39 or later.")
 
 
-def signs_commits(clone: Path) -> bool:
-    """`git commit-tree` doesn't read this setting by itself."""
-    return try_git(clone, "config", "--type=bool", "commit.gpgSign").stdout.strip() == "true"
-
-
-def _replay(clone: Path, onto: str, head: str, *, sign: bool) -> str | None:
+def _replay(clone: Path, onto: str, head: str, *, sign: bool) -> str:
     is_on_top = not git(clone, "rev-list", "-1", f"{head}..{onto}")
     if is_on_top and not git(clone, "rev-list", "--merges", f"{onto}..{head}"):
         return head
@@ -48,8 +71,7 @@ def _replay(clone: Path, onto: str, head: str, *, sign: bool) -> str | None:
     for commit in git(clone, "rev-list", "--reverse", "--topo-order", "--no-merges", f"{onto}..{head}").split():
         # A cherry-pick is a merge whose base is the commit's parent; a stand-in for the tip gives it that base.
         stand_in = _commit(clone, f"{tip}^{{tree}}", [f"{commit}^"], "stand-in", {}, sign=False)
-        if (tree := merged_tree(clone, stand_in, commit)) is None:
-            return None
+        tree = _merged_tree(clone, stand_in, commit)
         tip = _commit(clone, tree, [tip], _field(clone, commit, "%B"), _author(clone, commit), sign=sign)
     return tip
 

@@ -1,4 +1,4 @@
-"""How far the work in a worktree has got. Nothing here writes, or takes a lock of git's."""
+"""How far the work in a worktree has got. Nothing here changes a worktree or locks its index."""
 
 import os
 from contextlib import suppress
@@ -10,22 +10,25 @@ from workboard.adapters.git.worktree import Worktree
 
 def committed_files(worktree: Worktree, base: str) -> list[str]:
     """What the worktree's commits change against the base as last fetched. A rename counts under both names."""
+    worktree.clone.deepen()
     return _changed(worktree.path, f"refs/remotes/origin/{base}...HEAD")
 
 
 def commits_ahead(worktree: Worktree, base: str) -> int:
+    worktree.clone.deepen()
     return int(git(worktree.path, "rev-list", "--count", f"refs/remotes/origin/{base}..HEAD"))
 
 
 def is_pushed(worktree: Worktree) -> bool:
+    worktree.clone.deepen()
     return not git(worktree.path, "rev-list", "--max-count=1", "HEAD", "--not", "--remotes")
 
 
 def last_change(worktree: Worktree, admin: Path, uncommitted: list[str]) -> float:
     """When a file was last edited, added or deleted, or HEAD last moved."""
-    marks = [admin / "HEAD", admin / "logs" / "HEAD", *(worktree.path / name for name in uncommitted)]
+    paths = [admin / "HEAD", admin / "logs" / "HEAD", *(worktree.path / name for name in uncommitted)]
     # A deletion shows in the time of the nearest folder that is left.
-    left = (next(place for place in (mark, *mark.parents) if os.path.lexists(place)) for mark in marks)
+    left = (next(place for place in (path, *path.parents) if os.path.lexists(place)) for path in paths)
     return max(place.lstat().st_mtime for place in left)
 
 

@@ -1,4 +1,4 @@
-"""One worktree of a shared clone: making it whole, and reading what it holds."""
+"""Worktrees of a shared clone: a seat's, on its own branch, and throwaway checkouts of one commit."""
 
 import json
 import os
@@ -8,13 +8,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from workboard.adapters.git.clone import Clone, patiently
-from workboard.adapters.git.command import git, try_git
+from workboard.adapters.git.clone import Clone
+from workboard.adapters.git.command import git, retry_git, try_git
 from workboard.core.errors import RefusedError, UnavailableError
 from workboard.core.files import LockBusyError, locked, write_whole
-from workboard.core.json_objects import object_or_empty
 
-_FURNISHED = "workboard-furnished"
+_SET_UP_RECORD = "workboard-furnished"
 _AUTHORING = ("commit", "cherry-pick", "revert", "am")
 
 
@@ -46,14 +45,14 @@ class Worktree:
                 # With no upstream, no setting of push.default can send `git push` to the base branch.
                 self._must(self.clone.path, "branch", "--no-track", self.branch, start)
                 self._made_branch = True
-            for admin in self._registrations():
+            for admin in self.registrations():
                 _retire(admin)
             self._made_folder = True
             self._must(self.clone.path, "worktree", "add", "--quiet", "--no-checkout", self.path, self.branch)
         return aside
 
     def check_out(self, *, was_in_use: bool) -> None:
-        """Git writes the index last, so a worktree that has one was checked out whole and is left alone."""
+        """Check out the files, unless there is an index: git writes that last, so the checkout was whole."""
         admin = self._admin_dir()
         if (admin / "index").exists():
             return
@@ -67,33 +66,37 @@ class Worktree:
         with self.clone.lock():
             if self._made_folder:
                 shutil.rmtree(self.path, ignore_errors=True)
-                for admin in self._registrations():
+                for admin in self.registrations():
                     shutil.rmtree(admin)
             if self._made_branch:
-                patiently(self.clone.path, "update-ref", "-d", f"refs/heads/{self.branch}")
+                retry_git(self.clone.path, "update-ref", "-d", f"refs/heads/{self.branch}")
 
     def catch_up(self, commit: str) -> bool:
         """Fast-forward, if that loses nothing. True if the worktree then contains the commit."""
+        self.clone.deepen()
         return try_git(self.path, "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit).ok
 
     def is_furnished(self) -> bool:
-        return (self._admin_dir() / _FURNISHED).exists()
+        return (self._admin_dir() / _SET_UP_RECORD).exists()
 
     def mark_furnished(self, *, fresh: bool) -> None:
-        """What copying and set-up left in a fresh worktree is not the seat's work, so remember it."""
-        write_whole(self._admin_dir() / _FURNISHED, json.dumps(self._changes() if fresh else {}))
+        """Note that set-up has run, and what it left in a fresh worktree, which is not the seat's work."""
+        write_whole(self._admin_dir() / _SET_UP_RECORD, json.dumps(self._changes() if fresh else {}))
 
     def uncommitted(self) -> list[str]:
         """Changed and new files that git doesn't ignore, other than those still as the set-up left them."""
-        record = self._admin_dir() / _FURNISHED
-        furnished = object_or_empty(record.read_bytes()) if record.exists() else {}
-        return [name for name, stamp in self._changes().items() if furnished.get(name) != stamp]
+        record = self._admin_dir() / _SET_UP_RECORD
+        left = {}
+        with suppress(FileNotFoundError, ValueError):
+            left = json.loads(record.read_bytes())  # not msgspec, which refuses a file name that isn't UTF-8
+        return [name for name, stamp in self._changes().items() if left.get(name) != stamp]
 
     def head(self) -> str:
         return git(self.path, "rev-parse", "--verify", "HEAD")
 
     def has_own_commits(self, since: str) -> bool:
         """Whether HEAD holds a commit that was made here, and not only ones that a pull brought."""
+        self.clone.deepen()
         entries = (line.split(" ", 1) for line in git(self.path, "log", "-g", "--format=%H %gs", "HEAD").splitlines())
         authored = {entry[0] for entry in entries if _authors(entry[-1])}
         return not authored.isdisjoint(git(self.path, "rev-list", f"{since}..HEAD").split())
@@ -118,25 +121,25 @@ class Worktree:
             return None
         return self.path.rename(self.path.with_name(f"{self.path.name}.kept-{os.urandom(3).hex()}"))
 
-    def _registrations(self) -> Iterator[Path]:
+    def registrations(self) -> Iterator[Path]:
         """Git's folders for this path. `git worktree prune` would also forget others', on a disk that isn't mounted."""
         for admin in (self.clone.git_dir / "worktrees").glob("*"):
             pointer = admin / "gitdir"
             if pointer.is_file():
-                if (admin / pointer.read_text(errors="replace").strip()).parent.resolve() == self.path.resolve():
+                if (admin / os.fsdecode(pointer.read_bytes()).strip()).parent.resolve() == self.path.resolve():
                     yield admin
             elif admin.name == self.path.name:
                 yield admin
 
     def _must(self, folder: Path, *args: str | Path) -> None:
-        done = patiently(folder, *args)
+        done = retry_git(folder, *args)
         if not done.ok:
             message = f"can't make the worktree {self.path} from {self.clone.path}: {done.complaint}"
             raise UnavailableError("worktree_failed", message)
 
 
 def _retire(admin: Path) -> None:
-    """A worktree's submodules keep their commits in git's folder for it, where they may be the only copy."""
+    """Remove git's folder for a worktree, but keep its submodules, whose commits may exist nowhere else."""
     if (admin / "modules").is_dir():
         (admin / "modules").rename(admin.parent.parent / "workboard" / f"{admin.name}.modules-{os.urandom(3).hex()}")
     shutil.rmtree(admin)
@@ -145,9 +148,6 @@ def _retire(admin: Path) -> None:
 def _authors(reflog_subject: str) -> bool:
     action = reflog_subject.partition(":")[0]
     return action.startswith(_AUTHORING) or action.endswith(("(pick)", "(squash)", "(fixup)", "(continue)"))
-
-
-# A checkout of the shared clone that belongs to no seat, for running commands at an exact commit.
 
 
 @contextmanager
@@ -166,9 +166,9 @@ def check_out_afresh(clone: Clone, folder: Path, commit: str) -> None:
     discard(clone, folder)
     with clone.lock():
         # Forced twice, in case a killed run left the path registered and locked.
-        done = patiently(clone.path, "worktree", "add", "-qff", "--detach", "--no-checkout", folder, commit)
+        done = retry_git(clone.path, "worktree", "add", "-qff", "--detach", "--no-checkout", folder, commit)
     if done.ok:
-        done = patiently(folder, "reset", "--quiet", "--hard")
+        done = retry_git(folder, "reset", "--quiet", "--hard")
     if not done.ok:
         raise UnavailableError("worktree_failed", f"can't check out {commit[:12]} in {folder}: {done.complaint}")
 

@@ -1,15 +1,21 @@
-"""The forge of a roster's repository, and what its pull requests prove."""
+"""The forge of a roster's repository, what stands in the way of a merge there, and what its pull requests prove."""
 
 import os
+from collections.abc import Iterator
 
 from workboard.adapters.forge.address import Address
-from workboard.adapters.git.changes import obtain, remote_urls
+from workboard.adapters.git.changes import changed_submodules, delete_branch, obtain, remote_urls, submodule_url
 from workboard.adapters.git.clone import Clone
+from workboard.adapters.git.command import REMOTE_TIMEOUT
 from workboard.adapters.git.plain_forge import PlainForge
-from workboard.core.errors import InvalidError, RefusedError
+from workboard.adapters.git.refs import RemoteRefs, own_configs
+from workboard.core import state
+from workboard.core.errors import InvalidError, RefusedError, UnavailableError, WorkboardError
 from workboard.core.forge import Forge, HostedForge, ItemState, Pull, PullRef
+from workboard.core.reviews import Obstacle
 from workboard.core.roster.model import Repo
 from workboard.core.rows import Proof
+from workboard.core.text import storable
 from workboard.workflows.work.session import Session
 
 
@@ -43,20 +49,24 @@ def address_of(repo: Repo) -> Address:
         raise InvalidError("no_forge", f"repository {repo.name} has no forge", "Set forge = github or gitea for it.")
     for url in [policy.forge_url] if policy.forge_url else remote_urls(Clone(repo.path)):
         if address := Address.parse(policy.forge, url):
-            return address
+            return address.past_ssh_alias(url)
     source = "its forge_url" if policy.forge_url else f"the origin of {repo.path}"
     hint = 'Give its web address in the roster: forge_url = "https://HOST/OWNER/REPO"'
     raise InvalidError("no_forge", f"can't tell where {repo.name} is on {policy.forge} from {source}", hint)
 
 
-def pull_ref(repo: Repo, url: str | None, branch: str | None, head: str | None) -> PullRef:
+def pull_ref(
+    repo: Repo, url: str | None, branch: str | None, head: str | None, merge_commit: str | None = None
+) -> PullRef:
     """How to find a row's pull request. The URL is only ever compared, so no token follows it anywhere."""
     if not (url and is_hosted(repo)):
-        return PullRef(branch or "", head or "")
+        return PullRef(branch or "", head or "", None, merge_commit)
     address = address_of(repo)
-    if not (number := address.pull_number(url)):
-        raise RefusedError("wrong_repo", f"{url[:200]} is not a pull request of {address.url}")
-    return PullRef(branch or "", head or "", number)
+    if number := address.pull_number(url):
+        return PullRef(branch or "", head or "", number, merge_commit)
+    if (named := address.named_in(url)) and named.site == address.site:  # the forge will say if it was renamed
+        return PullRef(branch or "", head or "", named.pull_number(url), merge_commit, named.slug)
+    raise RefusedError("wrong_repo", f"{url[:200]} is not a pull request of {address.url}")
 
 
 def fetch_head(repo: Repo, ref: PullRef) -> str:
@@ -68,6 +78,27 @@ def require_base(repo: Repo, pull: Pull) -> None:
     if pull.base != repo.base:
         went = "was merged into" if pull.state is ItemState.MERGED else "is against"
         raise RefusedError("wrong_base", f"{pull.name} {went} {pull.base}, not {repo.base}")
+
+
+def merge_obstacles(repo: Repo, forge: Forge, pull: Pull, base: str) -> list[Obstacle]:
+    """What the forge and the submodules have against merging an open pull request into the commit `base`."""
+    found = forge.obstacles(pull, repo.review.merge_method, bypass=repo.review.bypass_protection)
+    return [*found, *_submodule_obstacles(Clone(repo.path), base, fetch_head(repo, pull.ref))]
+
+
+def delete_merged_branch(repo: Repo, forge: Forge, merged: Pull) -> bool:
+    """Delete a merged pull request's branch if the roster asks for it, and say whether it was deleted.
+
+    It stays if it has moved since, or if another pull request is against it, which deleting it would close.
+    """
+    if not repo.review.delete_merged_branch or merged.from_fork or merged.branch in ("", repo.base):
+        return False
+    try:
+        if merged.state is not ItemState.MERGED or any(pull.base == merged.branch for pull in forge.open_pulls()):
+            return False
+        return delete_branch(Clone(repo.path), merged.branch, merged.head)
+    except WorkboardError:  # the merge stands, and a branch left behind harms nobody
+        return False
 
 
 def proof_of(pull: Pull, given: Proof = Proof()) -> Proof:
@@ -82,7 +113,21 @@ def proof_of(pull: Pull, given: Proof = Proof()) -> Proof:
     return proof._replace(merge_commit=at, evidence=f"{merged}. {given.evidence}" if given.evidence else merged)
 
 
+def _submodule_obstacles(clone: Clone, base: str, head: str) -> Iterator[Obstacle]:
+    for path, commit in changed_submodules(clone, base, head).items():
+        what = f"submodule {storable(path)} is at {commit[:12]}"
+        if not (url := submodule_url(clone, head, path)):
+            yield Obstacle("unpushed_submodule", f"{what}, and .gitmodules gives no URL for it")
+            continue
+        remote = RemoteRefs(url, own_configs(clone.path), timeout=5 * REMOTE_TIMEOUT)
+        try:
+            if not remote.has(commit):
+                yield Obstacle("unpushed_submodule", f"{what}, which was never pushed to {storable(remote.shown)}")
+        except UnavailableError as error:
+            yield Obstacle("submodule_unknown", f"{what}, which may not be pushed: {storable(error.message)}")
+
+
 def _connect(session: Session, address: Address, repo: Repo) -> HostedForge:
     from workboard.adapters.forge.connect import connect  # httpx is slow to import, and most commands need no forge
 
-    return connect(address, session.settings.home / "forge", os.environ, token_env=repo.review.token_env)
+    return connect(address, state.forge_cache(session.settings.home), os.environ, token_env=repo.review.token_env)
