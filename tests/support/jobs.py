@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 import psutil
 
-from workboard.adapters.host.tree import Tree, has_ended
+from workboard.adapters.host.processes import has_ended
+from workboard.adapters.host.tree import Tree
 from workboard.core.files import write_whole
 
 SLEEP = "sleep 300"
@@ -45,7 +46,7 @@ def shell_tree(script, home=None):
         try:
             yield tree, root
         finally:
-            Tree(tree.mark).end()
+            Tree(tree.id).end()
             tree.end()
 
 

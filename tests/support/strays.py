@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 
 from tests.support.world import wait_for
-from workboard.adapters.host.tree import has_ended
+from workboard.adapters.host.processes import has_ended
 
 # Each process leaves a file named for its pid. All end by themselves in two minutes, should a test fail.
 _SCRIPT = """

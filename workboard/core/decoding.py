@@ -4,9 +4,10 @@ Unknown keys are ignored and missing ones take their defaults, so that two relea
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from functools import cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 import msgspec
@@ -28,6 +29,15 @@ def decode(text: str | bytes, into: type[T]) -> T:
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise DecodeError(str(error)) from None
     return convert(data, into)
+
+
+def decode_files(folder: Path, into: type[T]) -> dict[Path, T]:
+    """Decode a folder's JSON files, in order of name. One that was just removed, or is of another type, is left out."""
+    found = {}
+    for path in sorted(folder.glob("*.json")):
+        with suppress(OSError, DecodeError):
+            found[path] = decode(path.read_bytes(), into)
+    return found
 
 
 def convert(data: object, into: type[T]) -> T:

@@ -18,7 +18,7 @@ class Level(StrEnum):
 
 @dataclass(frozen=True)
 class HostMemory:
-    """`stall_percent` is the share of the last ten seconds in which some task waited for memory. Only Linux has it."""
+    """A reading. `stall_percent`, on Linux, is the share of the last ten seconds in which a task waited for memory."""
 
     total_bytes: int
     available_bytes: int
@@ -27,6 +27,8 @@ class HostMemory:
 
 @dataclass(frozen=True)
 class Pressure:
+    """A reading judged by the roster's limits, or the reason why there is none."""
+
     level: Level
     reason: str
     data_at: datetime | None = None
@@ -45,7 +47,7 @@ class Pressure:
         if self.level is Level.NORMAL:
             return None
         if self.level is Level.UNKNOWN:
-            return RefusedError("host", f"the memory of {machine} is unknown: {self.reason}", "Mend that, and retry.")
+            return RefusedError("host", f"the memory of {machine} is unknown: {self.reason}", "Fix that, and retry.")
         hint = "Wait, or end something there. `workboard host status` lists its jobs."
         return RefusedError("host", f"{machine} is under memory load: {self.reason}", hint)
 
@@ -56,7 +58,7 @@ def _level(available: float, stall: float, policy: MemoryPolicy) -> tuple[Level,
         (Level.LOADED, policy.min_available_percent, policy.max_stall_percent),
     ):
         if available < least_available:
-            return level, f"{available:g}% of memory is available, under the mark of {least_available:g}%"
+            return level, f"{available:g}% of memory is available, under the limit of {least_available:g}%"
         if stall > most_stall:
-            return level, f"tasks wait for memory {stall:g}% of the time, over the mark of {most_stall:g}%"
+            return level, f"tasks wait for memory {stall:g}% of the time, over the limit of {most_stall:g}%"
     return Level.NORMAL, f"{available:g}% of memory is available"

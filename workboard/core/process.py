@@ -1,4 +1,8 @@
-"""The one way that workboard runs another program to its end."""
+"""Run a program to its end, within limits of time and output.
+
+A command that must be watched while it runs, or whose detached children must be found, goes through
+`adapters/host/supervisor.py` instead.
+"""
 
 import os
 import select
@@ -9,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from workboard.core.errors import InvalidError, UnavailableError
 from workboard.core.text import masked
@@ -45,17 +49,24 @@ def run(
     stdin: str = "",
     max_output: int = MAX_OUTPUT,
     own_group: bool = False,
+    **popen: Any,
 ) -> Finished:
     """Run a program without a shell. `env` replaces the environment. A failing exit code is the caller's to judge.
 
     It is ended past `timeout` seconds or `max_output` bytes of standard output. With `own_group` so is all that it
-    started, but it has no terminal, where git and ssh may need to ask for a passphrase.
+    started, but it has no terminal, where git and ssh may need to ask for a passphrase. `popen` goes to `Popen`.
     """
     words = [str(word) for word in argv]
     if any("\0" in word for word in words):
         raise InvalidError("bad_text", f"an argument for {words[0]} contains a NUL byte")
+    pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     try:
-        with _started(words, cwd, env, own_group=own_group) as child:
+        with ExitStack() as stack:
+            child = subprocess.Popen(words, cwd=cwd, env=env, start_new_session=own_group, **pipes, **popen)
+            stack.enter_context(child)
+            stack.callback(_end, child)
+            if own_group:  # which signals to our own group miss
+                stack.enter_context(watchdog(f"kill -KILL -{child.pid}"))
             out, err = _exchange(child, stdin.encode(errors="surrogateescape"), timeout, max_output)
     except subprocess.TimeoutExpired:
         raise UnavailableError("timeout", f"{_named(words)} did not finish in {timeout:g}s") from None
@@ -81,24 +92,30 @@ def shell(
     return run(argv, timeout=timeout, cwd=cwd, env=env, stdin=stdin, max_output=max_output, own_group=True)
 
 
-def _named(words: Sequence[str]) -> str:
-    return f"`{masked(shlex.join(words))[:200]}`"
+def until(condition: Callable[[], object], seconds: float, *, pause: float = 0.02) -> bool:
+    """Poll a condition, at least once, and say whether it came to hold in time."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(pause)
+    return True
 
 
 @contextmanager
-def _started(
-    words: Sequence[str], cwd: Path | None, env: Mapping[str, str] | None, *, own_group: bool
-) -> Iterator[subprocess.Popen[bytes]]:
-    pipe = subprocess.PIPE
-    with ExitStack() as stack:
-        child = subprocess.Popen(
-            words, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=env, start_new_session=own_group
-        )
-        stack.enter_context(child)
-        stack.callback(_end, child)
-        if own_group:
-            stack.enter_context(_killed_unless_finished(child.pid))
-        yield child
+def watchdog(command: str, env: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Have a shell run `command` unless the block finishes, even if this process is killed inside it."""
+    # The kernel closes the pipe however this process dies. Until then the shell costs next to nothing.
+    argv, quiet = ["/bin/sh", "-c", f"read finished || {command}"], subprocess.DEVNULL
+    with subprocess.Popen(
+        argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env=env, start_new_session=True
+    ) as waiting:
+        yield
+        waiting.communicate(b"\n")
+
+
+def _named(words: Sequence[str]) -> str:
+    return f"`{masked(shlex.join(words))[:200]}`"
 
 
 def _end(child: subprocess.Popen[bytes]) -> None:
@@ -108,18 +125,8 @@ def _end(child: subprocess.Popen[bytes]) -> None:
     child.kill()
 
 
-@contextmanager
-def _killed_unless_finished(group: int) -> Iterator[None]:
-    """Signals to our own group miss this one. So a watchdog kills it when its input ends, even if we were killed."""
-    argv = ["/bin/sh", "-c", f"read finished || kill -KILL -{group}"]
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True) as watchdog:
-        yield
-        watchdog.communicate(b"\n")
-
-
 def _exchange(child: subprocess.Popen[bytes], stdin: bytes, timeout: float, most: int) -> tuple[bytearray, bytearray]:
-    """`communicate`, in bounded memory."""
+    """Feed the child and collect its output, as `communicate` does but in bounded memory."""
     assert child.stdin
     assert child.stdout
     assert child.stderr
@@ -153,16 +160,3 @@ def _send(pipe: int, unsent: memoryview) -> memoryview:
         return unsent[os.write(pipe, unsent[: select.PIPE_BUF]) :]
     except BrokenPipeError:  # it wants no more
         return unsent[:0]
-
-
-# Waiting for something that sends no signal when it happens.
-
-
-def until(condition: Callable[[], object], seconds: float, *, pause: float = 0.02) -> bool:
-    """Poll, at least once, and say whether the condition came to hold in time."""
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() >= deadline:
-            return False
-        time.sleep(pause)
-    return True

@@ -49,3 +49,13 @@ def test_sizes_are_read_in_powers_of_1024(text):
 def test_what_is_no_size_is_refused(text):
     with pytest.raises(InvalidError):
         parse_size(text)
+
+
+def test_memory_that_psutil_cannot_read_is_unavailable_and_no_crash(tmp_path, monkeypatch):
+    def as_on_macos():
+        raise RuntimeError("host_statistics64(HOST_VM_INFO64) syscall failed")
+
+    monkeypatch.setattr(memory, "MEMINFO", tmp_path / "absent")
+    monkeypatch.setattr(psutil, "virtual_memory", as_on_macos)
+    with pytest.raises(UnavailableError, match="host_statistics64"):
+        memory.read_memory()

@@ -2,6 +2,8 @@ import shutil
 import signal
 import subprocess
 
+import psutil
+
 from tests.support.jobs import DETACH, SLEEP, is_gone, name_of, shell_tree, sleepers
 from tests.support.world import wait_for
 from workboard.adapters.host.tree import Tree, send
@@ -11,12 +13,12 @@ from workboard.board.location import cluster_folder
 def test_a_child_that_detached_is_found_by_someone_who_never_saw_its_parent():
     with shell_tree(DETACH) as (tree, root):
         root.wait()
-        (sleeper,) = sleepers(Tree(tree.mark))
-        assert Tree(tree.mark).end()
+        (sleeper,) = sleepers(Tree(tree.id))
+        assert Tree(tree.id).end()
         assert is_gone(sleeper.pid)
 
 
-def test_a_child_without_the_mark_stays_a_member_after_its_parent_has_gone():
+def test_a_child_without_the_tag_stays_a_member_after_its_parent_has_gone():
     with shell_tree(f"env -i {SLEEP} & wait") as (tree, root):
         wait_for(lambda: sleepers(tree))
         root.kill()
@@ -57,8 +59,21 @@ def test_only_the_boards_own_postgres_is_spared(tmp_path):
     with shell_tree(script, tmp_path) as (tree, _):
 
         def servers():
-            return {each.cwd(): each for each in Tree(tree.mark).processes() if name_of(each) == "postgres"}
+            return {each.cwd(): each for each in Tree(tree.id).processes() if name_of(each) == "postgres"}
 
         wait_for(lambda: len(servers()) == 2)
         assert tree.end()
         assert list(servers()) == [str(boards)]
+
+
+def test_an_orphan_whose_environment_is_hidden_is_found_by_its_session(monkeypatch):
+    def as_on_macos(_):
+        raise SystemError("proc_environ returned a result with an exception set")
+
+    monkeypatch.setattr(psutil.Process, "environ", as_on_macos)
+    tree, script = Tree(), ["sh", "-c", f"{SLEEP} >/dev/null & echo $!"]
+    with subprocess.Popen(script, stdout=subprocess.PIPE, start_new_session=True) as root:
+        tree.adopt_session(root.pid)
+        orphan = int(root.stdout.read())
+    found = [process.pid for process in tree.processes()]
+    assert (found, tree.end(), is_gone(orphan)) == ([orphan], True, True)

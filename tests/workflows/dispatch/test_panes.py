@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.seats import outcomes
 from tests.support.world import BIN, wait_for
-from workboard.adapters.host.tree import has_ended
+from workboard.adapters.host.processes import has_ended
 
 STAND_IN = (sys.executable, "-P", "-m", "workboard.workflows.demo.standin")
 

@@ -6,7 +6,7 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from tests.support.world import BIN, wait_for
-from workboard.adapters.host.tree import has_ended
+from workboard.adapters.host.processes import has_ended
 
 
 def agent(floor, seat):

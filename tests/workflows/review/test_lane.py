@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.forges.site import git
 from tests.support.world import wait_for
-from workboard.adapters.host.tree import has_ended
+from workboard.adapters.host.processes import has_ended
 
 BAD = {"bad": "bad\n"}
 

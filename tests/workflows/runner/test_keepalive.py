@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.runners import CLAIMS
 from tests.support.world import git, wait_for
-from workboard.adapters.host.tree import uptime
+from workboard.adapters.host.processes import uptime
 from workboard.core.claims import Timing, key_digest
 from workboard.workflows.runner import job
 from workboard.workflows.runner.issues import Issues

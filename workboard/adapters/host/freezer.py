@@ -1,4 +1,7 @@
-"""Stopping a job's processes and continuing them."""
+"""Stop a job's processes and continue them, and keep the list of what is stopped.
+
+A job is listed on disk before the first signal, so no crash leaves one stopped and unlisted.
+"""
 
 import json
 import re
@@ -11,8 +14,10 @@ from pathlib import Path, PurePath
 import psutil
 
 from workboard.adapters.host.jobs import Job
-from workboard.adapters.host.processes import reference, still_runs
+from workboard.adapters.host.processes import if_readable, reference, still_runs
 from workboard.adapters.host.tree import Tree, is_postgres, send
+from workboard.core import state
+from workboard.core.decoding import decode_files
 from workboard.core.files import locked, write_whole
 from workboard.core.process import until
 
@@ -22,14 +27,14 @@ _OWN_COMMANDS = ("workboard", "work-task")
 
 
 def freezable(tree: Tree) -> list[psutil.Process]:
-    """The tree without its terminals, database servers and workboard commands, and without their children.
+    """List the tree without its terminals, database servers and workboard commands, and without their children.
 
     Everyone else may be waiting on those: a sender or a take holds a lock that never expires.
     """
     spared: set[int] = set()
     chosen = []
     for process in tree.processes():
-        with suppress(psutil.Error):
+        with if_readable():
             if process.ppid() in spared or _must_run(process):
                 spared.add(process.pid)
             else:
@@ -55,6 +60,7 @@ def thaw(tree: Tree) -> None:
 
 
 def running(tree: Tree) -> list[psutil.Process]:
+    """List the processes that a freeze has yet to stop."""
     unstopped = []
     for process in freezable(tree):
         with suppress(psutil.NoSuchProcess):
@@ -77,12 +83,9 @@ def _is_own_command(words: list[str]) -> bool:
     return bool(words) and PurePath(words[0]).name.partition(".")[0] in _OWN_COMMANDS
 
 
-# What the governor has frozen. It is on disk before the first signal, so no crash leaves a job stopped unlisted.
-
-
 @dataclass(frozen=True)
 class Frozen:
-    """`processes` names each member: one without the job's mark can't be found again once its parent has gone."""
+    """A frozen job. `processes` names each member, since one without the job's tag is lost once its parent goes."""
 
     job: Job
     since: float
@@ -96,29 +99,24 @@ class Frozen:
         return tree
 
 
-def changing(home: Path) -> AbstractContextManager[object]:
-    """Keeps a freeze and a thaw from interleaving."""
-    return locked(home / "host/frozen.lock", wait=60)
+def lock(home: Path) -> AbstractContextManager[object]:
+    """Take the lock that keeps a freeze and a thaw from interleaving."""
+    return locked(state.frozen_lock(home), wait=60)
 
 
 def listed(home: Path) -> list[Frozen]:
-    """In the order of launch."""
-    found = []
-    for path in (home / "host/frozen").glob("*.json"):
-        with suppress(OSError, ValueError, TypeError, KeyError):  # thawed just now, or no record of ours
-            stored = json.loads(path.read_text())
-            found.append(Frozen(Job(**stored["job"]), stored["since"], stored["processes"]))
-    return sorted(found, key=lambda frozen: frozen.job.launched_at)
+    """List the frozen jobs, in the order of their launch."""
+    return sorted(decode_files(state.frozen(home), Frozen).values(), key=lambda frozen: frozen.job.launched_at)
 
 
-def note(home: Path, job: Job, since: float, tree: Tree) -> None:
+def record(home: Path, job: Job, since: float, tree: Tree) -> None:
     processes = {str(process.pid): reference(process.pid) for process in tree.processes()}
     write_whole(_path(home, job), json.dumps(asdict(Frozen(job, since, processes))))
 
 
-def strike(home: Path, job: Job) -> None:
+def forget(home: Path, job: Job) -> None:
     _path(home, job).unlink(missing_ok=True)
 
 
 def _path(home: Path, job: Job) -> Path:
-    return home / "host/frozen" / f"{job.id}.json"
+    return state.frozen(home) / f"{job.id}.json"

@@ -1,4 +1,7 @@
-"""The jobs that workboard launched on this machine, one file each. The governor touches nothing that isn't here."""
+"""The jobs that workboard launched on this machine, and the events about them that the board has yet to get.
+
+Each is a file: a host short of memory may not reach its board. The governor touches nothing that isn't listed here.
+"""
 
 import json
 import os
@@ -15,13 +18,17 @@ import psutil
 
 from workboard.adapters.host.processes import machine_name, reference, still_runs
 from workboard.adapters.host.tree import Tree
+from workboard.core import state
+from workboard.core.decoding import decode_files
 from workboard.core.files import write_whole
 from workboard.core.text import inert
+
+MAX_WAITING = 1000
 
 
 @dataclass(frozen=True)
 class Job:
-    """`seat`, with `fence` or `unit`, names the lease that the job works under. `reaper` inherits its orphans."""
+    """A launched command. `seat`, with `fence` or `unit`, names its lease. `reaper` inherits its orphans."""
 
     id: str
     command: str
@@ -36,7 +43,7 @@ class Job:
     def tree(self, home: Path) -> Tree:
         tree = Tree(self.id, home=home)
         if still_runs(self.pid, self.process):
-            tree.adopt(self.pid)
+            tree.adopt_session(self.pid)
             with suppress(psutil.Error):
                 root = psutil.Process(self.pid)
                 if root.ppid() == self.reaper:  # or the reaper has died, and its pid may be anyone's
@@ -58,7 +65,7 @@ def governed(
 ) -> Iterator[Job]:
     """Put a process that has just started, and its tree, under the governor until the block ends."""
     tree.adopt(pid)
-    job = Job(tree.mark, described(argv), pid, reference(pid), time.time(), seat, fence, unit, reaper)
+    job = Job(tree.id, described(argv), pid, reference(pid), time.time(), seat, fence, unit, reaper)
     write_whole(_path(home, job.id), json.dumps(asdict(job)))
     try:
         yield job
@@ -71,12 +78,8 @@ def described(argv: Sequence[str]) -> str:
 
 
 def launched(home: Path) -> list[Job]:
-    """Oldest first. A launcher that was killed leaves its file, so a job listed here may have ended."""
-    jobs = []
-    for path in _folder(home).glob("*.json"):
-        with suppress(OSError, ValueError, TypeError):  # its launcher removed it just now, or it is no job
-            jobs.append(Job(**json.loads(path.read_text())))
-    return sorted(jobs, key=lambda job: job.launched_at)
+    """List the jobs, oldest first. A supervisor that was killed leaves its file, so some may have ended."""
+    return sorted(decode_files(state.jobs(home), Job).values(), key=lambda job: job.launched_at)
 
 
 def forget(home: Path, job_id: str) -> None:
@@ -85,22 +88,12 @@ def forget(home: Path, job_id: str) -> None:
 
 def prepare(home: Path) -> None:
     """Fail before a job starts, not after, if it couldn't be recorded."""
-    _folder(home).mkdir(parents=True, exist_ok=True)
-    TemporaryFile(dir=_folder(home)).close()
-
-
-def _folder(home: Path) -> Path:
-    return home / "host/jobs"
+    state.jobs(home).mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=state.jobs(home)).close()
 
 
 def _path(home: Path, job_id: str) -> Path:
-    return _folder(home) / f"{job_id}.json"
-
-
-# Events about jobs, kept on disk until the board has them. A host short of memory may not reach its board.
-
-
-MAX_WAITING = 1000
+    return state.jobs(home) / f"{job_id}.json"
 
 
 @dataclass(frozen=True)
@@ -111,28 +104,18 @@ class JobEvent:
 
 
 def post(home: Path, kind: str, seat: str | None, *, job: str, command: str, reason: str, **more: object) -> None:
+    """Queue an event for the board's log."""
     name = f"{time.time_ns()}-{os.urandom(4).hex()}"
     data = {"job": job, "command": command, "host": machine_name(), "reason": reason, **more}
     data |= {"id": name, "happened_at": datetime.now(UTC).isoformat()}
-    write_whole(_outbox(home) / f"{name}.json", json.dumps(asdict(JobEvent(kind, seat, data))))
-    for path in _waiting(home)[:-MAX_WAITING]:  # a machine with no board never delivers
+    write_whole(state.job_events(home) / f"{name}.json", json.dumps(asdict(JobEvent(kind, seat, data))))
+    for path in sorted(state.job_events(home).glob("*.json"))[:-MAX_WAITING]:  # a machine with no board never delivers
         path.unlink(missing_ok=True)
 
 
 def deliver(home: Path, send: Callable[[JobEvent], None]) -> None:
-    """Oldest first, and each at least once. Stops at the first that `send` raises on."""
-    for path in _waiting(home):
-        try:
-            event = JobEvent(**json.loads(path.read_text()))
-        except (OSError, ValueError, TypeError):  # another process has delivered it, or it is no event
-            continue
-        send(event)
-        path.unlink(missing_ok=True)
-
-
-def _waiting(home: Path) -> list[Path]:
-    return sorted(_outbox(home).glob("*.json"))
-
-
-def _outbox(home: Path) -> Path:
-    return home / "host/events"
+    """Send the queued events, oldest first and each at least once. Stops at the first that `send` raises on."""
+    for path, event in decode_files(state.job_events(home), JobEvent).items():
+        if path.exists():  # or another process has delivered it meanwhile
+            send(event)
+            path.unlink(missing_ok=True)

@@ -1,8 +1,9 @@
-"""The process between a runner and its agent. It holds the deadline, so a dead or frozen runner can't miss it.
+"""The process between a supervisor and its command. It holds the deadline, which a frozen supervisor would miss.
 
-It reads lines of JSON on standard input: the tree's mark with a `Launch`, then each new deadline. The end of that
-input, which the kernel delivers however the runner dies, is the order to kill. It writes two lines: the agent's pid,
-then the `Exit`.
+It reads lines of JSON on standard input: the tree's id with a `KeeperOrder`, then each new deadline. The end of that
+input, which the kernel delivers however the supervisor dies, is the order to kill. It writes two lines: the command's
+pid or why it could not start, then the `Exit`. Running processes of earlier releases start this module too, so its name
+and this protocol are fixed.
 """
 
 import json
@@ -16,13 +17,17 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from workboard.adapters.host.tree import Tree, adopt_orphans, die_with_parent, reap, uptime
+from workboard.adapters.host.processes import uptime
+from workboard.adapters.host.tree import Tree, adopt_orphans, die_with_parent, reap
+from workboard.core.decoding import convert
 
 # No timeout of select() counts suspend, so the clock is read this often.
 _TICK = 0.1
 
 
 class KeeperOrder(NamedTuple):
+    """What to run, and until when by `uptime`. `stdin` and `log` are files."""
+
     argv: list[str]
     cwd: str
     env: dict[str, str]
@@ -39,60 +44,61 @@ class ExitCause(StrEnum):
 
 
 class Exit(NamedTuple):
-    """`code` is negative for a signal, and unset unless the agent ended by itself."""
+    """How a command ended. `code` is negative for a signal, and unset unless it ended by itself."""
 
-    ending: ExitCause
+    cause: ExitCause
     code: int | None
     all_gone: bool
 
 
 def main() -> None:
     # Unbuffered, or a deadline could lie in a buffer where select() doesn't see it.
-    orders = os.fdopen(sys.stdin.fileno(), "rb", buffering=0)
-    mark, fields = json.loads(orders.readline())
-    launch = KeeperOrder(*fields)
-    tree = Tree(mark, home=Path(launch.home))
+    requests = os.fdopen(sys.stdin.fileno(), "rb", buffering=0)
+    # Parsed by json, since msgspec's parser refuses the escapes that stand for bytes that aren't UTF-8.
+    job_id, order = convert(json.loads(requests.readline()), tuple[str, KeeperOrder])
+    tree = Tree(job_id, home=Path(order.home))
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.append(received))
     adopted = adopt_orphans()
     try:
-        agent = _start(launch._replace(env=launch.env | tree.environment))
+        child = _start(order._replace(env=order.env | tree.environment))
     except OSError as error:
-        _tell(str(error))
+        _reply(str(error))
         return
     tree.adopt_children(os.getpid(), since=0)
+    tree.adopt_session(child.pid)
 
-    deadline, ending, code = launch.deadline, ExitCause.STOPPED, None
+    deadline, cause, code = order.deadline, ExitCause.STOPPED, None
     try:
-        _tell(agent.pid)
+        _reply(child.pid)
         while not signals:
-            if reaped := reap(agent.pid):
-                ending, code = ExitCause.EXITED, reaped.code
+            if reaped := reap(child.pid):
+                cause, code = ExitCause.EXITED, reaped.code
                 break
             if uptime() >= deadline:
-                ending = ExitCause.DEADLINE
+                cause = ExitCause.DEADLINE
                 break
             if not adopted:
                 tree.processes()  # note who is there, before a parent's exit cuts the trail to its children
-            if select.select([orders], [], [], _TICK)[0]:
-                if not (order := orders.readline()):
+            if select.select([requests], [], [], _TICK)[0]:
+                if not (line := requests.readline()):
                     break
-                deadline = json.loads(order)
+                deadline = json.loads(line)
     finally:
         all_gone = tree.end()
-        reap(agent.pid)
-    _tell(Exit(ending, code, all_gone))
+        reap(child.pid)
+    _reply(Exit(cause, code, all_gone))
 
 
-def _start(launch: KeeperOrder) -> subprocess.Popen[bytes]:
-    if uptime() >= launch.deadline:
+def _start(order: KeeperOrder) -> subprocess.Popen[bytes]:
+    if uptime() >= order.deadline:
         raise TimeoutError("its claim was about to expire")
-    with Path(launch.stdin).open("rb") as stdin, Path(launch.log).open("ab") as log:
+    with Path(order.stdin).open("rb") as stdin, Path(order.log).open("ab") as log:
         return subprocess.Popen(
-            launch.argv,
-            cwd=launch.cwd,
-            env=launch.env,
+            order.argv,
+            cwd=order.cwd,
+            env=order.env,
             stdin=stdin,
             stdout=log,
             stderr=log,
@@ -101,9 +107,9 @@ def _start(launch: KeeperOrder) -> subprocess.Popen[bytes]:
         )
 
 
-def _tell(news: object) -> None:
+def _reply(reply: object) -> None:
     with suppress(BrokenPipeError):
-        os.write(sys.stdout.fileno(), json.dumps(news).encode() + b"\n")
+        os.write(sys.stdout.fileno(), json.dumps(reply).encode() + b"\n")
 
 
 if __name__ == "__main__":

@@ -14,11 +14,14 @@ _MAX_BYTES = 64 * 1024
 
 
 def read_memory(meminfo: Path | None = None, pressure: Path | None = None) -> HostMemory:
-    """Linux's own files may be absent. A file that the caller names must be there."""
+    """Measure the machine. Linux's own files may be absent, but a file that the caller names must be there."""
     if meminfo or MEMINFO.exists():
         total, available = _read_meminfo(meminfo or MEMINFO)
     else:
-        figures = psutil.virtual_memory()
+        try:
+            figures = psutil.virtual_memory()
+        except (RuntimeError, OSError) as error:  # as on a macOS that is newer than psutil
+            raise UnavailableError("host", f"psutil can't read it, and may need upgrading: {error}") from None
         total, available = figures.total, figures.available
     try:
         return HostMemory(total, available, _read_stall(pressure or PRESSURE))

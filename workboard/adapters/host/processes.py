@@ -1,22 +1,30 @@
-"""Naming a process so that the name is never reused, and telling whether it still lives.
+"""This machine's processes: whether one is alive, under a name that is never reused, and what they are doing.
 
 psutil's `create_time` moves when the clock is set, which would make a live process look dead. So Linux is read from
-/proc, whose start times count from boot, and elsewhere psutil's hash of a process stands for its start time.
+/proc, whose start times count from boot, and elsewhere psutil's hash of a process stands for its start time. psutil is
+imported where it is used, since every `take` loads this module.
 """
 
 import os
+import sys
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import psutil
+if TYPE_CHECKING:
+    import psutil
 
 _PROC = Path("/proc")
+_COMMITTING = ("commit", "commit-tree", "merge", "rebase", "cherry-pick", "revert")
+_TAKES_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 
 
 class Process(NamedTuple):
+    """A process that was alive when it was read."""
+
     pid: int
     parent: int
     session: int
@@ -26,27 +34,27 @@ class Process(NamedTuple):
 
     @property
     def reference(self) -> str:
-        """Machine, boot, pid namespace, pid and start time."""
+        """A name that no other process ever has: machine, boot, pid namespace, pid and start time."""
         return "/".join((*_scope(), str(self.pid), self.started))
 
     def argv(self) -> list[str]:
-        """Empty if it can't be read."""
+        """Its command line, or nothing if that can't be read."""
         if _has_proc():
             return _fields(self.pid, "cmdline")
         import psutil
 
-        with suppress(psutil.Error):
+        with if_readable():
             return psutil.Process(self.pid).cmdline()
         return []
 
     def variable(self, name: str) -> str | None:
-        """From the environment that the process started with."""
+        """Read a variable of the environment that it started with. Apple's own programs hide theirs."""
         if _has_proc():
             entries = (entry.partition("=") for entry in _fields(self.pid, "environ"))
             return next((value for key, _, value in entries if key == name), None)
         import psutil
 
-        with suppress(psutil.Error):
+        with if_readable():
             return psutil.Process(self.pid).environ().get(name)
         return None
 
@@ -55,8 +63,16 @@ def machine_name() -> str:
     return os.uname().nodename
 
 
+def uptime() -> float:
+    """Read the clock for deadlines: it can't be set, all processes share it, and it runs on during suspend."""
+    # time.monotonic() stands still while a laptop sleeps, on both systems; a lease does not.
+    if sys.platform == "linux":
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.clock_gettime(time.CLOCK_MONOTONIC)
+
+
 def find(pid: int) -> Process | None:
-    """None for a process that has ended or can't be read."""
+    """Read a process, or give None if it has ended or can't be read."""
     if not _has_proc():
         return _find_with_psutil(pid)
     try:
@@ -70,7 +86,7 @@ def find(pid: int) -> Process | None:
 
 
 def reference(pid: int) -> str | None:
-    """Tells a live process from any earlier or later one with its pid."""
+    """Name a live process so as to tell it from any earlier or later one with its pid."""
     process = find(pid)
     return process.reference if process else None
 
@@ -81,17 +97,17 @@ def still_runs(pid: int, earlier: str | None) -> bool:
 
 
 def ancestors() -> Iterator[Process]:
-    """Nearest first."""
+    """This process's ancestors, nearest first."""
     pid = os.getppid()
     while pid > 0 and (process := find(pid)):
         yield process
         pid = process.parent
 
 
-def is_dead(reference: str) -> bool:
-    """True only with proof. A process on another machine or in another container can't be seen, so is not dead."""
+def is_dead(reference: str | None) -> bool:
+    """Whether a process has provably ended. One on another machine or in another container can't be seen, so hasn't."""
     try:
-        machine, boot, namespace, pid, started = reference.split("/")
+        machine, boot, namespace, pid, started = (reference or "").split("/")
         number = int(pid)
     except ValueError:
         return False
@@ -110,7 +126,61 @@ def is_dead(reference: str) -> bool:
         return True
     except PermissionError:
         return False
-    return _is_zombie(number)
+    import psutil
+
+    with if_readable():
+        return has_ended(psutil.Process(number))
+    return False
+
+
+def has_ended(process: "psutil.Process") -> bool:
+    """Whether a process that psutil has found is gone, or only waits to be reaped."""
+    import psutil
+
+    try:
+        # A process whose first thread has exited reads as a zombie while its other threads run.
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+    except psutil.NoSuchProcess:
+        return True
+    except psutil.AccessDenied:
+        return False
+
+
+def if_readable() -> AbstractContextManager[None]:
+    """Skip the rest of a block if the process that it reads has ended, or may not be read."""
+    import psutil
+
+    return suppress(psutil.Error, OSError, SystemError)  # the last is how psutil on macOS can report a refusal
+
+
+def commits_in_progress() -> dict[Path, float]:
+    """Find when each worktree's oldest `git commit` started. One that waits for a signature shows nowhere else."""
+    import psutil
+
+    started: dict[Path, float] = {}
+    for process in psutil.process_iter():
+        with if_readable():
+            if process.name() == "git" and _subcommand(process.cmdline()) in _COMMITTING:
+                folder, at = Path(process.cwd()), process.create_time()  # git moves to the top of its worktree
+                started[folder] = min(at, started.get(folder, at))
+    return started
+
+
+def occupant(folder: Path) -> str | None:
+    """Name a process that works in the folder or has a file open there. Other users' processes can't be seen."""
+    import psutil
+
+    real = folder.resolve()
+    for process in psutil.process_iter():
+        paths = []
+        with if_readable():
+            paths.append(process.cwd())
+        with if_readable():
+            paths += [file.path for file in process.open_files()]
+        with if_readable():
+            if any(Path(path).is_relative_to(real) for path in paths):
+                return f"process {process.pid} ({process.name()})"
+    return None
 
 
 @cache
@@ -138,45 +208,14 @@ def _fields(pid: int, name: str) -> list[str]:
     return []
 
 
-def _is_zombie(pid: int) -> bool:
-    import psutil
-
-    with suppress(psutil.Error):
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    return False
-
-
 def _find_with_psutil(pid: int) -> Process | None:
     import psutil
 
-    try:
-        found = psutil.Process(pid)
-        if found.status() == psutil.STATUS_ZOMBIE:
-            return None
-        started = f"{abs(hash(found)):x}"  # of the pid and the start time as the kernel keeps it
-        return Process(pid, found.ppid(), os.getsid(pid), found.terminal() is not None, started, found.name())
-    except (psutil.Error, OSError):
-        return None
-
-
-# The `git commit` processes of this machine. One that waits for a signature leaves no other trace.
-
-
-_COMMITTING = ("commit", "commit-tree", "merge", "rebase", "cherry-pick", "revert")
-_TAKES_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
-
-
-def commits_in_progress() -> dict[Path, float]:
-    """By working folder, when the oldest one there started. Git moves to the top of its worktree."""
-    started: dict[Path, float] = {}
-    for process in psutil.process_iter(["name"]):
-        try:
-            if process.info["name"] == "git" and _subcommand(process.cmdline()) in _COMMITTING:
-                folder, at = Path(process.cwd()), process.create_time()
-                started[folder] = min(at, started.get(folder, at))
-        except psutil.Error:
-            continue  # it has ended, or is another user's
-    return started
+    with if_readable():
+        if not has_ended(found := psutil.Process(pid)):
+            started = f"{abs(hash(found)):x}"  # of the pid and the start time as the kernel keeps it
+            return Process(pid, found.ppid(), os.getsid(pid), found.terminal() is not None, started, found.name())
+    return None
 
 
 def _subcommand(argv: Sequence[str]) -> str | None:
@@ -187,25 +226,3 @@ def _subcommand(argv: Sequence[str]) -> str | None:
         elif not word.startswith("-"):
             return word
     return None
-
-
-# Which processes are inside a folder.
-
-
-def occupant(folder: Path) -> str | None:
-    """A process that works in the folder or has a file open there. Other users' processes can't be seen."""
-    real = folder.resolve()
-    for process in psutil.process_iter():
-        for paths in (_working_folder, _open_files):
-            with suppress(psutil.Error, OSError):
-                if any(Path(path).is_relative_to(real) for path in paths(process)):
-                    return f"process {process.pid} ({process.name()})"
-    return None
-
-
-def _working_folder(process: psutil.Process) -> list[str]:
-    return [process.cwd()]
-
-
-def _open_files(process: psutil.Process) -> list[str]:
-    return [file.path for file in process.open_files()]

@@ -1,8 +1,8 @@
-"""Every process that one command started, those that detached from it included.
+"""Find, measure and end every process that one command started, those that detached from it included.
 
-Parentage alone loses a child whose parent has exited, and a process group loses one that calls setsid. So the
-command starts with a mark in its environment, and its tree is whatever carries the mark, was seen in the tree before,
-or descends from either.
+Parentage alone loses a child whose parent has exited, and a process group loses one that calls setsid. So the command
+starts with a tag in its environment, and its tree is whatever carries the tag, is in its session, was seen in the tree
+before, or descends from any of those. On Linux the command's parent also inherits its orphans.
 """
 
 import ctypes
@@ -17,28 +17,33 @@ from typing import NamedTuple
 
 import psutil
 
+from workboard.adapters.host.processes import has_ended, if_readable
+from workboard.core import state
 from workboard.core.process import until
 
 # A pid that was seen to be a stranger's is not looked at again, for less time than pids take to be reused.
 _STRANGERS_KEPT = 5.0
 _INSIDE, _OUTSIDE = "1", "0"
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 class Tree:
-    """Start the command with `environment` added to its own, then `adopt` its pid.
+    """A command's processes. Start it with `environment` added to its own, then `adopt` its pid.
 
     Any command may start the board's Postgres, whose data lies in `home`/postgres, or the seats' tmux server, which
-    workboard starts without the mark. No job owns those.
+    workboard starts without the tag. No job owns those.
     """
 
-    def __init__(self, mark: str | None = None, *, home: Path | None = None) -> None:
-        self.mark = mark or os.urandom(8).hex()
-        # The mark is in the name, so that a job inside a job belongs to both.
-        self._variable = f"WORKBOARD_JOB_{self.mark}"
+    def __init__(self, job_id: str | None = None, *, home: Path | None = None) -> None:
+        self.id = job_id or os.urandom(8).hex()
+        # The id is in the name, so that a job inside a job belongs to both.
+        self._variable = f"WORKBOARD_JOB_{self.id}"
         # Not all of `home`: worktrees lie there too, and a Postgres that an agent's tests start is the agent's.
-        self._server_folder = (home / "postgres").resolve() if home else None
+        self._server_folder = state.postgres(home).resolve() if home else None
         self._members: dict[int, psutil.Process] = {}
         self._reaper: tuple[int, float] | None = None
+        self._session: int | None = None
         self._strangers: set[int] = set()
         self._strangers_since = time.monotonic()
 
@@ -48,13 +53,18 @@ class Tree:
 
     @property
     def outside(self) -> dict[str, str]:
-        """For a child of the tree's reaper that must not pass for one of the orphans."""
+        """The environment for a child of the tree's reaper that must not pass for one of the orphans."""
         return {self._variable: _OUTSIDE}
 
     def adopt(self, pid: int) -> None:
         self._strangers.discard(pid)
         with suppress(psutil.Error):
             self._members.setdefault(pid, psutil.Process(pid))
+
+    def adopt_session(self, leader: int) -> None:
+        """Adopt a process and its session, which gives away an orphan whose environment is cleared or hidden."""
+        self.adopt(leader)
+        self._session = leader
 
     def adopt_children(self, reaper: int, since: float) -> None:
         """Count in the children of a process that inherits the tree's orphans, but not those it had before `since`."""
@@ -67,7 +77,11 @@ class Tree:
             self._strangers, self._strangers_since = set(), time.monotonic()
         pids = set(psutil.pids())
         self._strangers &= pids
+        if self._session in pids - self._members.keys():
+            self._session = None  # the leader's pid has been reused, so its session had ended
         self._sort_newcomers(pids - self._strangers - self._members.keys() - {os.getpid()})
+        if not self._members:
+            self._session = None
         live = (member for member in self._members.values() if not has_ended(member))
         return [member for member in _parents_first(live) if not self._is_board_server(member)]
 
@@ -88,7 +102,7 @@ class Tree:
         return until(kill, 10)
 
     def _stop_all(self) -> list[psutil.Process]:
-        """Stop before killing: an unmarked child forked at the last moment is found only while its parent lives."""
+        """Stop every member, since an untagged child forked at the last moment is found only while its parent lives."""
         self._strangers.clear()  # one that was looked at just as it was orphaned is taken for a stranger
         stopped: list[psutil.Process] = []
         for _ in range(20):
@@ -102,13 +116,14 @@ class Tree:
     def _sort_newcomers(self, pids: set[int]) -> None:
         children: dict[int, list[psutil.Process]] = {}
         for pid in pids:
-            with suppress(psutil.Error):
-                process = psutil.Process(pid)
-                mark = self._mark_on(process)
-                if mark == _OUTSIDE or (mark is None and process.name().startswith("tmux")):
+            with if_readable():
+                process, tag = psutil.Process(pid), None
+                with if_readable():
+                    tag = process.environ().get(self._variable)
+                if tag == _OUTSIDE or (tag is None and process.name().startswith("tmux")):
                     continue
                 children.setdefault(process.ppid(), []).append(process)
-                if mark or self._is_orphan(process):
+                if tag or self._is_orphan(process) or (self._session and os.getsid(pid) == self._session):
                     self._members[pid] = process
         parents = list(self._members)
         while parents:
@@ -116,12 +131,6 @@ class Tree:
                 self._members[child.pid] = child
                 parents.append(child.pid)
         self._strangers |= pids - self._members.keys()
-
-    def _mark_on(self, process: psutil.Process) -> str | None:
-        try:
-            return process.environ().get(self._variable)
-        except (psutil.Error, OSError):
-            return None
 
     def _is_orphan(self, process: psutil.Process) -> bool:
         if self._reaper is None:
@@ -131,27 +140,16 @@ class Tree:
 
     def _is_board_server(self, process: psutil.Process) -> bool:
         folder = self._server_folder
-        try:
+        with if_readable():
             return bool(folder and is_postgres(process) and Path(process.cwd()).is_relative_to(folder))
-        except psutil.Error:
-            return False
+        return False
 
 
 def send(processes: Iterable[psutil.Process], number: int) -> None:
-    """psutil checks each start time first, so a pid that was reused gets no signal."""
+    """Signal each process. psutil checks its start time first, so a pid that was reused gets no signal."""
     for process in processes:
         with suppress(psutil.Error):
             process.send_signal(number)
-
-
-def has_ended(process: psutil.Process) -> bool:
-    try:
-        # A process whose first thread has exited reads as a zombie while its other threads run.
-        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
-    except psutil.NoSuchProcess:
-        return True
-    except psutil.AccessDenied:
-        return False
 
 
 def is_postgres(process: psutil.Process) -> bool:
@@ -159,7 +157,7 @@ def is_postgres(process: psutil.Process) -> bool:
 
 
 def resident_bytes(processes: Iterable[psutil.Process]) -> int:
-    """Quick, and too high where forked processes share pages."""
+    """Add up resident memory: quick, and too high where forked processes share pages."""
     total = 0
     for process in processes:
         with suppress(psutil.Error):
@@ -168,7 +166,7 @@ def resident_bytes(processes: Iterable[psutil.Process]) -> int:
 
 
 def proportional_bytes(processes: Iterable[psutil.Process]) -> int:
-    """Slower, and counts a shared page once. Only Linux keeps that figure."""
+    """Add up memory, counting a shared page once. That is slower, and only Linux keeps the figure."""
     total = 0
     for process in processes:
         try:
@@ -194,26 +192,20 @@ def _parents_first(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
     return ordered
 
 
-# Being the parent of a job. Only Linux hands over orphans, or signals a child when its parent dies.
-
-
-_PR_SET_PDEATHSIG = 1
-_PR_SET_CHILD_SUBREAPER = 36
-
-
 class Reaped(NamedTuple):
-    """`code` is negative for a signal. `largest_bytes` is the most that it, or any one child of its own, ever held."""
+    """A child that has ended: its code, negative for a signal, and the most that it or any one child of it held."""
 
     code: int
     largest_bytes: int
 
 
 def adopt_orphans() -> bool:
-    """Become the parent of every descendant whose own parent exits."""
+    """Become the parent of every descendant whose own parent exits. False where the system can't, as on macOS."""
     return _prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
 def die_with_parent() -> None:
+    """Have Linux kill this process when its parent dies."""
     _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
@@ -231,17 +223,3 @@ def reap(wanted: int) -> Reaped | None:
 
 def _prctl(option: int, value: int) -> bool:
     return sys.platform == "linux" and bool(ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0) == 0)
-
-
-# A clock for deadlines: it can't be set, every process of the machine shares it, and it runs during suspend.
-
-
-# time.monotonic() stands still while a laptop sleeps, on both systems; a lease does not.
-if sys.platform == "linux":
-    _CLOCK = time.CLOCK_BOOTTIME
-else:
-    _CLOCK = time.CLOCK_MONOTONIC
-
-
-def uptime() -> float:
-    return time.clock_gettime(_CLOCK)

@@ -1,15 +1,20 @@
-"""This machine's memory and jobs. None of it needs a board, or even a roster."""
+"""This machine's memory and jobs, which need no board or roster, and the delivery of job events to the board."""
 
+import threading
+import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from workboard.adapters.host import freezer, jobs
 from workboard.adapters.host.memory import read_memory
 from workboard.adapters.host.tree import proportional_bytes
-from workboard.core.errors import InvalidError, UnavailableError
+from workboard.core.errors import InvalidError, UnavailableError, WorkboardError
 from workboard.core.pressure import Level, Pressure
 from workboard.core.roster.model import MemoryPolicy, Roster
+from workboard.core.settings import Settings
 from workboard.workflows.work.session import Session
+
+_RETRY_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class JobStatus:
 
 
 def roster(session: Session) -> Roster | None:
+    """Load the roster, if there is one."""
     try:
         return session.roster
     except InvalidError as error:
@@ -40,15 +46,15 @@ def read(session: Session) -> Pressure:
     return measure(policy(session))
 
 
-def measure(marks: MemoryPolicy) -> Pressure:
+def measure(limits: MemoryPolicy) -> Pressure:
     try:
-        return Pressure.judge(read_memory(marks.meminfo_file, marks.pressure_file), marks, datetime.now(UTC))
+        return Pressure.judge(read_memory(limits.meminfo_file, limits.pressure_file), limits, datetime.now(UTC))
     except UnavailableError as error:
         return Pressure(Level.UNKNOWN, error.message)
 
 
-def require_calm(session: Session) -> None:
-    """The `host` gate, for this machine."""
+def require_memory(session: Session) -> None:
+    """Apply the `host` gate to this machine."""
     if refusal := read(session).refusal():
         raise refusal
 
@@ -61,3 +67,29 @@ def running_jobs(session: Session) -> tuple[JobStatus, ...]:
         for job in jobs.launched(home)
         if (processes := job.tree(home).processes())
     )
+
+
+def deliver_events(session: Session) -> bool:
+    """Put queued job events into the board's log. False if some must wait, for want of a board that answers."""
+
+    def send(event: jobs.JobEvent) -> None:
+        from workboard.board.leases import log_event  # the driver is large, and most runs have no event
+
+        log_event(session.board, event.kind, event.seat, event.data)
+
+    try:
+        jobs.deliver(session.settings.home, send)
+    except (WorkboardError, OSError):
+        return False
+    return True
+
+
+def keep_delivering(settings: Settings, interval: timedelta) -> None:
+    """Deliver events from a thread with its own connection, so that a slow board never delays a freeze."""
+
+    def loop() -> None:
+        with Session(settings) as session:
+            while True:
+                time.sleep(interval.total_seconds() if deliver_events(session) else _RETRY_SECONDS)
+
+    threading.Thread(target=loop, daemon=True).start()

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from workboard.adapters.host.jobs import governed
 from workboard.adapters.host.keeper import Exit, ExitCause, KeeperOrder
-from workboard.adapters.host.supervisor import Fenced
-from workboard.adapters.host.tree import uptime
+from workboard.adapters.host.processes import uptime
+from workboard.adapters.host.supervisor import Supervised
 from workboard.core.claims import Timing
 from workboard.core.errors import LeaseLostError, UnavailableError, WorkboardError
 from workboard.core.files import write_whole
@@ -169,7 +169,7 @@ class AgentJob:
         if not self._started or crew.stopping():
             return None
         assignment = crew.provider.assign([kept.claim for kept in self._started], place)
-        with Fenced(self._launch(assignment)) as agent:
+        with Supervised(self._launch(assignment)) as agent:
             crew.journal.say(f"{', '.join(_keys(self._started))} started in {assignment.folder}; log {self._log}")
             # A git-ref claim is no lease: naming the seat would have the governor ask a board before it thaws.
             seat, fence = crew.seat if assignment.fence else None, assignment.fence
@@ -200,7 +200,7 @@ class AgentJob:
             deadline=self._deadline(),
         )
 
-    def _supervise(self, agent: Fenced) -> str | None:
+    def _supervise(self, agent: Supervised) -> str | None:
         timeout = self._crew.timeout
         out_of_time = uptime() + timeout.total_seconds() if timeout else math.inf
         told = None
@@ -211,7 +211,7 @@ class AgentJob:
                 return f"the agent was killed after {format_duration(timeout)}"
             if told != (told := self._deadline()):
                 agent.allow_until(told)
-        if ended.ending is not ExitCause.EXITED:
+        if ended.cause is not ExitCause.EXITED:
             return None
         assert ended.code is not None
         if ended.code < 0:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from queue import Empty, SimpleQueue
 
-from workboard.adapters.host.tree import uptime
+from workboard.adapters.host.processes import uptime
 from workboard.core.claims import Timing
 from workboard.core.errors import InvalidError, RefusedError, WorkboardError
 from workboard.core.roster.model import RunnerPolicy

@@ -12,15 +12,15 @@ from tests.support.strays import Strays
 from tests.support.world import wait_for
 from workboard.adapters.host import supervisor
 from workboard.adapters.host.keeper import Exit, ExitCause, KeeperOrder
-from workboard.adapters.host.supervisor import Fenced
-from workboard.adapters.host.tree import uptime
+from workboard.adapters.host.processes import uptime
+from workboard.adapters.host.supervisor import Supervised
 from workboard.core.errors import UnavailableError
 
 OWNER = """
 import json, sys, time
-from workboard.adapters.host.supervisor import Fenced, Launch
-from workboard.adapters.host.tree import uptime
-agent = Fenced(Launch(*json.loads(sys.argv[1])))
+from workboard.adapters.host.supervisor import Supervised, KeeperOrder
+from workboard.adapters.host.processes import uptime
+agent = Supervised(KeeperOrder(*json.loads(sys.argv[1])))
 for line in sys.stdin:
     agent.allow_until(uptime() + float(line))
     print(flush=True)
@@ -53,13 +53,13 @@ def owner(launch, strays):
 
 def test_command_reads_its_input_writes_its_log_and_gives_its_code(launch, tmp_path):
     (tmp_path / "brief").write_text("do $(it)\n")
-    with Fenced(launch(["sh", "-c", "cat; echo oops >&2; exit 3"], stdin=str(tmp_path / "brief"))) as agent:
+    with Supervised(launch(["sh", "-c", "cat; echo oops >&2; exit 3"], stdin=str(tmp_path / "brief"))) as agent:
         assert agent.wait(60) == Exit(ExitCause.EXITED, 3, all_gone=True)
     assert (tmp_path / "log").read_text() == "do $(it)\noops\n"
 
 
 def test_kill_ends_every_stray_and_no_stranger(launch, strays):
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as stranger, Fenced(launch(strays.argv)) as agent:
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as stranger, Supervised(launch(strays.argv)) as agent:
         strays.wait_until_started()
         assert agent.kill() == Exit(ExitCause.STOPPED, None, all_gone=True)
         assert strays.living == []
@@ -67,7 +67,7 @@ def test_kill_ends_every_stray_and_no_stranger(launch, strays):
 
 
 def test_strays_end_with_the_command(launch, strays):
-    with Fenced(launch(strays.argv)) as agent:
+    with Supervised(launch(strays.argv)) as agent:
         strays.wait_until_started()
         os.kill(agent.pid, signal.SIGKILL)
         assert agent.wait(60) == Exit(ExitCause.EXITED, -signal.SIGKILL, all_gone=True)
@@ -75,23 +75,23 @@ def test_strays_end_with_the_command(launch, strays):
 
 
 def test_deadline_kills(launch, strays):
-    with Fenced(launch(strays.argv)) as agent:
+    with Supervised(launch(strays.argv)) as agent:
         strays.wait_until_started()
         assert agent.wait(0.2) is None
         agent.allow_until(uptime())
-        assert agent.wait(60).ending is ExitCause.DEADLINE
+        assert agent.wait(60).cause is ExitCause.DEADLINE
         assert strays.living == []
 
 
 def test_nothing_starts_after_its_deadline(launch, tmp_path):
     with pytest.raises(UnavailableError, match="about to expire"):
-        Fenced(launch(["touch", "started"], deadline=uptime()))
+        Supervised(launch(["touch", "started"], deadline=uptime()))
     assert not (tmp_path / "started").exists()
 
 
 def test_missing_program_is_named(launch):
     with pytest.raises(UnavailableError, match=r"no-such-agent.*No such file"):
-        Fenced(launch(["no-such-agent"]))
+        Supervised(launch(["no-such-agent"]))
 
 
 def test_sigkill_to_the_owners_whole_group_ends_every_stray(owner, strays):
@@ -109,20 +109,18 @@ def test_frozen_owner_does_not_hold_off_the_deadline(owner, strays):
 
 def test_owner_finishes_the_job_of_a_killed_keeper(launch, tmp_path):
     strays = Strays(tmp_path / "pids", ["child", "session", "daemon"])
-    with Fenced(launch(strays.argv)) as agent:
+    with Supervised(launch(strays.argv)) as agent:
         strays.wait_until_started()
         psutil.Process(agent.pid).parent().kill()
-        assert agent.wait(60).ending is ExitCause.STOPPED
+        assert agent.wait(60).cause is ExitCause.STOPPED
         assert strays.living == []
 
 
 def test_strays_are_found_where_the_kernel_does_not_hand_over_orphans(launch, tmp_path, monkeypatch):
-    as_on_macos = (
-        "from workboard.adapters.host import keeper, orphans; orphans._prctl = lambda *_: False; keeper.main()"
-    )
+    as_on_macos = "from workboard.adapters.host import keeper, tree; tree._prctl = lambda *_: False; keeper.main()"
     monkeypatch.setattr(supervisor, "KEEPER", (sys.executable, "-c", as_on_macos))
     strays = Strays(tmp_path / "pids", ["child", "session", "daemon", "bare-session"])
-    with Fenced(launch(strays.argv)) as agent:
+    with Supervised(launch(strays.argv)) as agent:
         strays.wait_until_started()
         agent.kill()
         assert strays.living == []
@@ -134,5 +132,21 @@ def test_clock_counts_suspend():
     after_a_day_asleep = ["unshare", "--user", "--map-root-user", "--time", "--fork", "--boottime", "86400"]
     if subprocess.run([*after_a_day_asleep, "true"], capture_output=True).returncode:
         pytest.skip("this machine allows no time namespace")
-    read = "from workboard.adapters.host.tree import uptime; print(uptime())"
+    read = "from workboard.adapters.host.processes import uptime; print(uptime())"
     assert float(subprocess.check_output([*after_a_day_asleep, sys.executable, "-c", read])) > time.monotonic() + 86000
+
+
+def test_arguments_and_variables_need_not_be_utf8(launch, tmp_path):
+    order = launch(["sh", "-c", 'printf %s "$0$ODD"', "\udce9"])
+    with Supervised(order._replace(env=order.env | {"ODD": "\udcff", "\udcfe": "x"})) as agent:
+        assert agent.wait(60).code == 0
+    assert (tmp_path / "log").read_bytes() == b"\xe9\xff"
+
+
+def test_keeper_obeys_the_lines_that_the_first_release_writes(tmp_path):
+    order = [["sh", "-c", "exit 3"], str(tmp_path), {}, os.devnull, os.devnull, str(tmp_path), uptime() + 100]
+    argv = [sys.executable, "-P", "-m", "workboard.adapters.host.keeper"]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as keeper:
+        print(json.dumps(["0123abcd", order]), file=keeper.stdin, flush=True)
+        pid, ended = map(json.loads, keeper.stdout)
+    assert (type(pid), ended) == (int, ["exited", 3, True])
