@@ -66,14 +66,14 @@ def test_a_damaged_record_is_unreadable_or_can_be_judged_and_written_again():
             text = text[:at] + chance.choice(pieces) + text[at + chance.randrange(3) :]
         if record := ClaimRecord.loads(text):
             readable += 1
-            assert record.standing(NOW, timedelta(hours=1)) is not ClaimState.UNREADABLE
+            assert record.state(NOW, timedelta(hours=1)) is not ClaimState.UNREADABLE
             assert ClaimRecord.loads(record.dumps()).holder == record.holder
     assert 100 < readable < 4900
 
 
 def test_the_last_moment_that_a_record_can_name_is_judged_without_overflow():
     record = ClaimRecord("k", "box", datetime.max.replace(tzinfo=UTC), "n")
-    assert ClaimRecord.loads(record.dumps()).standing(NOW, timedelta(hours=1)) is ClaimState.IMPLAUSIBLE
+    assert ClaimRecord.loads(record.dumps()).state(NOW, timedelta(hours=1)) is ClaimState.IMPLAUSIBLE
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_the_last_moment_that_a_record_can_name_is_judged_without_overflow():
 )
 def test_takeover_waits_for_the_skew_and_no_ttl_is_too_long_for_a_legal_runner(seconds_left, standing):
     record = ClaimRecord("k", "box", NOW + timedelta(seconds=seconds_left), "n")
-    assert record.standing(NOW, timedelta(minutes=2)) is standing
+    assert record.state(NOW, timedelta(minutes=2)) is standing
 
 
 @pytest.mark.parametrize("key", ["", " ", "k" * 1001, "\udcff"])

@@ -2,9 +2,12 @@
 
 import itertools
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 from psycopg.conninfo import make_conninfo
 
@@ -12,10 +15,11 @@ from tests.support.forges.github_server import Reply
 from tests.support.islands import HUB
 from tests.support.world import BIN, git, run_in_process
 from workboard.core.claims import key_digest
-from workboard.core.roster.model import ClaimsPolicy, RunnerPolicy
+from workboard.core.roster.model import ClaimProvider, ClaimsPolicy, RunnerPolicy
+from workboard.workflows.runner import start
 from workboard.workflows.runner.issues import Issues, trackers
 from workboard.workflows.runner.rows import Rows
-from workboard.workflows.runner.work import Item
+from workboard.workflows.runner.work import Item, Stop
 
 LABEL = "agent"
 POLICY = RunnerPolicy(labels=(LABEL,))
@@ -50,6 +54,18 @@ class Backlog:
         result = self.run(script, *flags, seat=seat)
         assert result.code == 0, result
         return [run["outcome"] for run in result.json["runs"]]
+
+    @contextmanager
+    def in_thread(self, command):
+        """One `run --once` beside the test, which gets the future of its report."""
+        claims = {"provider": ClaimProvider.GIT_REF if self.flags else ClaimProvider.BOARD}
+        request = start.RunRequest(command, once=True, claims=claims, runner={"labels": (LABEL,)})
+        journal, stop = SimpleNamespace(say=print, warn=print), Stop()
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                yield pool.submit(start.run, self.world.session("a"), request, journal, stop)
+            finally:
+                stop.give()
 
     def spawn(self, script, *flags, seat="a", **popen):
         return self.world.spawn("workboard", *self.argv(script, *flags), seat=seat, env=self.env, **popen)

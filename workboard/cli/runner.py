@@ -18,8 +18,8 @@ from workboard.core.units import parse_duration, to_second
 from workboard.workflows.runner import claim as claiming
 from workboard.workflows.runner import start
 from workboard.workflows.runner.health import Count, RunnerHealth, counts_line, runners
-from workboard.workflows.runner.loop import Stop
 from workboard.workflows.runner.ref_claims import RefClaim, RefClaims
+from workboard.workflows.runner.work import Stop
 
 # Each of these overrides a key of the roster's `[claims]`.
 Remote = Annotated[str | None, typer.Option("--remote", metavar="URL", help="The git remote that keeps the claims.")]

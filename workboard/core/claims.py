@@ -5,10 +5,10 @@ import json
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
-from typing import Self
+from typing import Self, TypeVar
 
+from workboard.core.decoding import DecodeError, decode
 from workboard.core.errors import InvalidError
-from workboard.core.json_objects import object_or_empty
 from workboard.core.text import checked
 from workboard.core.units import format_duration
 
@@ -18,12 +18,16 @@ MAX_SKEW = timedelta(hours=1)
 MAX_KEY = 1_000
 MAX_RECORD = 64_000
 
+T = TypeVar("T")
+
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 
 
 @dataclass(frozen=True)
 class Timing:
+    """How long a claim lasts, and how far the clocks of two machines may differ."""
+
     ttl: timedelta
     skew: timedelta
 
@@ -33,7 +37,7 @@ class Timing:
             raise InvalidError("bad_timing", message, "Set --skew.")
 
     def checked(self) -> Self:
-        """For making claims. Looking at them takes only the skew."""
+        """Refuse a ttl with which claims can't be made. Reading them takes only the skew."""
         ttl, skew = format_duration(self.ttl), format_duration(self.skew)
         if not MIN_TTL <= self.ttl <= MAX_TTL:
             raise InvalidError("bad_timing", f"the ttl must be from 30s to 24h, not {ttl}", "Set --ttl.")
@@ -67,8 +71,19 @@ class ClaimState(StrEnum):
 
 
 @dataclass(frozen=True)
+class _StoredClaim:
+    """Only `holder` and `expiresAt` must be right, so that a record written by hand is respected."""
+
+    holder: str
+    expiresAt: int | float  # noqa: N815
+    key: object = None
+    nonce: object = None
+    runner: object = None
+
+
+@dataclass(frozen=True)
 class ClaimRecord:
-    """`nonce` is drawn for each grant and kept by its renewals. `runner` is unset in a claim made by hand."""
+    """A claim's commit message. `nonce` is drawn for each grant; `runner` is unset in a claim made by hand."""
 
     key: str | None
     holder: str
@@ -84,30 +99,28 @@ class ClaimRecord:
 
     @classmethod
     def loads(cls, text: str) -> Self | None:
-        """Only `holder` and `expiresAt` are required, so that a record written by hand is respected."""
-        fields = record_fields(text)
-        holder, expiry = fields.get("holder"), fields.get("expiresAt")
-        if not isinstance(holder, str) or not holder or isinstance(expiry, bool) or not isinstance(expiry, int | float):
+        stored = read_record(text, _StoredClaim)
+        if stored is None or not stored.holder:
             return None
+        key, nonce, runner = (x if isinstance(x, str) else None for x in (stored.key, stored.nonce, stored.runner))
         try:
-            expires_at = _EPOCH + expiry * _MILLISECOND
+            return cls(key, stored.holder, _EPOCH + stored.expiresAt * _MILLISECOND, nonce, runner)
         except OverflowError:
             return None
-        key, nonce, runner = (
-            value if isinstance(value, str) else None for value in map(fields.get, ("key", "nonce", "runner"))
-        )
-        return cls(key, holder, expires_at, nonce, runner)
 
-    def standing(self, now: datetime, skew: timedelta) -> ClaimState:
+    def state(self, now: datetime, skew: timedelta) -> ClaimState:
         # Judged by the widest timing that any runner may have, since the writer's own is unknown.
         if self.expires_at > now + MAX_TTL + MAX_SKEW:
             return ClaimState.IMPLAUSIBLE
         return ClaimState.EXPIRED if now > self.expires_at + skew else ClaimState.LIVE
 
 
-def record_fields(text: str) -> dict[str, object]:
-    """The fields of a record that anyone with push access may have written; none if it is not a JSON object."""
-    return object_or_empty(text) if len(text) <= MAX_RECORD else {}
+def read_record(text: str, into: type[T]) -> T | None:
+    """Decode a record that anyone with push access may have written. None if it is too long, or no such record."""
+    try:
+        return decode(text.removeprefix("\ufeff"), into) if len(text) <= MAX_RECORD else None
+    except DecodeError:
+        return None
 
 
 def key_digest(key: str) -> str:

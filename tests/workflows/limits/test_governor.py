@@ -13,7 +13,7 @@ from tests.support.world import BIN, finish, wait_for
 from workboard.adapters.host import freezer, jobs
 from workboard.adapters.host.tree import send
 from workboard.core.pressure import Level, Pressure
-from workboard.workflows.limits import capped
+from workboard.workflows.limits import host
 from workboard.workflows.limits.governor import Governor
 from workboard.workflows.work.session import Session
 
@@ -54,7 +54,7 @@ def logged(world):
 
 
 def events(world):
-    assert capped.deliver(world.session())
+    assert host.deliver_events(world.session())
     return logged(world)
 
 

@@ -11,11 +11,14 @@ import pytest
 
 from tests.support.islands import open_hub
 from tests.support.jobs import is_stopped
+from tests.support.runners import CLAIMS
 from tests.support.strays import Strays
 from tests.support.world import BIN, finish, wait_for
 from workboard.adapters.host import jobs
+from workboard.adapters.host.processes import uptime
 from workboard.core.pressure import Level, Pressure
 from workboard.workflows.limits.governor import Governor, GovernorAction
+from workboard.workflows.runner import job
 from workboard.workflows.work.session import Session
 
 SHORTEST = ("--ttl", "30s", "--skew", "1s")
@@ -80,22 +83,30 @@ def test_restarted_runner_clears_up_after_one_that_died_with_its_keeper(rows, tm
     assert run["detail"].startswith("attempt 2 of 3")
 
 
-@pytest.mark.parametrize("kind", ["rows", pytest.param("issues", marks=pytest.mark.slow)])
-def test_agent_is_killed_when_its_claim_is_broken(request, kind, strays):
-    backlog = request.getfixturevalue(kind)
+@pytest.fixture
+def interrupted(strays, monkeypatch):
+    """Run an agent in this process, do something to its claim, and have the next renewal fall due."""
+    monkeypatch.setattr(job, "_CHECK_EVERY", 0.05)
+
+    def run(backlog, act):
+        with backlog.in_thread(strays.argv) as report:
+            strays.wait_until_started()
+            act()
+            monkeypatch.setattr(job, "uptime", lambda: uptime() + CLAIMS.ttl.total_seconds() / 3)
+            return [run.outcome for run in report.result(60).runs]
+
+    return run
+
+
+def test_agent_is_killed_when_its_claim_is_broken(backlog, strays, interrupted):
     item = backlog.add()
-    with working(backlog, strays, *SHORTEST) as runner:
-        backlog.break_claim(item)
-        assert outcomes(runner) == ["fenced"]
+    assert interrupted(backlog, lambda: backlog.break_claim(item)) == ["fenced"]
     assert strays.living == []
 
 
-@pytest.mark.slow
-def test_agent_is_killed_when_its_lease_has_expired(rows, strays):
+def test_agent_is_killed_when_its_lease_has_expired(rows, strays, interrupted):
     rows.add()
-    with working(rows, strays) as runner:
-        rows.pass_time(3600)
-        assert outcomes(runner) == ["lost"]
+    assert interrupted(rows, lambda: rows.pass_time(3600)) == ["lost"]
     assert strays.living == []
 
 

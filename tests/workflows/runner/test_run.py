@@ -1,5 +1,6 @@
 """The loop, as `workboard run` shows it. A rule that a provider has a part in is tried on both."""
 
+import json
 import re
 from pathlib import Path
 
@@ -83,6 +84,25 @@ def test_batch_gives_one_agent_several_items(backlog):
     runs = backlog.run(backlog.finish, "--batch", "2").json["runs"]
     assert [(run["key"], run["outcome"]) for run in runs] == [(item.key, "completed") for item in items]
     assert runs[0]["log"] == runs[1]["log"] != runs[2]["log"]
+
+
+def test_agent_gets_the_environment_that_a_launched_seat_gets(rows, monkeypatch):
+    rows.add()
+    rows.world.configure('[vendors.own]\nlike = "scripted"\nenv = { COLOUR = "red" }', seats={"o": 'vendor = "own"'})
+    monkeypatch.setenv("CLAUDECODE", "1")
+    monkeypatch.setenv("GIT_DIR", "/nonexistent")
+    script = 'echo "$COLOUR,$CLAUDECODE,$GIT_DIR,$WORKBOARD_SEAT"; command -v work-task'
+    (run,) = rows.run(script, seat="o").json["runs"]
+    assert Path(run["log"]).read_text().split() == ["red,,,o", str(rows.world.home / "bin/work-task")]
+
+
+def test_health_outlasts_its_runner_and_passes_over_other_files(rows):
+    rows.run("true")
+    (rows.world.home / "runners/other.json").write_text('[null, {"pid": "none"}]')
+    (path,) = set((rows.world.home / "runners").iterdir()) - {rows.world.home / "runners/other.json"}
+    path.write_text(json.dumps(["a/process/that/has/ended", json.loads(path.read_text())[1]]))
+    (runner,) = health_of(rows)["runners"]
+    assert (runner["id"], runner["seat"], runner["running"]) == (path.stem, "a", False)
 
 
 def test_host_gate_stops_the_runner_before_any_claim(rows, pressure):

@@ -135,7 +135,10 @@ def run_leaving_services(
     # The outer shell holds the lock as its standard input, which the command and its services don't inherit.
     argv = ["sh", "-c", 'sh -c "$1" </dev/null; exit $?', "sh", command]
     env = {**env, **tree.environment}
-    child = subprocess.Popen(argv, cwd=cwd, env=env, stdin=lock or subprocess.DEVNULL, stdout=log, stderr=log)
+    try:
+        child = subprocess.Popen(argv, cwd=cwd, env=env, stdin=lock or subprocess.DEVNULL, stdout=log, stderr=log)
+    except (OSError, ValueError) as error:  # the latter for a NUL byte
+        raise UnavailableError("cannot_run", f"can't run a shell in {cwd}: {error}") from None
     tree.adopt(child.pid)
     try:
         return child.wait(timeout.total_seconds())

@@ -2,12 +2,12 @@
 
 import os
 import re
-import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from workboard.board.server.account import ServerUser
+from workboard.core import process
 from workboard.core.errors import UnavailableError
 
 SUPPORTED = range(15, 19)
@@ -74,8 +74,8 @@ def _server_folders(places: Sequence[Path]) -> Iterator[Path]:
 
 def _major(program: Path, account: ServerUser) -> int | None:
     try:
-        answer = subprocess.run([program, "--version"], capture_output=True, timeout=30, cwd="/", **account.switch)
-    except (OSError, subprocess.TimeoutExpired):
+        answer = process.run([program, "--version"], timeout=30, cwd=Path("/"), **account.switch)
+    except UnavailableError:
         return None
-    match = re.search(rb"\(PostgreSQL\) (\d+)", answer.stdout)
+    match = re.search(r"\(PostgreSQL\) (\d+)", answer.stdout)
     return int(match[1]) if match else None

@@ -9,17 +9,18 @@ import fcntl
 import locale
 import os
 import shutil
-import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
 from workboard.board.location import DATABASE, PORT, ROLE
 from workboard.board.server.account import owner_of, passwd_stand_in
 from workboard.core.errors import UnavailableError
+from workboard.core.process import run
 
 _INHERITED = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _START_TIME_SLACK = 10
@@ -37,10 +38,18 @@ class Cluster(NamedTuple):
     def pid_file(self) -> Path:
         return self.data / "postmaster.pid"
 
-    def spawn(
-        self, argv: Sequence[str | Path], *, data: Path, env: Mapping[str, str] | None = None
-    ) -> subprocess.Popen[bytes]:
-        """Start a Postgres program on `data`, out of reach of the caller's terminal, locale and PG* variables."""
+    def spawn(self, argv: Sequence[str | Path], *, data: Path) -> subprocess.Popen[bytes]:
+        """Start the server, detached from the caller's terminal."""
+        with self.command(argv, data) as (argv, options), self.log.open("ab") as log:
+            return subprocess.Popen(
+                argv, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True, **options
+            )
+
+    @contextmanager
+    def command(
+        self, argv: Sequence[str | Path], data: Path, env: Mapping[str, str] = {}
+    ) -> Iterator[tuple[Sequence[str | Path], dict[str, Any]]]:
+        """Yield the words and options that run a Postgres program on `data`, without our locale or PG* variables."""
         account = owner_of(self.folder)
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         descriptor = os.open(self.folder, os.O_RDONLY)
@@ -49,19 +58,8 @@ class Cluster(NamedTuple):
             if not account.is_caller:
                 # The shell's pid becomes the program's, so the path that Postgres reports is true for others too.
                 argv = ["/bin/sh", "-c", f'PGDATA=/proc/$$/fd/{descriptor}/{data.name} exec "$@"', "sh", *argv]
-            with self.log.open("ab") as log:
-                return subprocess.Popen(
-                    argv,
-                    stdin=subprocess.PIPE,
-                    stdout=log,
-                    stderr=log,
-                    cwd="/",
-                    env={**inherited, "LC_ALL": "C", "TZ": "UTC", "PGDATA": str(data), **(env or {})},
-                    pass_fds=[descriptor],
-                    start_new_session=True,
-                    umask=0o077,
-                    **account.switch,
-                )
+            env = {**inherited, "LC_ALL": "C", "TZ": "UTC", "PGDATA": str(data), **env}
+            yield argv, {"cwd": "/", "env": env, "pass_fds": [descriptor], "umask": 0o077, **account.switch}
         finally:
             os.close(descriptor)
 
@@ -163,19 +161,12 @@ def make_data_folder(cluster: Cluster, binaries: Path, *, durable: bool) -> None
 
 
 def _run(cluster: Cluster, argv: Sequence[str | Path], draft: Path, env: Mapping[str, str], *, stdin: str = "") -> None:
-    with cluster.spawn(argv, data=draft, env=env) as process:
-        try:
-            process.communicate(stdin.encode(), timeout=_TIMEOUT)
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
-            raise UnavailableError("timeout", f"{argv[0]} did not finish in {_TIMEOUT}s") from None
-        except KeyboardInterrupt:
-            process.terminate()  # in a session of its own, it never saw the Ctrl-C
-            raise
-    if process.returncode != 0:
+    with cluster.command(argv, draft, env) as (argv, options):
+        done = run(argv, stdin=stdin, timeout=_TIMEOUT, own_group=True, **options)
+    if not done.ok:
         raise UnavailableError(
             "server_failed",
-            f"can't create the private server in {cluster.folder}: {cluster.last_words()}",
+            f"can't create the private server in {cluster.folder}: {done.complaint}",
             "Mend that and run `workboard init` again, or use `workboard init --url`.",
         )
 

@@ -9,14 +9,14 @@ from workboard.adapters.git.refs import RemoteRefs
 from workboard.core.claims import ClaimState, Timing
 from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.roster.model import ClaimsPolicy
-from workboard.workflows.runner.options import holder_name, overridden
-from workboard.workflows.runner.ref_claims import Attempts, RefClaim, RefClaims
+from workboard.workflows.runner.ref_claims import Attempts, RefClaim, RefClaims, holder_name
+from workboard.workflows.runner.work import overridden
 from workboard.workflows.work.session import Session
 
 
 @dataclass(frozen=True)
 class Pruning:
-    """`strange` are the claims that a person must look at: unreadable, or expiring implausibly late."""
+    """What `prune` did. `strange` claims need a person: they are unreadable, or expire implausibly late."""
 
     pruned: list[RefClaim]
     live: int
@@ -24,7 +24,7 @@ class Pruning:
 
 
 def connect(session: Session, warn: Callable[[str], None], **flags: object) -> RefClaims:
-    """The claims on a remote. `flags` are keys of the roster's `[claims]`; there need be no roster."""
+    """Open the claims on a remote. `flags` are keys of the roster's `[claims]`; there need be no roster."""
     policy = ClaimsPolicy()
     if session.settings.roster_path.exists():
         policy = session.roster.claims

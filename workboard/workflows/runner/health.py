@@ -11,7 +11,10 @@ from pathlib import Path
 
 from workboard.adapters import telemetry
 from workboard.adapters.host.processes import reference, still_runs
+from workboard.core import state
+from workboard.core.decoding import decode_files
 from workboard.core.files import write_whole
+from workboard.core.text import inert
 
 STOPPED_KEPT = 10
 
@@ -29,7 +32,7 @@ class Count(StrEnum):
 
 @dataclass(frozen=True)
 class RunnerHealth:
-    """`waiting` says why the runner starts nothing, if it is not for lack of work."""
+    """A runner's state. `waiting` says why it starts nothing, if it is not for lack of work."""
 
     id: str
     seat: str
@@ -49,60 +52,54 @@ class HealthCounters:
 
     def __init__(self, home: Path, health: RunnerHealth, export: Callable[[str, int], None]) -> None:
         self.health = health
-        self._path = _folder(home) / f"{health.id}.json"
+        self._path = state.runner_health(home) / f"{health.id}.json"
         self._export = export
         self._lock = threading.Lock()
         self._process = reference(health.pid)
         self._reported = health.counters
         for count in Count:
             self._export(f"workboard.claims.{count}", 0)  # so that a rate can be taken of the first real one
-        self._keep(health)
+        self._save(health)
 
     def add(self, count: Count, amount: int = 1) -> None:
         self._export(f"workboard.claims.{count}", amount)
         with self._lock:
             counters = self.health.counters
-            self._keep(replace(self.health, counters={**counters, count: counters[count] + amount}))
+            self._save(replace(self.health, counters={**counters, count: counters[count] + amount}))
 
-    def note(self, working_on: tuple[str, ...], waiting: str | None) -> None:
+    def set_activity(self, working_on: tuple[str, ...], waiting: str | None) -> None:
         with self._lock:
-            self._keep(replace(self.health, working_on=working_on, waiting=waiting))
+            self._save(replace(self.health, working_on=working_on, waiting=waiting and inert(waiting)))
 
-    def news(self) -> str:
-        """What has been counted since the last call."""
+    def since_last_report(self) -> str:
+        """Describe what has been counted since the last call."""
         earlier, self._reported = self._reported, self.health.counters
         return counts_line({name: total - earlier[name] for name, total in self._reported.items()})
 
-    def _keep(self, health: RunnerHealth) -> None:
+    def _save(self, health: RunnerHealth) -> None:
         self.health = replace(health, updated_at=datetime.now(UTC))
         with suppress(OSError):  # a full disk must not come between a claim and its release
             write_whole(self._path, json.dumps([self._process, asdict(self.health)], default=str))
 
 
 @contextmanager
-def tallying(home: Path, health: RunnerHealth, warn: Callable[[str], None]) -> Iterator[HealthCounters]:
+def counting(home: Path, health: RunnerHealth, warn: Callable[[str], None]) -> Iterator[HealthCounters]:
+    """Start a runner's counters, and forget all but the last few runners that have stopped."""
     for old in [runner for runner in runners(home) if not runner.running][:-STOPPED_KEPT]:
-        (_folder(home) / f"{old.id}.json").unlink(missing_ok=True)
+        (state.runner_health(home) / f"{old.id}.json").unlink(missing_ok=True)
     with telemetry.counters(health.id, {"provider": health.provider, "seat": health.seat}, warn) as export:
         yield HealthCounters(home, health, export)
 
 
 def runners(home: Path) -> list[RunnerHealth]:
-    """This machine's runners, and the last few that have stopped, oldest first."""
+    """List this machine's runners, and the last few that have stopped, oldest first."""
     found = []
-    for path in _folder(home).glob("*.json"):
-        with suppress(OSError, ValueError, TypeError, LookupError):  # removed just now, or not a runner's
-            process, fields = json.loads(path.read_text())
-            times = {name: datetime.fromisoformat(fields[name]) for name in ("started_at", "updated_at")}
-            health = RunnerHealth(**fields | times | {"id": path.stem, "working_on": tuple(fields["working_on"])})
-            alive = still_runs(health.pid, process)
-            found.append(health if alive else replace(health, running=False, working_on=(), waiting=None))
+    for path, (process, health) in decode_files(state.runner_health(home), tuple[str | None, RunnerHealth]).items():
+        found.append(replace(health, id=path.stem))
+        if not still_runs(health.pid, process):
+            found[-1] = replace(found[-1], running=False, working_on=(), waiting=None)
     return sorted(found, key=lambda health: health.started_at)
 
 
 def counts_line(counters: Mapping[str, int]) -> str:
     return ", ".join(f"{name} {amount}" for name, amount in counters.items() if amount)
-
-
-def _folder(home: Path) -> Path:
-    return home / "runners"

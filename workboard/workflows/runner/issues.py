@@ -1,4 +1,4 @@
-"""The repositories whose issues a runner works on."""
+"""A runner's work from a forge's open issues, under git-ref claims. Nothing here needs the board."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -50,7 +50,7 @@ class Tracker:
 def trackers(
     session: Session, only: str | None, claims: ClaimsPolicy, policy: RunnerPolicy, *, holder: str, runner: str
 ) -> dict[str, Tracker]:
-    """By name in the roster: the repository `only`, or every one that has a forge."""
+    """Connect, by name in the roster, the repository `only`, or every one that has a forge."""
     repos = [session.roster.repo(only)] if only else list(session.roster.repos.values())
     hosted = [repo for repo in repos if is_hosted(repo)]
     if not hosted:
@@ -70,10 +70,9 @@ def trackers(
     return {repo.name: tracker(repo) for repo in hosted}
 
 
-# Work from a forge's open issues, under git-ref claims. Nothing here needs the board.
-
-
 class IssueClaim:
+    """The claim on one issue. `in_use` holds the lock on its worktree."""
+
     def __init__(self, tracker: Tracker, item: Item, ref: RefClaim, issue: Issue, count: StoredMessage | None) -> None:
         self.items = (item,)
         self.issue = issue
@@ -86,15 +85,14 @@ class IssueClaim:
         self._ref = self._tracker.claims.renew(self._ref)
 
     def linger(self) -> None:
-        """A remote is too far away to be asked between renewals."""
+        """Do nothing: a remote is too far away to be asked between renewals."""
 
     def settle(self, failure: str | None) -> list[Settled]:
         try:
             return [self._judge(failure)]
         except WorkboardError as error:
-            return [
-                Settled(self.items[0].key, RunOutcome.STOPPED, f"whether it is finished is unknown: {error.message}")
-            ]
+            detail = f"whether it is finished is unknown: {error.message}"
+            return [Settled(self.items[0].key, RunOutcome.STOPPED, detail)]
         finally:
             self._tracker.claims.release(self._ref)
 
@@ -114,6 +112,8 @@ class IssueClaim:
 
 
 class Issues:
+    """The provider of issues, oldest first."""
+
     claims_together = False
 
     def __init__(self, trackers: Mapping[str, Tracker], seat: Seat, home: Path) -> None:

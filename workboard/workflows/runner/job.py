@@ -1,8 +1,12 @@
-"""Renew one claim, on a thread of its own, so that a renewal that hangs delays nothing else."""
+"""One agent, from its claims being won to their being given up.
+
+The claims are renewed while it works. Each renewal moves the deadline that its supervisor holds, so the agent is dead
+before anyone else can win its work, even if this process hangs.
+"""
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -17,85 +21,13 @@ from workboard.core.files import write_whole
 from workboard.core.units import format_duration
 from workboard.vendors import claude
 from workboard.workflows.runner.health import Count, HealthCounters
-from workboard.workflows.runner.work import Assignment, Claim, Journal, Provider, RunOutcome, Settled
+from workboard.workflows.runner.work import Assignment, Claim, Journal, Provider, RunOutcome, Settled, Stop
 from workboard.workflows.work import places
 
 _CHECK_EVERY = 1.0
-_PATIENCE = 120.0
-
-
-class Keepalive:
-    """`deadline` is the moment, by `clock.uptime`, by which work under the claim must have stopped.
-
-    It counts from before a request was sent: the provider's term began no earlier, however late the answer came.
-    """
-
-    deadline: float
-    _due: float
-    _next_try: float
-
-    def __init__(self, claim: Claim, timing: Timing, asked_at: float) -> None:
-        self.claim = claim
-        self.loss: LeaseLostError | None = None
-        self.trouble: str | None = None
-        self.given_back = False
-        self._timing = timing
-        self._turn = threading.Lock()
-        self._closed = threading.Event()
-        self._granted(asked_at)
-        threading.Thread(target=self._keep, daemon=True).start()
-
-    def confirm(self) -> bool:
-        """Whether work may start: a claim that is due for renewal is renewed first."""
-        if uptime() >= self._due and self._turn.acquire(timeout=max(0, self.deadline - uptime())):
-            try:
-                self._step(insist=True)
-            finally:
-                self._turn.release()
-        return self.loss is None and not self.given_back and uptime() < self._due
-
-    def stop(self) -> bool:
-        """Stop renewing. False if a renewal hangs, so that the claim can't be touched."""
-        self._closed.set()
-        idle = self._turn.acquire(timeout=min(max(_CHECK_EVERY, self.deadline - uptime()), _PATIENCE))
-        if idle:
-            self._turn.release()
-        return idle
-
-    def _keep(self) -> None:
-        # Short waits, since a long one would not count the time that the machine was suspended.
-        while not self._closed.wait(min(_CHECK_EVERY, self._timing.retry_every.total_seconds())):
-            with self._turn:
-                self._step(insist=False)
-
-    def _step(self, *, insist: bool) -> None:
-        if self._closed.is_set() or self.loss or self.given_back:
-            return
-        asked_at = uptime()
-        try:
-            if (seconds := self.claim.linger()) is not None:
-                self.given_back = True
-                self.deadline = min(self.deadline, asked_at + seconds)
-            elif asked_at >= self._due and (insist or asked_at >= self._next_try):
-                self._next_try = asked_at + self._timing.retry_every.total_seconds()
-                self.claim.renew()
-                self._granted(asked_at)
-        except LeaseLostError as loss:
-            self.loss = loss
-        except (WorkboardError, OSError) as error:
-            self.trouble = str(error)
-
-    def _granted(self, asked_at: float) -> None:
-        self.trouble = None
-        self.deadline = asked_at + self._timing.kill_after.total_seconds()
-        self._due = self._next_try = asked_at + self._timing.renew_every.total_seconds()
-
-
-# One agent, from its claims being won to their being given up.
-
-
+_LONGEST_STOP = 120.0
 BRIEF_FILE = "{brief}"
-_LOOK_EVERY = 0.2
+_POLL = 0.2
 _COUNTED_AS = {
     RunOutcome.COMPLETED: (Count.RELEASED, Count.COMPLETED),
     RunOutcome.SET_ASIDE: (Count.RELEASED,),
@@ -105,6 +37,74 @@ _COUNTED_AS = {
     RunOutcome.FENCED: (Count.FENCED,),
     RunOutcome.LOST: (Count.LOST,),
 }
+
+
+class Keepalive:
+    """Renews one claim on a thread of its own, so that a renewal that hangs delays nothing else.
+
+    `deadline` is the `uptime` by which work under the claim must have stopped. It counts from before a request was
+    sent: the provider's term began no earlier, however late the answer came.
+    """
+
+    deadline: float
+    _due: float
+    _next_try: float
+
+    def __init__(self, claim: Claim, timing: Timing, asked_at: float) -> None:
+        self.claim = claim
+        self.loss: LeaseLostError | None = None
+        self.last_error: str | None = None
+        self.given_back = False
+        self._timing = timing
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self._granted(asked_at)
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def confirm(self) -> bool:
+        """Whether work may start: a claim that is due for renewal is renewed first."""
+        if uptime() >= self._due and self._lock.acquire(timeout=max(0, self.deadline - uptime())):
+            try:
+                self._step(at_once=True)
+            finally:
+                self._lock.release()
+        return self.loss is None and not self.given_back and uptime() < self._due
+
+    def stop(self) -> bool:
+        """Stop renewing. False if a renewal hangs, so that the claim can't be touched."""
+        self._closed.set()
+        idle = self._lock.acquire(timeout=min(max(_CHECK_EVERY, self.deadline - uptime()), _LONGEST_STOP))
+        if idle:
+            self._lock.release()
+        return idle
+
+    def _run(self) -> None:
+        # Short waits, since a long one would not count the time that the machine was suspended.
+        while not self._closed.wait(min(_CHECK_EVERY, self._timing.retry_every.total_seconds())):
+            with self._lock:
+                self._step(at_once=False)
+
+    def _step(self, *, at_once: bool) -> None:
+        if self._closed.is_set() or self.loss or self.given_back:
+            return
+        asked_at = uptime()
+        try:
+            if (seconds := self.claim.linger()) is not None:
+                self.given_back = True
+                self.deadline = min(self.deadline, asked_at + seconds)
+            elif asked_at >= self._due and (at_once or asked_at >= self._next_try):
+                self._next_try = asked_at + self._timing.retry_every.total_seconds()
+                self.claim.renew()
+                self._granted(asked_at)
+        except LeaseLostError as loss:
+            self.loss = loss
+        except (WorkboardError, OSError) as error:
+            self.last_error = str(error)
+
+    def _granted(self, asked_at: float) -> None:
+        self.last_error = None
+        self.deadline = asked_at + self._timing.kill_after.total_seconds()
+        self._due = self._next_try = asked_at + self._timing.renew_every.total_seconds()
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class RunResult:
 
 
 @dataclass(frozen=True)
-class Crew:
+class RunnerContext:
     """What all of a runner's jobs share."""
 
     provider: Provider
@@ -128,18 +128,20 @@ class Crew:
     home: Path
     seat: str
     timeout: timedelta | None
-    tally: HealthCounters
+    counters: HealthCounters
     journal: Journal
-    stopping: Callable[[], bool]
+    stop: Stop
 
 
 class AgentJob:
-    def __init__(self, crew: Crew, held: Sequence[Keepalive]) -> None:
+    """Runs one agent on the claims that were won for it. `error` says why it could not start."""
+
+    def __init__(self, runner: RunnerContext, held: Sequence[Keepalive]) -> None:
         self.keys = _keys(held)
         self.error: WorkboardError | None = None
-        self._crew = crew
+        self._runner = runner
         self._held = held
-        self._folder = places.new_run(crew.home, self.keys[0])
+        self._folder = places.new_run(runner.home, self.keys[0])
         self._log = self._folder / places.LOG
         self._started: list[Keepalive] = []
         self._exit: Exit | None = None
@@ -150,8 +152,8 @@ class AgentJob:
             failure = self._work()
         except (WorkboardError, OSError) as error:
             self.error = error if isinstance(error, UnavailableError) else UnavailableError("not_started", str(error))
-            self._crew.tally.add(Count.UNAVAILABLE, len(self.keys))
-            self._crew.journal.warn(f"{', '.join(self.keys)} not started: {error}")
+            self._runner.counters.add(Count.UNAVAILABLE, len(self.keys))
+            self._runner.journal.warn(f"{', '.join(self.keys)} not started: {error}")
         finally:
             settled = [(kept, result) for kept in self._held for result in self._settle(kept, failure)]
         code = self._exit.code if self._exit else None
@@ -159,28 +161,28 @@ class AgentJob:
 
     def _work(self) -> str | None:
         """Run the agent. Returns why what it left unfinished has failed, or None if the work is not to blame."""
-        crew = self._crew
+        runner = self._runner
         self._folder.mkdir(mode=0o700, parents=True)
         self._log.touch(mode=0o600)
-        claude.follow(crew.home, crew.seat, self._log)
-        place = crew.provider.prepare([kept.claim for kept in self._held], self._folder)
+        claude.follow(runner.home, runner.seat, self._log)
+        place = runner.provider.prepare([kept.claim for kept in self._held], self._folder)
         # Claiming the rest of a batch, and the checkout, took time.
         self._started = [kept for kept in self._held if kept.confirm()]
-        if not self._started or crew.stopping():
+        if not self._started or runner.stop.given:
             return None
-        assignment = crew.provider.assign([kept.claim for kept in self._started], place)
-        with Supervised(self._launch(assignment)) as agent:
-            crew.journal.say(f"{', '.join(_keys(self._started))} started in {assignment.folder}; log {self._log}")
+        assignment = runner.provider.assign([kept.claim for kept in self._started], place)
+        with Supervised(self._order(assignment)) as agent:
+            runner.journal.say(f"{', '.join(_keys(self._started))} started in {assignment.folder}; log {self._log}")
             # A git-ref claim is no lease: naming the seat would have the governor ask a board before it thaws.
-            seat, fence = crew.seat if assignment.fence else None, assignment.fence
-            with governed(crew.home, agent.tree, agent.pid, crew.command, seat=seat, fence=fence, reaper=agent.reaper):
+            seat, fence, argv = runner.seat if assignment.fence else None, assignment.fence, runner.command
+            with governed(runner.home, agent.tree, agent.pid, argv, seat=seat, fence=fence, reaper=agent.reaper):
                 failure = self._supervise(agent)
                 self._exit = agent.kill()
         if not self._exit.all_gone:
-            crew.journal.warn(f"some of the processes that {', '.join(self.keys)} started can't be killed")
+            runner.journal.warn(f"some of the processes that {', '.join(self.keys)} started can't be killed")
         return failure and f"{failure}; log {self._log}"
 
-    def _launch(self, assignment: Assignment) -> KeeperOrder:
+    def _order(self, assignment: Assignment) -> KeeperOrder:
         brief = self._folder / places.BRIEF
         write_whole(brief, assignment.brief.encode(errors="replace").decode())
         items = [item for kept in self._started for item in kept.claim.items]
@@ -191,21 +193,22 @@ class AgentJob:
             "WORKBOARD_ITEMS": " ".join(str(item.number) for item in items),
         }
         return KeeperOrder(
-            argv=[word.replace(BRIEF_FILE, str(brief)) for word in self._crew.command],
+            argv=[word.replace(BRIEF_FILE, str(brief)) for word in self._runner.command],
             cwd=str(assignment.folder),
-            env={**self._crew.env, **assignment.env, **about},
+            env={**self._runner.env, **assignment.env, **about},
             stdin=str(brief),
             log=str(self._log),
-            home=str(self._crew.home),
+            home=str(self._runner.home),
             deadline=self._deadline(),
         )
 
     def _supervise(self, agent: Supervised) -> str | None:
-        timeout = self._crew.timeout
+        """Wait until the agent ends or must be killed, passing on each new deadline. Returns as `_work` does."""
+        timeout = self._runner.timeout
         out_of_time = uptime() + timeout.total_seconds() if timeout else math.inf
         told = None
-        while not (ended := agent.wait(_LOOK_EVERY)):
-            if self._crew.stopping() or any(kept.loss for kept in self._started):
+        while not (ended := agent.wait(_POLL)):
+            if self._runner.stop.given or any(kept.loss for kept in self._started):
                 return None
             if timeout and uptime() >= out_of_time:
                 return f"the agent was killed after {format_duration(timeout)}"
@@ -233,7 +236,7 @@ class AgentJob:
             if kept.loss:
                 results = lost(kept.loss)
             elif not idle or (uptime() >= kept.deadline and not kept.given_back):
-                results = each(RunOutcome.LOST, f"it was not renewed in time: {kept.trouble or 'no answer'}")
+                results = each(RunOutcome.LOST, f"it was not renewed in time: {kept.last_error or 'no answer'}")
             else:
                 results = kept.claim.settle(failure if kept in self._started else None)
         except LeaseLostError as loss:
@@ -244,11 +247,9 @@ class AgentJob:
             kept.claim.close()
         for key, outcome, detail in results:
             for count in _COUNTED_AS[outcome]:
-                self._crew.tally.add(count)
-            tell = (
-                self._crew.journal.warn if outcome in (RunOutcome.FENCED, RunOutcome.LOST) else self._crew.journal.say
-            )
-            tell(f"{key} {outcome}: {detail}")
+                self._runner.counters.add(count)
+            journal, is_lost = self._runner.journal, outcome in (RunOutcome.FENCED, RunOutcome.LOST)
+            (journal.warn if is_lost else journal.say)(f"{key} {outcome}: {detail}")
         return results
 
 

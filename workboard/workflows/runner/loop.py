@@ -3,9 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from queue import Empty, SimpleQueue
 
 from workboard.adapters.host.processes import uptime
 from workboard.core.claims import Timing
@@ -13,52 +11,33 @@ from workboard.core.errors import InvalidError, RefusedError, WorkboardError
 from workboard.core.roster.model import RunnerPolicy
 from workboard.core.units import format_duration
 from workboard.workflows.runner.health import Count
-from workboard.workflows.runner.job import AgentJob, Crew, Keepalive, RunResult
+from workboard.workflows.runner.job import AgentJob, Keepalive, RunnerContext, RunResult
 from workboard.workflows.runner.work import Item, RunOutcome, SeatBusyError
 
 # An agent whose login has lapsed fails on everything. It must not use up the whole backlog's attempts in a minute.
 _CRASHES_BEFORE_PAUSE = 5
 _LONGEST_PAUSE = 900
-_REST_AFTER_FAILED_START = 300
+_SKIP_AFTER_FAILED_START = 300
 _RUNS_KEPT = 1_000
 
 # Given the agents that run and when the last one started, raises RefusedError if no other should start.
 Gates = Callable[[int, datetime | None], None]
 
 
-class Stop:
-    """An order to stop that a signal handler may give: it takes no lock, as an Event would."""
-
-    def __init__(self) -> None:
-        self.given = False
-        self._wakes: SimpleQueue[None] = SimpleQueue()
-
-    def give(self) -> None:
-        self.given = True
-        self.wake()
-
-    def wake(self) -> None:
-        self._wakes.put(None)
-
-    def sleep(self, seconds: float) -> None:
-        with suppress(Empty):
-            self._wakes.get(timeout=seconds)
-
-
 class Loop:
-    def __init__(
-        self, crew: Crew, policy: RunnerPolicy, timing: Timing, gates: Gates, stop: Stop, *, once: bool
-    ) -> None:
+    """Keeps a runner's slots filled until it is stopped, or with `once` until each item has been tried."""
+
+    def __init__(self, runner: RunnerContext, policy: RunnerPolicy, timing: Timing, gates: Gates, once: bool) -> None:
         assert policy.interval
-        self._crew = crew
+        self._runner = runner
         self._policy = policy
         self._interval = policy.interval.total_seconds()
         self._timing = timing
         self._gates = gates
-        self._stop = stop
+        self._stop = runner.stop
         self._once = once
         self._jobs: dict[int, tuple[AgentJob, Future[list[RunResult]]]] = {}
-        self._resting: dict[str, float] = {}
+        self._skip_until: dict[str, float] = {}
         self._runs: list[RunResult] = []
         self._obstacle: WorkboardError | None = None
         self._unavailable: WorkboardError | None = None
@@ -88,29 +67,29 @@ class Loop:
         return self._runs
 
     def _round(self, pool: ThreadPoolExecutor) -> None:
-        self._resting = {key: until for key, until in self._resting.items() if until > uptime()}
+        self._skip_until = {key: until for key, until in self._skip_until.items() if until > uptime()}
         earlier, self._obstacle = self._obstacle, None
         try:
             while len(self._jobs) < self._policy.max_agents and not self._stop.given:
-                if not (queue := self._crew.provider.candidates(self._resting)):
+                if not (queue := self._runner.provider.candidates(self._skip_until)):
                     break
                 self._require_no_pause()
                 self._gates(len(self._jobs), self._last_start)
                 slot = min(set(range(self._policy.max_agents)) - self._jobs.keys())
                 if held := self._claim_batch(queue, slot):
-                    job, self._last_start = AgentJob(self._crew, held), datetime.now(UTC)
+                    job, self._last_start = AgentJob(self._runner, held), datetime.now(UTC)
                     self._jobs[slot] = job, pool.submit(job.run)
                     self._jobs[slot][1].add_done_callback(lambda _: self._stop.wake())
         except WorkboardError as error:
             self._obstacle = error
             if not isinstance(error, RefusedError | InvalidError):
-                self._crew.tally.add(Count.UNAVAILABLE)
+                self._runner.counters.add(Count.UNAVAILABLE)
             if not earlier or earlier.code != error.code:
-                self._crew.journal.warn(f"starting nothing ({error.code}): {_explained(error)}")
+                self._runner.journal.warn(f"starting nothing ({error.code}): {_explained(error)}")
 
     def _claim_batch(self, queue: Sequence[Item], slot: int) -> list[Keepalive]:
-        """A batch shares a worktree, so it stays within the repository of the first item that is won."""
-        together, size = self._crew.provider.claims_together, self._policy.batch
+        """Claim work for one agent. It shares a worktree, so it stays in the repository of the first item won."""
+        together, size = self._runner.provider.claims_together, self._policy.batch
         held: list[Keepalive] = []
         for at, item in enumerate(queue):
             if self._stop.given or len(held) == (1 if together else size):
@@ -127,25 +106,25 @@ class Loop:
         return held
 
     def _claim(self, items: Sequence[Item], slot: int) -> Keepalive | None:
-        key, tally = items[0].key, self._crew.tally
+        key, counters = items[0].key, self._runner.counters
         asked_at = uptime()
         try:
-            claim = self._crew.provider.acquire(items, slot)
+            claim = self._runner.provider.acquire(items, slot)
         except (SeatBusyError, InvalidError):
             raise
         except RefusedError as refusal:
-            tally.add(Count.CONTENDED)
+            counters.add(Count.CONTENDED)
             if refusal.code in ("bad_claim", "attempts"):
-                self._crew.journal.warn(_explained(refusal))
+                self._runner.journal.warn(_explained(refusal))
         except WorkboardError as error:
             self._unavailable = error
-            tally.add(Count.UNAVAILABLE)
-            self._crew.journal.warn(f"{key} unavailable, skipped: {_explained(error)}")
+            counters.add(Count.UNAVAILABLE)
+            self._runner.journal.warn(f"{key} unavailable, skipped: {_explained(error)}")
         else:
-            tally.add(Count.WON, len(claim.items))
-            self._resting |= {item.key: math.inf for item in claim.items}
+            counters.add(Count.WON, len(claim.items))
+            self._skip_until |= {item.key: math.inf for item in claim.items}
             return Keepalive(claim, self._timing, asked_at)
-        self._rest(key)
+        self._skip(key)
         return None
 
     def _collect(self) -> None:
@@ -154,14 +133,14 @@ class Loop:
                 del self._jobs[slot]
                 runs = future.result()
                 for run in runs:
-                    self._rest(run.key, _REST_AFTER_FAILED_START if job.error else 0)
+                    self._skip(run.key, _SKIP_AFTER_FAILED_START if job.error else 0)
                 self._unavailable = job.error or self._unavailable
                 self._worked |= job.error is None
                 self._runs = [*self._runs, *runs][-_RUNS_KEPT:]
                 self._count_crash(runs)
 
-    def _rest(self, key: str, at_least: float = 0) -> None:
-        self._resting[key] = math.inf if self._once else uptime() + max(self._interval, at_least)
+    def _skip(self, key: str, at_least: float = 0) -> None:
+        self._skip_until[key] = math.inf if self._once else uptime() + max(self._interval, at_least)
 
     def _count_crash(self, runs: Sequence[RunResult]) -> None:
         crashed = any(run.exit_code and run.outcome in (RunOutcome.FAILED, RunOutcome.EXHAUSTED) for run in runs)
@@ -177,9 +156,9 @@ class Loop:
 
     def _report(self) -> None:
         working_on = tuple(key for job, _ in self._jobs.values() for key in job.keys)
-        self._crew.tally.note(working_on, self._obstacle.message if self._obstacle else None)
-        if news := self._crew.tally.news():
-            self._crew.journal.say(f"claims ({self._crew.tally.health.provider}): {news}")
+        self._runner.counters.set_activity(working_on, self._obstacle.message if self._obstacle else None)
+        if counted := self._runner.counters.since_last_report():
+            self._runner.journal.say(f"claims ({self._runner.counters.health.provider}): {counted}")
 
 
 def _explained(error: WorkboardError) -> str:

@@ -1,7 +1,11 @@
-"""Git-ref claims: one ref for each work key, whose commit message says who holds it and until when."""
+"""Git-ref claims: one ref for each work key, whose commit message says who holds it and until when.
+
+Failed attempts at an issue are counted in a ref beside its claim, so that every machine sees one count.
+"""
 
 import hashlib
 import json
+import math
 import os
 import re
 import shlex
@@ -10,18 +14,43 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from workboard.adapters.git.refs import RefMovedError, RefRejectedError, RemoteRefs, StoredMessage
+from workboard.core import state
 from workboard.core.answers import HIDDEN
-from workboard.core.claims import ClaimRecord, ClaimState, Timing, key_digest, record_fields
+from workboard.core.claims import ClaimRecord, ClaimState, Timing, key_digest, read_record
 from workboard.core.errors import InvalidError, LeaseLostError, RefusedError
+from workboard.core.files import locked, write_whole
 from workboard.core.forge import Issue
 from workboard.core.units import format_duration
 
 BRANCH_PREFIX = "refs/heads/workboard-claims/"
+MAX_HOLDER = 200
+COUNTS_KEPT = timedelta(days=30)
 
 _DIGEST = re.compile("[0-9a-f]{40}")
 _PREFIX = re.compile(r"refs/(?!(heads|tags)/$)([\w][\w.-]*/)+([\w][\w.-]*)?", re.ASCII)
+
+
+def holder_name(home: Path) -> str:
+    """Name this machine: WORKBOARD_MACHINE_ID, else a random pseudonym, since a host name's hash can be guessed."""
+    if chosen := os.environ.get("WORKBOARD_MACHINE_ID", "").strip():
+        if len(chosen) > MAX_HOLDER or not chosen.isprintable():
+            raise InvalidError(
+                "bad_machine_id", f"WORKBOARD_MACHINE_ID must be one line of at most {MAX_HOLDER} characters"
+            )
+        return chosen
+    path = state.pseudonym(home)
+    try:
+        if not path.exists():
+            with locked(state.pseudonym_lock(home), wait=60):
+                if not path.exists():
+                    write_whole(path, f"machine-{os.urandom(6).hex()}\n")
+        return path.read_text(errors="replace").strip()[:MAX_HOLDER] or "machine"
+    except OSError as error:
+        message = f"can't keep this machine's pseudonym in {path}: {error.strerror}"
+        raise InvalidError("no_machine_id", message, "Set WORKBOARD_MACHINE_ID or WORKBOARD_HOME.") from None
 
 
 @dataclass(frozen=True)
@@ -40,6 +69,8 @@ class RefClaim:
 
 @dataclass(frozen=True)
 class RefClaims:
+    """The claims under one prefix of one remote, as one holder makes and sees them."""
+
     remote: RemoteRefs
     prefix: str
     timing: Timing
@@ -53,23 +84,22 @@ class RefClaims:
             raise InvalidError("bad_ref_prefix", message, f"Use one like refs/workboard/claims/ or {BRANCH_PREFIX}.")
 
     def show(self, key: str) -> RefClaim | None:
-        ref = self.prefix + key_digest(key)
-        found = self.remote.read(ref)
-        return replace(self._judged(ref, found), key=key) if found else None
+        claim = self.find(self.prefix + key_digest(key))
+        return claim and replace(claim, key=key)
 
     def find(self, name: str) -> RefClaim | None:
-        """By work key, or by ref, which is the only name that an unreadable claim has in a list."""
+        """Read a claim by work key, or by ref, which is the only name that an unreadable claim has in a list."""
         if not (name.startswith(self.prefix) and _DIGEST.fullmatch(name.removeprefix(self.prefix))):
             return self.show(name)
         found = self.remote.read(name)
-        return self._judged(name, found) if found else None
+        return self._parsed(name, found) if found else None
 
     def all(self) -> list[RefClaim]:
         stored = self.remote.read_all(self.prefix)
-        return [self._judged(self.prefix + name, found) for name, found in stored.items() if _DIGEST.fullmatch(name)]
+        return [self._parsed(self.prefix + name, found) for name, found in stored.items() if _DIGEST.fullmatch(name)]
 
     def acquire(self, key: str) -> tuple[RefClaim, RefClaim | None]:
-        """The claim that was won, and the expired one that it replaced, if any."""
+        """Win a claim. Returns it, and the expired one that it replaced, if any."""
         earlier = self.show(key)
         if earlier and earlier.state is not ClaimState.EXPIRED:
             raise self.refusal(earlier)
@@ -77,7 +107,7 @@ class RefClaims:
             return self._write(key, os.urandom(16).hex(), earlier.commit if earlier else None), earlier
         except RefMovedError as moved:
             if moved.found:
-                raise self.refusal(replace(self._judged(self.prefix + key_digest(key), moved.found), key=key)) from None
+                raise self.refusal(replace(self._parsed(self.prefix + key_digest(key), moved.found), key=key)) from None
             raise RefusedError("held", f"another runner claimed and released {key} just now", "Try again.") from None
 
     def renew(self, claim: RefClaim) -> RefClaim:
@@ -87,9 +117,9 @@ class RefClaims:
             raise LeaseLostError("expired", f"the claim on {claim.key} has expired")
         # A renewal that hangs must leave time for another.
         timeout = min(self.remote.timeout, self.timing.renew_every.total_seconds())
-        prompt = replace(self, remote=replace(self.remote, timeout=timeout))
+        hurried = replace(self, remote=replace(self.remote, timeout=timeout))
         try:
-            return prompt._write(claim.key, claim.nonce, claim.commit)
+            return hurried._write(claim.key, claim.nonce, claim.commit)
         except RefMovedError as moved:
             return self.renew(self._still_ours(claim, moved.found))
 
@@ -123,7 +153,7 @@ class RefClaims:
         ref = self.prefix + key_digest(key)
         record = ClaimRecord(key, self.holder, self.now() + self.timing.ttl, nonce, self.runner)
         try:
-            return self._judged(ref, self.remote.put(ref, record.dumps(), expected=expected))
+            return self._parsed(ref, self.remote.put(ref, record.dumps(), expected=expected))
         except RefRejectedError as error:
             if self.prefix.startswith("refs/heads/"):
                 error.hint = f"Exempt {self.prefix}* from branch protection, and check the right to push."
@@ -132,33 +162,34 @@ class RefClaims:
             raise
 
     def _still_ours(self, claim: RefClaim, found: StoredMessage | None) -> RefClaim:
-        """The ref has moved. That was this grant's own doing if a renewal landed and its answer was lost."""
+        """Return the claim whose ref has moved if that was our own renewal, whose answer was lost. Else it is lost."""
         if found is None:
             raise LeaseLostError("fenced", f"the claim on {claim.key} was deleted")
-        current = self._judged(claim.ref, found)
+        current = self._parsed(claim.ref, found)
         if (current.key, current.holder, current.nonce) != (claim.key, claim.holder, claim.nonce):
             raise LeaseLostError("fenced", f"the claim on {claim.key} was taken over by {current.holder or 'someone'}")
         return current
 
-    def _judged(self, ref: str, stored: StoredMessage) -> RefClaim:
+    def _parsed(self, ref: str, stored: StoredMessage) -> RefClaim:
         record = ClaimRecord.loads(stored.message)
         if record is None:
             return RefClaim(ref, stored.commit, ClaimState.UNREADABLE)
-        state = record.standing(self.now(), self.timing.skew)
+        found = record.state(self.now(), self.timing.skew)
         return RefClaim(
-            ref, stored.commit, state, record.key, record.holder, record.runner, record.expires_at, record.nonce
+            ref, stored.commit, found, record.key, record.holder, record.runner, record.expires_at, record.nonce
         )
 
 
-# Failed attempts at an issue, counted in a ref beside its claim, so that every machine sees one count.
-
-
-KEPT = timedelta(days=30)
+@dataclass(frozen=True)
+class _Failures:
+    at: float = math.inf  # in milliseconds
+    failures: int = 0
+    wording: str = ""
 
 
 @dataclass(frozen=True)
 class Attempts:
-    """Only the holder of an issue's claim changes its count. A count is for one wording: an edit starts a new one."""
+    """Counts of failed attempts, changed only by a claim's holder. An edit of the issue starts a new count."""
 
     remote: RemoteRefs
     claim_prefix: str
@@ -184,8 +215,8 @@ class Attempts:
     def prune(self) -> None:
         """Forget old counts, most of which are of issues that a person has closed since."""
         for digest, count in self.all().items():
-            at = record_fields(count.message).get("at")
-            if isinstance(at, int) and at < (time.time() - KEPT.total_seconds()) * 1000:
+            record = read_record(count.message, _Failures)
+            if record and record.at < (time.time() - COUNTS_KEPT.total_seconds()) * 1000:
                 self._delete(digest, count)
 
     def _delete(self, digest: str, count: StoredMessage) -> None:
@@ -198,9 +229,8 @@ class Attempts:
 
 
 def failures(count: StoredMessage | None, issue: Issue) -> int:
-    record = record_fields(count.message) if count else {}
-    number = record.get("failures")
-    return number if isinstance(number, int) and record.get("wording") == _wording(issue) else 0
+    record = count and read_record(count.message, _Failures)
+    return record.failures if record and record.wording == _wording(issue) else 0
 
 
 def _wording(issue: Issue) -> str:

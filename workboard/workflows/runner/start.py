@@ -11,24 +11,22 @@ from workboard.core.claims import Timing
 from workboard.core.errors import InvalidError
 from workboard.core.roster.model import ClaimProvider, ClaimsPolicy, RunnerPolicy
 from workboard.core.units import format_duration
+from workboard.vendors.environment import agent_environment
 from workboard.workflows.gates.readings import admit_run
 from workboard.workflows.limits import budget
-from workboard.workflows.runner.health import RunnerHealth, tallying
-from workboard.workflows.runner.job import Crew, RunResult
-from workboard.workflows.runner.loop import Loop, Stop
-from workboard.workflows.runner.options import holder_name, overridden
-from workboard.workflows.runner.prompts import work_task
-from workboard.workflows.runner.work import Journal, Provider
+from workboard.workflows.runner.health import RunnerHealth, counting
+from workboard.workflows.runner.job import RunnerContext, RunResult
+from workboard.workflows.runner.loop import Loop
+from workboard.workflows.runner.ref_claims import holder_name
+from workboard.workflows.runner.work import Journal, Provider, Stop, overridden
 from workboard.workflows.work.session import Session
 
 _INTERVALS = {ClaimProvider.BOARD: timedelta(seconds=5), ClaimProvider.GIT_REF: timedelta(seconds=30)}
-# These describe the runner's own place, and would make the agent's commands and hooks pass for that pane's.
-_NOT_INHERITED = ("WORKBOARD_INSTANCE", "WORKBOARD_UNIT", "TMUX", "TMUX_PANE")
 
 
 @dataclass(frozen=True)
 class RunRequest:
-    """`claims` and `runner` override keys of the roster's tables of those names."""
+    """What `workboard run` was asked. `claims` and `runner` override keys of the roster's tables of those names."""
 
     command: Sequence[str]
     once: bool = False
@@ -51,7 +49,8 @@ def run(session: Session, request: RunRequest, journal: Journal, stop: Stop) -> 
     policy = overridden(session.roster.runner, request.runner)
     policy = replace(policy, interval=policy.interval or _INTERVALS[claims.provider])
     timing = Timing(claims.ttl, claims.skew).checked()
-    home, seat, env = session.settings.home, session.seat.name, _agent_env(session)
+    home, seat = session.settings.home, session.seat.name
+    env = agent_environment(session.settings, seat, session.roster.vendor(session.seat.vendor))
     command = [_program(request.command[0], env["PATH"]), *request.command[1:]]
     now = datetime.now(UTC)
     health = RunnerHealth(os.urandom(6).hex(), seat, holder_name(home), claims.provider, os.getpid(), now, now)
@@ -60,8 +59,8 @@ def run(session: Session, request: RunRequest, journal: Journal, stop: Stop) -> 
     ttl, renewal, skew = map(format_duration, (timing.ttl, timing.renew_every, timing.skew))
     terms = f"ttl {ttl}, renew every {renewal}, skew {skew}{where}"
     journal.say(f"claims: {claims.provider} ({terms}), fencing on; seat {seat}, holder {health.holder}")
-    with tallying(home, health, journal.warn) as tally:
-        crew = Crew(provider, command, env, home, seat, policy.timeout, tally, journal, lambda: stop.given)
+    with counting(home, health, journal.warn) as counters:
+        runner = RunnerContext(provider, command, env, home, seat, policy.timeout, counters, journal, stop)
 
         def gates(running: int, last_start: datetime | None) -> None:
             if claims.provider is ClaimProvider.BOARD:
@@ -70,14 +69,14 @@ def run(session: Session, request: RunRequest, journal: Journal, stop: Stop) -> 
                 budgets = budget.read_alone(session, session.seat, running, last_start)
             admit_run(session, session.seat, budgets)
 
-        runs = Loop(crew, policy, timing, gates, stop, once=request.once).run()
-        return RunnerReport(claims.provider, tally.health.counters, runs)
+        runs = Loop(runner, policy, timing, gates, once=request.once).run()
+        return RunnerReport(claims.provider, counters.health.counters, runs)
 
 
 def _provider(
     session: Session, request: RunRequest, claims: ClaimsPolicy, policy: RunnerPolicy, health: RunnerHealth
 ) -> tuple[Provider, str]:
-    """The provider, and what the start-up line adds about it. Neither loads the other's libraries."""
+    """Make the provider, and what the start-up line adds about it. Neither loads the other's libraries."""
     if claims.provider is ClaimProvider.BOARD:
         from workboard.workflows.runner.rows import Rows
 
@@ -92,16 +91,8 @@ def _provider(
     return Issues(found, session.seat, session.settings.home), f", remote {remotes}, prefix {claims.ref_prefix}"
 
 
-def _agent_env(session: Session) -> dict[str, str]:
-    env = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
-    settings, path = session.settings, dict.fromkeys([*os.get_exec_path(), str(work_task().parent)])
-    env |= {"WORKBOARD_HOME": str(settings.home), "WORKBOARD_ROSTER": str(settings.roster_path)}
-    env |= {"WORKBOARD_URL": settings.url} if settings.url else {}
-    return env | {"WORKBOARD_SEAT": session.seat.name, "PATH": os.pathsep.join(path)}
-
-
 def _program(name: str, path: str) -> str:
-    """Found now, and not in each worktree: a misspelt command must not get as far as claiming work."""
+    """Find the agent's program now, so that a misspelt command doesn't get as far as claiming work."""
     found = shutil.which(name, path=path)
     if found is None:
         raise InvalidError(

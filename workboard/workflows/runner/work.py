@@ -1,17 +1,22 @@
-"""What a runner needs of a claim provider, and the values that pass between them.
+"""What the parts of a runner share: its settings, what it needs of a claim provider, and the values between them.
 
 A work key has one provider, fixed by where the work lives: a row of the board has a lease, an issue has a git ref.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from workboard.core.errors import RefusedError
+from workboard.core.errors import InvalidError, RefusedError
+from workboard.core.roster.model import ClaimsPolicy, RunnerPolicy
 
 STOPPED = "its runner stopped before the work was finished"
+
+Policy = TypeVar("Policy", ClaimsPolicy, RunnerPolicy)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class RunOutcome(StrEnum):
 
 
 class Settled(NamedTuple):
+    """How an item stood when its claim was given up."""
+
     key: str
     outcome: RunOutcome
     detail: str
@@ -57,12 +64,31 @@ class Journal(Protocol):
     def warn(self, line: str) -> None: ...
 
 
+class Stop:
+    """An order to stop that a signal handler may give: it takes no lock, as an Event would."""
+
+    def __init__(self) -> None:
+        self.given = False
+        self._wakes: SimpleQueue[None] = SimpleQueue()
+
+    def give(self) -> None:
+        self.given = True
+        self.wake()
+
+    def wake(self) -> None:
+        self._wakes.put(None)
+
+    def sleep(self, seconds: float) -> None:
+        with suppress(Empty):
+            self._wakes.get(timeout=seconds)
+
+
 class SeatBusyError(RefusedError):
-    """It is the seat that can't take work now, not the item that can't be taken."""
+    """The seat can't take any work now, whatever the item."""
 
 
 class Claim(Protocol):
-    """`renew` and `linger` raise LeaseLostError when the claim is gone, with the code `fenced` or `expired`."""
+    """A hold on some items. `renew` and `linger` raise LeaseLostError, as `fenced` or `expired`, once it is gone."""
 
     @property
     def items(self) -> Sequence[Item]: ...
@@ -71,7 +97,7 @@ class Claim(Protocol):
         """Hold for a whole ttl from now."""
 
     def linger(self) -> float | None:
-        """A cheap look between renewals. Once the agent has given the claim back: the seconds that it may still run."""
+        """Check cheaply, between renewals, if the agent has given the claim back, and how long it may then run."""
 
     def settle(self, failure: str | None) -> list[Settled]:
         """Give the claim up. What is unfinished has failed because of `failure`, or without one was only stopped."""
@@ -81,6 +107,8 @@ class Claim(Protocol):
 
 
 class Provider(Protocol):
+    """A source of work, and of claims on it."""
+
     @property
     def claims_together(self) -> bool:
         """Whether a batch is one claim, rather than a claim for each item."""
@@ -104,3 +132,11 @@ class Provider(Protocol):
 def failed(key: str, attempt: int, max_attempts: int, why: str) -> Settled:
     outcome = RunOutcome.FAILED if attempt < max_attempts else RunOutcome.EXHAUSTED
     return Settled(key, outcome, f"attempt {attempt} of {max_attempts}: {why}")
+
+
+def overridden(policy: Policy, flags: Mapping[str, Any]) -> Policy:
+    """Apply flags over a table of the roster. One that was not given is None, and leaves the file's value."""
+    try:
+        return replace(policy, **{name: value for name, value in flags.items() if value is not None})
+    except ValueError as error:
+        raise InvalidError("usage", str(error)) from None

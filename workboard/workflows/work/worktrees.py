@@ -18,6 +18,8 @@ from workboard.core.errors import InvalidError, UnavailableError, WorkboardError
 from workboard.core.leases import Lease
 from workboard.core.roster.model import Repo
 from workboard.core.rows import FullRow
+from workboard.core.text import masked
+from workboard.core.units import format_duration
 
 
 class Prepared(NamedTuple):
@@ -164,23 +166,18 @@ def copy_files(repo: Repo, worktree: Path) -> list[str]:
 def run_setup(repo: Repo, worktree: Path) -> None:
     if not repo.setup:
         return
-    from workboard.adapters.host.tree import Tree
+    from workboard.adapters.host.supervisor import run_leaving_services  # most takes have no set-up
 
-    tree = Tree()
-    env = {**os.environ, **tree.environment, "WORKBOARD_CLONE": str(repo.path), "WORKBOARD_WORKTREE": str(worktree)}
-    # Output goes to a file, because a pipe would keep us waiting on any server that the command leaves running.
-    with tempfile.NamedTemporaryFile() as log:
-        argv = ["sh", "-c", 'exec >"$1" 2>&1; exec sh -c "$2"', "sh", log.name, repo.setup]
-        try:
-            done = process.run(argv, timeout=repo.setup_timeout.total_seconds(), cwd=worktree, env=env)
-        except BaseException:
-            tree.end()
-            raise
-        if not done.ok:
+    env = {**os.environ, "WORKBOARD_CLONE": str(repo.path), "WORKBOARD_WORKTREE": str(worktree)}
+    named = f"the set-up command of {repo.name}, `{masked(repo.setup)}`,"
+    with tempfile.TemporaryFile() as log:
+        code = run_leaving_services(repo.setup, cwd=worktree, env=env, log=log, timeout=repo.setup_timeout)
+        if code is None:
+            raise UnavailableError("timeout", f"{named} did not finish in {format_duration(repo.setup_timeout)}")
+        if code:
             log.seek(max(0, os.fstat(log.fileno()).st_size - 4096))
-            said = done._replace(stderr=log.read().decode(errors="replace")).complaint
-            message = f"the set-up command of {repo.name}, `{repo.setup}`, failed: {said}"
-            raise InvalidError("setup_failed", message, "Mend it in the roster, then take again.")
+            said = process.Finished(code, "", log.read().decode(errors="replace")).complaint
+            raise InvalidError("setup_failed", f"{named} failed: {said}", "Mend it in the roster, then take again.")
 
 
 def _matches(repo: Repo, pattern: str) -> list[Path]:
