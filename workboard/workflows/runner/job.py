@@ -19,7 +19,7 @@ from workboard.core.claims import Timing
 from workboard.core.errors import LeaseLostError, UnavailableError, WorkboardError
 from workboard.core.files import write_whole
 from workboard.core.units import format_duration
-from workboard.vendors import claude
+from workboard.vendors import meter
 from workboard.workflows.runner.health import Count, HealthCounters
 from workboard.workflows.runner.work import Assignment, Claim, Journal, Provider, RunOutcome, Settled, Stop
 from workboard.workflows.work import places
@@ -164,7 +164,7 @@ class AgentJob:
         runner = self._runner
         self._folder.mkdir(mode=0o700, parents=True)
         self._log.touch(mode=0o600)
-        claude.follow(runner.home, runner.seat, self._log)
+        meter.follow(runner.home, runner.seat, self._log)
         place = runner.provider.prepare([kept.claim for kept in self._held], self._folder)
         # Claiming the rest of a batch, and the checkout, took time.
         self._started = [kept for kept in self._held if kept.confirm()]
