@@ -28,6 +28,7 @@ def postgres(home: Path) -> Path:
 
 
 def cluster(home: Path) -> Path:
+    """Holds the private server's socket and its data folder."""
     return postgres(home) / "cluster"
 
 

@@ -226,9 +226,3 @@ def _last_response(log: Path) -> float | None:
             if line.get("type") == "assistant" and not line.get("error"):  # a failed request is such a line too
                 return datetime.fromisoformat(line["timestamp"]).timestamp()
     return None
-
-
-def follow(home: Path, seat: str, log: Path) -> None:
-    from workboard.vendors import meter
-
-    meter.follow(home, seat, log)

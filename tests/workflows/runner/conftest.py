@@ -3,6 +3,7 @@ import pytest
 from tests.support.jobs import PressureFiles
 from tests.support.runners import BoardBacklog, IssueBacklog
 from tests.support.strays import Strays
+from workboard.workflows.runner import job
 
 
 @pytest.fixture
@@ -41,3 +42,9 @@ def backlog(request):
 @pytest.fixture
 def strays(tmp_path):
     return Strays(tmp_path / "pids")
+
+
+@pytest.fixture
+def prompt_checks(monkeypatch):
+    """A runner in this process checks its claims at once, not every second."""
+    monkeypatch.setattr(job, "_CHECK_EVERY", 0.05)

@@ -84,9 +84,8 @@ def test_restarted_runner_clears_up_after_one_that_died_with_its_keeper(rows, tm
 
 
 @pytest.fixture
-def interrupted(strays, monkeypatch):
+def interrupted(strays, prompt_checks, monkeypatch):
     """Run an agent in this process, do something to its claim, and have the next renewal fall due."""
-    monkeypatch.setattr(job, "_CHECK_EVERY", 0.05)
 
     def run(backlog, act):
         with backlog.in_thread(strays.argv) as report:

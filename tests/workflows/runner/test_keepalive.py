@@ -37,6 +37,7 @@ def kept(issues, clock):
     kept.stop()
 
 
+@pytest.mark.usefixtures("prompt_checks")
 def test_deadline_falls_before_the_expiry_and_moves_unasked_at_a_third_of_the_ttl(kept, clock):
     assert (kept.confirm(), kept.deadline) == (True, TTL - 30)
     clock.now = DUE

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from workboard.core import state
 from workboard.core.errors import InvalidError
 from workboard.core.roster.decode import INLINE, resolve_path
 from workboard.core.text import suggestion
@@ -193,7 +194,7 @@ class Repo:
             raise ValueError("setup_timeout must be longer than zero")
 
     def worktree_root(self, home: Path) -> Path:
-        return self.worktrees or home / "worktrees" / self.name
+        return self.worktrees or state.worktrees(home) / self.name
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from workboard.adapters.git.clone import REMOTE, Clone
 from workboard.adapters.git.command import try_git
 from workboard.adapters.host.processes import machine_name
 from workboard.board import leases
+from workboard.core import state
 from workboard.core.forge import ForgeDeniedError
 from workboard.core.roster.model import Repo
 from workboard.workflows.doctor.board import edit_roster
@@ -91,7 +92,7 @@ def _forge(session: Session, repo: Repo) -> Iterator[Finding]:
 def _roots(session: Session) -> dict[Path, Repo | None]:
     """The folders that hold worktrees, those of repositories that have left the roster included."""
     home = session.settings.home
-    roots: dict[Path, Repo | None] = dict.fromkeys(sorted((home / "worktrees").glob("*")))
+    roots: dict[Path, Repo | None] = dict.fromkeys(sorted(state.worktrees(home).glob("*")))
     return roots | {repo.worktree_root(home): repo for repo in session.roster.repos.values()}
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from workboard.adapters.forge.address import USUAL_VARIABLES
 from workboard.adapters.host.supervisor import LoggedShell
+from workboard.core import state
 from workboard.core.roster.model import Repo
 from workboard.workflows.work.session import Session
 
@@ -13,7 +14,7 @@ MAX_COMMAND = 100_000  # a command that fails is quoted in a note
 
 
 def scratch_folder(session: Session, repo: Repo, purpose: str) -> Path:
-    return session.settings.home / "scratch" / repo.name / purpose
+    return state.scratch(session.settings.home, repo.name, purpose)
 
 
 def forge_tokens(session: Session) -> dict[str, str]:
@@ -24,7 +25,7 @@ def forge_tokens(session: Session) -> dict[str, str]:
 
 def shell_at(session: Session, repo: Repo, purpose: str, commit: str, timeout: timedelta) -> LoggedShell:
     home = session.settings.home
-    log = home / "logs" / repo.name / f"{purpose}-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{commit[:12]}.log"
+    log = state.logs(home, repo.name) / f"{purpose}-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{commit[:12]}.log"
     folder = scratch_folder(session, repo, purpose)
     told = {
         "WORKBOARD_REPO": repo.name,

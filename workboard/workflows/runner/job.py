@@ -5,16 +5,19 @@ before anyone else can win its work, even if this process hangs.
 """
 
 import math
+import os
+import re
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from workboard.adapters.host.jobs import governed
 from workboard.adapters.host.keeper import Exit, ExitCause, KeeperOrder
 from workboard.adapters.host.processes import uptime
 from workboard.adapters.host.supervisor import Supervised
+from workboard.core import state
 from workboard.core.claims import Timing
 from workboard.core.errors import LeaseLostError, UnavailableError, WorkboardError
 from workboard.core.files import write_whole
@@ -22,7 +25,6 @@ from workboard.core.units import format_duration
 from workboard.vendors import meter
 from workboard.workflows.runner.health import Count, HealthCounters
 from workboard.workflows.runner.work import Assignment, Claim, Journal, Provider, RunOutcome, Settled, Stop
-from workboard.workflows.work import places
 
 _CHECK_EVERY = 1.0
 _LONGEST_STOP = 120.0
@@ -141,8 +143,8 @@ class AgentJob:
         self.error: WorkboardError | None = None
         self._runner = runner
         self._held = held
-        self._folder = places.new_run(runner.home, self.keys[0])
-        self._log = self._folder / places.LOG
+        self._folder = _new_run(runner.home, self.keys[0])
+        self._log = self._folder / state.RUN_LOG
         self._started: list[Keepalive] = []
         self._exit: Exit | None = None
 
@@ -183,7 +185,7 @@ class AgentJob:
         return failure and f"{failure}; log {self._log}"
 
     def _order(self, assignment: Assignment) -> KeeperOrder:
-        brief = self._folder / places.BRIEF
+        brief = self._folder / state.RUN_BRIEF
         write_whole(brief, assignment.brief.encode(errors="replace").decode())
         items = [item for kept in self._started for item in kept.claim.items]
         about = {
@@ -255,3 +257,8 @@ class AgentJob:
 
 def _keys(held: Sequence[Keepalive]) -> tuple[str, ...]:
     return tuple(item.key for kept in held for item in kept.claim.items)
+
+
+def _new_run(home: Path, key: str) -> Path:
+    name = re.sub(r"[^\w.]+", "-", key, flags=re.ASCII)[-80:]
+    return state.runs(home) / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{name}-{os.urandom(3).hex()}"
