@@ -7,7 +7,7 @@ import pytest
 from tests.support.screens import HEAD, ask_for_review, finish_row, log_refusal, log_send, put_in_review
 from workboard.board import dashboards, watches
 from workboard.core.dispatches import SendOutcome
-from workboard.workflows.watch.spec import DEFAULT_STALL
+from workboard.workflows.work.progress import DEFAULT_STALL
 
 STALL = DEFAULT_STALL.total_seconds()
 

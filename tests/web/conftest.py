@@ -7,7 +7,7 @@ from starlette.testclient import TestClient
 from tests.support.world import finish
 from workboard.web.guard import Guard
 from workboard.web.pages import application
-from workboard.workflows.dashboard.refresher import Refresher
+from workboard.workflows.dashboard.overview import Refresher
 
 
 @pytest.fixture(autouse=True)

@@ -1,20 +1,24 @@
-"""Typed calls for what the operator sees at a glance."""
+"""Typed calls for the dashboards: the board's summary, its columns, a row's surroundings and the report."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
-from typing import LiteralString, NamedTuple
+from typing import Any, LiteralString, NamedTuple
 
 from psycopg.rows import DictRow
 
-from workboard.board.connection import Answer, Board
-from workboard.board.rows import Filter, to_row
+from workboard.board.connection import Board
+from workboard.board.rows import Filter
 from workboard.core.answers import HIDDEN
+from workboard.core.decoding import convert
 from workboard.core.rows import Row, State
 
 MOST_NEEDS = 100  # of each kind
+MOST_LISTED = 200  # events, and children
+_GRAPH_STEPS = 2
+_GRAPH_WIDTH = 12
 
 
 class NeedKind(StrEnum):
@@ -44,7 +48,7 @@ class Need:
 
 @dataclass(frozen=True)
 class LiveLease:
-    """`title` is its first row's."""
+    """A live lease. `title` is its first row's."""
 
     seat: str
     unit: str | None
@@ -57,7 +61,7 @@ class LiveLease:
     term: timedelta = field(metadata=HIDDEN)
 
     def overdue(self, now: datetime) -> bool:
-        """A seat that is at work extends at about half-life, so a quarter left is a bad sign."""
+        """Whether under a quarter of the term is left. A seat that is at work extends at about half."""
         return self.expires_at - now < self.term / 4
 
 
@@ -81,7 +85,9 @@ class SyncedSeat(NamedTuple):
     host: str | None
 
 
-class Glance(NamedTuple):
+class BoardSummary(NamedTuple):
+    """What `top` and the page lead with, as far as the board knows it."""
+
     now: datetime
     needs: tuple[Need, ...]
     seats: tuple[SyncedSeat, ...]
@@ -109,49 +115,6 @@ class Trends(NamedTuple):
     gates: tuple[GateCount, ...]
 
 
-def glance(board: Board) -> Glance:
-    answer = board.read("overview", None, {"most": MOST_NEEDS})
-    leases = tuple(map(_to_lease, answer["leases"]))
-    held = Counter(lease.repo for lease in leases for _ in lease.rows)
-    return Glance(
-        now=datetime.fromisoformat(answer["now"]),
-        needs=tuple(map(_to_need, answer["needs"])),
-        seats=tuple(SyncedSeat(*(seat[name] for name in SyncedSeat._fields)) for seat in answer["seats"]),
-        leases=leases,
-        queues=tuple(Queue(each["repo"], held[each["repo"]], **each["counts"]) for each in answer["counts"]),
-    )
-
-
-def trends(board: Board, days: int) -> Trends:
-    answer = board.read("trends", None, {"days": days})
-    return Trends(
-        tuple(Day(date.fromisoformat(each["day"]), each["rows"]) for each in answer["done"]),
-        tuple(GateCount(each["gate"], each["refused"], each["stopped"]) for each in answer["gates"]),
-    )
-
-
-def _to_need(data: Answer) -> Need:
-    since = datetime.fromisoformat(data["since"])
-    return Need(NeedKind(data["need"]), data["title"], data["row_id"], data["seat"], since)
-
-
-def _to_lease(data: Answer) -> LiveLease:
-    return LiveLease(
-        **{name: data[name] for name in ("seat", "unit", "fence", "title", "repo", "extensions")},
-        rows=tuple(data["rows"]),
-        expires_at=datetime.fromisoformat(data["expires_at"]),
-        term=timedelta(seconds=data["term"]),
-    )
-
-
-# Typed calls for browsing: the columns of the board, and what lies around one row.
-
-
-MOST_LISTED = 200  # events, and children
-_GRAPH_STEPS = 2
-_GRAPH_WIDTH = 12
-
-
 class Lane(StrEnum):
     """A state; or `HELD`, the ready rows that have a live lease, which `READY` then leaves out."""
 
@@ -174,11 +137,11 @@ class HistoryEvent(NamedTuple):
     at: datetime
     kind: str
     seat: str | None
-    data: Mapping[str, object]
+    data: Mapping[str, Any]
 
 
 class Surroundings(NamedTuple):
-    """`rows` are the row and those near it. In each of `edges` the second row waits for the first."""
+    """A row, and the `rows` near it. In each of `edges` the second row waits for the first."""
 
     now: datetime
     rows: tuple[Row, ...]
@@ -188,31 +151,30 @@ class Surroundings(NamedTuple):
     events: tuple[HistoryEvent, ...]
 
 
+def summary(board: Board) -> BoardSummary:
+    answer = board.read("overview", None, {"most": MOST_NEEDS})
+    held = Counter(lease["repo"] for lease in answer["leases"] for _ in lease["rows"])
+    needs = [{**need, "kind": need["need"], "row": need["row_id"]} for need in answer["needs"]]
+    queues = [{"repo": each["repo"], "held": held[each["repo"]], **each["counts"]} for each in answer["counts"]]
+    return convert({**answer, "needs": needs, "queues": queues}, BoardSummary)
+
+
+def trends(board: Board, days: int) -> Trends:
+    answer = board.read("trends", None, {"days": days})
+    return convert({**answer, "days": [(each["day"], each["rows"]) for each in answer["done"]]}, Trends)
+
+
 def columns(board: Board, lanes: Sequence[Lane], wanted: Filter, *, skip: int = 0) -> list[Column]:
-    """The filter's limit is for each column. Unless there is something to match, finished rows come newest first."""
+    """List each lane's rows, up to the filter's limit. With nothing to match, finished rows come newest first."""
     filters = {"words": wanted.words, "repo": wanted.repo, "kind": wanted.kind, "labels": wanted.labels}
     paging = {"states": list(State), "columns": lanes, "most": wanted.limit, "skip": skip}
     answer = board.read("columns", None, filters | paging)
-    return [Column(Lane(each["name"]), tuple(map(to_row, each["rows"])), each["total"]) for each in answer["columns"]]
+    return [convert({**each, "lane": each["name"]}, Column) for each in answer["columns"]]
 
 
 def surroundings(board: Board, row: int) -> Surroundings:
     limits = {"most": MOST_LISTED, "steps": _GRAPH_STEPS, "width": _GRAPH_WIDTH}
-    answer = board.read("surroundings", None, {"id": row, **limits})
-    return Surroundings(
-        now=datetime.fromisoformat(answer["now"]),
-        rows=tuple(map(to_row, answer["rows"])),
-        edges=tuple((first, second) for first, second in answer["edges"]),
-        parent=answer["parent"] and to_row(answer["parent"]),
-        children=tuple(map(to_row, answer["children"])),
-        events=tuple(
-            HistoryEvent(datetime.fromisoformat(each["at"]), each["kind"], each["seat"], each["data"])
-            for each in answer["events"]
-        ),
-    )
-
-
-# The report's figures. Each is one query on the public views, so a dashboard can give the same.
+    return board.read_as(Surroundings, "surroundings", None, {"id": row, **limits})
 
 
 class ReportSection(StrEnum):
@@ -230,6 +192,7 @@ class ReportSection(StrEnum):
     BUDGETS = "budgets"
 
 
+# Each is one query on the public views, so that a dashboard can give the same figures.
 _QUERIES: dict[ReportSection, LiteralString] = {
     ReportSection.OPERATOR: """
         select need, row_id, seat, since, title from workboard.operator_queue order by since, row_id""",

@@ -1,4 +1,4 @@
-"""Typed calls for dispatch: what the gates read, and the audit log."""
+"""Typed calls for starting work: what the gates read, the log of dispatches, and what a runner asks."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -7,8 +7,11 @@ from threading import Lock
 from typing import NamedTuple
 
 from workboard.board.connection import Answer, Board
-from workboard.core.dispatches import Clear, Send, SendOutcome, SendStep, Waiver
+from workboard.core.decoding import convert
+from workboard.core.dispatches import Clear, Send, SendStep, Waiver
 from workboard.core.rows import Kind, State
+
+RUNNER_INSTANCE = "runner:"
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Unsuited:
 
 @dataclass(frozen=True)
 class RowFacts:
+    """What the gates ask the board about a row."""
+
     id: int
     title: str
     body: str
@@ -86,105 +91,8 @@ class OpenDispatch:
     settled: bool
 
 
-class DispatchLog:
-    """Senders run in threads and share one of these, with its one connection."""
-
-    _turn = Lock()
-
-    def __init__(self, board: Board, actor: str | None = None) -> None:
-        self._board = board
-        self._actor = actor
-
-    def facts(self, rows: Sequence[int] = ()) -> Facts:
-        answer = self._board.read("dispatch_facts", None, {"rows": list(rows)})
-        return Facts(
-            answer["roster_digest"],
-            {row["id"]: _row(row) for row in answer["rows"]},
-            {seat["name"]: _seat(seat) for seat in answer["seats"]},
-        )
-
-    def unfinished(self) -> list[OpenDispatch]:
-        return [_open(found) for found in self._board.read("open_dispatches", None, {})["dispatches"]]
-
-    def identity(self) -> str:
-        """The same for every client of this board, by whatever address it comes."""
-        statement = "select extract(epoch from pg_postmaster_start_time()) || '/' || current_database() as identity"
-        return str(self._board.query(statement)[0]["identity"])
-
-    def refuse(self, gate: str, detail: str, *, row: int | None, seat: str | None, block: bool = False) -> None:
-        self._call("refuse_dispatch", gate=gate, detail=detail, row=row, seat=seat, block=row if block else None)
-
-    def open(self, sends: Sequence[tuple[int, str]], waiver: Waiver, allowances: Sequence[Allowance] = ()) -> list[int]:
-        listed = [{"row": row, "seat": seat} for row, seat in sends]
-        terms = {"waived": waiver.gates, "reason": waiver.reason, "allowances": list(map(asdict, allowances))}
-        return list(self._call("open_dispatch", sends=listed, **terms)["ids"])
-
-    def step(self, dispatch: int, step: SendStep, *, began: float, clear: Clear | None) -> None:
-        self._call("step_dispatch", id=dispatch, step=step, began=began, clear=clear)
-
-    def close(self, dispatch: int, send: Send, *, certain: bool = True) -> Send:
-        """Returns the outcome that stands. A stop is not `certain` if Enter may have been pressed."""
-        seen = {"outcome": send.outcome, "gate": send.gate, "detail": send.detail, "clear": send.clear}
-        return _send(self._call("close_dispatch", id=dispatch, certain=certain, **seen)["dispatch"])
-
-    def confirm(self, dispatch: int, *, received: bool, cleared: bool) -> None:
-        self._call("confirm_dispatch", id=dispatch, received=received, cleared=cleared)
-
-    def reset_seat(self, seat: str, how: str, waiver: Waiver) -> None:
-        self._call("reset_seat", seat=seat, how=how, waived=waiver.gates, reason=waiver.reason)
-
-    def refuse_relaunch(self, seat: str, gate: str, detail: str) -> None:
-        self._call("refuse_relaunch", seat=seat, gate=gate, detail=detail)
-
-    def _call(self, verb: str, **args: object) -> Answer:
-        with self._turn:
-            return self._board.call(verb, self._actor, args)
-
-
-def _row(row: Answer) -> RowFacts:
-    return RowFacts(
-        id=row["id"],
-        title=row["title"],
-        body=row["body"],
-        kind=Kind(row["kind"]),
-        state=State(row["state"]),
-        repo=row["repo"],
-        labels=tuple(row["labels"]),
-        holder=row["holder"],
-        waiting_for=tuple(row["waiting_for"]),
-        brief_waiver=row["brief_waiver"],
-        not_ready=row["not_ready"],
-        unsuited={seat: Unsuited(why["message"], why["hint"]) for seat, why in row["unsuited"].items()},
-        on_its_way_to=tuple(row["on_its_way_to"]),
-        failed_attempts=row["failed_attempts"],
-        no_room=row["no_room"],
-    )
-
-
-def _seat(seat: Answer) -> SeatFacts:
-    worktrees = dict.fromkeys(RecentWorktree(each["path"], each["branch"]) for each in seat["worktrees"])
-    return SeatFacts(tuple(seat["holds"]), tuple(seat["awaits"]), tuple(worktrees))
-
-
-def _send(found: Answer) -> Send:
-    clear = Clear(found["clear"]) if found["clear"] else None
-    return Send(found["seat"], found["row_id"], SendOutcome(found["outcome"]), found["gate"], found["detail"], clear)
-
-
-def _open(found: Answer) -> OpenDispatch:
-    step = SendStep(found["step"]) if found["step"] else None
-    at = datetime.fromisoformat(found["at"])
-    return OpenDispatch(found["id"], _send(found), at, step, found["began"], found["on_its_way"], found["settled"])
-
-
-# Typed calls for unattended runners.
-
-
-RUNNER_INSTANCE = "runner:"
-
-
 class Wanted(NamedTuple):
-    """`loose` admits rows without a repository."""
+    """The rows that a runner works on. `loose` admits rows without a repository."""
 
     repos: Collection[str]
     loose: bool
@@ -202,6 +110,66 @@ class Hold(NamedTuple):
     failures: int
 
 
+class DispatchLog:
+    """Reads and writes dispatches. Senders in threads may share one, and take turns at its connection."""
+
+    _turn = Lock()
+
+    def __init__(self, board: Board, actor: str | None = None) -> None:
+        self._board = board
+        self._actor = actor
+
+    def facts(self, rows: Sequence[int] = ()) -> Facts:
+        answer = self._board.read("dispatch_facts", None, {"rows": list(rows)})
+        by_key = {
+            "rows": {row["id"]: row for row in answer["rows"]},
+            "seats": {seat["name"]: seat for seat in answer["seats"]},
+        }
+        return convert({**answer, **by_key}, Facts)
+
+    def unfinished(self) -> list[OpenDispatch]:
+        found = self._board.read("open_dispatches", None, {})["dispatches"]
+        return [convert({**each, "send": _to_send(each)}, OpenDispatch) for each in found]
+
+    def identity(self) -> str:
+        """Name this board, in the same way for every client by whatever address it comes."""
+        statement = "select extract(epoch from pg_postmaster_start_time()) || '/' || current_database() as identity"
+        return str(self._board.query(statement)[0]["identity"])
+
+    def refuse(self, gate: str, detail: str, *, row: int | None, seat: str | None, block: bool = False) -> None:
+        self._call("refuse_dispatch", gate=gate, detail=detail, row=row, seat=seat, block=row if block else None)
+
+    def open(self, sends: Sequence[tuple[int, str]], waiver: Waiver, allowances: Sequence[Allowance] = ()) -> list[int]:
+        listed = [{"row": row, "seat": seat} for row, seat in sends]
+        terms = {"waived": waiver.gates, "reason": waiver.reason, "allowances": list(map(asdict, allowances))}
+        return list(self._call("open_dispatch", sends=listed, **terms)["ids"])
+
+    def step(self, dispatch: int, step: SendStep, *, began: float, clear: Clear | None) -> None:
+        self._call("step_dispatch", id=dispatch, step=step, began=began, clear=clear)
+
+    def close(self, dispatch: int, send: Send, *, certain: bool = True) -> Send:
+        """Record an outcome, and return the one that stands. It is not `certain` if Enter may have been pressed."""
+        seen = {"outcome": send.outcome, "gate": send.gate, "detail": send.detail, "clear": send.clear}
+        return _to_send(self._call("close_dispatch", id=dispatch, certain=certain, **seen)["dispatch"])
+
+    def confirm(self, dispatch: int, *, received: bool, cleared: bool) -> None:
+        self._call("confirm_dispatch", id=dispatch, received=received, cleared=cleared)
+
+    def reset_seat(self, seat: str, how: str, waiver: Waiver) -> None:
+        self._call("reset_seat", seat=seat, how=how, waived=waiver.gates, reason=waiver.reason)
+
+    def refuse_relaunch(self, seat: str, gate: str, detail: str) -> None:
+        self._call("refuse_relaunch", seat=seat, gate=gate, detail=detail)
+
+    def _call(self, verb: str, **args: object) -> Answer:
+        with self._turn:
+            return self._board.call(verb, self._actor, args)
+
+
+def _to_send(dispatch: Answer) -> Send:
+    return convert({**dispatch, "row": dispatch["row_id"]}, Send)
+
+
 def runnable(board: Board, seat: str, wanted: Wanted, skip: Collection[int]) -> dict[int, str | None]:
     """The first free rows, most urgent first, each with its repository."""
     answer = board.read("runnable", seat, wanted._asdict() | {"skip": skip})
@@ -209,5 +177,4 @@ def runnable(board: Board, seat: str, wanted: Wanted, skip: Collection[int]) -> 
 
 
 def holds(board: Board, fence: int) -> list[Hold]:
-    answer = board.read("run_holds", None, {"fence": fence})
-    return [Hold(*(hold[name] for name in Hold._fields)) for hold in answer["holds"]]
+    return board.read_as(list[Hold], "run_holds", None, {"fence": fence}, key="holds")

@@ -1,18 +1,17 @@
-"""Typed calls for the ledger."""
+"""Typed calls for the ledger, and for the board's copy of the roster."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from pathlib import Path
+from datetime import timedelta
 from typing import NamedTuple
 
 from workboard.board.connection import Answer, Board
 from workboard.board.leases import Claimant, to_lease
 from workboard.core.answers import plain
+from workboard.core.decoding import convert
 from workboard.core.fleet import LedgerEntry, Phase
 from workboard.core.leases import Instance, Lease
 from workboard.core.roster.model import Roster
-from workboard.core.rows import State
 
 
 class Heartbeat(NamedTuple):
@@ -21,7 +20,7 @@ class Heartbeat(NamedTuple):
 
 
 class LastTick(NamedTuple):
-    seen: Mapping[int, str]
+    before: Mapping[int, str]
     pinged: tuple[str, ...]
     unread: int
 
@@ -38,7 +37,7 @@ class JudgedUnit:
 
 @dataclass(frozen=True)
 class Restart:
-    """`message` goes to the seat's inbox."""
+    """A restart to record. `message` goes to the seat's inbox."""
 
     seat: str
     by: str | None
@@ -62,40 +61,29 @@ def heartbeat(board: Board, who: Claimant) -> Heartbeat:
 
 
 def swap_tick(board: Board, seat: str | None, seen: Mapping[int, str], overdue: Sequence[str]) -> LastTick:
-    answer = board.call("tick", seat, {"seen": seen, "overdue": overdue})
-    before = {int(row): digest for row, digest in answer["before"].items()}
-    return LastTick(before, tuple(answer["pinged"]), answer["unread"])
+    """Store what this tick saw, ping the `overdue` leads, and return what the seat's last tick saw."""
+    return board.call_as(LastTick, "tick", seat, {"seen": seen, "overdue": overdue})
 
 
 def record_restart(board: Board, restart: Restart, dead: str, successor: Instance | None) -> list[Lease]:
-    """With a `successor`, the seat's leases pass to it from the instance `dead`."""
+    """Record a restart and renew its leases. With a `successor`, they pass to it from the instance `dead`."""
     handover = successor and {"instance": successor.token, "process": successor.process, "dead": dead}
     answer = board.call("restart", restart.by, plain(restart) | {"successor": handover})
     return [to_lease(lease) for lease in answer["leases"]]
 
 
 def _to_entry(data: Answer) -> LedgerEntry:
-    as_they_are = (
-        "title", "repo", "unit", "seat", "held", "branch", "machine", "fence", "pr_url", "head_commit",
-        "restarts", "lead_restarts", "cleared_to_restart",
-    )  # fmt: skip
-    return LedgerEntry(
-        **{name: data[name] for name in as_they_are},
-        row=data["row_id"],
-        state=State(data["state"]),
-        phase=Phase(data["phase"]),
-        heartbeat_at=data["heartbeat_at"] and datetime.fromisoformat(data["heartbeat_at"]),
-        worktree=data["worktree"] and Path(data["worktree"]),
-        paths=tuple(data["paths"]),
-        questions=tuple(data["questions"]),
-        instance=data["instance"] and Instance(data["instance"], data["process"]),
-        silent_for=timedelta(seconds=data["silent_for"] or 0),
-        in_phase_for=timedelta(seconds=data["in_phase_for"] or 0),
-        answered_for=timedelta.max if data["answered_for"] is None else timedelta(seconds=data["answered_for"]),
+    return convert(
+        {
+            **data,
+            "row": data["row_id"],
+            "instance": data["instance"] and Instance(data["instance"], data["process"]),
+            "silent_for": data["silent_for"] or 0,
+            "in_phase_for": data["in_phase_for"] or 0,
+            "answered_for": timedelta.max if data["answered_for"] is None else data["answered_for"],
+        },
+        LedgerEntry,
     )
-
-
-# Typed calls for the board's copy of the roster.
 
 
 class Synced(NamedTuple):

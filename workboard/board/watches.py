@@ -11,6 +11,7 @@ from workboard.board.connection import Answer, Board
 from workboard.board.inbox import Message, to_message
 from workboard.board.listener import Listener
 from workboard.core.answers import HIDDEN
+from workboard.core.decoding import convert
 from workboard.core.rows import State
 
 
@@ -28,13 +29,14 @@ class Armed(NamedTuple):
     ticket: Ticket
     created_at: datetime
     created_after: int
-    marks: Mapping[str, Any]
+    cursors: Mapping[str, Any]
     saves: int
     undelivered: Mapping[str, Any] | None
     unread: int
 
 
-class RowEvent(NamedTuple):
+@dataclass(frozen=True)
+class RowEvent:
     seq: int
     at: datetime
     kind: str
@@ -42,7 +44,8 @@ class RowEvent(NamedTuple):
     text: str
 
 
-class Work(NamedTuple):
+@dataclass(frozen=True)
+class Work:
     """Where a row's commits would appear."""
 
     repo: str
@@ -52,8 +55,9 @@ class Work(NamedTuple):
     base_commit: str | None
 
 
-class WatchedRow(NamedTuple):
-    """`moved` numbers its last change of state, and `news` is the next event that the watcher asked about."""
+@dataclass(frozen=True)
+class WatchedRow:
+    """A row as a watcher sees it. `moved` numbers its last change of state; `news` is the next event asked about."""
 
     id: int
     title: str
@@ -70,7 +74,7 @@ class WatchedRow(NamedTuple):
 
 
 class WatchReading(NamedTuple):
-    """`message` is the newest that the seat has not read."""
+    """One look at the board. `message` is the newest that the seat has not read."""
 
     now: datetime
     last_event: int
@@ -93,87 +97,70 @@ def new_token() -> str:
 
 
 def arm(
-    line: Listener, seat: str | None, key: str, arguments: str, rows: Collection[int], process: str | None
+    listener: Listener, seat: str | None, key: str, arguments: str, rows: Collection[int], process: str | None
 ) -> Armed:
     args = {"key": key, "arguments": arguments, "rows": list(rows), "token": new_token(), "process": process}
-    return _to_armed(line.step("arm", seat, args))
+    return _to_armed(listener.step("arm", seat, args))
 
 
-def succeed(line: Listener, former: Ticket, token: str, process: str | None) -> Armed:
-    return _to_armed(_step(line, "succeed", former, successor=token, process=process))
+def succeed(listener: Listener, former: Ticket, token: str, process: str | None) -> Armed:
+    return _to_armed(_step(listener, "succeed", former, successor=token, process=process))
 
 
 def look(
-    line: Listener, ticket: Ticket, after: Mapping[int, int], kinds: Collection[str], *, in_flight: bool, inbox: bool
+    listener: Listener,
+    ticket: Ticket,
+    after: Mapping[int, int],
+    kinds: Collection[str],
+    *,
+    in_flight: bool,
+    inbox: bool,
 ) -> WatchReading:
-    """`after` has the rows to look at, each with the last event that was dealt with."""
-    answer = _step(line, "look", ticket, after=after, kinds=list(kinds), in_flight=in_flight, inbox=inbox)
+    """Read the rows in `after`, each from the last event that was dealt with."""
+    answer = _step(listener, "look", ticket, after=after, kinds=list(kinds), in_flight=in_flight, inbox=inbox)
     rows = tuple(map(_to_row, answer["rows"]))
     message = answer["message"] and to_message(answer["message"])
     return WatchReading(datetime.fromisoformat(answer["now"]), answer["last_event"], rows, message)
 
 
 def save(
-    line: Listener,
+    listener: Listener,
     ticket: Ticket,
     saves: int,
-    marks: Mapping[str, object],
+    cursors: Mapping[str, object],
     *,
     undelivered: object = None,
     message: str | None = None,
     row: int | None = None,
 ) -> None:
-    """`saves` counts up, so that a repeat leaves no second `message` in the inbox."""
-    _step(line, "save", ticket, saves=saves, marks=marks, undelivered=undelivered, message=message, row=row)
+    """Store the cursors. `saves` counts up, so that a repeat leaves no second `message` in the inbox."""
+    _step(listener, "save", ticket, saves=saves, marks=cursors, undelivered=undelivered, message=message, row=row)
 
 
-def leave(line: Listener, ticket: Ticket, delivered: object) -> None:
-    _step(line, "leave", ticket, delivered=delivered)
+def leave(listener: Listener, ticket: Ticket, delivered: object) -> None:
+    _step(listener, "leave", ticket, delivered=delivered)
 
 
-def stop(line: Listener, seat: str | None, watch: int | None) -> list[int]:
-    return list(line.step("stop", seat, {"id": watch})["stopped"])
+def stop(listener: Listener, seat: str | None, watch: int | None) -> list[int]:
+    return list(listener.step("stop", seat, {"id": watch})["stopped"])
 
 
 def watchers(board: Board) -> list[WatcherRecord]:
-    return [
-        WatcherRecord(
-            **{name: data[name] for name in ("id", "seat", "arguments", "detached", "process")},
-            armed_at=datetime.fromisoformat(data["armed_at"]),
-        )
-        for data in board.read("watchers", None, {})["watchers"]
-    ]
+    return board.read_as(list[WatcherRecord], "watchers", None, {}, key="watchers")
 
 
 def row(board: Board, wanted: int) -> WatchedRow:
     return _to_row(board.read("watched_row", None, {"id": wanted})["row"])
 
 
-def _step(line: Listener, name: str, ticket: Ticket, **args: object) -> Answer:
-    return line.step(name, ticket.seat, {"id": ticket.id, "token": ticket.token, **args})
+def _step(listener: Listener, name: str, ticket: Ticket, **args: object) -> Answer:
+    return listener.step(name, ticket.seat, {"id": ticket.id, "token": ticket.token, **args})
 
 
 def _to_armed(answer: Answer) -> Armed:
-    data = answer["watch"]
-    return Armed(
-        **{name: data[name] for name in ("created_after", "marks", "saves", "undelivered")},
-        ticket=Ticket(data["id"], data["seat"], data["token"]),
-        created_at=datetime.fromisoformat(data["created_at"]),
-        unread=answer["unread"],
-    )
+    watch = answer["watch"]
+    return convert(watch | {"ticket": watch, "cursors": watch["marks"], "unread": answer["unread"]}, Armed)
 
 
 def _to_row(data: Answer) -> WatchedRow:
-    work = news = None
-    if data["repo"] and data["branches"]:
-        worktree = data["worktree"] and Path(data["worktree"])
-        work = Work(data["repo"], tuple(data["branches"]), data["machine"], worktree, data["base_commit"])
-    if event := data["news"]:
-        news = RowEvent(event["seq"], datetime.fromisoformat(event["at"]), event["kind"], event["seat"], event["text"])
-    return WatchedRow(
-        **{name: data[name] for name in ("id", "title", "why", "holder", "repo", "pr_url", "moved", "in_flight")},
-        state=State(data["state"]),
-        progress_at=datetime.fromisoformat(data["progress_at"]),
-        work=work,
-        news=news,
-    )
+    return convert({**data, "work": data if data["repo"] and data["branches"] else None}, WatchedRow)

@@ -16,7 +16,7 @@ from workboard.cli.output import Shown, Styled, Table, reply, wants_json
 from workboard.core.answers import plain
 from workboard.core.errors import InvalidError
 from workboard.core.units import format_duration, to_minute
-from workboard.workflows.dashboard.refresher import snapshot
+from workboard.workflows.dashboard.overview import snapshot
 from workboard.workflows.dashboard.report import PeriodReport, as_csv
 from workboard.workflows.dashboard.report import report as period_report
 

@@ -23,7 +23,7 @@ _EXCERPT = 100
 
 @app.command()
 def status(repo: options.RepoFilter = None) -> None:
-    """Show the ledger of the work in flight. It marks dead units, failing checks and unanswered review comments."""
+    """Show the ledger of the work in flight. It flags dead units, failing checks and unanswered review comments."""
     from workboard.workflows.fleet.status import status
 
     units = status(session(), repo)
@@ -33,20 +33,20 @@ def status(repo: options.RepoFilter = None) -> None:
 @app.command()
 def tick() -> None:
     """Write the seat's heartbeats and renew its leases. Says what changed since its last tick."""
-    from workboard.workflows.fleet.tick import tick
+    from workboard.workflows.fleet.status import tick
 
-    beat = tick(session())
+    found = tick(session())
     about_rows = {
-        "heartbeat on": beat.heartbeats,
-        "renewed": beat.renewed,
-        "no longer in flight:": beat.left,
-        "presumed dead:": beat.dead,
+        "heartbeat on": found.heartbeats,
+        "renewed": found.renewed,
+        "no longer in flight:": found.left,
+        "presumed dead:": found.dead,
     }
-    said = ["quiet tick: nothing changed"] if beat.quiet else []
+    said = ["quiet tick: nothing changed"] if found.quiet else []
     said += [f"{what} {name_rows(rows)}" for what, rows in about_rows.items() if rows]
-    said += [f"pinged {', '.join(beat.pinged)}"] if beat.pinged else []
-    said += [f"{beat.unread} unread: work-task inbox"] if beat.unread else []
-    reply(beat._asdict(), *(_shown(beat.changed) if beat.changed else []), *(["; ".join(said)] if said else []))
+    said += [f"pinged {', '.join(found.pinged)}"] if found.pinged else []
+    said += [f"{found.unread} unread: work-task inbox"] if found.unread else []
+    reply(found._asdict(), *(_shown(found.changed) if found.changed else []), *(["; ".join(said)] if said else []))
 
 
 @app.command()
@@ -91,8 +91,8 @@ def guard(
 
 def _shown(units: Sequence["Unit"]) -> Iterator[Shown]:
     def cells(unit: "Unit") -> tuple[object, ...]:
-        standing = Styled("dead", "red") if unit.dead else "waits" if unit.questions else "alive"
-        held = (standing, format_duration(unit.silent_for)) if unit.held else ("in review", None)
+        status = Styled("dead", "red") if unit.dead else "waits" if unit.questions else "alive"
+        held = (status, format_duration(unit.silent_for)) if unit.held else ("in review", None)
         return unit.row, unit.unit, unit.seat, unit.phase, *held, unit.title
 
     yield Table(("ID", "UNIT", "SEAT", "PHASE", "STATUS", "HEARTBEAT", "TITLE"), list(map(cells, units)), wide="TITLE")

@@ -71,7 +71,7 @@ def serve() -> None:
 
     operations: tuple[calls.Operation[Any, Any], ...] = (
         survey.SURVEY, delivery.SEND, pending.RECEIPTS, control.STATUS, control.LAUNCH, control.RELAUNCH, control.STOP,
-        status.PULSES, restart.REVIVE,
+        status.LIVENESS, restart.RESTART,
         machines.STATUS, machines.METERS,
     )  # fmt: skip
     output.say(calls.serve(session().settings, sys.stdin.buffer, operations))

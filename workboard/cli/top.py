@@ -27,8 +27,7 @@ from workboard.core.errors import UnavailableError
 from workboard.core.pressure import Level
 from workboard.core.text import inert, one_line
 from workboard.core.units import format_duration
-from workboard.workflows.dashboard.overview import Overview
-from workboard.workflows.dashboard.refresher import Refresher
+from workboard.workflows.dashboard.overview import Overview, Refresher
 from workboard.workflows.work.session import Session
 
 _STYLES = {
@@ -156,7 +155,7 @@ def show(session: Session) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the terminal is put back
     with (
         suppress(KeyboardInterrupt),
-        refresher.keeping_watch(),
+        refresher.running(),
         _keyboard() as wants_to_leave,
         Live(console=console, screen=True, auto_refresh=False) as live,
     ):

@@ -12,7 +12,7 @@ from workboard.core.errors import InvalidError
 from workboard.core.units import parse_duration, to_minute
 from workboard.workflows.watch import watch as watching
 from workboard.workflows.watch.spec import Spec, parse_events, parse_target
-from workboard.workflows.watch.takeover import takeover as take_over
+from workboard.workflows.work.takeover import takeover as take_over
 
 _TARGETS = "Row ids, OWNER/REPO#N, OWNER/REPO or inbox."
 _IN_FLIGHT = "Watch the rows held or in review, and their pull requests."

@@ -18,7 +18,7 @@ from workboard.core.text import inert
 from workboard.core.units import to_minute
 from workboard.web import graph
 from workboard.web.query import Query
-from workboard.workflows.dashboard.refresher import Refresher
+from workboard.workflows.dashboard.overview import Refresher
 from workboard.workflows.work.session import Session
 
 TREND_DAYS = 30
@@ -26,7 +26,7 @@ TREND_DAYS = 30
 _HERE = Path(__file__).parent
 
 
-def application(session: Session, lookout: Refresher) -> Starlette:
+def application(session: Session, refresher: Refresher) -> Starlette:
     templates = _templates()
 
     def render(name: str, status: int = 200, **values: object) -> Response:
@@ -40,7 +40,7 @@ def application(session: Session, lookout: Refresher) -> Starlette:
             "board.html",
             query=query,
             columns=dashboards.columns(session.board, query.lanes, query.filter, skip=query.skip),
-            overview=lookout.overview(session),
+            overview=refresher.overview(session),
             trends=dashboards.trends(session.board, TREND_DAYS),
         )
 

@@ -11,7 +11,7 @@ import uvicorn
 from workboard.core.errors import InvalidError
 from workboard.web.guard import Guard, is_loopback
 from workboard.web.pages import application
-from workboard.workflows.dashboard.refresher import Refresher
+from workboard.workflows.dashboard.overview import Refresher
 from workboard.workflows.work.session import Session
 
 MIN_TOKEN = 16
@@ -47,9 +47,9 @@ def address(listener: socket.socket) -> str:
 
 
 def serve(session: Session, listener: socket.socket, token: str | None) -> None:
-    lookout = Refresher(session.settings)
+    refresher = Refresher(session.settings)
     session.board.patience = 1  # the page asks again by itself
-    app = Guard(application(session, lookout), token)
+    app = Guard(application(session, refresher), token)
     config = uvicorn.Config(
         app,
         log_level="error",
@@ -60,5 +60,5 @@ def serve(session: Session, listener: socket.socket, token: str | None) -> None:
         timeout_graceful_shutdown=2,
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises the signal again once it has stopped
-    with suppress(KeyboardInterrupt), lookout.keeping_watch():
+    with suppress(KeyboardInterrupt), refresher.running():
         uvicorn.Server(config).run([listener])

@@ -14,7 +14,7 @@ from tests.support.tmux import private_tmux
 from tests.support.world import BIN, commit, wait_for
 from workboard.board.dashboards import MOST_NEEDS
 from workboard.cli.top import frame
-from workboard.workflows.dashboard.refresher import snapshot
+from workboard.workflows.dashboard.overview import snapshot
 
 
 @pytest.fixture(autouse=True)

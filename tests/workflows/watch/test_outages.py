@@ -15,7 +15,7 @@ from workboard.board.listener import FIRST_DEADLINE
 from workboard.board.location import private_url
 from workboard.board.server.private import PrivateServer
 from workboard.core.errors import UnavailableError
-from workboard.workflows.watch import poller
+from workboard.workflows.work import progress
 
 
 class MutedProxy(Proxy):
@@ -58,7 +58,7 @@ def test_the_interval_has_room_for_giving_up_on_a_silent_connection(seconds):
 
 
 def test_a_watcher_that_stays_blind_gives_up_and_says_why(world, watchers, monkeypatch):
-    monkeypatch.setattr(poller, "LONGEST_OUTAGE", 0)
+    monkeypatch.setattr(progress, "LONGEST_OUTAGE", 0)
     proxy = MutedProxy(world.url)
     waiting = watchers.start(world.add(), session=session_at(world, proxy.url))
     wait_for(lambda: world.sql("select saves from workboard_private.watches where saves > 0"))

@@ -1,25 +1,41 @@
-"""The fleet at a glance, for `top` and the page: the board as it is now, joined with the latest readings."""
+"""The overview that `top` and the page show: the board as it is now, joined with the latest readings.
+
+The readings are what the board can't say: terminals, meters, memory and commits. They are slow, and any may fail.
+"""
 
 import re
+import threading
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from typing import TypeVar
 
-from workboard.board.dashboards import MOST_NEEDS, Glance, LiveLease, Need, NeedKind, Queue, SyncedSeat
+from workboard.board.dashboards import MOST_NEEDS, BoardSummary, LiveLease, Need, NeedKind, Queue, SyncedSeat, summary
 from workboard.core.budget import Budget
 from workboard.core.dispatches import SeatState
+from workboard.core.errors import WorkboardError
 from workboard.core.roster.model import HUMAN
+from workboard.core.settings import Settings
 from workboard.core.units import format_duration
-from workboard.workflows.dashboard.readings import FleetReadings
+from workboard.workflows.limits import budget, host, machines
 from workboard.workflows.limits.machines import Machine
+from workboard.workflows.seats import control
+from workboard.workflows.seats.control import SeatReport
+from workboard.workflows.work import notify
+from workboard.workflows.work.progress import Stalls
+from workboard.workflows.work.session import Session
 
+Value = TypeVar("Value")
+
+PAUSE = 10.0
 _OLD = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
 class SeatLine:
-    """`state` is its terminal's, and None for a person."""
+    """A seat as it is shown. `state` is its terminal's, and None for a person."""
 
     seat: str
     vendor: str
@@ -32,7 +48,7 @@ class SeatLine:
 
 @dataclass(frozen=True)
 class Overview:
-    """`more_needs` says that some kind of need fills its list, and may have more. The readings date from `read_at`."""
+    """All that is shown. `more_needs` says that some kind of need fills its list. The readings date from `read_at`."""
 
     now: datetime
     needs: tuple[Need, ...]
@@ -45,20 +61,117 @@ class Overview:
     problems: tuple[str, ...]
 
 
-def combine(glance: Glance, readings: FleetReadings) -> Overview:
-    seats = sorted((_seat_line(seat, glance, readings) for seat in glance.seats), key=_seat_order)
-    needs = sorted(
-        [*_prompts(seats), *_on_board(glance, readings)],
-        key=lambda need: (list(NeedKind).index(need.kind), need.since or glance.now),
+@dataclass(frozen=True)
+class FleetReadings:
+    """One round of readings. `at` is None before the first. `problems` say what could not be read, and why."""
+
+    at: datetime | None = None
+    terminals: Mapping[str, SeatReport] = field(default_factory=dict)
+    budgets: tuple[Budget, ...] = ()
+    machines: tuple[Machine, ...] = ()
+    stalls: Mapping[int, datetime | None] = field(default_factory=dict)
+    problems: tuple[str, ...] = ()
+
+
+class Refresher:
+    """Keeps the readings fresh behind a live screen, so that a slow host never holds the screen up."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._stalls = Stalls()
+        self._readings = FleetReadings()
+        self._failure: tuple[str, ...] = ()
+
+    def overview(self, session: Session) -> Overview:
+        """One query of the board, joined with the readings that there are."""
+        found = _combine(summary(session.board), self._readings)
+        return replace(found, problems=found.problems + self._failure)
+
+    def refresh(self) -> None:
+        """Take the readings, and tell the operator of anything new."""
+        with Session(self._settings) as session:  # a new one each time, to follow edits of the roster
+            seen = summary(session.board)
+            self._readings = _read(session, seen, self._stalls)
+            overview = _combine(seen, self._readings)
+            unread = [line.seat for line in overview.seats if line.state is SeatState.UNKNOWN]
+            try:
+                if roster := host.roster(session):
+                    notify.tell_needs(session.settings.home, roster, overview.needs, unread)
+                self._failure = ()
+            except (WorkboardError, OSError) as error:
+                self._failure = (f"the notify command failed, and will be tried again: {error}",)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        stop = threading.Event()
+
+        def keep_refreshing() -> None:
+            while not stop.is_set():
+                try:
+                    self.refresh()
+                except Exception as error:  # shown on the screen; a thread that died would end the notices for good
+                    self._failure = (f"the readings failed: {error}",)
+                stop.wait(PAUSE)
+
+        threading.Thread(target=keep_refreshing, name="refresher", daemon=True).start()
+        try:
+            yield
+        finally:
+            stop.set()
+
+
+def snapshot(session: Session) -> Overview:
+    refresher = Refresher(session.settings)
+    refresher.refresh()
+    return refresher.overview(session)
+
+
+def _read(session: Session, board: BoardSummary, stalls: Stalls) -> FleetReadings:
+    problems: list[str] = []
+
+    def attempt(what: str, reading: Callable[[], Value]) -> Value | None:
+        try:
+            return reading()
+        except WorkboardError as error:
+            problems.append(f"{what} not read: {error.message}")
+            return None
+
+    terminals = attempt("terminals", lambda: control.status(session, ())) or ()
+    # A read-only login can't share this machine's meters, but can still read what others have shared.
+    shared = attempt("meters", lambda: _share_meters(session, problems))
+    budgets = attempt("budgets", lambda: budget.read(session).vendors) if shared is None else shared
+    memory = attempt("memory", lambda: machines.statuses(session)) or ()
+    quiet = {need.row for need in board.needs if need.kind is NeedKind.STALL and need.row}
+    return FleetReadings(
+        at=board.now,
+        terminals={report.seat: report for report in terminals},
+        budgets=budgets or (),
+        machines=tuple(memory),
+        stalls=stalls.confirm(session, quiet, board.now),
+        problems=tuple(problems),
     )
-    age = glance.now - (readings.at or glance.now)
+
+
+def _share_meters(session: Session, problems: list[str]) -> tuple[Budget, ...]:
+    budgets, unread = machines.budgets(session)
+    problems += (f"meters on {name or 'this machine'} not read: {why}" for name, why in unread.items())
+    return budgets.vendors
+
+
+def _combine(board: BoardSummary, readings: FleetReadings) -> Overview:
+    seats = sorted((_seat_line(seat, board, readings) for seat in board.seats), key=_seat_order)
+    needs = sorted(
+        [*_prompts(seats), *_on_board(board, readings)],
+        key=lambda need: (list(NeedKind).index(need.kind), need.since or board.now),
+    )
+    age = board.now - (readings.at or board.now)
     late = [f"terminals, budgets and memory were last read {format_duration(age)} ago"] if age > _OLD else []
     return Overview(
-        now=glance.now,
+        now=board.now,
         needs=tuple(needs),
-        more_needs=MOST_NEEDS in Counter(need.kind for need in glance.needs).values(),
+        more_needs=MOST_NEEDS in Counter(need.kind for need in board.needs).values(),
         seats=tuple(seats),
-        queues=glance.queues,
+        queues=board.queues,
         budgets=readings.budgets,
         machines=readings.machines,
         read_at=readings.at,
@@ -66,8 +179,8 @@ def combine(glance: Glance, readings: FleetReadings) -> Overview:
     )
 
 
-def _seat_line(seat: SyncedSeat, glance: Glance, readings: FleetReadings) -> SeatLine:
-    leases = tuple(lease for lease in glance.leases if lease.seat == seat.seat)
+def _seat_line(seat: SyncedSeat, board: BoardSummary, readings: FleetReadings) -> SeatLine:
+    leases = tuple(lease for lease in board.leases if lease.seat == seat.seat)
     if seat.vendor == HUMAN:
         return SeatLine(*seat, None, None, leases)
     if terminal := readings.terminals.get(seat.seat):
@@ -88,9 +201,14 @@ def _prompts(seats: list[SeatLine]) -> Iterator[Need]:
             yield Need(NeedKind.PROMPT, line.reason or "it waits for an answer", row, line.seat)
 
 
-def _on_board(glance: Glance, readings: FleetReadings) -> Iterator[Need]:
-    for need in glance.needs:
+def _on_board(board: BoardSummary, readings: FleetReadings) -> Iterator[Need]:
+    for need in board.needs:
         if need.kind is not NeedKind.STALL:
             yield need
         elif need.row and need.row in readings.stalls:
-            yield replace(readings.stalls[need.row], seat=need.seat)
+            since = readings.stalls[need.row]
+            yield (
+                replace(need, since=since)
+                if since
+                else replace(need, title=f"{need.title} (its commits can't be read)")
+            )

@@ -25,7 +25,7 @@ class PeriodReport(NamedTuple):
 
 
 def report(session: Session, sections: Sequence[ReportSection], days: int) -> PeriodReport:
-    """With no `sections`, all of them."""
+    """Read the figures of the last `days`. With no `sections`, read all of them."""
     since = dashboards.start_of_period(session.board, days)
     return PeriodReport(
         since, {section: dashboards.lines(session.board, section, since) for section in sections or ReportSection}
@@ -33,7 +33,7 @@ def report(session: Session, sections: Sequence[ReportSection], days: int) -> Pe
 
 
 def as_csv(found: PeriodReport) -> str:
-    """One table, whose first column names the section. A line leaves the other sections' columns empty."""
+    """Write one table, whose first column names the section. A line leaves other sections' columns empty."""
     lines = [{"section": section.value, **line} for section, lines in found.sections.items() for line in lines]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(["section", *(name for line in lines for name in line)])))

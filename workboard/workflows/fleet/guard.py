@@ -13,7 +13,7 @@ from workboard.core.files import write_whole
 from workboard.core.path_patterns import covers
 from workboard.workflows.work.session import Session
 
-_MARK = "# Written by `workboard fleet guard --install`. Delete this file to turn it off."
+_SIGNATURE = "# Written by `workboard fleet guard --install`. Delete this file to turn it off."
 _MOST_NAMED = 5
 
 
@@ -28,16 +28,16 @@ def check_commit(session: Session, folder: Path) -> None:
         return
     others = [entry for entry in ledger if entry.repo == own[0].repo and entry not in own]
     declared = [path for entry in own for path in entry.paths]
-    trespasses = {
+    reserved = {
         file: other.row
         for file in progress.staged_files(top, os.environ.get("GIT_INDEX_FILE"))
         for other in others
         if covers(other.paths, file) and not covers(declared, file)
     }
-    if trespasses:
-        named = ", ".join(f"{file} (row {row})" for file, row in list(trespasses.items())[:_MOST_NAMED])
+    if reserved:
+        named = ", ".join(f"{file} (row {row})" for file, row in list(reserved.items())[:_MOST_NAMED])
         message = f"this commit changes files that other rows have reserved: {named}"
-        raise RefusedError("reserved", message, "Unstage them, or wait for those rows to land.", files=trespasses)
+        raise RefusedError("reserved", message, "Unstage them, or wait for those rows to land.", files=reserved)
 
 
 def install(session: Session, repo: str) -> Path:
@@ -47,13 +47,13 @@ def install(session: Session, repo: str) -> Path:
     by_hand = "Add this line to your pre-commit hook: workboard fleet guard || [ $? -ne 1 ] || exit 1"
     if not hook.parent.resolve().is_relative_to(clone.git_dir):
         raise RefusedError("hook_exists", f"core.hooksPath has the hooks of {repo} in {hook.parent}", by_hand)
-    if os.path.lexists(hook) and not (hook.is_file() and _MARK in hook.read_text(errors="replace")):
+    if os.path.lexists(hook) and not (hook.is_file() and _SIGNATURE in hook.read_text(errors="replace")):
         raise RefusedError("hook_exists", f"{hook} is there already", by_hand)
     home = shlex.quote(str(session.settings.home))
     command = shlex.quote(str(Path(sys.executable).with_name("workboard")))
     lines = (
         "#!/bin/sh",
-        _MARK,
+        _SIGNATURE,
         f'[ -n "$WORKBOARD_HOME" ] || export WORKBOARD_HOME={home}',
         f'"$(command -v workboard || echo {command})" fleet guard',
         "# Only a refusal stops the commit. With the board out of reach, saving the work comes first.",

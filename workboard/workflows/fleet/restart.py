@@ -1,4 +1,7 @@
-"""Recovering from the ledger and the worktree, never from the dead session's context."""
+"""Putting a dead unit or lead back to work on what it holds, going by the ledger and the worktree.
+
+Unlike a dispatch it clears nothing: a new agent has no context to clear, and a live lead needs its own.
+"""
 
 import time
 from collections.abc import Sequence
@@ -11,7 +14,7 @@ from workboard.board.fleet import JudgedUnit, Restart
 from workboard.core import text
 from workboard.core.dispatches import SeatState
 from workboard.core.errors import InvalidError, RefusedError, UnconfirmedError, WorkboardError
-from workboard.core.fleet import LedgerEntry, Symptom
+from workboard.core.fleet import LedgerEntry
 from workboard.core.leases import Instance
 from workboard.core.rows import is_id
 from workboard.workflows.fleet.status import Unit, examine
@@ -22,16 +25,30 @@ from workboard.workflows.seats import agents, delivery
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work import identity, leases
 from workboard.workflows.work.inbox import wording
+from workboard.workflows.work.progress import Symptom
 from workboard.workflows.work.session import Session
+
+_MOST_NAMED = 8  # a longer line would be folded into a placeholder by some terminals; `prime` names the rest
+
+
+class RestartOutcome(StrEnum):
+    """How far a restart was seen to get. All but the last two also leave a message in the seat's inbox."""
+
+    STARTED = "started"
+    TOLD = "told"  # the seat's process lives, and was not typed at
+    NOT_STARTED = "not_started"
+    UNKNOWN = "unknown"
+    ASKED = "asked"  # the operator was asked instead
+    STOPPED = "stopped"  # an error, or a gate
 
 
 @dataclass(frozen=True)
 class Restarted:
-    """`outcome` is a `Reach`, or `asked` with its `question`, or `stopped`. `phases` are by row."""
+    """What came of one restart. `phases` are by row."""
 
     seat: str
     rows: tuple[int, ...]
-    outcome: str
+    outcome: RestartOutcome
     detail: str
     phases: dict[int, str]
     relaunched: bool = False
@@ -39,7 +56,29 @@ class Restarted:
     failure: Failure | None = None
 
 
-class _Case(NamedTuple):
+@dataclass(frozen=True)
+class RestartOrder:
+    """A restart, for the seat's machine. `token` and `process` are the holder, which is ended if it is `hung`."""
+
+    seat: str
+    restart: Restart
+    token: str
+    process: str | None
+    hung: bool
+
+    @property
+    def holder_is_dead(self) -> bool:
+        return identity.is_dead(Instance(self.token, self.process))
+
+
+@dataclass(frozen=True)
+class RestartResult:
+    outcome: RestartOutcome
+    detail: str
+    relaunched: bool = False
+
+
+class _Group(NamedTuple):
     """Units of one seat that restart together. With `whole_seat` it is the seat's own process that is in doubt."""
 
     units: Sequence[Unit]
@@ -59,11 +98,11 @@ class _Case(NamedTuple):
 
     @property
     def seat_is_dead(self) -> bool:
-        """One still worktree says nothing of a lead, whose heartbeat does."""
+        """Whether the seat's own process is presumed dead. A lead is judged by its heartbeat, not by one worktree."""
         if not self.of_lead:
             return self.whole_seat and self.units[0].dead
         silent = [Symptom.NO_HEARTBEAT in unit.symptoms for unit in self.units if not unit.questions]
-        return self.units[0].pulse.process_gone or (any(silent) and all(silent))
+        return self.units[0].liveness.process_gone or (any(silent) and all(silent))
 
 
 def restart(session: Session, target: str | None = None, reason: str | None = None) -> list[Restarted]:
@@ -71,13 +110,13 @@ def restart(session: Session, target: str | None = None, reason: str | None = No
     reason = text.checked("reason", reason or "", text.MAX_NOTE).strip() or None
     held = [entry for entry in fleet.ledger(session.board) if entry.held and entry.seat in session.roster.seats]
     if target is None:
-        cases = _presumed_dead(examine(session, held, with_pulls=False))
+        groups = _presumed_dead(examine(session, held, with_pulls=False))
     else:
-        cases = [_named(session, held, target)]
-        if reason is None and not any(unit.dead for unit in cases[0].units):
+        groups = [_named(session, held, target)]
+        if reason is None and not any(unit.dead for unit in groups[0].units):
             hint = "If you know better, say why: --reason TEXT"
-            raise RefusedError("alive", f"{cases[0].name} is not presumed dead", hint)
-    return [_restart(session, case, reason) for case in cases]
+            raise RefusedError("alive", f"{groups[0].name} is not presumed dead", hint)
+    return [_restart(session, group, reason) for group in groups]
 
 
 def first_error(results: Sequence[Restarted]) -> WorkboardError | None:
@@ -88,24 +127,24 @@ def first_error(results: Sequence[Restarted]) -> WorkboardError | None:
         if each.question:
             hint = f"The operator decides: work-task answer {each.question} TEXT"
             return RefusedError("asked", f"not restarted: {each.detail}", hint, question=each.question)
-        if each.outcome in (Reach.NOT_STARTED, Reach.UNKNOWN):
+        if each.outcome in (RestartOutcome.NOT_STARTED, RestartOutcome.UNKNOWN):
             message = f"{each.seat} has its work back, and was not seen to start: {each.detail}"
             return UnconfirmedError("unconfirmed", message, "Don't restart it again. Look at its terminal.")
     return None
 
 
-def _presumed_dead(units: Sequence[Unit]) -> list[_Case]:
-    cases = []
+def _presumed_dead(units: Sequence[Unit]) -> list[_Group]:
+    groups = []
     for seat in dict.fromkeys(unit.seat for unit in units if unit.dead):
         own = [unit for unit in units if unit.seat == seat]
-        if (whole := _Case(own, whole_seat=True)).seat_is_dead:
-            cases.append(whole)
+        if (whole := _Group(own, whole_seat=True)).seat_is_dead:
+            groups.append(whole)
         else:
-            cases += [_of_lease(own, fence) for fence in dict.fromkeys(unit.fence for unit in own if unit.dead)]
-    return cases
+            groups += [_of_lease(own, fence) for fence in dict.fromkeys(unit.fence for unit in own if unit.dead)]
+    return groups
 
 
-def _named(session: Session, held: Sequence[LedgerEntry], target: str) -> _Case:
+def _named(session: Session, held: Sequence[LedgerEntry], target: str) -> _Group:
     named = [entry for entry in held if target in (str(entry.row), entry.unit)]
     if len({entry.fence for entry in named}) > 1:
         raise InvalidError("which_unit", f"{target} names several units", "Give the id of its row.")
@@ -113,13 +152,13 @@ def _named(session: Session, held: Sequence[LedgerEntry], target: str) -> _Case:
     own = examine(session, [entry for entry in held if entry.seat == seat], with_pulls=False)
     if not own:
         raise _nothing_held(session, target)
-    if not named or own[0].pulse.process_gone:  # no unit outlives its lead
-        return _Case(own, whole_seat=True)
+    if not named or own[0].liveness.process_gone:  # no unit outlives its lead
+        return _Group(own, whole_seat=True)
     return _of_lease(own, named[0].fence)
 
 
-def _of_lease(own: Sequence[Unit], fence: int | None) -> _Case:
-    return _Case([unit for unit in own if unit.fence == fence], whole_seat=not any(unit.unit for unit in own))
+def _of_lease(own: Sequence[Unit], fence: int | None) -> _Group:
+    return _Group([unit for unit in own if unit.fence == fence], whole_seat=not any(unit.unit for unit in own))
 
 
 def _nothing_held(session: Session, target: str) -> WorkboardError:
@@ -134,161 +173,129 @@ def _nothing_held(session: Session, target: str) -> WorkboardError:
     return RefusedError("no_lease", f"nobody holds row {row.id}", hint)
 
 
-def _restart(session: Session, case: _Case, given: str | None) -> Restarted:
-    ids = tuple(unit.row for unit in case.units)
-    phases = {unit.row: str(unit.real_phase) for unit in case.units}
-    reason = given or next((unit.why for unit in case.units if unit.why), "")
-    if asked := _for_the_operator(session, case, reason):
-        return Restarted(case.seat, ids, "asked", asked[1], phases, question=asked[0])
+def _restart(session: Session, group: _Group, given: str | None) -> Restarted:
+    ids = tuple(unit.row for unit in group.units)
+    phases = {unit.row: str(unit.real_phase) for unit in group.units}
+    reason = given or next((unit.why for unit in group.units if unit.why), "")
+    if asked := _for_the_operator(session, group, reason):
+        return Restarted(group.seat, ids, RestartOutcome.ASKED, asked[1], phases, question=asked[0])
 
     judged = [
-        JudgedUnit(each.row, each.fence, each.restarts + each.lead_restarts, each.real_phase) for each in case.units
+        JudgedUnit(each.row, each.fence, each.restarts + each.lead_restarts, each.real_phase) for each in group.units
     ]
-    record = Restart(case.seat, session.actor, tuple(judged), case.of_lead, reason, _message(case, reason))
-    holder = case.units[0].instance
+    record = Restart(group.seat, session.actor, tuple(judged), group.of_lead, reason, _message(group, reason))
+    holder = group.units[0].instance
     assert holder
     # A lead that runs this itself is late and not hung. Ending it would end this command halfway.
-    hung = case.seat_is_dead and holder.token != session.instance.token
-    [result] = run_on_seats(session, REVIVE, [ReviveOrder(case.seat, record, *holder, hung=hung)])
+    hung = group.seat_is_dead and holder.token != session.instance.token
+    [result] = run_on_seats(session, RESTART, [RestartOrder(group.seat, record, *holder, hung=hung)])
     if isinstance(result, Failure):
-        return Restarted(case.seat, ids, "stopped", str(result), phases, failure=result)
-    return Restarted(case.seat, ids, result.outcome, result.detail, phases, result.relaunched)
+        return Restarted(group.seat, ids, RestartOutcome.STOPPED, str(result), phases, failure=result)
+    return Restarted(group.seat, ids, result.outcome, result.detail, phases, result.relaunched)
 
 
-def _for_the_operator(session: Session, case: _Case, reason: str) -> tuple[int, str] | None:
-    """The question that stands in for this restart, and what it is about."""
-    undecided = [unit for unit in case.units if not unit.cleared_to_restart]
+def _for_the_operator(session: Session, group: _Group, reason: str) -> tuple[int, str] | None:
+    """File or find the question that stands in for this restart, if one should. Returns its id and subject."""
+    undecided = [unit for unit in group.units if not unit.cleared_to_restart]
     stalled = [unit for unit in undecided if Symptom.COMMIT_STUCK in unit.symptoms]
-    died_before = [unit for unit in undecided if (unit.lead_restarts if case.of_lead else unit.restarts)]
-    if all(unit.questions for unit in stalled or case.units):
-        waiting = (stalled or case.units)[0]
+    died_before = [unit for unit in undecided if (unit.lead_restarts if group.of_lead else unit.restarts)]
+    if all(unit.questions for unit in stalled or group.units):
+        waiting = (stalled or group.units)[0]
         return waiting.questions[0], f"{waiting.name} waits for the answer to question {waiting.questions[0]}"
     if stalled:
-        about = f"{stalled[0].name} of {case.seat} is stuck in a commit, which is how a signing stall looks"
+        about = f"{stalled[0].name} of {group.seat} is stuck in a commit, which is how a signing stall looks"
         advice = f"Refresh the signing agent, or remove a stale index.lock, for {stalled[0].worktree}."
-    elif died_before and not any(unit.cleared_to_restart for unit in case.units):
-        about = f"{case.name} has died a second time"
-        advice = f"This time: {reason}. Mend the cause, or release the work with --force."
+    elif died_before and not any(unit.cleared_to_restart for unit in group.units):
+        about = f"{group.name} has died a second time"
+        advice = f"This time: {reason}. Fix the cause, or release the work with --force."
     else:
         return None
     words = f"{about}\n{advice} The claim and the files are kept. Once this is answered: workboard fleet restart"
-    stuck = [unit.row for unit in stalled or case.units]
+    stuck = [unit.row for unit in stalled or group.units]
     return inbox.escalate(session.board, session.actor, stuck, wording(words)).id, about
 
 
-def _message(case: _Case, reason: str) -> str:
-    lines = [f"Restart of {case.name}: {reason}. The claims and files are kept. Carry on, under the same names:"]
-    for unit in case.units:
-        state = f" in {unit.worktree}, commits: {unit.pulse.commits}, uncommitted files: {unit.pulse.uncommitted}"
-        lines.append(f"{unit.name}: phase {unit.real_phase}{state if unit.pulse.change_age is not None else ''}")
+def _message(group: _Group, reason: str) -> str:
+    lines = [f"Restart of {group.name}: {reason}. The claims and files are kept. Carry on, under the same names:"]
+    for unit in group.units:
+        state = f" in {unit.worktree}, commits: {unit.liveness.commits}, uncommitted files: {unit.liveness.uncommitted}"
+        lines.append(f"{unit.name}: phase {unit.real_phase}{state if unit.liveness.change_age is not None else ''}")
     return "\n".join(lines)
 
 
-# Putting a seat back to work on what it already holds. This runs on the seat's own machine.
-#
-# Unlike a dispatch it clears nothing: a new agent has no context to clear, and a live lead needs its own.
-
-
-_MOST_NAMED = 8  # a longer line would be folded into a placeholder by some terminals; `prime` names the rest
-
-
-class Reach(StrEnum):
-    """How far a restart was seen to get. Each of them also leaves a message in the seat's inbox."""
-
-    STARTED = "started"
-    TOLD = "told"  # the seat's process lives, and was not typed at
-    NOT_STARTED = "not_started"
-    UNKNOWN = "unknown"
-
-
-@dataclass(frozen=True)
-class ReviveOrder:
-    """`token` and `process` are the holder's instance. If it is `hung`, it is ended although it lives."""
-
-    seat: str
-    restart: Restart
-    token: str
-    process: str | None
-    hung: bool
-
-    @property
-    def holder_is_dead(self) -> bool:
-        return identity.is_dead(Instance(self.token, self.process))
-
-
-@dataclass(frozen=True)
-class Revival:
-    outcome: Reach
-    detail: str
-    relaunched: bool = False
-
-
-def line_for(rows: Sequence[int]) -> str:
-    """Only ids travel, as in a dispatch. A take of rows that the seat holds gives its lease again."""
+def _line_for(rows: Sequence[int]) -> str:
+    """Word the line for the agent, with ids alone. A take of rows that the seat holds gives its lease again."""
     takes = ", ".join(f'"work-task take {row}"' for row in rows[:_MOST_NAMED])
     return f'Restart: run "work-task prime" and "work-task inbox", then carry on from the files: {takes}.'
 
 
-def _revive(session: Session, order: ReviveOrder) -> Revival:
+def _restart_here(session: Session, order: RestartOrder) -> RestartResult:
+    """Relaunch the agent if need be, record the restart, and tell the agent. This runs on the seat's machine."""
     terminal = Terminal(session, order.seat)
     if not _is_ours(terminal, order):
         _record(session, order, None)
-        return Revival(Reach.TOLD, "workboard did not launch the process that holds it, so it was told by inbox")
+        return RestartResult(
+            RestartOutcome.TOLD, "workboard did not launch the process that holds it, so it was told by inbox"
+        )
     with terminal.sender_lock(wait=0.1) as won:
         SENDER.enforce(TerminalCase(sender_busy=not won))
         relaunch = _must_relaunch(terminal, order)
         if relaunch:
             admit_launch(session, terminal.seat)
             agents.start(terminal)
-        sitter = _sitter(terminal)
-        successor = identity.current_instance(sitter, frozenset()) if sitter and sitter != order.token else None
+        running = _running_instance(terminal)
+        successor = identity.current_instance(running, frozenset()) if running and running != order.token else None
         held = _record(session, order, successor)
 
         look = delivery.settled(terminal) if relaunch else terminal.steady_look()
         if look.state is SeatState.IDLE:
-            return Revival(*_send(terminal, line_for(held)), relaunch)
-        return Revival(Reach.NOT_STARTED if successor else Reach.TOLD, f"it is {not_ready(look).message}", relaunch)
+            return RestartResult(*_send(terminal, _line_for(held)), relaunch)
+        return RestartResult(
+            RestartOutcome.NOT_STARTED if successor else RestartOutcome.TOLD,
+            f"it is {not_ready(look).message}",
+            relaunch,
+        )
 
 
-def _is_ours(terminal: Terminal, order: ReviveOrder) -> bool:
+def _is_ours(terminal: Terminal, order: RestartOrder) -> bool:
     """Whether the seat's terminal is where the work goes on: its holder is dead, or is the agent launched there."""
     launch = terminal.launch
     return not terminal.seat.is_human and (order.holder_is_dead or bool(launch and launch.instance == order.token))
 
 
-def _must_relaunch(terminal: Terminal, order: ReviveOrder) -> bool:
-    sitter = _sitter(terminal)
-    if sitter is None and not order.holder_is_dead:
+def _must_relaunch(terminal: Terminal, order: RestartOrder) -> bool:
+    running = _running_instance(terminal)
+    if running is None and not order.holder_is_dead:
         message = "its agent is alive, and not on this tmux server"
         raise RefusedError(SCREEN.name, message, "Check WORKBOARD_TMUX_SOCKET.")
-    if sitter != order.token or not order.hung:
-        return sitter is None
+    if running != order.token or not order.hung:
+        return running is None
     if (look := terminal.look()).state is SeatState.PROMPT:  # it waits for a person, and a new agent would too
         raise RefusedError(SCREEN.name, *not_ready(look))
     return True
 
 
-def _sitter(terminal: Terminal) -> str | None:
+def _running_instance(terminal: Terminal) -> str | None:
     launch = terminal.launch
     return launch.instance if launch and agents.agent_pane(terminal) else None
 
 
-def _record(session: Session, order: ReviveOrder, successor: Instance | None) -> list[int]:
-    """Gives a row of each lease that goes on."""
+def _record(session: Session, order: RestartOrder, successor: Instance | None) -> list[int]:
+    """Record the restart on the board, and return a row of each lease that goes on."""
     renewed = fleet.record_restart(session.board, order.restart, order.token, successor)
     for lease in renewed:
         leases.remember(session, lease)
     return [lease.rows[0] for lease in renewed]
 
 
-def _send(terminal: Terminal, line: str) -> tuple[Reach, str]:
+def _send(terminal: Terminal, line: str) -> tuple[RestartOutcome, str]:
     began = time.time()
     try:
         delivery.paste(terminal, line)
     except RefusedError as withheld:
-        return Reach.NOT_STARTED, withheld.message
+        return RestartOutcome.NOT_STARTED, withheld.message
     outcome, detail = delivery.outcome_of(terminal, line, began, delivery.submit(terminal, line, began))
-    return Reach(outcome), detail
+    return RestartOutcome(outcome), detail
 
 
-REVIVE = Operation("revive", ReviveOrder, Revival, _revive)
+RESTART = Operation("revive", RestartOrder, RestartResult, _restart_here)  # named as earlier releases know it

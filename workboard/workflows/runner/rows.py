@@ -97,6 +97,8 @@ class RowsClaim:
 
 
 class Rows:
+    """The provider of work from the board."""
+
     claims_together = True
 
     def __init__(self, session: Session, runner: str, repo: str | None, policy: RunnerPolicy, ttl: timedelta) -> None:
@@ -164,7 +166,7 @@ class Rows:
         return RowsClaim(session, lease, self._policy, self._ttl)
 
     def _clear_up_after_dead_runner(self) -> None:
-        """Without this, a runner that is restarted after a crash would find its own seat taken for a whole ttl."""
+        """Settle the leases of a runner that died in this seat, which would otherwise stay taken for a whole ttl."""
         seat, home = self._session.seat.name, self._session.settings.home
         held = board_leases.live(self._session.board, seat)
         former = held[0].instance if held else self._instance

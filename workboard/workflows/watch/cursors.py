@@ -1,14 +1,15 @@
-"""What is new: each sighting of a target, judged against a durable mark. Nothing here reads a clock or the world."""
+"""Deciding what is new: each observation of a target, judged against its stored cursor. Nothing here does I/O."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import IntEnum
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 from workboard.core.text import cut, inert, one_line
 from workboard.core.units import format_duration
 from workboard.workflows.watch.spec import EventKind, RowTarget, Spec, Target
+from workboard.workflows.work.progress import Progress
 
 MAX_DETAIL = 300
 # How late a forge may list a completed run. Keys of runs older than this are let go.
@@ -16,14 +17,12 @@ _LATE = timedelta(days=1)
 
 
 class WatchEvent(NamedTuple):
+    """What a watcher prints, or leaves in the inbox."""
+
     event: EventKind
     target: str
     detail: str
     url: str | None = None
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Self:
-        return cls(EventKind(data["event"]), data["target"], data["detail"], data["url"])
 
     @property
     def row(self) -> int | None:
@@ -51,17 +50,7 @@ class Fact(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Progress:
-    """The artifacts that a target had at `as_of`. Without a former sighting, they are dated `first_dated`."""
-
-    as_of: datetime
-    artifacts: frozenset[str] = frozenset()
-    first_dated: datetime | None = None
-    latest: datetime | None = None  # the last progress that came with a time of its own
-
-
-@dataclass(frozen=True)
-class Sighting:
+class Observation:
     """One whole, successful read of a target. `progress` is None where it is unknown, and then nothing stalls."""
 
     title: str
@@ -89,16 +78,6 @@ class Cursor:
     told: Mapping[str, str] = field(default_factory=dict)
     members: tuple[int, ...] = ()
 
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Self:
-        return cls(
-            **{name: data[name] for name in ("after", "seen", "told")},
-            since=datetime.fromisoformat(data["since"]),
-            artifacts=None if data["artifacts"] is None else frozenset(data["artifacts"]),
-            progress_at=data["progress_at"] and datetime.fromisoformat(data["progress_at"]),
-            members=tuple(data["members"]),
-        )
-
 
 class Rank(IntEnum):
     """The order of telling. A state that persists comes last, so that it can't hide what is new."""
@@ -121,65 +100,62 @@ class RankedEvent(NamedTuple):
         return WatchEvent(self.fact.kind, str(self.fact.about or self.target), inert(detail), url)
 
 
-def absorb(target: Target, mark: Cursor, sighting: Sighting) -> Cursor:
-    """Take in a sighting: the baseline if it is the first, and any progress."""
-    mark = replace(mark, members=sighting.members)
-    if mark.seen is None and not isinstance(target, RowTarget):
+def absorb(target: Target, cursor: Cursor, observation: Observation) -> Cursor:
+    """Take in an observation: the baseline if it is the first, and any progress."""
+    cursor = replace(cursor, members=observation.members)
+    if cursor.seen is None and not isinstance(target, RowTarget):
         # By time and not wholesale, so that what came while the first reads were failing is still news.
-        mark = replace(mark, seen={fact.key: fact.at.timestamp() for fact in sighting.news if fact.at <= mark.since})
-    if sighting.state is None and "state" in mark.told:
-        mark = replace(mark, told={name: key for name, key in mark.told.items() if name != "state"})
-    if progress := sighting.progress:
-        if mark.artifacts is None:
-            dated = progress.first_dated
-        else:
-            # Dated by when it was found: a commit may be pushed hours after it was made.
-            dated = progress.as_of if progress.artifacts - mark.artifacts else None
-        times = [min(time, progress.as_of) for time in (dated, progress.latest) if time]
-        newest = max(filter(None, [*times, mark.progress_at]), default=mark.since)
-        mark = replace(mark, artifacts=progress.artifacts, progress_at=newest)
-    return mark
+        cursor = replace(
+            cursor, seen={fact.key: fact.at.timestamp() for fact in observation.news if fact.at <= cursor.since}
+        )
+    if observation.state is None and "state" in cursor.told:
+        cursor = replace(cursor, told={name: key for name, key in cursor.told.items() if name != "state"})
+    if progress := observation.progress:
+        moved_at = progress.moved_at(cursor.artifacts, cursor.progress_at or cursor.since)
+        cursor = replace(cursor, artifacts=progress.artifacts, progress_at=moved_at)
+    return cursor
 
 
-def findings(spec: Spec, target: Target, mark: Cursor, sighting: Sighting) -> Iterator[RankedEvent]:
-    """All that there is to tell of a target whose sighting has been absorbed."""
-    for fact in sighting.news:
-        if fact.kind in spec.events and _is_new(target, mark, fact):
+def findings(spec: Spec, target: Target, cursor: Cursor, observation: Observation) -> Iterator[RankedEvent]:
+    """Yield all that there is to tell of a target, once its cursor has absorbed the observation."""
+    for fact in observation.news:
+        if fact.kind in spec.events and _is_new(target, cursor, fact):
             yield RankedEvent(Rank.NEWS, target, fact)
-    state = sighting.state
+    state = observation.state
     if state and (state.kind in spec.events or state.kind is EventKind.MESSAGE):
-        yield RankedEvent(Rank.REPEAT if mark.told.get("state") == state.key else Rank.STATE, target, state)
-    if EventKind.STALL in spec.events and (stall := _stall(mark, sighting, spec.stall)):
-        yield RankedEvent(Rank.REPEAT if mark.told.get("stall") == stall.key else Rank.STALL, target, stall)
+        yield RankedEvent(Rank.REPEAT if cursor.told.get("state") == state.key else Rank.STATE, target, state)
+    if EventKind.STALL in spec.events and (stall := _stall(cursor, observation, spec.stall)):
+        yield RankedEvent(Rank.REPEAT if cursor.told.get("stall") == stall.key else Rank.STALL, target, stall)
 
 
-def after_telling(mark: Cursor, finding: RankedEvent) -> Cursor:
+def after_telling(cursor: Cursor, finding: RankedEvent) -> Cursor:
+    """Move the cursor past an event, so that it is told only once."""
     fact = finding.fact
     if finding.rank is not Rank.NEWS:
-        return replace(mark, told={**mark.told, "stall" if fact.kind is EventKind.STALL else "state": fact.key})
+        return replace(cursor, told={**cursor.told, "stall" if fact.kind is EventKind.STALL else "state": fact.key})
     if isinstance(finding.target, RowTarget):
-        return replace(mark, after=int(fact.key))
-    seen = {**(mark.seen or {}), fact.key: fact.at.timestamp()}
+        return replace(cursor, after=int(fact.key))
+    seen = {**(cursor.seen or {}), fact.key: fact.at.timestamp()}
     if fact.kind is not EventKind.VERDICT:
-        return replace(mark, seen=seen)
-    since = max(mark.since, fact.at - _LATE)
+        return replace(cursor, seen=seen)
+    since = max(cursor.since, fact.at - _LATE)
     stale = {key for key, at in seen.items() if key.startswith(EventKind.VERDICT) and at < int(since.timestamp())}
-    return replace(mark, since=since, seen={key: at for key, at in seen.items() if key not in stale})
+    return replace(cursor, since=since, seen={key: at for key, at in seen.items() if key not in stale})
 
 
-def _is_new(target: Target, mark: Cursor, fact: Fact) -> bool:
+def _is_new(target: Target, cursor: Cursor, fact: Fact) -> bool:
     if isinstance(target, RowTarget):
-        return int(fact.key) > mark.after
+        return int(fact.key) > cursor.after
     # A run that was never listed before may still be old. Forges give whole seconds.
-    too_old = fact.kind is EventKind.VERDICT and fact.at < mark.since.replace(microsecond=0)
-    return not too_old and fact.key not in (mark.seen or {})
+    too_old = fact.kind is EventKind.VERDICT and fact.at < cursor.since.replace(microsecond=0)
+    return not too_old and fact.key not in (cursor.seen or {})
 
 
-def _stall(mark: Cursor, sighting: Sighting, window: timedelta) -> Fact | None:
-    if not (sighting.is_open and sighting.progress and mark.progress_at):
+def _stall(cursor: Cursor, observation: Observation, window: timedelta) -> Fact | None:
+    if not (observation.is_open and observation.progress and cursor.progress_at):
         return None
-    quiet = sighting.progress.as_of - mark.progress_at
+    quiet = observation.progress.as_of - cursor.progress_at
     if quiet < window:
         return None
-    detail = f"no progress for {format_duration(quiet)}: {sighting.title}"
-    return Fact(EventKind.STALL, str(mark.progress_at.timestamp()), mark.progress_at, detail, sighting.url)
+    detail = f"no progress for {format_duration(quiet)}: {observation.title}"
+    return Fact(EventKind.STALL, str(cursor.progress_at.timestamp()), cursor.progress_at, detail, observation.url)

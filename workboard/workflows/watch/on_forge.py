@@ -1,4 +1,4 @@
-"""Sightings of pull requests, issues and whole repositories. Each asks the forge only for what its events need."""
+"""Observing pull requests, issues and whole repositories. Each asks the forge only for what its events need."""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -6,8 +6,9 @@ from pathlib import PurePosixPath
 from typing import NamedTuple, TypeVar
 
 from workboard.core.forge import CheckState, Comment, ForgeDeniedError, HostedForge, Issue, ItemState, WorkflowRun
-from workboard.workflows.watch.cursors import Cursor, Fact, Progress, Sighting
+from workboard.workflows.watch.cursors import Cursor, Fact, Observation
 from workboard.workflows.watch.spec import EventKind, ItemTarget, RepoTarget, Spec
+from workboard.workflows.work.progress import Progress, visible_runs
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -25,7 +26,7 @@ class Result(NamedTuple):
     fact: Fact
 
 
-def read_item(forge: HostedForge, spec: Spec, target: ItemTarget, mark: Cursor, now: datetime) -> Sighting:
+def read_item(forge: HostedForge, spec: Spec, target: ItemTarget, cursor: Cursor, now: datetime) -> Observation:
     issue = forge.issue(target.number)
     is_open = issue.state is ItemState.OPEN
     state = _ending(issue)
@@ -39,31 +40,31 @@ def read_item(forge: HostedForge, spec: Spec, target: ItemTarget, mark: Cursor, 
         found = results(forge, head, spec.workflow)
         news += [result.fact for result in found]
         state = state or _blocked(found)
-        first_dated = max(issue.created_at, forge.committed_at(head)) if mark.artifacts is None else None
+        first_dated = max(issue.created_at, forge.committed_at(head)) if cursor.artifacts is None else None
         latest = max((result.fact.at for result in found), default=None)
         progress = Progress(now, frozenset({issue.state, head}), first_dated, latest)
-    return Sighting(issue.title, is_open, issue.url, state, tuple(news), progress)
+    return Observation(issue.title, is_open, issue.url, state, tuple(news), progress)
 
 
-def read_repo(forge: HostedForge, spec: Spec, target: RepoTarget, mark: Cursor, now: datetime) -> Sighting:
+def read_repo(forge: HostedForge, spec: Spec, target: RepoTarget, cursor: Cursor, now: datetime) -> Observation:
     heads = {pull.number: pull.head for pull in forge.open_pulls() if pull.number}
     # One that opened and ended between two reads was never a member. Forges give whole seconds.
     recent = forge.recently_ended() if spec.events & set(_ENDINGS.values()) else []
-    ended = {pull.number: pull for pull in recent if _ended_at(pull) >= mark.since.replace(microsecond=0)}
+    ended = {pull.number: pull for pull in recent if _ended_at(pull) >= cursor.since.replace(microsecond=0)}
     members, news = set(heads), []
-    for number in {*mark.members, *ended} - members:
+    for number in {*cursor.members, *ended} - members:
         ending = _ending(ended.get(number) or forge.issue(number))
         # One that ended stays a member until that has been told, or a restart would lose it.
-        if ending is None or (ending.kind in spec.events and ending.key not in (mark.seen or {})):
+        if ending is None or (ending.kind in spec.events and ending.key not in (cursor.seen or {})):
             members.add(number)
             news += [ending._replace(about=ItemTarget(target.slug, number))] if ending else []
     if EventKind.VERDICT in spec.events:
         runs = _offered(forge.runs, None)
     else:
-        runs = _visible_runs(forge, None) if EventKind.STALL in spec.events else None
+        runs = visible_runs(forge, None) if EventKind.STALL in spec.events else None
     verdicts = [_of_run(run).fact for run in runs or () if _is_named(run, spec.workflow)]
     latest = max((fact.at for fact in (*verdicts, *news)), default=None)
-    return Sighting(
+    return Observation(
         title=f"{len(heads)} open pull request{'s' * (len(heads) != 1)}",
         is_open=bool(heads),
         news=(*news, *verdicts),
@@ -73,8 +74,8 @@ def read_repo(forge: HostedForge, spec: Spec, target: RepoTarget, mark: Cursor, 
 
 
 def results(forge: HostedForge, commit: str, workflow: str | None) -> list[Result]:
-    """What has completed on a commit, oldest first."""
-    runs = _visible_runs(forge, commit)
+    """List what has completed on a commit, oldest first."""
+    runs = visible_runs(forge, commit)
     found = [_of_run(run) for run in runs or () if _is_named(run, workflow)]
     for check in forge.checks(commit):
         is_job_of_a_run = runs is not None and "/actions/runs/" in (check.url or "")
@@ -86,17 +87,12 @@ def results(forge: HostedForge, commit: str, workflow: str | None) -> list[Resul
     return sorted(found, key=lambda result: result.fact.at)
 
 
-def _visible_runs(forge: HostedForge, commit: str | None) -> list[WorkflowRun] | None:
-    """For callers that can do without runs: their jobs are checks too."""
-    return _offered(forge.runs, commit, absent=("forge_not_found", "runs_hidden"))
-
-
-def _offered(read: Callable[[K], T], key: K, absent: tuple[str, ...] = ("forge_not_found",)) -> T | None:
-    """None on a forge without such a list. The repository itself was read a moment ago, so a 404 means that."""
+def _offered(read: Callable[[K], T], key: K) -> T | None:
+    """Read a list that a forge may lack. The repository itself was read a moment ago, so a 404 means that it does."""
     try:
         return read(key)
     except ForgeDeniedError as error:
-        if error.code not in absent:
+        if error.code != "forge_not_found":
             raise
         return None
 

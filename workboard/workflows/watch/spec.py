@@ -13,10 +13,11 @@ from typing import Any, Self
 from workboard.board.listener import FIRST_DEADLINE
 from workboard.core import text
 from workboard.core.answers import plain
+from workboard.core.decoding import convert
 from workboard.core.errors import InvalidError
 from workboard.core.units import format_duration
+from workboard.workflows.work.progress import DEFAULT_STALL
 
-DEFAULT_STALL = timedelta(minutes=60)
 BOARD_INTERVAL = timedelta(seconds=3)
 SHORTEST_INTERVAL = timedelta(milliseconds=50)
 
@@ -41,8 +42,12 @@ _DEFAULT_EVENTS = _LANDED | {EventKind.CLOSED, EventKind.BLOCKED, EventKind.STAL
 _OF_A_REPO = _LANDED | {EventKind.CLOSED, EventKind.VERDICT, EventKind.STALL}
 
 
+class Target:
+    """Something to watch. Its `str` is the word that names it, on the command line and on the board."""
+
+
 @dataclass(frozen=True)
-class RowTarget:
+class RowTarget(Target):
     id: int
 
     def __str__(self) -> str:
@@ -50,7 +55,7 @@ class RowTarget:
 
 
 @dataclass(frozen=True)
-class ItemTarget:
+class ItemTarget(Target):
     """A pull request or an issue."""
 
     slug: str
@@ -61,7 +66,7 @@ class ItemTarget:
 
 
 @dataclass(frozen=True)
-class RepoTarget:
+class RepoTarget(Target):
     slug: str
 
     def __str__(self) -> str:
@@ -69,12 +74,9 @@ class RepoTarget:
 
 
 @dataclass(frozen=True)
-class InboxTarget:
+class InboxTarget(Target):
     def __str__(self) -> str:
         return "inbox"
-
-
-Target = RowTarget | ItemTarget | RepoTarget | InboxTarget
 
 
 def parse_target(word: str) -> Target:
@@ -89,7 +91,7 @@ def parse_target(word: str) -> Target:
 
 
 def parse_events(listed: str | None, *, workflow: str | None = None) -> frozenset[EventKind]:
-    """By default the outcomes and stall, and the verdicts of a workflow that is named."""
+    """Read --events. The default is the outcomes and stall, and the verdicts of a workflow that is named."""
     if listed is None:
         return _DEFAULT_EVENTS | {EventKind.VERDICT} if workflow else _DEFAULT_EVENTS
     try:
@@ -102,6 +104,8 @@ def parse_events(listed: str | None, *, workflow: str | None = None) -> frozense
 
 @dataclass(frozen=True)
 class Spec:
+    """The arguments of a watch."""
+
     targets: tuple[Target, ...] = ()
     in_flight: bool = False
     events: frozenset[EventKind] = _DEFAULT_EVENTS
@@ -132,27 +136,19 @@ class Spec:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        spans: dict[str, Any] = {
-            name: timedelta(seconds=data[name]) for name in ("stall", "interval", "timeout") if data[name] is not None
-        }
-        return cls(
-            **{name: data[name] for name in ("in_flight", "workflow", "auto_rearm", "notify_cmd")},
-            **spans,
-            targets=tuple(map(parse_target, data["targets"])),
-            events=frozenset(map(EventKind, data["events"])),
-        )
+        return convert({**data, "targets": tuple(map(parse_target, data["targets"]))}, cls)
 
     def to_json(self) -> dict[str, Any]:
         return {**plain(self), "targets": _words(self.targets)}
 
     def key(self, owner: str) -> str:
-        """What makes two runs the same watch. How long and how often they wait does not."""
+        """Identify the watch, so that a later run carries on from its cursors. Timeout and interval are left out."""
         what = (owner, _words(self.targets), self.in_flight, self.events, self.workflow, self.stall, self.notify_cmd)
         return hashlib.sha256(json.dumps(plain(what)).encode()).hexdigest()
 
     @property
     def arguments(self) -> str:
-        """For a list that every seat can read, so without the notify command, which may hold a secret."""
+        """The command line that every seat can list. It leaves out the notify command, which may hold a secret."""
         words = _words(self.targets) + ["--in-flight"] * self.in_flight
         if self.events != parse_events(None, workflow=self.workflow):
             words += ["--events", ",".join(sorted(self.events))]
@@ -164,7 +160,7 @@ class Spec:
 
     @property
     def board_pace(self) -> float:
-        """Less than the interval, which must also cover giving up on a silent connection and making another."""
+        """Seconds between polls of the board: less than the interval, which also covers replacing a dead connection."""
         interval = (self.interval or BOARD_INTERVAL).total_seconds()
         return max(interval - 1.5 * FIRST_DEADLINE, interval / 2)
 

@@ -1,4 +1,7 @@
-"""The detached watcher that `--auto-rearm` leaves behind. It can wake nobody, so what it finds goes to the inbox."""
+"""The detached watcher that `--auto-rearm` leaves behind. It can wake nobody, so what it finds goes to the inbox.
+
+Watchers of earlier releases start this module by name, so its path and what it reads on standard input must stay.
+"""
 
 import json
 import os
@@ -13,7 +16,6 @@ from workboard.board.listener import Listener, retrying
 from workboard.board.watches import Ticket
 from workboard.core.errors import RefusedError, TimedOutError, WorkboardError
 from workboard.core.settings import Settings
-from workboard.workflows.watch.notify import notify
 from workboard.workflows.watch.spec import Spec
 from workboard.workflows.watch.watcher import Watcher
 from workboard.workflows.work.session import Session
@@ -44,26 +46,25 @@ def start(session: Session, spec: Spec, ticket: Ticket) -> bool:
         return bool(select.select([child.stdout], [], [], ARMING_TIMEOUT)[0] and child.stdout.readline())
 
 
-def _stand_watch(session: Session, spec: Spec, former: Ticket, line: Listener) -> None:
+def _keep_watching(session: Session, spec: Spec, former: Ticket, listener: Listener) -> None:
     token = watches.new_token()
     try:
-        armed = retrying(lambda: watches.succeed(line, former, token, processes.reference(os.getpid())))
+        armed = retrying(lambda: watches.succeed(listener, former, token, processes.reference(os.getpid())))
     except RefusedError:
         _say_armed()
         return
     _say_armed()
-    watcher = Watcher(session, spec, line, armed, lambda _: None, detached=True)
+    watcher = Watcher(session, spec, listener, armed, lambda _: None, detached=True)
     try:
         for event in watcher.events():
-            if spec.notify_cmd:
-                notify(spec.notify_cmd, event)  # if it fails, the inbox still has the event
+            watcher.notify(event)  # if that fails, the inbox still has the event
     except (RefusedError, TimedOutError):
         pass  # replaced, stopped, or at the end that was asked for
     except WorkboardError as error:
         watcher.report_end(error)
     finally:
         with suppress(WorkboardError):
-            watches.leave(line, armed.ticket, None)
+            watches.leave(listener, armed.ticket, None)
 
 
 def _say_armed() -> None:
@@ -73,8 +74,8 @@ def _say_armed() -> None:
 
 def _main() -> None:
     orders = json.load(sys.stdin)
-    with Session(Settings.from_env()) as session, closing(Listener(session.board.url)) as line:
-        _stand_watch(session, Spec.from_json(orders["spec"]), Ticket(*orders["ticket"]), line)
+    with Session(Settings.from_env()) as session, closing(Listener(session.board.url)) as listener:
+        _keep_watching(session, Spec.from_json(orders["spec"]), Ticket(*orders["ticket"]), listener)
 
 
 if __name__ == "__main__":

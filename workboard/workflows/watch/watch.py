@@ -7,10 +7,10 @@ from contextlib import closing, contextmanager, suppress
 from workboard.adapters.host import processes
 from workboard.board import watches
 from workboard.board.listener import Listener, retrying
+from workboard.core.decoding import convert
 from workboard.core.errors import InvalidError, WorkboardError
 from workboard.workflows.watch import successor
 from workboard.workflows.watch.cursors import WatchEvent
-from workboard.workflows.watch.notify import notify
 from workboard.workflows.watch.spec import InboxTarget, RowTarget, Spec
 from workboard.workflows.watch.watcher import Watcher
 from workboard.workflows.work import identity
@@ -25,22 +25,23 @@ def watch(session: Session, spec: Spec, tell: Callable[[WatchEvent], None], warn
     key = spec.key(seat or identity.current_instance(session.settings.instance, frozenset()).token)
     rows = [target.id for target in spec.targets if isinstance(target, RowTarget)]
     delivered = None
-    with _line(session) as line:
-        armed = retrying(lambda: watches.arm(line, seat, key, spec.arguments, rows, processes.reference(os.getpid())))
+    with _listener(session) as listener:
+        armed = retrying(
+            lambda: watches.arm(listener, seat, key, spec.arguments, rows, processes.reference(os.getpid()))
+        )
         try:
             if armed.unread and InboxTarget() not in spec.targets:
                 warn(f"{armed.unread} unread in the inbox: work-task inbox")
-            watcher = Watcher(session, spec, line, armed, warn, detached=False)
-            event = WatchEvent.from_json(armed.undelivered) if armed.undelivered else next(watcher.events())
+            watcher = Watcher(session, spec, listener, armed, warn, detached=False)
+            event = convert(armed.undelivered, WatchEvent) if armed.undelivered else next(watcher.events())
             if spec.auto_rearm and not watcher.exhausted and not successor.start(session, spec, armed.ticket):
                 warn("no successor could be started, so arm this watch again yourself")
             tell(event)
             delivered = event
         finally:
             with suppress(WorkboardError):
-                watches.leave(line, armed.ticket, delivered)
-    if spec.notify_cmd and (problem := notify(spec.notify_cmd, event)):
-        warn(problem)
+                watches.leave(listener, armed.ticket, delivered)
+    watcher.notify(event)
 
 
 def running(session: Session) -> list[watches.WatcherRecord]:
@@ -49,16 +50,16 @@ def running(session: Session) -> list[watches.WatcherRecord]:
 
 def stop(session: Session, watch_id: int | None) -> list[int]:
     """Stop one watch, or with None all of the acting seat's. Each watcher ends by itself, on whichever machine."""
-    with _line(session) as line:
-        stopped = retrying(lambda: watches.stop(line, session.actor, watch_id))
+    with _listener(session) as listener:
+        stopped = retrying(lambda: watches.stop(listener, session.actor, watch_id))
     if watch_id is not None and not stopped:
         raise InvalidError("unknown_watch", f"there is no watch {watch_id}", "See: work-task watch --list")
     return stopped
 
 
 @contextmanager
-def _line(session: Session) -> Iterator[Listener]:
-    session.board.query("select")  # restarts the private server after a reboot, which a line never does
+def _listener(session: Session) -> Iterator[Listener]:
+    session.board.query("select")  # restarts the private server after a reboot, which a listener never does
     session.board.close()
-    with closing(Listener(session.board.url)) as line:
-        yield line
+    with closing(Listener(session.board.url)) as listener:
+        yield listener

@@ -51,7 +51,7 @@ begin
   return jsonb_build_object('watch', to_jsonb(watch), 'unread', unread_count(actor));
 end $$;
 
--- Move the marks on, and in the same commit keep the event that they now pass over: for the inbox, or until printed.
+-- Move the cursors (`marks`) on, and in the same commit keep the event that they now pass over: for the inbox, or until printed.
 create or replace function watch_save(actor text, args jsonb) returns jsonb language plpgsql as $$
 begin
   update watches set marks = args -> 'marks', saves = (args ->> 'saves')::bigint,

@@ -30,8 +30,8 @@ end $$;
 -- first. The earlier ones were clean at that clear. Each costs a `git status`, hence the limit.
 create or replace function recent_worktrees(wanted text) returns jsonb language sql stable as $$
   with newest as (
-    select worktree, branch, fence, granted_at from leases
-    where seat = wanted and worktree_ready order by fence desc limit 20)
+    select worktree, branch, max(fence) as fence, max(granted_at) as granted_at
+    from (select * from leases where seat = wanted and worktree_ready order by fence desc limit 20) l group by 1, 2)
   select coalesce(jsonb_agg(jsonb_build_object('path', worktree, 'branch', branch) order by fence desc), '[]')
   from newest
   where fence = (select max(fence) from newest)

@@ -7,14 +7,11 @@ from datetime import UTC, datetime, timedelta
 from workboard.board import leases as takeovers
 from workboard.board import watches
 from workboard.board.leases import StoodDown, Waiting, Won
-from workboard.board.watches import WatchedRow
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError
 from workboard.core.leases import DEFAULT_TERM
 from workboard.core.units import format_duration
-from workboard.workflows.watch import on_board, on_forge
-from workboard.workflows.watch.poller import Outages, pull_of
-from workboard.workflows.work import forges, leases
 from workboard.workflows.work import lease_notes as hook_leases
+from workboard.workflows.work import leases, progress
 from workboard.workflows.work.leases import Taken
 from workboard.workflows.work.session import Session
 
@@ -35,7 +32,7 @@ def takeover(
     """Take the next step, or with `wait` all of them. The notice is on the board, so any later call carries on."""
     if not SHORTEST_WINDOW <= window <= LONGEST_WINDOW:
         raise InvalidError("bad_window", "a takeover's window runs from 60m to 30d")
-    outages = Outages(warn)
+    outages = progress.Outages(warn)
     step = _step(session, row, window, unit)
     while wait and isinstance(step, Waiting):
         time.sleep(max(0, min(PACE, step.left.total_seconds())) or 1)
@@ -57,19 +54,11 @@ def takeover(
 
 
 def _step(session: Session, row: int, window: timedelta, unit: str | None) -> Waiting | StoodDown | Won:
-    """Progress that can't be read raises, so that nothing is taken on a guess."""
+    """Read the row's progress and put it to the board. What can't be read raises, so nothing is taken on a guess."""
     who = leases.claimant(session, [row], unit=unit)
     seen = watches.row(session.board, row)
-    commits = on_board.read_commits(session, seen.work, datetime.now(UTC)).artifacts if seen.work else ()
-    last_run_at = _last_run_at(session, seen)
+    commits = progress.read_commits(session, seen.work, datetime.now(UTC)).artifacts if seen.work else ()
+    last_run_at = progress.last_run_at(session, seen)
     return takeovers.step(
         session.board, who, window=window, term=DEFAULT_TERM, commits=commits, last_run_at=last_run_at
     )
-
-
-def _last_run_at(session: Session, row: WatchedRow) -> datetime | None:
-    pull = pull_of(session, row)
-    if pull is None:
-        return None
-    forge = forges.forge_named(session, pull.slug)
-    return max((result.fact.at for result in on_forge.results(forge, forge.pull(pull.number).head, None)), default=None)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.world import commit, wait_for
-from workboard.workflows.watch import takeover
+from workboard.workflows.work import takeover
 
 HOUR = 3600
 
