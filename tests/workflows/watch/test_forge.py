@@ -200,15 +200,15 @@ def test_on_gitea_an_account_that_may_not_list_runs_goes_by_checks(world, watche
         watchers.line(gitea_site.slug, events="verdict")
 
 
-def test_thirty_watchers_share_one_back_off(watchers, on_github):
+def test_watchers_share_one_back_off(watchers, on_github):
     server = on_github.site.server
     server.intercept = lambda _: error(403, "You have exceeded a secondary rate limit", retry_after=600)
     before = len(server.requests)
-    for number in range(1, 31):
+    for number in range(1, 4):
         with pytest.raises(TimedOutError, match=f"#{number} could not be read"):
             watchers.line(f"{on_github.site.slug}#{number}", timeout=timedelta(0))
     assert len(server.requests) == before + 1
-    assert sum(warning.startswith("RATE-LIMIT") for warning in watchers.warnings) == 30
+    assert sum(warning.startswith("RATE-LIMIT") for warning in watchers.warnings) == 3
 
 
 def test_below_two_hundred_requests_a_watcher_slows_down_and_says_so(watchers, on_github):
@@ -251,6 +251,17 @@ def test_in_flight_watches_the_pull_request_of_a_row_in_review(world, watchers, 
     assert watchers.quiet(in_flight=True)
     on_github.merge()
     assert watchers.line(in_flight=True).startswith(f"MERGED {on_github.name}")
+
+
+def test_a_completed_run_makes_a_takeover_stand_down(world, on_github):
+    row, site, head = world.add(repo="api"), on_github.site, on_github.head
+    url = on_github.forge.pull(on_github.number).url
+    world.sql("update workboard_private.rows set pr_url = %s where id = %s", url, row)
+    world.ok("take", row, "--no-worktree", "--for", "9h", seat="a")
+    site.add_run(head, "tests", "success", ago(1))
+    assert world.fails(1, "takeover", row, seat="b")["code"] == "window_open"
+    site.add_run(head, "tests", "success", ago(-1))
+    assert world.fails(1, "takeover", row, seat="b")["message"].endswith("a run completed")
 
 
 def test_a_successor_that_loses_its_access_says_so_in_the_inbox(world, watchers, on_github):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from workboard.adapters.host.processes import is_dead
 from workboard.board import fleet, inbox, rows
 from workboard.board.fleet import JudgedUnit, Restart
 from workboard.core import text
@@ -65,10 +66,6 @@ class RestartOrder:
     token: str
     process: str | None
     hung: bool
-
-    @property
-    def holder_is_dead(self) -> bool:
-        return identity.is_dead(Instance(self.token, self.process))
 
 
 @dataclass(frozen=True)
@@ -260,12 +257,12 @@ def _restart_here(session: Session, order: RestartOrder) -> RestartResult:
 def _is_ours(terminal: Terminal, order: RestartOrder) -> bool:
     """Whether the seat's terminal is where the work goes on: its holder is dead, or is the agent launched there."""
     launch = terminal.launch
-    return not terminal.seat.is_human and (order.holder_is_dead or bool(launch and launch.instance == order.token))
+    return not terminal.seat.is_human and (is_dead(order.process) or bool(launch and launch.instance == order.token))
 
 
 def _must_relaunch(terminal: Terminal, order: RestartOrder) -> bool:
     running = _running_instance(terminal)
-    if running is None and not order.holder_is_dead:
+    if running is None and not is_dead(order.process):
         message = "its agent is alive, and not on this tmux server"
         raise RefusedError(SCREEN.name, message, "Check WORKBOARD_TMUX_SOCKET.")
     if running != order.token or not order.hung:

@@ -10,6 +10,7 @@ from workboard.adapters.host import jobs, processes
 from workboard.board import dispatches, rows
 from workboard.board import leases as board_leases
 from workboard.board.dispatches import Hold, Wanted
+from workboard.core import state
 from workboard.core.errors import LeaseLostError, RefusedError, WorkboardError
 from workboard.core.leases import Instance, Lease, name_rows
 from workboard.core.roster.model import RunnerPolicy
@@ -17,8 +18,8 @@ from workboard.core.rows import Proof, State
 from workboard.core.text import inert
 from workboard.workflows.runner import prompts
 from workboard.workflows.runner.work import STOPPED, Assignment, Claim, Item, RunOutcome, SeatBusyError, Settled, failed
-from workboard.workflows.work import identity, leases, places
 from workboard.workflows.work import lease_notes as hook_leases
+from workboard.workflows.work import leases
 from workboard.workflows.work.session import Session
 
 # What an agent gets for its last words, once it has released its rows.
@@ -134,8 +135,8 @@ class Rows:
         (claim,) = claims
         assert isinstance(claim, RowsClaim)
         if claim.lease.repo is None:
-            (folder / places.WORK).mkdir()
-            return folder / places.WORK
+            (folder / state.RUN_WORK).mkdir()
+            return folder / state.RUN_WORK
         with self._fork() as session:
             lease, claim.notices = leases.take(session, claim.lease.rows, term=self._ttl, unit=claim.lease.unit)
             if lease.fence != claim.lease.fence:
@@ -173,7 +174,7 @@ class Rows:
         if (
             former == self._instance
             or not former.token.startswith(dispatches.RUNNER_INSTANCE)
-            or not identity.is_dead(former)
+            or not processes.is_dead(former.process)
         ):
             return
         owned = {(seat, lease.fence) for lease in held}

@@ -45,7 +45,7 @@ def watch(session: Session, spec: Spec, tell: Callable[[WatchEvent], None], warn
 
 
 def running(session: Session) -> list[watches.WatcherRecord]:
-    return [found for found in watches.watchers(session.board) if not processes.is_dead(found.process or "")]
+    return [found for found in watches.watchers(session.board) if not processes.is_dead(found.process)]
 
 
 def stop(session: Session, watch_id: int | None) -> list[int]:

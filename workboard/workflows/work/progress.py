@@ -18,7 +18,7 @@ from workboard.adapters.git import progress as git_progress
 from workboard.adapters.git.changes import committed_at, worktree_tip
 from workboard.adapters.git.clone import Clone
 from workboard.adapters.git.worktree import Worktree
-from workboard.adapters.host.processes import machine_name
+from workboard.adapters.host.processes import is_dead, machine_name
 from workboard.board import watches
 from workboard.board.watches import WatchedRow, Work
 from workboard.core.errors import UnavailableError, WorkboardError
@@ -27,7 +27,7 @@ from workboard.core.forge import ForgeDeniedError, HostedForge, WorkflowRun
 from workboard.core.leases import Lease
 from workboard.core.rows import State
 from workboard.core.units import format_duration
-from workboard.workflows.work import forges, identity, worktrees
+from workboard.workflows.work import forges, worktrees
 from workboard.workflows.work.session import Session
 
 DEFAULT_STALL = timedelta(minutes=60)  # as in the view `stalls`
@@ -238,7 +238,7 @@ def real_phase(entry: LedgerEntry, liveness: Liveness) -> Phase:
 
 def read_liveness(session: Session, lease: Lease, hook_at: float | None, committing: Mapping[Path, float]) -> Liveness:
     """Read a lease's process and worktree, on its own machine. `committing` has each running commit's start."""
-    liveness = Liveness(lease.rows[0], identity.is_dead(lease.instance), _age(hook_at))
+    liveness = Liveness(lease.rows[0], is_dead(lease.instance.process), _age(hook_at))
     if lease.worktree is None:
         return liveness
     try:
