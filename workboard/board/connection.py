@@ -47,7 +47,7 @@ _DEFAULTS = {
 _ROLLED_BACK = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected)
 # libpq gives no code with a failed connection, only words. These mean that waiting a moment will help.
 _FULL = ("too many clients", "too many connections", "connection slots", "no more connections")
-_PASSING = ("starting up", "in recovery mode", "not yet accepting", *_FULL)
+_TRANSIENT = ("starting up", "in recovery mode", "not yet accepting", *_FULL)
 _FULL_HINT = "The server is up, but has no free connection. Close idle clients, or raise its connection limit."
 
 
@@ -56,6 +56,7 @@ class ServerFullError(UnavailableError):
 
 
 def connect(url: str) -> Connection:
+    """Open an autocommit connection, without checking that the database holds a board."""
     try:
         given = conninfo_to_dict(url)
     except psycopg.ProgrammingError:
@@ -71,7 +72,7 @@ def connect(url: str) -> Connection:
             # Prepared statements would live on one server connection, which a pooler may not hand back.
             return psycopg.connect(url, autocommit=True, prepare_threshold=None, row_factory=dict_row, **defaults)
     except psycopg.Error as error:
-        cause = _words(error)
+        cause = _cause(error)
         if any(words in cause for words in _FULL):
             raise ServerFullError("board_down", f"can't reach the board: {cause}", _FULL_HINT) from None
         raise UnavailableError(
@@ -80,7 +81,10 @@ def connect(url: str) -> Connection:
 
 
 class Board:
-    """`revive` may restart a server that is down. A write whose connection drops is retried for `patience` seconds."""
+    """Calls, reads and queries on one board, connecting when first needed.
+
+    `revive` may restart a server that is down. A statement whose connection drops is retried for `patience` seconds.
+    """
 
     def __init__(self, url: str, *, revive: Callable[[], bool] = lambda: False, patience: float = 15) -> None:
         self.url = url
@@ -94,6 +98,7 @@ class Board:
         return accepted(self._execute(statement, (verb, uuid.uuid4(), seat, as_jsonb(args)), writes=True)[0]["answer"])
 
     def read(self, question: str, seat: str | None, args: Mapping[str, object]) -> Answer:
+        """Run one of the reads in `sql/reads/`."""
         statement = "select workboard.read(%s, %s, %s) as answer"
         return accepted(self.query(statement, (question, seat, as_jsonb(args)))[0]["answer"])
 
@@ -139,7 +144,7 @@ class Board:
             try:
                 return connect(self.url)
             except UnavailableError as error:
-                if any(words in error.message for words in _PASSING) and time.monotonic() < deadline:
+                if any(words in error.message for words in _TRANSIENT) and time.monotonic() < deadline:
                     time.sleep(0.2)
                 elif revived or not (revived := self._revive()):
                     raise
@@ -193,6 +198,7 @@ def _check_level(connection: Connection) -> None:
 
 
 def accepted(answer: Answer) -> Answer:
+    """Return the answer, or raise it if it is a refusal."""
     if not answer["ok"]:
         refusal = _REFUSALS.get(answer["status"], RefusedError)
         raise refusal(answer["code"], answer["message"], answer["hint"], **answer["details"])
@@ -202,17 +208,17 @@ def accepted(answer: Answer) -> Answer:
 def _explained(error: Exception) -> WorkboardError:
     match error:
         case UnicodeEncodeError() | psycopg.DataError():
-            return InvalidError("bad_value", f"the board can't store that: {_words(error)}")
+            return InvalidError("bad_value", f"the board can't store that: {_cause(error)}")
         case psycopg.errors.LockNotAvailable():
             return UnavailableError("board_busy", "the board stayed locked by another write", "Try again.")
         case psycopg.errors.DiskFull():
-            return UnavailableError("disk_full", f"the board's disk is full: {_words(error)}", "Free some space.")
+            return UnavailableError("disk_full", f"the board's disk is full: {_cause(error)}", "Free some space.")
         case psycopg.errors.InsufficientPrivilege() | psycopg.errors.ReadOnlySqlTransaction():
-            return InvalidError("not_allowed", f"this login or server may not do that: {_words(error)}")
+            return InvalidError("not_allowed", f"this login or server may not do that: {_cause(error)}")
         case psycopg.OperationalError():
-            return UnavailableError("board_down", f"the board failed: {_words(error)}", "Check it: workboard db status")
-    return WorkboardError("bug", f"the board reported an unexpected error: {_words(error)}")
+            return UnavailableError("board_down", f"the board failed: {_cause(error)}", "Check it: workboard db status")
+    return WorkboardError("bug", f"the board reported an unexpected error: {_cause(error)}")
 
 
-def _words(error: Exception) -> str:
+def _cause(error: Exception) -> str:
     return one_line(str(error).partition("\nCONTEXT:")[0])[:500]

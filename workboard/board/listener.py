@@ -1,4 +1,4 @@
-"""A connection for a process that waits for hours: it hears of changes early, and does not trust silence."""
+"""The connection of a watcher, which waits for hours: it is notified of changes, and times out a silent server."""
 
 import os
 import socket
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 class Listener:
-    """Each step is tried once. It never restarts the private server, which the operator may have stopped on purpose."""
+    """Runs a watcher's steps, each tried once. It never restarts the private server, which may be down on purpose."""
 
     def __init__(self, url: str) -> None:
         self._board = Board(url, patience=0)
@@ -70,7 +70,7 @@ class Listener:
 
 @contextmanager
 def _cut_after(seconds: float, connection: Connection) -> Iterator[None]:
-    """Keepalives can't find a frozen server or proxy, whose kernel still answers them."""
+    """Shut the socket if the block takes too long. Keepalives can't find a frozen server, whose kernel answers them."""
 
     def cut() -> None:
         with suppress(OSError):
@@ -87,7 +87,7 @@ def _cut_after(seconds: float, connection: Connection) -> Iterator[None]:
 
 
 def retrying(step: Callable[[], T]) -> T:
-    """For a step outside the watcher's own loop: outlast a dropped connection or a slow moment, but no outage."""
+    """Retry a step outside the watcher's own loop, enough to outlast a dropped connection but not an outage."""
     for _ in range(RETRIES):
         with suppress(UnavailableError):
             return step()

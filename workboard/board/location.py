@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from workboard.core import state
 from workboard.core.errors import InvalidError
 from workboard.core.files import write_whole
 from workboard.core.settings import Settings
@@ -38,7 +39,7 @@ _OVERRIDES = {
 
 
 def board_url(settings: Settings) -> str:
-    """WORKBOARD_URL, else what `init` recorded."""
+    """The board's URL: WORKBOARD_URL, else what `init` recorded."""
     if settings.url:
         return settings.url
     where = recorded(settings.home)
@@ -53,13 +54,9 @@ def is_private(settings: Settings) -> bool:
     return not settings.url and recorded(settings.home) == PRIVATE
 
 
-def record_path(home: Path) -> Path:
-    return home / "board.url"
-
-
 def recorded(home: Path) -> str | None:
-    """A URL, PRIVATE, or None before `init` has finished once."""
-    path = record_path(home)
+    """Where `init` put the board: a URL, PRIVATE, or None before `init` has finished once."""
+    path = state.board_url(home)
     try:
         return path.read_text(encoding="utf-8").strip() or None
     except (FileNotFoundError, NotADirectoryError):
@@ -72,11 +69,11 @@ def recorded(home: Path) -> str | None:
 
 
 def record(home: Path, where: str) -> None:
-    write_whole(record_path(home), where + "\n", mode=0o600)
+    write_whole(state.board_url(home), where + "\n", mode=0o600)
 
 
 def private_url(home: Path, database: str = DATABASE) -> str:
-    host = socket_link(home) or cluster_folder(home)
+    host = socket_link(home) or state.cluster(home)
     overrides = "".join(f"&{value}" for name, value in _OVERRIDES.items() if name in os.environ)
     return f"postgresql://{ROLE}@/{database}?host={host}&port={PORT}{overrides}"
 
@@ -100,14 +97,9 @@ def shielded(url: str) -> Iterator[None]:
     yield
 
 
-def cluster_folder(home: Path) -> Path:
-    """Holds the private server's socket and its data folder."""
-    return home / "postgres" / "cluster"
-
-
 def socket_link(home: Path) -> Path | None:
     """The short link through which clients reach the socket, or None if its own path will do."""
-    cluster = cluster_folder(home)
+    cluster = state.cluster(home)
     if _FIT_FOR_A_URL.fullmatch(str(cluster)):
         return None
     import hashlib

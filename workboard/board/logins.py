@@ -94,7 +94,7 @@ def _logins(connection: Connection) -> dict[str, Login]:
 
 
 def _unused_role(connection: Connection, name: str) -> str:
-    """Roles belong to the server, so the database's name keeps two boards' logins apart."""
+    """Name a new login's role. Roles belong to the server, so the database's name keeps two boards' apart."""
     role = f"{connection.info.dbname}_{name}"
     if len(role.encode()) > _MAX_ROLE_BYTES:
         raise InvalidError("bad_name", f"the role {role} would be over {_MAX_ROLE_BYTES} bytes", "Shorten the name.")

@@ -89,14 +89,14 @@ def login(
 ) -> None:
     """Make a Postgres login with least privilege, and print its URL once."""
     if name is not None and kind and not remove:
-        made = database.create(session(), name, kind, force=force)
+        made = database.create_login(session(), name, kind, force=force)
         for warning in made.warnings:
             warn(warning)
         reply(vars(made), made.url)
     elif name is not None and remove and not kind:
-        reply({"login": database.remove(session(), name)}, f"removed login {name}")
+        reply({"login": database.remove_login(session(), name)}, f"removed login {name}")
     elif name is None and not (kind or remove or force):
-        found = database.listed(session())
+        found = database.list_logins(session())
         reply({"logins": found}, Table(("name", "role", "kind"), found) if found else "no logins")
     else:
         raise InvalidError("usage", "give a NAME with either --kind or --remove, or nothing to list the logins")

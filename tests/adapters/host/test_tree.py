@@ -7,7 +7,7 @@ import psutil
 from tests.support.jobs import DETACH, SLEEP, is_gone, name_of, shell_tree, sleepers
 from tests.support.world import wait_for
 from workboard.adapters.host.tree import Tree, send
-from workboard.board.location import cluster_folder
+from workboard.core import state
 
 
 def test_a_child_that_detached_is_found_by_someone_who_never_saw_its_parent():
@@ -51,7 +51,7 @@ def test_a_frozen_process_gets_to_act_on_the_request_to_end():
 
 
 def test_only_the_boards_own_postgres_is_spared(tmp_path):
-    boards, agents = cluster_folder(tmp_path), tmp_path / "worktrees/api/1/data"
+    boards, agents = state.cluster(tmp_path), tmp_path / "worktrees/api/1/data"
     for folder in (boards, agents):
         folder.mkdir(parents=True)
         (folder / "postgres").symlink_to(shutil.which("sleep"))

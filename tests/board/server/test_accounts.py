@@ -60,7 +60,7 @@ def test_a_uid_without_a_name_runs_a_server_through_nss_wrapper():
 def test_a_uid_without_a_name_or_nss_wrapper_is_told_what_to_do(monkeypatch, tmp_path):
     monkeypatch.setattr(account, "_NSS_WRAPPER", "not-installed.so")
     with pytest.raises(InvalidError, match="no entry in /etc/passwd"):
-        account.passwd_stand_in(account.ServerUser(NAMELESS_UID, NAMELESS_UID), tmp_path)
+        account.nss_wrapper_env(account.ServerUser(NAMELESS_UID, NAMELESS_UID), tmp_path)
 
 
 def test_root_without_a_postgres_user_works_under_a_closed_folder_and_leaves_it_closed(monkeypatch, tmp_path):

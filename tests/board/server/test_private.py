@@ -4,13 +4,16 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 
 import psutil
 import psycopg
 import pytest
 
 from tests.support.postgres import local_server
+from tests.support.world import run_in_process, wait_for
 from workboard.board import location
+from workboard.board.connection import ServerFullError, connect
 from workboard.board.server import revive
 from workboard.board.server.private import PrivateServer
 from workboard.core.errors import UnavailableError
@@ -180,3 +183,24 @@ def test_a_link_to_programs_that_were_uninstalled_is_passed_over(server, tmp_pat
     finally:
         link.unlink()
         link.symlink_to(programs)
+
+
+def test_a_server_with_no_free_connection_is_not_said_to_be_stopped(server):
+    limit = server.cluster.data / "postgresql.auto.conf"
+    with ExitStack() as stack:
+        stack.callback(limit.write_text, limit.read_text())
+        limit.write_text("max_connections = 2\nsuperuser_reserved_connections = 0\n")
+        server.start()
+        for _ in range(2):
+            stack.enter_context(wait_for(lambda: _connection_if_free(server)))
+        for command, code in ((["db", "status"], 69), (["db", "upgrade"], 69), (["doctor"], 1)):
+            result = run_in_process("workboard", [*command, "--json"], {"WORKBOARD_HOME": str(server.home)})
+            assert result.code == code, result
+            assert "no free connection" in result.out
+            assert "db start" not in result.out
+
+
+def _connection_if_free(server):
+    with suppress(ServerFullError):
+        return connect(server.url)
+    return None

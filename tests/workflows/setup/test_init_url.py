@@ -9,6 +9,7 @@ from psycopg.conninfo import make_conninfo
 from tests.support.homes import Home
 from workboard.board import location
 from workboard.board.server.facts import ServerFacts
+from workboard.core import state
 from workboard.core.errors import InvalidError, WorkboardError
 from workboard.core.settings import Settings
 from workboard.workflows.setup import database
@@ -39,7 +40,7 @@ def session_in(home, **env):
 def test_the_url_is_recorded_for_its_owner_alone_and_used_from_then_on(new_database, tmp_path):
     url, home = new_database(), Home(tmp_path)
     assert home.json("workboard", "init", "--url", url)["private"] is False
-    assert location.record_path(tmp_path).stat().st_mode & 0o777 == 0o600
+    assert state.board_url(tmp_path).stat().st_mode & 0o777 == 0o600
     assert home.run("workboard", "db", "url") == url + "\n"
 
     session = session_in(tmp_path)

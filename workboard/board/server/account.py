@@ -9,12 +9,12 @@ from typing import NamedTuple, TypedDict
 from workboard.core import process
 from workboard.core.errors import InvalidError
 
-_STAND_INS = ("postgres", "nobody", "daemon")
+_UNPRIVILEGED_USERS = ("postgres", "nobody", "daemon")
 _NSS_WRAPPER = "libnss_wrapper.so"
 _OTHER_WAYS = "Run workboard as an ordinary user, or use `workboard init --url`."
 
 
-class Switch(TypedDict, total=False):
+class UserArguments(TypedDict, total=False):
     """The arguments that make `subprocess` change user."""
 
     user: int
@@ -31,8 +31,8 @@ class ServerUser(NamedTuple):
         return self.uid == os.geteuid()
 
     @property
-    def switch(self) -> Switch:
-        return Switch() if self.is_caller else Switch(user=self.uid, group=self.gid, extra_groups=[])
+    def switch(self) -> UserArguments:
+        return UserArguments() if self.is_caller else UserArguments(user=self.uid, group=self.gid, extra_groups=[])
 
 
 def for_new_server() -> ServerUser:
@@ -42,7 +42,7 @@ def for_new_server() -> ServerUser:
         raise InvalidError(
             "no_account", "Postgres won't run as root, and without /proc no stand-in can reach its data", _OTHER_WAYS
         )
-    for name in _STAND_INS:
+    for name in _UNPRIVILEGED_USERS:
         try:
             entry = pwd.getpwnam(name)
         except KeyError:
@@ -51,7 +51,7 @@ def for_new_server() -> ServerUser:
             return ServerUser(entry.pw_uid, entry.pw_gid)
     raise InvalidError(
         "no_account",
-        f"Postgres won't run as root, and this machine has none of the users {', '.join(_STAND_INS)}",
+        f"Postgres won't run as root, and this machine has none of the users {', '.join(_UNPRIVILEGED_USERS)}",
         f"Add one: `useradd --system postgres`. {_OTHER_WAYS}",
     )
 
@@ -61,7 +61,7 @@ def owner_of(path: Path) -> ServerUser:
     return ServerUser(status.st_uid, status.st_gid)
 
 
-def passwd_stand_in(account: ServerUser, folder: Path) -> dict[str, str]:
+def nss_wrapper_env(account: ServerUser, folder: Path) -> dict[str, str]:
     """What initdb needs in its environment under a uid that has no name, as is common in containers."""
     with suppress(KeyError):
         pwd.getpwuid(account.uid)

@@ -1,4 +1,4 @@
-"""The folder that Postgres owns, and the processes that run in it.
+"""The folder that Postgres owns: making its data, and starting and finding the processes that run in it.
 
 Each program started here inherits an open, flocked descriptor of the folder, and hands it on to its own children.
 That does two jobs. The lock is held exactly while any of them lives, which a pid file can't tell after a reboot. And
@@ -18,15 +18,33 @@ from typing import Any, NamedTuple
 import psutil
 
 from workboard.board.location import DATABASE, PORT, ROLE
-from workboard.board.server.account import owner_of, passwd_stand_in
+from workboard.board.server.account import nss_wrapper_env, owner_of
 from workboard.core.errors import UnavailableError
 from workboard.core.process import run
 
 _INHERITED = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _START_TIME_SLACK = 10
+_TIMEOUT = 300
+
+# The socket's folder is given relative to the data, so neither the length nor the letters of the path matter.
+_SETTINGS = f"""
+# workboard
+listen_addresses = ''
+port = {PORT}
+unix_socket_directories = '..'
+unix_socket_permissions = 0700
+cluster_name = 'workboard'
+max_connections = 300
+idle_in_transaction_session_timeout = '60s'
+jit = off
+log_checkpoints = off
+"""
+_THROWAWAY_SETTINGS = "fsync = off\nfull_page_writes = off\n"
 
 
 class Cluster(NamedTuple):
+    """`folder` holds the socket and the data folder."""
+
     folder: Path
     log: Path
 
@@ -107,7 +125,7 @@ class Cluster(NamedTuple):
         except (OSError, psutil.AccessDenied):
             return True
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         """The end of the log on one line, for an error message."""
         with self.log.open("rb") as log:
             log.seek(max(0, self.log.stat().st_size - 2000))
@@ -115,28 +133,8 @@ class Cluster(NamedTuple):
         return " ".join(lines[-4:])[-600:]
 
 
-# Making a data folder: built as a draft and renamed, so that it is there whole or not at all.
-
-
-_TIMEOUT = 300
-
-# The socket's folder is given relative to the data, so neither the length nor the letters of the path matter.
-_SETTINGS = f"""
-# workboard
-listen_addresses = ''
-port = {PORT}
-unix_socket_directories = '..'
-unix_socket_permissions = 0700
-cluster_name = 'workboard'
-max_connections = 300
-idle_in_transaction_session_timeout = '60s'
-jit = off
-log_checkpoints = off
-"""
-_THROWAWAY_SETTINGS = "fsync = off\nfull_page_writes = off\n"
-
-
 def make_data_folder(cluster: Cluster, binaries: Path, *, durable: bool) -> None:
+    """Run initdb in a draft folder and rename it, so that the data is there whole or not at all."""
     draft = cluster.folder / "draft"
     shutil.rmtree(draft, ignore_errors=True)
     initdb: list[str | Path] = [
@@ -149,7 +147,7 @@ def make_data_folder(cluster: Cluster, binaries: Path, *, durable: bool) -> None
         f"--lc-ctype={_unicode_locale()}",
         *([] if durable else ["--no-sync"]),
     ]
-    env = passwd_stand_in(owner_of(cluster.folder), cluster.folder)
+    env = nss_wrapper_env(owner_of(cluster.folder), cluster.folder)
     _run(cluster, initdb, draft, env)
     with (draft / "postgresql.conf").open("a", encoding="utf-8") as file:
         file.write(_SETTINGS if durable else _SETTINGS + _THROWAWAY_SETTINGS)
@@ -167,12 +165,12 @@ def _run(cluster: Cluster, argv: Sequence[str | Path], draft: Path, env: Mapping
         raise UnavailableError(
             "server_failed",
             f"can't create the private server in {cluster.folder}: {done.complaint}",
-            "Mend that and run `workboard init` again, or use `workboard init --url`.",
+            "Fix that and run `workboard init` again, or use `workboard init --url`.",
         )
 
 
 def _unicode_locale() -> str:
-    """Search folds the case of letters beyond ASCII only under a UTF-8 locale."""
+    """Pick a UTF-8 locale, if there is one: search folds the case of letters beyond ASCII only under one."""
     before = locale.setlocale(locale.LC_CTYPE)
     for name in ("C.UTF-8", "en_US.UTF-8"):
         try:

@@ -13,6 +13,7 @@ from psycopg.pq import PGconn, Ping
 from workboard.board import location
 from workboard.board.server import account, binaries
 from workboard.board.server.cluster import Cluster, make_data_folder
+from workboard.core import state
 from workboard.core.errors import InvalidError, UnavailableError
 from workboard.core.files import locked
 from workboard.core.process import until
@@ -24,12 +25,12 @@ _LOG_LIMIT = 10_000_000
 
 
 class PrivateServer:
-    """Call `create`, `start`, `stop` and `remove` inside `lock()`."""
+    """The Postgres server in a state folder. Call `create`, `start`, `stop` and `remove` inside `lock()`."""
 
     def __init__(self, home: Path) -> None:
         self.home = home
-        self.folder = location.cluster_folder(home).parent
-        self.cluster = Cluster(location.cluster_folder(home), log=self.folder / "server.log")
+        self.folder = state.postgres(home)
+        self.cluster = Cluster(state.cluster(home), log=self.folder / "server.log")
         # Seats restart the server too, and their PATH need not lead to the programs that made it.
         self.binaries_link = self.folder / "bin"
 
@@ -49,15 +50,15 @@ class PrivateServer:
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """One process at a time sets up this state folder. What the file system refuses inside is put into words."""
+        """Let one process at a time set up this state folder. An OSError inside becomes a clear error."""
         try:
-            with locked(self.home / "setup.lock", wait=_LOCK_WAIT):
+            with locked(state.setup_lock(self.home), wait=_LOCK_WAIT):
                 yield
         except OSError as error:
             raise InvalidError(
                 "bad_home",
                 f"can't use {error.filename or self.home}: {error.strerror}",
-                "Mend that, or set WORKBOARD_HOME to a folder of your own.",
+                "Fix that, or set WORKBOARD_HOME to a folder of your own.",
             ) from None
 
     def create(self, *, durable: bool = True) -> None:
@@ -111,7 +112,7 @@ class PrivateServer:
         was_running = self.pid is not None
 
         def stopped() -> bool:
-            # Asked at every look, since a server that is only just starting has no pid file yet.
+            # Asked at every poll, since a server that is only just starting has no pid file yet.
             if postmaster := self.cluster.postmaster():
                 with suppress(psutil.NoSuchProcess):
                     postmaster.send_signal(signal.SIGINT)
@@ -129,7 +130,7 @@ class PrivateServer:
             self.cluster.data.rename(self.cluster.folder / "removed")  # a half-deleted one must not pass for a board
         shutil.rmtree(self.folder, ignore_errors=True)
         if location.recorded(self.home) == location.PRIVATE:
-            location.record_path(self.home).unlink()
+            state.board_url(self.home).unlink()
 
     @property
     def _socket(self) -> Path:
@@ -166,7 +167,7 @@ class PrivateServer:
         self._wait_until(lambda: process.poll() is not None or self.cluster.has_started(), "the server to start")
         if process.returncode is not None:
             raise UnavailableError(
-                "server_failed", f"the private server did not start: {self.cluster.last_words()}", f"See {log}."
+                "server_failed", f"the private server did not start: {self.cluster.log_tail()}", f"See {log}."
             )
 
     def _answers(self) -> bool:

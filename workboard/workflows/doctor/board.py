@@ -22,8 +22,8 @@ def check_server(settings: Settings) -> Iterator[Finding]:
     elif not location.is_private(settings):
         yield from guarded(_reach(settings), "export WORKBOARD_URL=URL" if settings.url else "workboard init --url URL")
     elif not private.exists:
-        mend = "workboard init && workboard db restore FILE"
-        yield failed(f"the private server's data is gone from {private.cluster.data}", mend)
+        fix = "workboard init && workboard db restore FILE"
+        yield failed(f"the private server's data is gone from {private.cluster.data}", fix)
     elif private.pid is None:
         yield failed("the private server is stopped", "workboard db start")
     else:

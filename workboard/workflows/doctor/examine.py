@@ -1,4 +1,4 @@
-"""The checks in order, and which of them stand on which."""
+"""`workboard doctor`: the checks in order, and which of them needs which."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ from workboard.workflows.work.session import Session
 
 @dataclass(frozen=True)
 class CheckResult:
+    """A finding as `doctor` prints it. `mend` is the command that fixes it."""
+
     check: str
     state: Severity
     message: str
@@ -42,12 +44,12 @@ class _Results:
         self.checks: dict[str, list[CheckResult]] = {}
         self.passed: set[str] = set()
 
-    def run(self, name: str, findings: Iterable[Finding], mend: str, *, needs: Iterable[str] = ()) -> bool:
-        """`findings` is lazy, and is not started if a part that it needs has failed. `mend` is for any error in it."""
+    def run(self, name: str, findings: Iterable[Finding], fix: str, *, needs: Iterable[str] = ()) -> bool:
+        """Run a check, unless one that it needs has failed, and say whether it passed. `fix` is for any error in it."""
         if lacking := [part for part in needs if part not in self.passed]:
             self.add(name, [Finding(Severity.SKIPPED, f"it needs the {' and the '.join(lacking)}")])
             return False
-        self.add(name, list(guarded(findings, mend)) or [ok("nothing to report")])
+        self.add(name, list(guarded(findings, fix)) or [ok("nothing to report")])
         if all(check.state is not Severity.FAILED for check in self.checks[name]):
             self.passed.add(name)
         return name in self.passed

@@ -15,30 +15,30 @@ class Severity(StrEnum):
 
 
 class Finding(NamedTuple):
-    """`mend` is a shell command."""
+    """One thing that a check found. `fix` is a shell command."""
 
     state: Severity
     message: str
-    mend: str | None = None
+    fix: str | None = None
 
 
 def ok(message: str) -> Finding:
     return Finding(Severity.OK, message)
 
 
-def warning(message: str, mend: str) -> Finding:
-    return Finding(Severity.WARNING, message, mend)
+def warning(message: str, fix: str) -> Finding:
+    return Finding(Severity.WARNING, message, fix)
 
 
-def failed(message: str, mend: str) -> Finding:
-    return Finding(Severity.FAILED, message, mend)
+def failed(message: str, fix: str) -> Finding:
+    return Finding(Severity.FAILED, message, fix)
 
 
-def guarded(findings: Iterable[Finding], mend: str, subject: str = "") -> Iterator[Finding]:
-    """The findings up to an error, and then the error as one more, so that the other checks still run."""
+def guarded(findings: Iterable[Finding], fix: str, subject: str = "") -> Iterator[Finding]:
+    """Yield the findings up to an error, and then the error as one more, so that the other checks still run."""
     try:
         yield from findings
     except (WorkboardError, OSError) as error:
         hint = error.hint if isinstance(error, WorkboardError) else ""
         message = f"{str(error).removesuffix('.')}. {hint}" if hint else str(error)
-        yield failed(f"{subject}: {message}" if subject else message, mend)
+        yield failed(f"{subject}: {message}" if subject else message, fix)

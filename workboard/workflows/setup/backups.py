@@ -30,7 +30,7 @@ class Restored:
 
 
 def backup(session: Session, file: Path, *, force: bool = False) -> BackedUp:
-    """One consistent moment of the board, in a file that only its owner can read."""
+    """Write one consistent moment of the board to a file that only its owner can read."""
     file = file.absolute()
     if file.exists() and not file.is_file():
         raise InvalidError("bad_file", f"{file} is not a regular file", "Name the file to write.")
@@ -48,6 +48,7 @@ def backup(session: Session, file: Path, *, force: bool = False) -> BackedUp:
 
 
 def restore(session: Session, file: Path, *, force: bool = False) -> Restored:
+    """Make the board what it was in a backup, upgraded to this release."""
     url = database.url(session)
     read_facts(url).check()
     with archive.unpacked(file, first=_own_programs(session)) as contents:
@@ -55,7 +56,7 @@ def restore(session: Session, file: Path, *, force: bool = False) -> Restored:
     warnings = [f"The backup's table {table} is no part of a board, and was left out." for table in loaded.left_out]
     if not _roster_agrees(session):
         path = session.settings.roster_path
-        warnings.append(f"The backup has other seats or repositories than {path}. Mend it, then: workboard roster sync")
+        warnings.append(f"The backup has other seats or repositories than {path}. Edit it, then: workboard roster sync")
     return Restored(file.absolute(), loaded.rows, tuple(warnings))
 
 
@@ -93,7 +94,7 @@ def _exists(file: Path) -> RefusedError:
 
 
 def _own_programs(session: Session) -> list[Path]:
-    """The programs that made the private server need not be on PATH, as under cron."""
+    """Where to look first for pg_dump: the private server's programs need not be on PATH, as under cron."""
     return [PrivateServer(session.settings.home).binaries_link]
 
 

@@ -1,4 +1,4 @@
-"""`workboard db`: looking after the Postgres that holds the board."""
+"""`workboard db`: starting, stopping and upgrading the Postgres that holds the board, and managing its logins."""
 
 import re
 import secrets
@@ -15,6 +15,11 @@ from workboard.board.server.facts import read_facts
 from workboard.board.server.private import PrivateServer
 from workboard.core.errors import InvalidError, UnavailableError
 from workboard.workflows.work.session import Session
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
+# These say who the owner is, or act with its rights, and must not be handed on with the address.
+_OWNERS_KEYS = ("user", "password", "passfile", "options", "sslcert", "sslkey", "sslpassword", "service")
+_NO_PASSWORDS = "The private server asks for no password, so on it a login only prevents accidents."
 
 
 @dataclass(frozen=True)
@@ -36,21 +41,28 @@ class Upgraded:
     changed: bool
 
 
+@dataclass(frozen=True)
+class NewLogin:
+    login: Login
+    url: str
+    warnings: tuple[str, ...]
+
+
 def url(session: Session) -> str:
-    """The private server is restarted first if it is down, because psql would not do that."""
+    """Return the board's URL. A private server that is down is restarted first, because psql would not do that."""
     revive(session.settings)
     return location.board_url(session.settings)
 
 
 def start(session: Session) -> bool:
-    """True unless it was running already."""
+    """Start the private server. False if it was running already."""
     server = _private_server(session)
     with server.lock():
         return server.start()
 
 
 def stop(session: Session) -> bool:
-    """True unless it was stopped already. It also stops a private server that the board has since moved off."""
+    """Stop the private server, even one that the board has since moved off. False if it was stopped already."""
     server = PrivateServer(session.settings.home)
     if session.settings.url or not server.exists:
         server = _private_server(session)
@@ -59,7 +71,7 @@ def stop(session: Session) -> bool:
 
 
 def status(session: Session) -> DatabaseStatus:
-    """Only looks: a server that is down stays down."""
+    """Report on the server and the schema. A server that is down stays down."""
     from workboard.board import schema
 
     where = location.board_url(session.settings)
@@ -91,6 +103,24 @@ def upgrade(session: Session) -> Upgraded:
     return Upgraded(before.level, max(before.level, before.wanted), changed=not before.current)
 
 
+def create_login(session: Session, name: str, kind: LoginKind, *, force: bool = False) -> NewLogin:
+    """Make a login with a new password, which is kept nowhere but in the URL that comes back."""
+    _check_name(name)
+    password = secrets.token_urlsafe(24)
+    login = logins.create(session.board, name, kind, password, replace=force)
+    warnings = (_NO_PASSWORDS,) if location.is_private(session.settings) else ()
+    return NewLogin(login, _login_url(session, login.role, password), warnings)
+
+
+def remove_login(session: Session, name: str) -> Login:
+    _check_name(name)
+    return logins.remove(session.board, name)
+
+
+def list_logins(session: Session) -> list[Login]:
+    return logins.listed(session.board)
+
+
 def _private_server(session: Session) -> PrivateServer:
     server = PrivateServer(session.settings.home)
     if location.board_url(session.settings) != server.url:
@@ -100,46 +130,12 @@ def _private_server(session: Session) -> PrivateServer:
     return server
 
 
-# `workboard db login`: a Postgres login for seats, an operator or a dashboard.
-
-
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
-# These say who the owner is, or act with its rights, and must not be handed on with the address.
-_OWNERS_KEYS = ("user", "password", "passfile", "options", "sslcert", "sslkey", "sslpassword", "service")
-_NO_PASSWORDS = "The private server asks for no password, so on it a login only prevents accidents."
-
-
-@dataclass(frozen=True)
-class Created:
-    login: Login
-    url: str
-    warnings: tuple[str, ...]
-
-
-def create(session: Session, name: str, kind: LoginKind, *, force: bool = False) -> Created:
-    """The password is made here and kept nowhere: it is only in the URL that comes back."""
-    _check_name(name)
-    password = secrets.token_urlsafe(24)
-    login = logins.create(session.board, name, kind, password, replace=force)
-    warnings = (_NO_PASSWORDS,) if location.is_private(session.settings) else ()
-    return Created(login, _url(session, login.role, password), warnings)
-
-
-def remove(session: Session, name: str) -> Login:
-    _check_name(name)
-    return logins.remove(session.board, name)
-
-
-def listed(session: Session) -> list[Login]:
-    return logins.listed(session.board)
-
-
 def _check_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise InvalidError("bad_name", f"{name[:80]!r} can't name a login", "Use letters, digits, and _ . or - inside.")
 
 
-def _url(session: Session, role: str, password: str) -> str:
+def _login_url(session: Session, role: str, password: str) -> str:
     info = session.board.connection.info
     given = {"host": info.host, "port": info.port, **conninfo_to_dict(session.board.url)}
     keys = {key: str(value) for key, value in given.items() if key not in (*_OWNERS_KEYS, "dbname")}

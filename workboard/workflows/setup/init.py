@@ -58,7 +58,7 @@ def _recorded_url(settings: Settings) -> str | None:
 
 @contextmanager
 def _running(server: PrivateServer) -> Iterator[None]:
-    """A server that this run made is removed if the run fails. One that was there before never is."""
+    """Start the private server, creating it if need be. If the block fails, a server that it created is removed."""
     new = not server.exists
     try:
         if new:
@@ -101,7 +101,7 @@ def _has_other_seats(session: Session) -> bool:
 
 @contextmanager
 def _own_umask() -> Iterator[None]:
-    """The caller's umask could open the state folder to others, or shut it to its owner."""
+    """Create files for their owner alone, whatever the caller's umask would open or shut."""
     before = os.umask(0o077)
     try:
         yield
