@@ -1,6 +1,7 @@
 """Upgrades: the level follows the SQL, nothing old is left, users' objects survive, and nobody is stalled."""
 
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -185,3 +186,25 @@ def test_two_restores_at_once_take_turns(world, tmp_path):
     with ThreadPoolExecutor() as pool:
         restores = [pool.submit(backups.restore, world.session(), tmp_path / "backup", force=True) for _ in range(2)]
     assert [each.result().rows for each in restores] == [1, 1]
+
+
+def test_reads_and_writes_go_on_through_an_upgrade(world):
+    row, upgraded = world.add(), threading.Event()
+    world.sql("comment on function workboard.schema_level is null")
+
+    def work(board):
+        notes = 0
+        while not (upgraded.is_set() and notes):
+            board.call("note", "a", {"id": row, "text": "still here"})
+            notes += 1
+            assert board.read("ls", None, {"states": ["ready"], "labels": [], "free": False})["total"] == 1
+            assert board.query("select id from workboard.free_rows") == [{"id": row}]
+        return notes
+
+    with ThreadPoolExecutor(3) as pool:
+        workers = [pool.submit(work, world.session(seat).board) for seat in "abc"]
+        try:
+            wait_for(lambda: world.workboard("db", "upgrade").code == 0)
+        finally:
+            upgraded.set()
+    assert sum(each.result() for each in workers) == len(world.sql("select from workboard.notes"))
