@@ -19,11 +19,15 @@ class Role(Enum):
 
 @dataclass(frozen=True, slots=True)
 class SourceLink:
-    """`kind` is the source's own word for it, and `target` an id in the source."""
+    """`kind` is the source's own word for it, and `target` an id in the source.
+
+    A `required` dependency holds its record back in the source even when the target is missing.
+    """
 
     role: Role
     kind: str
     target: str
+    required: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +44,7 @@ class Record:
     `where` is its file and line. A `state` of ready still has to pass the brief check. `extra_json`
     holds the fields that the board has no place for, as text because that takes a fraction of the memory.
     `adjustments` says what the reader had to change, and why. `doubt` is a fault of the brief that its text hides.
+    `deferred` says that the source has put the record aside, and with it all that is under it.
     """
 
     source_id: str
@@ -62,6 +67,7 @@ class Record:
     extra_json: str = "{}"
     adjustments: tuple[str, ...] = ()
     doubt: str | None = None
+    deferred: bool = False
 
     @property
     def extra(self) -> Any:

@@ -45,6 +45,10 @@ def merge(match: Match, links: RowLinks, options: MergeOptions) -> MergedRecord:
     if match.outdated:
         return MergedRecord(None, ("a newer version of it was imported before",))
     record = match.record
+    if links.held and record.state is State.READY:
+        adjustments = (*record.adjustments, f"{links.held}, so it waits in inbox")
+        record = replace(record, state=State.INBOX, adjustments=adjustments)
+        match = replace(match, record=record)
     source = _baseline(match, links, options)
     if match.row:
         return _update(match, match.row, source, links, options)

@@ -85,7 +85,7 @@ def _task(fields: Fields, text: str, path: Path, folders: set[str]) -> Record:
     links = [
         SourceLink(Role.PARENT, "parent", name) for key in ("parent_task_id", "parent") for name in fields.names(key)
     ]
-    links += [SourceLink(Role.AFTER, "dependency", name) for name in fields.names("dependencies")]
+    links += [SourceLink(Role.AFTER, "dependency", name, required=True) for name in fields.names("dependencies")]
     record = Record(
         source_id=source_id,
         where=fields.where,

@@ -1,6 +1,8 @@
 """Read a Beads export, `.beads/issues.jsonl`."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from workboard.core.backlog import Record, Role, SourceComment, SourceLink
@@ -20,8 +22,16 @@ _SECTIONS = {"design": "Design", "acceptance_criteria": "Acceptance criteria", "
 
 
 def read_beads(records: Iterable[Fields]) -> Iterator[Record]:
-    for fields in records:
-        yield _memory(fields) if fields.peek("_type") == "memory" else _issue(fields)
+    """Make a record of each line. One that "waits-for" another waits for that one's children too."""
+    read = [_memory(fields) if fields.peek("_type") == "memory" else _issue(fields) for fields in records]
+    children = defaultdict(list)
+    for record in read:
+        for parent in (link.target for link in record.links if link.role is Role.PARENT):
+            children[parent].append(record.source_id)
+    for record in read:
+        awaited = [child for link in record.links if link.kind == "waits-for" for child in children[link.target]]
+        links = [SourceLink(Role.AFTER, "waits-for", child) for child in awaited if child != record.source_id]
+        yield replace(record, links=tuple(dict.fromkeys([*record.links, *links]))) if links else record
 
 
 def _issue(fields: Fields) -> Record:
@@ -30,7 +40,8 @@ def _issue(fields: Fields) -> Record:
         raise unreadable(fields.where, 'the record has no "id"', "Is this a Beads export (.beads/issues.jsonl)?")
     labels = fields.labels()
     kind = Kind.CHORE if _type(fields) in _NOT_WORK else kind_of(fields, "issue_type")
-    state = _state(fields, _machinery(fields, labels))
+    links = _links(fields, source_id)
+    state = _state(fields, _machinery(fields, labels), links)
     record = Record(
         source_id=source_id,
         where=fields.where,
@@ -47,8 +58,9 @@ def _issue(fields: Fields) -> Record:
         updated_at=fields.time("updated_at"),
         finished_at=(fields.time("closed_at") or fields.time("deleted_at")) if state.finished else None,
         comments=_comments(fields),
-        links=_links(fields, source_id),
+        links=links,
         doubt=_WISP if fields.peek("ephemeral") is True else None,
+        deferred=not state.finished and (fields.word("status") == "deferred" or _is_deferred(fields)),
     )
     return fields.finish(record)
 
@@ -73,7 +85,7 @@ def _type(fields: Fields) -> str:
     return fields.word("issue_type").replace("_", "-")
 
 
-def _state(fields: Fields, machinery: str | None) -> State:
+def _state(fields: Fields, machinery: str | None, links: Iterable[SourceLink]) -> State:
     """A project's own status is not guessed at: its "resolved" may mean that the work still awaits a test."""
     status = fields.word("status") or "open"
     state = _STATES.get(letters(status))
@@ -85,6 +97,8 @@ def _state(fields: Fields, machinery: str | None) -> State:
         fields.adjustments.append(f'the status "{status}" has no state of its own, so it waits in inbox')
     elif state is State.READY and _is_deferred(fields):
         fields.adjustments.append("it is deferred until a later date, so it waits in inbox")
+    elif state is State.READY and any(link.kind == "conditional-blocks" for link in links):
+        fields.adjustments.append("it is to run only if another record fails, so it waits in inbox")
     else:
         return state
     return State.INBOX
@@ -137,7 +151,8 @@ def _links(fields: Fields, source_id: str) -> tuple[SourceLink, ...]:
         if not target or each.text("issue_id", MAX_TITLE).strip() not in ("", source_id):
             fields.adjustments.append("a dependency names no target, or is another record's; it is kept in extra")
         else:
-            links.append(SourceLink(_ROLES.get(kind, Role.PLAIN), kind, target))
+            role = _ROLES.get(kind, Role.PLAIN)
+            links.append(SourceLink(role, kind, target, required=role is Role.AFTER and target.startswith("external:")))
     if parent := fields.text("parent", MAX_TITLE).strip():
         links.insert(0, SourceLink(Role.PARENT, "parent-child", parent))
     return tuple(dict.fromkeys(links))

@@ -271,6 +271,10 @@ class MappedStatus(NamedTuple):
     evidence: str | None = None
 
 
+def is_status(word: str) -> bool:
+    return letters(word) in _STATES
+
+
 def status_of(fields: Fields, word: str, source: str) -> MappedStatus:
     """`source` completes the phrase "done in ..."."""
     state = _STATES.get(letters(word)) if word else State.READY

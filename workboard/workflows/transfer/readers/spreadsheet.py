@@ -1,5 +1,6 @@
 """Read CSV from a spreadsheet or a tracker: find its delimiter and header, then make a record of each row."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -17,6 +18,7 @@ from workboard.workflows.transfer.readers.fields import (
     MappedStatus,
     check_count,
     day_comes_first,
+    is_status,
     kind_of,
     letters,
     priority_of,
@@ -189,17 +191,20 @@ _HEADERS = {
     "comments": "comments comment notes note",
     "author": "createdby author reporter creator",
     "created": "created createdat createddate createdon datecreated",
-    "updated": "updated updatedat updateddate updatedon lastupdated lastmodified modified",
+    "updated": "updated updatedat updateddate updatedon lastupdated lastmodified modified lastactivitydate",
     "finished": "finishedat closedat closed completedat completed resolved resolvedat done complete",
 }
 # Jira writes a column for each value of these.
 _REPEATED = ("labels", "after", "comments")
 _DATES = ("created", "updated", "finished")
+_ENDINGS = ("finished", "canceled", "cancelled")
 _KNOWN = {header: field for field, headers in _HEADERS.items() for header in headers.split()}
 # Headers that are also values: of a type, a status or a tick.
 _DOUBTFUL = word_set("task issue item todo ticket closed complete completed resolved done no")
 _TOTALS = word_set("total totals grandtotal")
 _TICKS = word_set("true yes y x 1 done ✓ ✔ ☑ ✅")
+_DEFERRED = word_set("deferred onhold postponed paused icebox someday archived")
+_UNDER_WAY = word_set("doing inprogress review inreview")
 _NOTHING = word_set("- \u2013 \u2014 none n/a")
 _SEPARATOR = re.compile(r"[,;|\n]")
 _FENCE = "```"  # ends a table that was copied from a chat
@@ -302,19 +307,35 @@ def _unguarded(cell: str) -> str:
     return cell[1:] if re.match("'[=+@-]", cell) else cell
 
 
-def _is_date(text: str) -> bool:
-    try:
-        return bool(read_date(text, day_first=True))
-    except ValueError:
-        return False
+def _is_ticked(fields: Fields, *names: str) -> bool:
+    """Whether one of these cells has a tick or a date."""
+    for text in filter(None, map(fields.peek, names)):
+        with contextlib.suppress(ValueError):
+            if text.casefold().strip("[]\ufe0f") in _TICKS or read_date(text, day_first=True):
+                return True
+    return False
 
 
-def _status(fields: Fields, *, has_status: bool) -> MappedStatus:
-    """A checklist has no statuses, only a tick or a date. Jira closes what it drops, and says so in Resolution."""
-    finished = fields.peek("finished") or ""
-    if not has_status and (finished.casefold().strip("[]\ufe0f") in _TICKS or _is_date(finished)):
-        return status_of(fields, "done", _SOURCE)
-    status = status_of(fields, fields.word("status"), _SOURCE)
+def _is_archived(fields: Fields) -> bool:
+    return _is_ticked(fields, "archived", "archived at", "archived date", "is archived")
+
+
+def _status_word(fields: Fields, *, has_status: bool) -> str:
+    """A checklist has no statuses, only a tick or a date. On a board, a list's name may be one."""
+    if has_status:
+        return fields.word("status")
+    if _is_ticked(fields, "finished", "due complete"):
+        return "done"
+    place = (fields.peek("list name") or fields.peek("section/column") or "").casefold()
+    return place if is_status(place) or letters(place) in _DEFERRED | _UNDER_WAY else ""
+
+
+def _status(fields: Fields, word: str) -> MappedStatus:
+    """Jira closes what it drops, and says so in Resolution. Linear and Trello archive a record whatever its status."""
+    if _is_archived(fields) and not status_of(Fields(fields.where, {}), word, _SOURCE).state.finished:
+        fields.adjustments.append("it was archived unfinished, so it is cancelled")
+        return MappedStatus(State.CANCELLED, f"archived in {_SOURCE}")
+    status = status_of(fields, word, _SOURCE)
     if status.state is State.DONE:
         resolution = status_of(Fields(fields.where, {}), (fields.peek("resolution") or "").casefold(), _SOURCE)
         return resolution if resolution.state is State.CANCELLED else status
@@ -331,8 +352,10 @@ def _links(fields: Fields) -> tuple[SourceLink, ...]:
 
 def _record(fields: Fields, day_first: bool | None, *, has_status: bool) -> Record:
     title = fields.title("title", MAX_BRIEF, fallback="")
-    status = _status(fields, has_status=has_status)
-    was_dated = status.state.finished and any(map(str.isdigit, (fields.peek("finished") or "")[1:]))
+    word = _status_word(fields, has_status=has_status)
+    status = _status(fields, word)
+    deferred = letters(word) in _DEFERRED or (status.state is State.CANCELLED and _is_archived(fields))
+    ended = next((name for name in _ENDINGS if any(map(str.isdigit, (fields.peek(name) or "")[1:]))), None)
     comments = [Fields(fields.where, {"comment": text}).text("comment", MAX_NOTE) for text in fields.items("comments")]
     fields.drop("comments")
     record = Record(
@@ -347,9 +370,10 @@ def _record(fields: Fields, day_first: bool | None, *, has_status: bool) -> Reco
         created_by=fields.text("author", MAX_TITLE) or None,
         created_at=fields.time("created", day_first),
         updated_at=fields.time("updated", day_first),
-        finished_at=fields.time("finished", day_first) if was_dated else None,
+        finished_at=fields.time(ended, day_first) if ended and status.state.finished else None,
         comments=tuple(map(SourceComment, comments)),
         links=_links(fields),
+        deferred=deferred,
         **status._asdict(),
     )
     return fields.finish(record)

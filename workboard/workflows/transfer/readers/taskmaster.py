@@ -112,7 +112,7 @@ def _task(fields: Fields, tag: str, parent: Record | None, siblings: Set[str]) -
         name = written.removesuffix(".0")
         # In a subtask, a bare number means a sibling if there is one.
         target = f"{parent.source_id}.{name}" if parent and name in siblings else prefix + name
-        links.append(SourceLink(Role.AFTER, "dependency", target))
+        links.append(SourceLink(Role.AFTER, "dependency", target, required=True))
 
     status = status_of(fields, fields.word("status"), "Task Master")
     if parent and parent.state.finished and not status.state.finished:
@@ -128,6 +128,7 @@ def _task(fields: Fields, tag: str, parent: Record | None, siblings: Set[str]) -
         created_at=fields.time("createdAt"),
         updated_at=fields.time("updatedAt"),
         links=tuple(dict.fromkeys(links)),
+        deferred=fields.word("status") in ("deferred", "blocked"),
         **status._asdict(),
     )
     return fields.finish(record)
