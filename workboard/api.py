@@ -1,11 +1,11 @@
 """workboard from Python: the verbs of `work-task`, with the same rules and the same errors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
 from typing import Self, TypeVar
 
-from workboard.board import rows as board_rows
 from workboard.board.rows import Filter, Released
 from workboard.core.errors import (
     InvalidError,
@@ -18,7 +18,7 @@ from workboard.core.errors import (
 from workboard.core.leases import DEFAULT_TERM, Lease
 from workboard.core.rows import Draft, FullRow, Kind, Listing, Note, Proof, Row, State
 from workboard.core.settings import Settings
-from workboard.workflows.work import leases, release, rows
+from workboard.workflows.work import leases, rows
 from workboard.workflows.work.session import Session
 
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "Row",
     "Settings",
     "State",
+    "TakenLease",
     "UnavailableError",
     "UnconfirmedError",
     "Workboard",
@@ -45,46 +46,99 @@ __all__ = [
 _Choice = TypeVar("_Choice", bound=StrEnum)
 
 
+@dataclass(frozen=True)
+class TakenLease(Lease):
+    """A lease with `notices`: what to know before starting, such as where earlier work lies."""
+
+    notices: tuple[str, ...] = ()
+
+
 class Workboard:
     """One connection, acting as one seat. Without `settings`, they come from the WORKBOARD_* variables."""
 
     def __init__(self, seat: str | None = None, settings: Settings | None = None) -> None:
         self._session = Session(settings or Settings.from_env(), seat)
 
-    def ls(self, wanted: Filter = Filter()) -> Listing:
+    def ls(self, wanted: Filter = Filter(), *, mine: bool = False) -> Listing:
         states = [_member(State, state) for state in wanted.states]
         kind = wanted.kind and _member(Kind, wanted.kind)
-        return board_rows.ls(self._session.board, wanted._replace(states=states, kind=kind))
+        return rows.ls(self._session, wanted._replace(states=states, kind=kind), mine=mine)
 
     def show(self, row: int) -> FullRow:
-        return board_rows.show(self._session.board, row)
+        return rows.show(self._session, row).row
 
-    def add(self, draft: Draft, *, ready: bool = False, allow_duplicate: bool = False) -> Row:
-        return rows.add(self._session, _typed(draft), ready=ready, allow_duplicate=allow_duplicate)
+    def next_step(self, row: int) -> str | None:
+        """Give the command that carries a row on, as `work-task show` does."""
+        return rows.show(self._session, row).next
 
-    def edit(self, row: int, change: Callable[[Draft], Draft], *, revision: int | None = None) -> Row:
-        """For example: `edit(7, lambda draft: draft._replace(priority=0))`."""
-        return rows.edit(self._session, row, lambda draft: _typed(change(draft)), revision=revision)
+    def add(
+        self, draft: Draft, *, ready: bool = False, allow_duplicate: bool = False, waive_brief: str | None = None
+    ) -> Row:
+        return rows.add(self._session, _typed(draft), ready=ready, waiver=waive_brief, allow_duplicate=allow_duplicate)
+
+    def edit(
+        self, row: int, change: Callable[[Draft], Draft], *, revision: int | None = None, waive_brief: str | None = None
+    ) -> Row:
+        """Change a row's fields. For example: `edit(7, lambda draft: draft._replace(priority=0))`."""
+        return rows.edit(self._session, row, lambda draft: _typed(change(draft)), revision=revision, waiver=waive_brief)
 
     def note(self, row: int, text: str) -> Note:
         return rows.note(self._session, row, text)
 
-    def move(self, row: int, to: State, *, reason: str | None = None, evidence: str | None = None) -> Row:
-        return rows.move(self._session, row, _member(State, to), Proof(reason, evidence))
+    def move(
+        self,
+        row: int,
+        to: State,
+        *,
+        reason: str | None = None,
+        evidence: str | None = None,
+        pr: str | None = None,
+        commit: str | None = None,
+        waive_brief: str | None = None,
+    ) -> Row:
+        given = Proof(reason, evidence, head_commit=commit, pr_url=pr, waiver=waive_brief)
+        return rows.move(self._session, row, _member(State, to), given)
 
-    def take(self, *ids: int, repo: str | None = None, term: timedelta = DEFAULT_TERM, worktree: bool = True) -> Lease:
-        """With no ids, the next free row."""
-        return leases.take(self._session, ids, repo=repo, term=term, worktree=worktree).lease
+    def take(
+        self,
+        *ids: int,
+        repo: str | None = None,
+        term: timedelta = DEFAULT_TERM,
+        worktree: bool = True,
+        offline: bool = False,
+        unit: str | None = None,
+    ) -> TakenLease:
+        """Claim rows, all or none. With no ids, the next free row."""
+        lease, notices = leases.take(
+            self._session, ids, repo=repo, term=term, worktree=worktree, offline=offline, unit=unit
+        )
+        return TakenLease(**vars(lease), notices=notices)
 
     def extend(self, lease: Lease, term: timedelta = DEFAULT_TERM) -> Lease:
         return leases.extend(self._session, term=term, fence=lease.fence)
 
-    def resume(self) -> list[Lease]:
-        return [taken.lease for taken in leases.resume(self._session)]
+    def resume(self) -> list[TakenLease]:
+        """Carry on the seat's leases after their process has died."""
+        return [TakenLease(**vars(lease), notices=notices) for lease, notices in leases.resume(self._session)]
 
-    def release(self, lease: Lease, to: State, *, reason: str | None = None, evidence: str | None = None) -> Released:
-        given = Proof(reason, evidence)
-        return release.release(self._session, _member(State, to), given=given, fence=lease.fence)
+    def release(
+        self,
+        lease: Lease,
+        to: State | None = None,
+        *,
+        ids: Sequence[int] = (),
+        reason: str | None = None,
+        evidence: str | None = None,
+        pr: str | None = None,
+        open_pr: bool = False,
+        commit: str | None = None,
+        force: bool = False,
+    ) -> Released:
+        """End a lease, or its hold on `ids`. With `force` it may be another's, as `show` gives it."""
+        given = Proof(reason, evidence, head_commit=commit, pr_url=pr)
+        state = None if to is None else _member(State, to)
+        ids = ids or (lease.rows if force else ())  # without ids, a forced release is of the caller's own lease
+        return leases.release(self._session, ids, state, given, open_pr=open_pr, fence=lease.fence, force=force)
 
     def close(self) -> None:
         self._session.close()
@@ -101,7 +155,7 @@ def _typed(draft: Draft) -> Draft:
 
 
 def _member(choices: type[_Choice], word: str) -> _Choice:
-    """A caller without a type checker may pass any string."""
+    """Check a word against its enum, since a caller without a type checker may pass any string."""
     try:
         return choices(word)
     except ValueError:

@@ -1,4 +1,4 @@
-"""Typed calls for seats' inboxes."""
+"""Typed calls for seats' inboxes, and for questions to the operator."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from workboard.board.connection import Answer, Board
 from workboard.board.leases import Claimant
-from workboard.board.rows import to_row
+from workboard.core.decoding import convert
 from workboard.core.rows import Row
 
 
 class Message(NamedTuple):
-    """`kind` is one word for what sent it, such as `message` for a seat's own words and `watch` for an event."""
+    """A message to a seat. `kind` says what sent it, such as `message` for another seat and `watch` for an event."""
 
     id: int
     seat: str
@@ -35,12 +35,12 @@ def send(board: Board, sender: str | None, to: str, text: str) -> Message:
 
 
 def drain(board: Board, seat: str, limit: int) -> Inbox:
-    """The oldest unread messages, which are read from now on."""
+    """Read the oldest unread messages, and mark them as read."""
     return _to_inbox(board.call("drain_inbox", seat, {"limit": limit}))
 
 
 def peek(board: Board, seat: str, limit: int, *, read_too: bool = False) -> Inbox:
-    """The newest messages, which stay as they are."""
+    """Read the newest messages, and mark none."""
     return _to_inbox(board.read("inbox", seat, {"limit": limit, "all": read_too}))
 
 
@@ -49,18 +49,12 @@ def _to_inbox(answer: Answer) -> Inbox:
 
 
 def to_message(data: Answer) -> Message:
-    return Message(
-        **{name: data[name] for name in ("id", "seat", "kind", "sender", "text")},
-        at=datetime.fromisoformat(data["at"]),
-        row=data["row_id"],
-        read_at=data["read_at"] and datetime.fromisoformat(data["read_at"]),
-    )
-
-
-# Typed calls for questions to the operator.
+    return convert(data | {"row": data["row_id"]}, Message)
 
 
 class Wording(NamedTuple):
+    """The text of a question's row."""
+
     title: str
     title_key: str
     body: str
@@ -81,15 +75,15 @@ class Answered(NamedTuple):
 
 def ask(board: Board, who: Claimant, wording: Wording) -> Asked:
     answer = board.call("ask", who.seat, who.args | wording._asdict())
-    return Asked(to_row(answer["question"]), tuple(answer["rows"]))
+    return convert({"row": answer["question"], "blocked": answer["rows"]}, Asked)
 
 
 def escalate(board: Board, seat: str | None, rows: Sequence[int], wording: Wording) -> Row:
     """Ask about rows that another seat holds, in place of restarting them."""
-    return to_row(board.call("escalate", seat, {"rows": rows, **wording._asdict()})["question"])
+    return board.call_as(Row, "escalate", seat, {"rows": rows, **wording._asdict()}, key="question")
 
 
 def answer(board: Board, who: Claimant, text: str) -> Answered:
-    """`who.rows` is the question."""
+    """Answer the question in `who.rows`."""
     result = board.call("answer", who.seat, who.args | {"id": who.rows[0], "text": text})
-    return Answered(to_row(result["question"]), tuple(result["unblocked"]), tuple(result["woken"]))
+    return convert(result | {"row": result["question"]}, Answered)

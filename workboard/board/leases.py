@@ -1,4 +1,4 @@
-"""Typed calls for leases."""
+"""Typed calls for leases: their life, their takeover, and the jobs and worktrees that belong to them."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workboard.board.connection import Answer, Board
+from workboard.core.decoding import convert
 from workboard.core.leases import Instance, Lease
 
 
@@ -31,11 +32,11 @@ class Claimant(NamedTuple):
         }
 
 
-class Places(NamedTuple):
+class WorktreeRoots(NamedTuple):
     """Where this machine keeps each repository's worktrees."""
 
     machine: str
-    roots: Mapping[str, Path]
+    by_repo: Mapping[str, Path]
 
 
 def take(
@@ -44,12 +45,12 @@ def take(
     term: timedelta,
     *,
     repo: str | None = None,
-    places: Places | None = None,
+    roots: WorktreeRoots | None = None,
     skip: Sequence[int] = (),
 ) -> tuple[Lease, bool]:
     """Claim `who.rows`, or with none the next free row not in `skip`. Also says whether the lease is new."""
     # The tag keeps branch names apart when two boards, or a board and its successor, share a clone.
-    plan = places and {"machine": places.machine, "roots": places.roots, "tag": os.urandom(3).hex()}
+    plan = roots and {"machine": roots.machine, "roots": roots.by_repo, "tag": os.urandom(3).hex()}
     answer = board.call("take", who.seat, who.args | {"term": term, "repo": repo, "plan": plan, "skip": skip})
     return to_lease(answer["lease"]), answer["new"]
 
@@ -72,12 +73,12 @@ def resume(board: Board, who: Claimant, dead: Instance | None) -> list[Lease]:
 
 
 def own(board: Board, who: Claimant) -> Lease:
-    """The claimant's live lease, or the error that a release would meet."""
+    """Read the claimant's live lease, or raise the error that a release would meet."""
     return to_lease(board.read("own_lease", who.seat, who.args)["lease"])
 
 
 def of_seat(board: Board, who: Claimant) -> Lease:
-    """The same, whichever instance of the seat holds it."""
+    """Read the seat's live lease, whichever of its processes holds it."""
     return to_lease(board.read("seat_lease", who.seat, who.args)["lease"])
 
 
@@ -86,27 +87,14 @@ def live(board: Board, seat: str | None = None) -> list[Lease]:
 
 
 def to_lease(data: Answer) -> Lease:
-    plan = (Path(data["worktree"]), data["branch"]) if data["worktree"] else None
+    plan = (data["worktree"], data["branch"]) if data["worktree"] else None
     worktree, branch = plan if plan and data["worktree_ready"] else (None, None)
-    return Lease(
-        seat=data["seat"],
-        fence=data["fence"],
-        rows=tuple(data["rows"]),
-        expires_at=datetime.fromisoformat(data["expires_at"]),
-        worktree=worktree,
-        branch=branch,
-        repo=data["repo"],
-        unit=data["unit"] or None,
-        machine=data["machine"],
-        base_commit=data["base_commit"],
-        instance=Instance(data["instance"], data["process"]),
-        term=timedelta(seconds=data["term"]),
-        left=timedelta(seconds=data["seconds_left"]),
-        plan=plan,
+    return convert(
+        data
+        | {"plan": plan, "worktree": worktree, "branch": branch, "unit": data["unit"] or None}
+        | {"instance": (data["instance"], data["process"]), "left": data["seconds_left"]},
+        Lease,
     )
-
-
-# The typed call for taking a row over.
 
 
 class Waiting(NamedTuple):
@@ -120,7 +108,7 @@ class StoodDown(NamedTuple):
 
 
 class Won(NamedTuple):
-    """The lease that was broken; none if it had ended by itself."""
+    """A takeover succeeded. This names the lease that it broke, if that had not ended by itself."""
 
     holder: str | None
     fence: int | None
@@ -139,12 +127,8 @@ def step(
     seen = {"commits": sorted(commits), "last_run_at": last_run_at}
     answer = board.call("takeover", who.seat, who.args | seen | {"window": window, "term": term})
     if answer["step"] == "waiting":
-        left = timedelta(seconds=answer["seconds_left"])
-        return Waiting(answer["holder"], datetime.fromisoformat(answer["due_at"]), left)
-    return StoodDown(answer["why"]) if answer["step"] == "stood_down" else Won(answer["holder"], answer["fence"])
-
-
-# What the board knows of launched jobs.
+        return convert(answer | {"left": answer["seconds_left"]}, Waiting)
+    return convert(answer, StoodDown) if answer["step"] == "stood_down" else convert(answer, Won)
 
 
 def log_event(board: Board, kind: str, seat: str | None, data: Mapping[str, object]) -> None:
@@ -156,9 +140,6 @@ def lease_was_lost(
 ) -> bool:
     args = {"seat": seat, "fence": fence, "unit": unit, "launched_at": launched_at, "frozen_at": frozen_at}
     return bool(board.read("job_lease", None, args)["lost"])
-
-
-# Typed calls for the worktrees that takes have left behind.
 
 
 @dataclass(frozen=True)
@@ -178,24 +159,9 @@ class Leftover:
 
 
 def leftovers(board: Board, machine: str, *, repo: str | None = None, path: Path | None = None) -> list[Leftover]:
-    found = board.read("worktrees", None, {"machine": machine, "repo": repo, "worktree": path and str(path)})
-    return [
-        Leftover(
-            path=Path(each["path"]),
-            repo=each["repo"],
-            branch=each["branch"],
-            rows=tuple(each["rows"]),
-            fences=tuple(each["fences"]),
-            unfinished=each["unfinished"],
-            holder=each["holder"],
-            made=each["made"],
-            merged_heads=tuple(each["merged_heads"]),
-            reviewed_heads=tuple(each["reviewed_heads"]),
-        )
-        for each in found["worktrees"]
-    ]
+    args = {"machine": machine, "repo": repo, "worktree": path}
+    return board.read_as(list[Leftover], "worktrees", None, args, key="worktrees")
 
 
 def record_cleaned(board: Board, seat: str | None, leftover: Leftover) -> None:
-    args = {"fences": list(leftover.fences), "rows": list(leftover.rows), "worktree": str(leftover.path)}
-    board.call("cleaned", seat, args)
+    board.call("cleaned", seat, {"fences": leftover.fences, "rows": leftover.rows, "worktree": leftover.path})

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from workboard.board import recall
 from workboard.board.inbox import Message
 from workboard.cli import options
 from workboard.cli.frame import session
@@ -88,8 +87,8 @@ def remember(
         memory = priming.remember(session(), text, everyone=everyone)
         reply({"memory": memory}, f"remembered as {memory.id}")
     elif forget is not None:
-        reply({"memory": recall.forget(session().board, session().seat.name, forget)}, f"forgot {forget}")
+        reply({"memory": priming.forget(session(), forget)}, f"forgot {forget}")
     else:
-        saved = recall.memories(session().board, session().actor)
+        saved = priming.memories(session())
         lines = [(each.id, "everyone" if each.everyone else each.seat, each.text) for each in saved.memories]
         reply(saved._asdict(), Table(("N", "FOR", "TEXT"), lines, wide="TEXT") if lines else "nothing is saved")

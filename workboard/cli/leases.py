@@ -4,16 +4,16 @@ from typing import Annotated
 
 import typer
 
-from workboard.board import fleet
 from workboard.cli import options, render
 from workboard.cli.frame import session
 from workboard.cli.output import reply, warn
 from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.fleet import Phase
-from workboard.core.leases import name_rows
+from workboard.core.leases import DEFAULT_TERM_TEXT, name_rows
 from workboard.core.rows import Proof, State
 from workboard.core.text import some
-from workboard.workflows.work import leases, verbs
+from workboard.core.units import parse_duration
+from workboard.workflows.work import leases
 
 _MOST_NAMED = 20
 
@@ -24,7 +24,9 @@ def take(
         bool, typer.Option("--next", help="Take the most urgent free row that the seat can do.")
     ] = False,
     repo: options.RepoFilter = None,
-    term: Annotated[str, typer.Option("--for", metavar="DURATION", help="The term, from 1s to 24h.")] = verbs.TERM,
+    term: Annotated[
+        str, typer.Option("--for", metavar="DURATION", help="The term, from 1s to 24h.")
+    ] = DEFAULT_TERM_TEXT,
     no_worktree: Annotated[bool, typer.Option("--no-worktree", help="Make no worktree.")] = False,
     offline: Annotated[bool, typer.Option("--offline", help="Start from the base as last fetched.")] = False,
     unit: options.Unit = None,
@@ -34,16 +36,16 @@ def take(
     """Claim rows, all or none, and make a worktree for them."""
     if print_worktree and no_worktree:
         raise InvalidError("usage", "--print-worktree needs a worktree")
+    leases.require_ids_or_next(ids or (), next_free=next_free)
     try:
-        taken = verbs.take(
+        taken = leases.take(
             session(),
             ids or (),
-            next_free=next_free,
             repo=repo,
-            term=term,
-            no_worktree=no_worktree,
-            offline=offline,
+            term=parse_duration(term),
+            worktree=not no_worktree,
             unit=unit,
+            offline=offline,
         )
     except RefusedError as refusal:
         refusal.exit_code = refused_exit
@@ -61,13 +63,13 @@ def take(
 def extend(
     term: Annotated[
         str, typer.Option("--for", metavar="DURATION", help="The new term, from 1s to 24h, counted from now.")
-    ] = verbs.TERM,
+    ] = DEFAULT_TERM_TEXT,
     fence: options.Fence = None,
     unit: options.Unit = None,
 ) -> None:
     """Keep your lease for another term."""
-    extended = verbs.extend(session(), term=term, fence=fence, unit=unit)
-    reply(extended._asdict(), render.lease_line(extended.lease))
+    lease = leases.extend(session(), term=parse_duration(term), fence=fence, unit=unit)
+    reply({"lease": lease}, render.lease_line(lease))
 
 
 def resume() -> None:
@@ -87,6 +89,8 @@ def phase(
     fence: options.Fence = None,
 ) -> None:
     """Write the phase of a row that you hold into the ledger."""
+    from workboard.board import fleet
+
     fleet.set_phase(session().board, leases.claimant(session(), [row], fence=fence), phase)
     reply({"id": row, "phase": phase}, f"row {row} is in phase {phase}")
 
@@ -110,7 +114,7 @@ def release(
 ) -> None:
     """End your lease, and say how the work ended."""
     given = Proof(reason, evidence, head_commit=commit, pr_url=pr)
-    released = verbs.release(session(), ids or (), to, given, open_pr=open_pr, fence=fence, unit=unit, force=force)
+    released = leases.release(session(), ids or (), to, given, open_pr=open_pr, fence=fence, unit=unit, force=force)
     if outside := released.outside_paths:
         warn(f"changed outside the declared paths: {some(outside, _MOST_NAMED)}")
     kept = [f"still held: {name_rows(released.still_held)}"] if released.still_held else []

@@ -12,7 +12,7 @@ from workboard.core.text import MAX_BRIEF, NotTextError, decode
 
 
 def number(given: str | int) -> int:
-    """A parser for a whole number that the board can store. Typer's own range would print its bounds in the help."""
+    """Parse a whole number that the board can store. Typer's own range would print its bounds in the help."""
     if not is_id(str(given)):
         raise typer.BadParameter(f"{given!r:.80} is not a whole number of up to 18 digits")
     return int(given)

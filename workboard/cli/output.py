@@ -21,7 +21,7 @@ class Styled(NamedTuple):
 
 
 class Table(NamedTuple):
-    """The column `wide`, if any, takes the width that the others leave on a terminal."""
+    """Rows under headers. On a terminal the column `wide`, if any, takes the width that the others leave."""
 
     headers: Sequence[str]
     rows: Sequence[Sequence[object]]

@@ -1,10 +1,11 @@
 """Commands that add, change and read rows."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from workboard.board.rows import DEFAULT_LIMIT, Filter
 from workboard.cli import options, render
 from workboard.cli.frame import session
 from workboard.cli.output import Shown, Styled, reply, say
@@ -12,9 +13,10 @@ from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.leases import name_rows
 from workboard.core.rows import Draft, Kind, Proof, State
 from workboard.core.text import one_line
-from workboard.workflows.work import campaign as campaigns
-from workboard.workflows.work import rows, verbs
-from workboard.workflows.work.campaign import Campaign
+from workboard.workflows.work import rows
+
+if TYPE_CHECKING:
+    from workboard.workflows.work.campaign import Campaign
 
 _DEEPEST = 12
 _WRITE_ONE = 'Write one on each: work-task note ID "next: …"'
@@ -53,8 +55,8 @@ def add(
         paths=tuple(path or ()),
         shared=shared,
     )
-    added = verbs.add(session(), draft, ready=ready, waiver=waive_brief, allow_duplicate=allow_duplicate)
-    reply(added._asdict(), render.row_line(added.row))
+    added = rows.add(session(), draft, ready=ready, waiver=waive_brief, allow_duplicate=allow_duplicate)
+    reply({"row": added}, render.row_line(added))
 
 
 def edit(
@@ -87,18 +89,14 @@ def edit(
 
     def change(draft: Draft) -> Draft:
         return draft._replace(
-            labels=_changed(draft.labels, label, remove_label),
-            after=_changed(draft.after, after, remove_after),
-            paths=_changed(draft.paths, path, [rows.repo_path(gone) for gone in remove_path or ()]),
+            labels=rows.edited_list(draft.labels, label, remove_label),
+            after=rows.edited_list(draft.after, after, remove_after),
+            paths=rows.edited_list(draft.paths, path, [rows.repo_path(gone) for gone in remove_path or ()]),
             **values,
         )
 
     edited = rows.edit(session(), row, change, revision=revision, waiver=waive_brief)
     reply({"row": edited}, render.row_line(edited))
-
-
-def _changed(items: tuple[Any, ...], added: list[Any] | None, removed: list[Any] | None) -> tuple[Any, ...]:
-    return tuple(item for item in (*items, *(added or ())) if item not in (removed or ()))
 
 
 def move(
@@ -117,7 +115,7 @@ def move(
 
 def note(row: options.RowId, text: Annotated[str, typer.Argument(metavar="TEXT", help="The note.")]) -> None:
     """Leave a note on a row, for whoever reads it next."""
-    reply(verbs.note(session(), row, text)._asdict(), f"noted on row {row}")
+    reply({"note": rows.note(session(), row, text)}, f"noted on row {row}")
 
 
 def ls(
@@ -133,28 +131,19 @@ def ls(
     finished: Annotated[bool, typer.Option("--all", help="Done and cancelled rows too.")] = False,
     limit: Annotated[
         int, typer.Option(metavar="N", parser=options.number, help="The most rows to list, or 0 for all.")
-    ] = verbs.LIMIT,
+    ] = DEFAULT_LIMIT,
 ) -> None:
     """List unfinished rows, the most urgent first."""
-    found = verbs.ls(
-        session(),
-        " ".join(words or ()),
-        states=state or (),
-        repo=repo,
-        kind=kind,
-        labels=label or (),
-        free=free,
-        mine=mine,
-        finished=finished,
-        limit=limit,
-    )
+    states = state or rows.default_states(finished=finished)
+    wanted = Filter(" ".join(words or ()), states, repo, kind, label or (), free, limit=limit or None)
+    found = rows.ls(session(), wanted, mine=mine)
     more = [f"{len(found.rows)} of {found.total} rows; --limit 0 shows all"] if found.total > len(found.rows) else []
     reply(found._asdict(), render.row_table(found.rows) if found.rows else "no rows", *more)
 
 
 def show(row: options.RowId) -> None:
     """Show all that it takes to start on a row."""
-    shown = verbs.show(session(), row)
+    shown = rows.show(session(), row)
     reply(shown._asdict(), *render.full_row(shown.row), *([f"\nNext: {shown.next}"] if shown.next else []))
 
 
@@ -167,6 +156,8 @@ def campaign(
     ] = False,
 ) -> None:
     """Show a campaign's tree, what is in flight and blocked, and the next steps."""
+    from workboard.workflows.work import campaign as campaigns
+
     found = campaigns.campaign(session(), root)
     lacking = found.without_next_step
     if not check:
@@ -179,7 +170,7 @@ def campaign(
         reply({"without_next_step": lacking}, "all open work has a next step")
 
 
-def _campaign_lines(found: Campaign) -> Iterator[Shown]:
+def _campaign_lines(found: "Campaign") -> Iterator[Shown]:
     depths: dict[int | None, int] = {}
     for row in found.rows:
         depths[row.id] = min(depths.get(row.parent, -1) + 1, _DEEPEST)

@@ -1,4 +1,4 @@
-"""Values as JSON holds them: the one form that the CLI prints and the board is sent."""
+"""Values as JSON: the one form that commands and tools answer in, and that the board is sent."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -13,7 +13,10 @@ HIDDEN = {"json": False}  # as a dataclass field's metadata, keeps it out of the
 
 
 def plain(value: object) -> Any:
-    """Dataclasses and named tuples become objects, times ISO 8601 in UTC, and durations seconds."""
+    """Convert for JSON: dataclasses and named tuples to objects, times to ISO 8601 in UTC, durations to seconds.
+
+    msgspec's `to_builtins` writes named tuples, times and durations differently, and has no hook for them.
+    """
     match value:
         case Enum():
             return value.value
@@ -39,11 +42,8 @@ def plain(value: object) -> Any:
     raise TypeError(f"{type(value).__name__} has no JSON form")
 
 
-# The one JSON object that answers a command or a tool call.
-
-
 def success(data: object) -> Mapping[str, Any]:
-    """`data` is a mapping, a named tuple or a dataclass."""
+    """Build the answer to a command or tool call. `data` is a mapping, a named tuple or a dataclass."""
     return {"ok": True, **plain(data)}
 
 
@@ -52,7 +52,7 @@ def failure(error: WorkboardError) -> Mapping[str, Any]:
 
 
 def explained(error: Exception) -> WorkboardError:
-    """Any exception as an error that can be reported. A bug's traceback goes to standard error."""
+    """Turn any exception into an error that can be reported. A bug's traceback goes to standard error."""
     if isinstance(error, WorkboardError):
         return error
     if isinstance(error, OSError):

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workboard.core.answers import HIDDEN
+from workboard.core.units import format_duration
 
 DEFAULT_TERM = timedelta(hours=2)
+DEFAULT_TERM_TEXT = format_duration(DEFAULT_TERM)
 
 
 class Instance(NamedTuple):
@@ -19,7 +21,11 @@ class Instance(NamedTuple):
 
 @dataclass(frozen=True)
 class Lease:
-    """`worktree` and `branch` are null until the worktree is whole. `left` is by the board's clock."""
+    """A seat's hold on some rows, for a term.
+
+    `worktree` and `branch` are None until the worktree is whole; `plan` has them from the start. `left` is by the
+    board's clock.
+    """
 
     seat: str
     fence: int

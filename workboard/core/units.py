@@ -1,4 +1,4 @@
-"""Durations as people write them: 90s, 15m, 2h, 1h30m."""
+"""Durations, sizes and times as people write them: 1h30m, 512M, 2030-01-31 09:00Z."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -7,6 +7,7 @@ from workboard.core.errors import InvalidError
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _PART = r"([0-9]{1,7}(?:\.[0-9]{1,6})?)(ms|[dhms])"
+_UNITS = "kmgt"  # powers of 1024, as in systemd
 
 
 def parse_duration(text: str) -> timedelta:
@@ -17,7 +18,7 @@ def parse_duration(text: str) -> timedelta:
 
 
 def format_duration(span: timedelta) -> str:
-    """The two largest units, which is all that a reader wants: 1h12m."""
+    """Format a duration in its two largest units: 1h12m."""
     seconds = max(0, round(span.total_seconds()))
     for large, small in ("dh", "hm", "ms"):
         count, rest = divmod(seconds, int(_SECONDS[large]))
@@ -25,12 +26,6 @@ def format_duration(span: timedelta) -> str:
             part = rest // int(_SECONDS[small])
             return f"{count}{large}{part}{small}" if part else f"{count}{large}"
     return f"{seconds}s"
-
-
-# Amounts of memory as people write them: 512M, 4G, 1.5GiB. Units are powers of 1024, as in systemd.
-
-
-_UNITS = "kmgt"
 
 
 def parse_size(text: str) -> int:
@@ -48,11 +43,8 @@ def format_size(count: int) -> str:
     return f"{count}B"
 
 
-# Times as text for people and logs, always in UTC. JSON answers get theirs from `plain`.
-
-
 def to_second(at: datetime) -> str:
-    """ISO 8601: 2030-01-31T09:00:00Z."""
+    """Format a time as ISO 8601 in UTC: 2030-01-31T09:00:00Z."""
     return f"{at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 

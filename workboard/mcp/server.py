@@ -1,4 +1,4 @@
-"""Answer tool calls with the JSON that the command line would print."""
+"""The MCP server. It answers tool calls with the JSON that the command line would print."""
 
 import json
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ _INSTRUCTIONS = (
 
 
 def serve(settings: Settings, acting: str | None) -> None:
-    """Until standard input ends."""
+    """Serve the tools until standard input ends."""
     with closing(Sessions(acting)) as sessions:
         anyio.run(_serve_stdio, build(settings, sessions))
 

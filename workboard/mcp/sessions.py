@@ -15,7 +15,7 @@ from workboard.workflows.work.identity import conversation_token
 from workboard.workflows.work.session import Session
 
 
-class _Basis(NamedTuple):
+class _SessionKey(NamedTuple):
     """All that a session remembers and that can change under it."""
 
     settings: Settings
@@ -24,58 +24,61 @@ class _Basis(NamedTuple):
 
 
 class Sessions:
-    """Calls that overlap get a session each. Only one is kept, since every seat runs a server."""
+    """Keeps one session open between calls, for as long as a new one would be no different.
+
+    Calls that overlap get a session each. Only one is kept, since every seat runs a server.
+    """
 
     def __init__(self, acting: str | None) -> None:
         self._acting = acting
-        self._idle: tuple[_Basis, Session] | None = None
+        self._idle: tuple[_SessionKey, Session] | None = None
         self._lock = threading.Lock()
 
     @contextmanager
     def lend(self, settings: Settings) -> Iterator[Session]:
-        basis = _basis(settings)
-        warm = self._claim(basis)
+        key = _session_key(settings)
+        warm = self._take_idle(key)
         session = warm or Session(settings, self._acting)
         try:
-            if warm and basis.url:
+            if warm and key.url:
                 _drop_dead_connection(session)
             yield session
         finally:
-            if displaced := self._swap((basis, session)):
+            if displaced := self._swap((key, session)):
                 displaced[1].close()
 
     def close(self) -> None:
         if idle := self._swap(None):
             idle[1].close()
 
-    def _claim(self, basis: _Basis) -> Session | None:
+    def _take_idle(self, key: _SessionKey) -> Session | None:
         if not (idle := self._swap(None)):
             return None
-        built_on, session = idle
-        if built_on == basis:
+        its_key, session = idle
+        if its_key == key:
             return session
         session.close()
         return None
 
-    def _swap(self, idle: tuple[_Basis, Session] | None) -> tuple[_Basis, Session] | None:
+    def _swap(self, idle: tuple[_SessionKey, Session] | None) -> tuple[_SessionKey, Session] | None:
         with self._lock:
             former, self._idle = self._idle, idle
         return former
 
 
-def _basis(settings: Settings) -> _Basis:
-    """A fault is left for the verb to report, if it needs that part at all."""
+def _session_key(settings: Settings) -> _SessionKey:
+    """Read what a session depends on. A fault is left for the verb to report, if it needs that part at all."""
     url = roster = None
     with suppress(WorkboardError):
         url = board_url(settings)
     with suppress(WorkboardError):
         roster = read_text(settings.roster_path)
-    return _Basis(settings, url, roster)
+    return _SessionKey(settings, url, roster)
 
 
 def _drop_dead_connection(session: Session) -> None:
-    """Postgres speaks unasked only to say goodbye. A write sent after that would be of unknown outcome."""
-    if select.select([session.board.connection], [], [], 0)[0]:
+    """Close a connection that Postgres has ended, since a write sent on it would be of unknown outcome."""
+    if select.select([session.board.connection], [], [], 0)[0]:  # it speaks unasked only to say goodbye
         session.board.close()
 
 

@@ -1,4 +1,7 @@
-"""How a tool's arguments are described to a model, and checked."""
+"""The MCP tools. Each class is the `work-task` command of its name, and its fields are that command's options.
+
+Pydantic, on which the MCP library is built, checks the arguments and describes them to a model.
+"""
 
 import os
 from abc import abstractmethod
@@ -9,10 +12,13 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from workboard.board.rows import DEFAULT_LIMIT, Filter
 from workboard.core.errors import InvalidError
+from workboard.core.leases import DEFAULT_TERM_TEXT
 from workboard.core.rows import MAX_ID, Draft, Kind, Proof, State
 from workboard.core.text import MAX_LIST
-from workboard.workflows.work import prime, verbs
+from workboard.core.units import parse_duration
+from workboard.workflows.work import leases, prime, rows
 from workboard.workflows.work.next_step import HOW_TO_RELEASE
 from workboard.workflows.work.session import Session
 
@@ -38,12 +44,19 @@ Unit = Annotated[
     str | None,
     Field(default_factory=lambda: os.environ.get("WORKBOARD_UNIT") or None, description="One of a lead's leases."),
 ]
+Term = Annotated[str, Field(alias="for", description="The term, from now: 1s to 24h.")]
+Fence = Annotated[Number | None, Field(description="Act only on the lease with this fence.")]
 
 
-class Arguments(BaseModel):
-    """The text under a field is its description."""
+class Tool(BaseModel):
+    """A tool's arguments, and how to run it. The text under a field is its description."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    reads_only: ClassVar[bool] = False
+
+    @abstractmethod
+    def run(self, session: Session) -> object:
+        """Call the verb, and return the fields of the answer."""
 
     @classmethod
     def input_schema(cls) -> dict[str, Any]:
@@ -51,7 +64,7 @@ class Arguments(BaseModel):
 
     @classmethod
     def checked(cls, given: Mapping[str, object]) -> Self:
-        """Some models send null for an argument that they mean to leave out."""
+        """Validate the arguments. Null counts as left out, since that is what some models mean by it."""
         try:
             return cls.model_validate({name: value for name, value in given.items() if value is not None})
         except ValidationError as error:
@@ -61,7 +74,7 @@ class Arguments(BaseModel):
 
 
 class _PlainSchema(GenerateJsonSchema):
-    """No references or unions, which some model APIs refuse, and no words that tell a model nothing."""
+    """Writes schemas without references or unions, which some model APIs refuse, and without titles."""
 
     def generate(self, schema: core_schema.CoreSchema, mode: Any = "validation") -> JsonSchemaValue:
         whole = super().generate(schema, mode)
@@ -85,22 +98,7 @@ class _PlainSchema(GenerateJsonSchema):
         return False
 
 
-# The tools. Each class is the `work-task` command of its name, and its fields are that command's options.
-
-
-Term = Annotated[str, Field(alias="for", description="The term, from now: 1s to 24h.")]
-Fence = Annotated[Number | None, Field(description="Act only on the lease with this fence.")]
-
-
-class Tool(Arguments):
-    reads_only: ClassVar[bool] = False
-
-    @abstractmethod
-    def run(self, session: Session) -> object:
-        """The fields of the answer."""
-
-
-class Ls(Tool):
+class LsTool(Tool):
     """List unfinished rows, the most urgent first."""
 
     reads_only = True
@@ -118,25 +116,16 @@ class Ls(Tool):
     """Only what you hold."""
     all: bool = False
     """Done and cancelled rows too."""
-    limit: Number = verbs.LIMIT
+    limit: Number = DEFAULT_LIMIT
     """0 lifts the limit."""
 
     def run(self, session: Session) -> object:
-        return verbs.ls(
-            session,
-            self.words,
-            states=self.state,
-            repo=self.repo,
-            kind=self.kind,
-            labels=self.label,
-            free=self.free,
-            mine=self.mine,
-            finished=self.all,
-            limit=self.limit,
-        )
+        states = self.state or rows.default_states(finished=self.all)
+        wanted = Filter(self.words, states, self.repo, self.kind, self.label, self.free, limit=self.limit or None)
+        return rows.ls(session, wanted, mine=self.mine)
 
 
-class Show(Tool):
+class ShowTool(Tool):
     """Show all that it takes to start on a row: its brief, notes and lease."""
 
     reads_only = True
@@ -144,10 +133,10 @@ class Show(Tool):
     id: Number
 
     def run(self, session: Session) -> object:
-        return verbs.show(session, self.id)
+        return rows.show(session, self.id)
 
 
-class Add(Tool):
+class AddTool(Tool):
     """Add a row."""
 
     title: str
@@ -173,61 +162,44 @@ class Add(Tool):
     allow_duplicate: bool = False
 
     def run(self, session: Session) -> object:
-        draft = Draft(
-            title=self.title,
-            body=self.body,
-            kind=self.kind,
-            repo=self.repo,
-            priority=self.priority,
-            labels=self.label,
-            after=self.after,
-            parent=self.parent,
-            paths=self.path,
-            shared=self.shared,
-        )
-        return verbs.add(
-            session, draft, ready=self.ready, waiver=self.waive_brief, allow_duplicate=self.allow_duplicate
-        )
+        draft = Draft(labels=self.label, paths=self.path, **self.model_dump(include=set(Draft._fields)))
+        row = rows.add(session, draft, ready=self.ready, waiver=self.waive_brief, allow_duplicate=self.allow_duplicate)
+        return {"row": row}
 
 
-class Take(Tool):
+class TakeTool(Tool):
     """Claim rows, all or none, and make a worktree for them. Give `ids` or `next`."""
 
     ids: RowIds = ()
     next: bool = False
     """The most urgent free row that you can do."""
     repo: str | None = None
-    term: Term = verbs.TERM
+    term: Term = DEFAULT_TERM_TEXT
     no_worktree: bool = False
     offline: bool = False
     """Start from the base as last fetched."""
     unit: Unit
 
     def run(self, session: Session) -> object:
-        return verbs.take(
-            session,
-            self.ids,
-            next_free=self.next,
-            repo=self.repo,
-            term=self.term,
-            no_worktree=self.no_worktree,
-            offline=self.offline,
-            unit=self.unit,
+        leases.require_ids_or_next(self.ids, next_free=self.next)
+        term, worktree = parse_duration(self.term), not self.no_worktree
+        return leases.take(
+            session, self.ids, repo=self.repo, term=term, worktree=worktree, unit=self.unit, offline=self.offline
         )
 
 
-class Extend(Tool):
+class ExtendTool(Tool):
     """Keep your lease for another term."""
 
-    term: Term = verbs.TERM
+    term: Term = DEFAULT_TERM_TEXT
     fence: Fence = None
     unit: Unit
 
     def run(self, session: Session) -> object:
-        return verbs.extend(session, term=self.term, fence=self.fence, unit=self.unit)
+        return {"lease": leases.extend(session, term=parse_duration(self.term), fence=self.fence, unit=self.unit)}
 
 
-class Release(Tool):
+class ReleaseTool(Tool):
     __doc__ = (
         "End your lease, and say how the work ended. Call it on its own, after you have read your work's results. "
         + HOW_TO_RELEASE
@@ -254,22 +226,22 @@ class Release(Tool):
 
     def run(self, session: Session) -> object:
         given = Proof(self.reason, self.evidence, head_commit=self.commit, pr_url=self.pr)
-        return verbs.release(
+        return leases.release(
             session, self.ids, self.to, given, open_pr=self.open_pr, fence=self.fence, unit=self.unit, force=self.force
         )
 
 
-class Note(Tool):
+class NoteTool(Tool):
     """Leave a note on a row, for whoever reads it next."""
 
     id: Number
     text: str
 
     def run(self, session: Session) -> object:
-        return verbs.note(session, self.id, self.text)
+        return {"note": rows.note(session, self.id, self.text)}
 
 
-class Prime(Tool):
+class PrimeTool(Tool):
     """All that you need after a clear: who you are, your work, your inbox and the rules."""
 
     reads_only = True
@@ -278,5 +250,5 @@ class Prime(Tool):
         return prime.prime(session)
 
 
-_ALL: tuple[type[Tool], ...] = (Ls, Show, Add, Take, Extend, Release, Note, Prime)
-TOOLS = {tool.__name__.lower(): tool for tool in _ALL}
+_ALL: tuple[type[Tool], ...] = (LsTool, ShowTool, AddTool, TakeTool, ExtendTool, ReleaseTool, NoteTool, PrimeTool)
+TOOLS = {tool.__name__.removesuffix("Tool").lower(): tool for tool in _ALL}

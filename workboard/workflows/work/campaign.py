@@ -1,11 +1,11 @@
-"""A campaign at a glance: enough, with `prime`, to rebuild its coordinator."""
+"""A summary of a campaign: enough, with `prime`, to rebuild its coordinator."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from workboard.board import recall
-from workboard.board.recall import Thread
+from workboard.board.recall import PlannedRow
 from workboard.core.leases import name_rows
 from workboard.core.rows import Kind, State
 from workboard.workflows.work.session import Session
@@ -14,7 +14,7 @@ _FINISHED_SHOWN = 50
 
 
 class CampaignStep(NamedTuple):
-    """`written` is false for a step that follows from the row's state."""
+    """A row's next step. `written` is false for one that follows from the row's state."""
 
     row: int
     step: str
@@ -22,9 +22,9 @@ class CampaignStep(NamedTuple):
 
 
 class Campaign(NamedTuple):
-    """`rows` are in the order of the tree, each under its `parent`. `counts` are by state."""
+    """A campaign's `rows` in the order of its tree, each under its `parent`, and their `counts` by state."""
 
-    rows: tuple[Thread, ...]
+    rows: tuple[PlannedRow, ...]
     counts: Mapping[str, int]
     in_flight: tuple[int, ...]
     blocked: tuple[int, ...]
@@ -33,8 +33,8 @@ class Campaign(NamedTuple):
 
 
 def campaign(session: Session, root: int | None = None) -> Campaign:
-    """The tree under `root`; or every open campaign, and whatever else the acting seat holds."""
-    members = recall.members(session.board, session.actor, root, finished=_FINISHED_SHOWN)
+    """Summarise the tree under `root`; or every open campaign, and whatever else the acting seat holds."""
+    members = recall.campaign_rows(session.board, session.actor, root, finished=_FINISHED_SHOWN)
     rows = tuple(_in_tree_order(members.rows))
     unfinished = [row for row in rows if not row.state.finished]
     steps = {row.id: _step(row, members.crowded.get(row.id)) for row in unfinished}
@@ -48,8 +48,8 @@ def campaign(session: Session, root: int | None = None) -> Campaign:
     )
 
 
-def _step(row: Thread, crowded: str | None) -> CampaignStep | None:
-    """None where what comes next is known only to a conversation, and a clear would lose it."""
+def _step(row: PlannedRow, crowded: str | None) -> CampaignStep | None:
+    """Find a row's next step. None where only a conversation knows it, and a clear would lose it."""
     if row.next_step:
         return CampaignStep(row.id, row.next_step, written=True)
     if row.questions or row.kind is Kind.QUESTION:
@@ -65,7 +65,7 @@ def _step(row: Thread, crowded: str | None) -> CampaignStep | None:
     return CampaignStep(row.id, step, written=False)
 
 
-def _in_tree_order(rows: Sequence[Thread]) -> Iterator[Thread]:
+def _in_tree_order(rows: Sequence[PlannedRow]) -> Iterator[PlannedRow]:
     listed = {row.id for row in rows}
     children = defaultdict(list)
     for row in reversed(rows):

@@ -15,13 +15,13 @@ _INTERPRETERS = ("node", "bun", "deno", "python", "sh", "bash", "dash", "zsh")
 
 
 def launch_token() -> str:
-    """A token that names the calling process, for a launcher that is about to become the agent."""
+    """Make a token that names the calling process, for a launcher that is about to become the agent."""
     process = processes.find(os.getpid())
     return _LAUNCHED + (process.reference if process else os.urandom(8).hex())
 
 
 def current_instance(token: str | None, agent_programs: frozenset[str]) -> Instance:
-    """The launcher's token, else the nearest agent among the ancestors, else the terminal's own shell."""
+    """Identify the caller: by the launcher's token, else the nearest agent among its ancestors, else its shell."""
     if token and leaked_by_tmux("WORKBOARD_INSTANCE", token):
         token = None
     if token and token.startswith(_LAUNCHED):
@@ -31,13 +31,13 @@ def current_instance(token: str | None, agent_programs: frozenset[str]) -> Insta
     if token:
         chain = _below_tmux()
         bearers = list(takewhile(lambda process: process.variable("WORKBOARD_INSTANCE") == token, chain))
-        sitter = bearers[-1] if bearers else _sitter(chain, agent_programs)
-        return Instance(token, sitter.reference if sitter else None)
-    sitter = _sitter(_below_tmux(), agent_programs)
-    if sitter is None:
+        owner = bearers[-1] if bearers else _seat_process(chain, agent_programs)
+        return Instance(token, owner.reference if owner else None)
+    owner = _seat_process(_below_tmux(), agent_programs)
+    if owner is None:
         return Instance(f"{processes.machine_name()}/unknown")
     # The token leaves out the machine's name, which on a laptop can change with the network.
-    return Instance(sitter.reference.partition("/")[2], sitter.reference)
+    return Instance(owner.reference.partition("/")[2], owner.reference)
 
 
 def conversation_token(conversation: str) -> str:
@@ -59,7 +59,7 @@ def is_dead(instance: Instance) -> bool:
 
 
 def leaked_by_tmux(name: str, value: str) -> bool:
-    """A tmux server hands the variables that it started with to every pane, whoever sits there."""
+    """Say whether a variable came from the tmux server, which hands its own to every pane, whoever sits there."""
     if "TMUX" not in os.environ:
         return False
     server = next((process for process in processes.ancestors() if _is_tmux(process)), None)
@@ -78,7 +78,7 @@ def _is_tmux(process: Process) -> bool:
     return process.name.startswith("tmux")
 
 
-def _sitter(chain: Sequence[Process], agent_programs: frozenset[str]) -> Process | None:
+def _seat_process(chain: Sequence[Process], agent_programs: frozenset[str]) -> Process | None:
     # Agents come first, because some give each command a session, or even a terminal, of its own.
     for process in chain:
         if _program_names(process) & agent_programs:
@@ -98,7 +98,7 @@ def _program_names(process: Process) -> set[str]:
 
 
 def _runs_one_command(process: Process) -> bool:
-    """Such as `bash -lc ...`, which is gone before the next command starts."""
+    """Say whether it is a shell such as `bash -lc ...`, which is gone before the next command starts."""
     argv = process.argv()
     flags = takewhile(lambda word: word.startswith("-"), argv[1:])
     return bool(argv) and argv[0].endswith("sh") and any(flag[1:2] != "-" and "c" in flag for flag in flags)

@@ -1,31 +1,25 @@
-"""A seat's inbox: what other seats, and its own detached watchers, left for it."""
+"""A seat's inbox: messages from other seats and its watchers, and its questions to the operator."""
 
 from workboard.board import inbox
 from workboard.board.inbox import Answered, Asked, Inbox, Message, Wording
 from workboard.core import text, titles
-from workboard.core.text import MAX_NOTE, filled
 from workboard.workflows.work.leases import claimant
 from workboard.workflows.work.session import Session
 
 PAGE = 50
+_TITLE_LENGTH = 160
 
 
 def read(session: Session, *, history: bool = False) -> Inbox:
-    """The oldest unread messages, which this marks as read. With `history`, the newest of all, left as they are."""
+    """Read the oldest unread messages and mark them as read. With `history`, the newest of all, and mark none."""
     if history:
         return inbox.peek(session.board, session.seat.name, PAGE, read_too=True)
     return inbox.drain(session.board, session.seat.name, PAGE)
 
 
-def send(session: Session, to: str, text: str) -> Message:
+def send(session: Session, to: str, words: str) -> Message:
     recipient = session.roster.seat(to).name
-    return inbox.send(session.board, session.seat.name, recipient, filled("message", text, MAX_NOTE))
-
-
-# Asking the operator, and answering.
-
-
-_TITLE_LENGTH = 160
+    return inbox.send(session.board, session.seat.name, recipient, text.filled("message", words, text.MAX_NOTE))
 
 
 def ask(session: Session, words: str, *, row: int | None = None, unit: str | None = None) -> Asked:

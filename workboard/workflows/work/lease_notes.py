@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from workboard.core import state
 from workboard.core.files import LockBusyError, locked, write_whole
 
 KEPT_PAST_EXPIRY = 24 * 3600
@@ -24,25 +25,21 @@ class LeaseNote(NamedTuple):
     term: float
 
 
-def folder(home: Path) -> Path:
-    return home / "leases"
-
-
 def read(home: Path, seat: str) -> list[LeaseNote]:
     try:
-        entries = json.loads(_path(home, seat).read_bytes())
+        entries = json.loads(state.lease_notes(home, seat).read_bytes())
         return [LeaseNote(*(entry[key] for key in LeaseNote._fields)) for entry in entries]
     except (OSError, ValueError, TypeError, KeyError):
         return []
 
 
 def due(home: Path, seat: str, instance: str | None) -> list[LeaseNote]:
-    """The leases to ask the board about now. With no instance given, those of any process in the seat."""
+    """List the leases to ask the board about now. With no instance given, those of any process in the seat."""
     return [each for each in read(home, seat) if each.renew_at <= time.time() and instance in (None, each.instance)]
 
 
 def note(home: Path, seat: str, *, fence: int, rows: Sequence[int], instance: str | None, term: float) -> None:
-    """A lease was just granted or extended. Another process's note stays, so that it too hears of its loss."""
+    """Note a lease that was just granted or extended. Another process's note stays, so that it hears of its loss."""
     now = time.time()
     new = LeaseNote(fence, rows, instance, now + term / 2, now + term, term)
 
@@ -62,11 +59,7 @@ def make_due(home: Path, seat: str, fence: int, at: float = 0) -> None:
     _change(home, seat, lambda notes: [each._replace(renew_at=at) if each.fence == fence else each for each in notes])
 
 
-def _path(home: Path, seat: str) -> Path:
-    return folder(home) / f"{seat}.json"
-
-
 def _change(home: Path, seat: str, change: Callable[[list[LeaseNote]], list[LeaseNote]]) -> None:
-    path = _path(home, seat)
+    path = state.lease_notes(home, seat)
     with suppress(OSError, LockBusyError), locked(path.with_suffix(".lock"), wait=2):
         write_whole(path, json.dumps([each._asdict() for each in change(read(home, seat))]))

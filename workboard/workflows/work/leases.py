@@ -1,4 +1,4 @@
-"""Taking, extending and resuming a lease."""
+"""The verbs for leases: take, extend, resume and release."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 from workboard.adapters.host.processes import machine_name
 from workboard.board import leases, rows
-from workboard.board.leases import Claimant, Places
+from workboard.board.leases import Claimant, WorktreeRoots
+from workboard.board.rows import Released
 from workboard.core import text
 from workboard.core.errors import InvalidError, RefusedError, WorkboardError
 from workboard.core.leases import DEFAULT_TERM, Lease, name_rows
 from workboard.core.roster.model import Repo
-from workboard.core.rows import FullRow, Kind
-from workboard.workflows.work import identity
-from workboard.workflows.work import lease_notes as hook_leases
+from workboard.core.rows import FullRow, Kind, Proof, State
+from workboard.workflows.work import identity, lease_notes
 from workboard.workflows.work.session import Session
 
 
 class Taken(NamedTuple):
-    """`notices` are what the seat should know before it starts, such as where earlier work lies."""
+    """A lease, and `notices`: what the seat should know before it starts, such as where earlier work lies."""
 
     lease: Lease
     notices: tuple[str, ...] = ()
@@ -40,11 +40,17 @@ def take(
     if len(ids) > text.MAX_LIST:
         raise InvalidError("too_long", f"a lease covers at most {text.MAX_LIST:,} rows")
     who = claimant(session, ids, unit=unit and text.filled("unit's name", unit, text.MAX_LABEL))
-    places = _places(session) if worktree else None
-    lease, new = leases.take(session.board, who, term, repo=repo, places=places, skip=skip)
+    roots = _worktree_roots(session) if worktree else None
+    lease, new = leases.take(session.board, who, term, repo=repo, roots=roots, skip=skip)
     taken = _with_worktree(session, lease, new=new, offline=offline) if worktree and lease.plan else Taken(lease)
     remember(session, taken.lease)
     return taken
+
+
+def require_ids_or_next(ids: Sequence[int], *, next_free: bool) -> None:
+    """Refuse a take that has lost its ids, which would otherwise get any row."""
+    if bool(ids) == next_free:
+        raise InvalidError("usage", "give row ids or --next, one or the other", "See: work-task take --help")
 
 
 def extend(
@@ -76,6 +82,29 @@ def resume(session: Session) -> list[Taken]:
     return resumed
 
 
+def release(
+    session: Session,
+    ids: Sequence[int],
+    to: State | None,
+    given: Proof,
+    *,
+    open_pr: bool = False,
+    fence: int | None = None,
+    unit: str | None = None,
+    force: bool = False,
+) -> Released:
+    """End the caller's lease on these rows, or on all of its rows. With `force`, anyone's."""
+    from workboard.workflows.work import release as releasing  # it loads git and the forges
+
+    if open_pr and (to != State.IN_REVIEW or given.pr_url or given.head_commit or force):
+        raise InvalidError("usage", "--open-pr goes with --to in_review, and not with --pr, --commit or --force")
+    if force:
+        return releasing.force_release(session, to, ids, given, fence=fence)
+    if to is None:
+        raise InvalidError("usage", "say how it ended", "Add --to in_review, done, ready, blocked or cancelled.")
+    return releasing.release(session, to, ids, given, fence=fence, unit=unit, open_pr=open_pr)
+
+
 def claimant(
     session: Session, ids: Sequence[int] = (), *, fence: int | None = None, unit: str | None = None
 ) -> Claimant:
@@ -85,12 +114,14 @@ def claimant(
 def remember(session: Session, lease: Lease) -> None:
     """Tell this machine's hooks when the lease reaches its half-life."""
     token, left = lease.instance.token, lease.left.total_seconds()
-    hook_leases.note(session.settings.home, lease.seat, fence=lease.fence, rows=lease.rows, instance=token, term=left)
+    lease_notes.note(session.settings.home, lease.seat, fence=lease.fence, rows=lease.rows, instance=token, term=left)
 
 
-def _places(session: Session) -> Places:
+def _worktree_roots(session: Session) -> WorktreeRoots:
     home = session.settings.home
-    return Places(machine_name(), {name: repo.worktree_root(home) for name, repo in session.roster.repos.items()})
+    return WorktreeRoots(
+        machine_name(), {name: repo.worktree_root(home) for name, repo in session.roster.repos.items()}
+    )
 
 
 def _with_worktree(session: Session, lease: Lease, *, new: bool, offline: bool = False) -> Taken:

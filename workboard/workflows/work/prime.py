@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from workboard.board import inbox, leases, recall
 from workboard.board.inbox import Inbox
-from workboard.board.recall import Memory, SeatWork, Thread
+from workboard.board.recall import Memories, Memory, PlannedRow, SeatWork
 from workboard.core import text
 from workboard.core.leases import Lease
 from workboard.core.units import format_duration
@@ -24,18 +24,18 @@ _RULES = (
 )
 
 
-class Room(NamedTuple):
+class SizeLimit(NamedTuple):
     words: int
     characters: int
 
 
-# With the rules and the headings these stay under 1,500 words, and under the 10,000 characters that Claude Code
-# takes whole from a hook.
-_WORK, _INBOX, _MEMORIES = Room(420, 3_600), Room(200, 1_500), Room(480, 3_200)
+# With the rules and the headings these stay under 1,500 words, and under the 10,000 characters that some agents
+# take whole from a hook.
+_WORK, _INBOX, _MEMORIES = SizeLimit(420, 3_600), SizeLimit(200, 1_500), SizeLimit(480, 3_200)
 
 
 class Primer(NamedTuple):
-    """`text` is all of it. `lease` is the seat's oldest, for a lead has several."""
+    """What `prime` answers. `text` is all of it. `lease` is the seat's oldest, since a lead has several."""
 
     seat: str | None
     lease: Lease | None
@@ -44,24 +44,24 @@ class Primer(NamedTuple):
 
 
 def prime(session: Session) -> Primer:
-    """Reads only: the inbox stays unread. Without a seat it gives the board and the rules."""
+    """Describe the seat, its work and the rules. The inbox stays unread. Without a seat: the board and the rules."""
     seat = session.actor
-    standing = recall.standing(session.board, seat, _MOST_READ)
+    found = recall.seat_work(session.board, seat, _MOST_READ)
     held = leases.live(session.board, seat) if seat else []
     mail = inbox.peek(session.board, seat, _MOST_READ) if seat else Inbox((), 0)
     saved = recall.memories(session.board, seat, _MOST_READ)
 
-    work = [*_threads(session, standing, held), *_lapses(standing)]
+    work = [*_rows_in_flight(session, found, held), *_expired_leases(found)]
     messages = [f"{each.sender or each.kind}: {_clipped(each.text, 60)}" for each in reversed(mail.messages)]
-    memories = [f"[{each.id}] {_clipped(each.text, 400)}" for each in saved.memories]
-    in_all = standing.total + len(standing.lapsed)
+    remembered = [f"[{each.id}] {_clipped(each.text, 400)}" for each in saved.memories]
+    in_all = found.total + len(found.lapsed)
     lines = [
         _identity(session, seat),
-        _board(standing),
+        _board(found),
         *(["You hold no lease. To find work: work-task ls --free"] if seat and not held else []),
         *_section("Your work", work, in_all, _WORK, "workboard fleet status"),
         *_section("Unread, newest first (work-task inbox)", messages, mail.unread, _INBOX, "work-task inbox"),
-        *_section("Remembered (work-task remember)", memories, saved.total, _MEMORIES, "work-task remember"),
+        *_section("Remembered (work-task remember)", remembered, saved.total, _MEMORIES, "work-task remember"),
         "\nRules:",
         *(f"- {rule}" for rule in _RULES),
     ]
@@ -73,6 +73,14 @@ def remember(session: Session, words: str, *, everyone: bool = False) -> Memory:
     return recall.remember(session.board, session.seat.name, words, everyone=everyone)
 
 
+def forget(session: Session, memory: int) -> Memory:
+    return recall.forget(session.board, session.seat.name, memory)
+
+
+def memories(session: Session) -> Memories:
+    return recall.memories(session.board, session.actor)
+
+
 def _identity(session: Session, name: str | None) -> str:
     if name is None:
         return "This is a workboard. You have no seat: to act, add --as NAME."
@@ -81,26 +89,26 @@ def _identity(session: Session, name: str | None) -> str:
     return f"You are seat {name} ({_clipped(traits, 12)}) on a workboard."
 
 
-def _board(standing: SeatWork) -> str:
-    counts = [f"{standing.counts.get(state, 0)} {state}" for state in ("inbox", "ready", "in_review", "blocked")]
+def _board(found: SeatWork) -> str:
+    counts = [f"{found.counts.get(state, 0)} {state}" for state in ("inbox", "ready", "in_review", "blocked")]
     pointers = [
         f" Open {what}: {count} ({command})."
         for what, count, command in (
-            ("campaigns", standing.campaigns, "work-task campaign"),
-            ("questions", standing.questions, "work-task ls --kind question"),
+            ("campaigns", found.campaigns, "work-task campaign"),
+            ("questions", found.questions, "work-task ls --kind question"),
         )
         if count
     ]
     return f"Board: {', '.join(counts)}." + "".join(pointers)
 
 
-def _threads(session: Session, standing: SeatWork, held: Sequence[Lease]) -> Iterator[str]:
+def _rows_in_flight(session: Session, found: SeatWork, held: Sequence[Lease]) -> Iterator[str]:
     lease_of = {row: lease for lease in held for row in lease.rows}
-    for row in standing.rows:
-        lines = [f"row {row.id}, {row.state}, phase {standing.phases[row.id]}: {_clipped(row.title, 20)}"]
+    for row in found.rows:
+        lines = [f"row {row.id}, {row.state}, phase {found.phases[row.id]}: {_clipped(row.title, 20)}"]
         if lease := lease_of.get(row.id):
             lines += _lease_lines(session, lease)
-        yield "\n  ".join([*lines, *_onward(row)])
+        yield "\n  ".join([*lines, *_what_follows(row)])
 
 
 def _lease_lines(session: Session, lease: Lease) -> Iterator[str]:
@@ -112,26 +120,26 @@ def _lease_lines(session: Session, lease: Lease) -> Iterator[str]:
         yield "Another process in this seat took it. If that one has died: work-task resume"
 
 
-def _onward(row: Thread) -> Iterator[str]:
+def _what_follows(row: PlannedRow) -> Iterator[str]:
     if row.questions:
         yield f"waits for the answer to question {row.questions[0]}, which comes to your inbox"
     if row.next_step:
         yield f"next: {_clipped(row.next_step, 50)}"
 
 
-def _lapses(standing: SeatWork) -> Iterator[str]:
-    for row, unit, worktree in standing.lapsed:
+def _expired_leases(found: SeatWork) -> Iterator[str]:
+    for row, unit, worktree in found.lapsed:
         files = f" Your files are in {worktree}." if worktree else ""
         again = f"work-task take {row}" + (f" --unit {_clipped(unit, 5)}" if unit else "")
         yield text.inert(f"row {row}: your lease expired.{files} To go on: {again}")
 
 
-def _section(heading: str, items: Sequence[str], total: int, room: Room, rest: str) -> list[str]:
-    """As many of the items as fit, and a count of the others."""
+def _section(heading: str, items: Sequence[str], total: int, room: SizeLimit, rest: str) -> list[str]:
+    """List as many of the items as fit, and count the others."""
     lines = []
     for item in items:
         line = f"- {item}"
-        room = Room(room.words - len(line.split()), room.characters - len(line) - 1)
+        room = SizeLimit(room.words - len(line.split()), room.characters - len(line) - 1)
         if min(room) < 0:
             break
         lines.append(line)
@@ -141,7 +149,7 @@ def _section(heading: str, items: Sequence[str], total: int, room: Room, rest: s
 
 
 def _clipped(words: str, most: int) -> str:
-    """One line, so that no text of a user's can pass for a part of the primer."""
+    """Cut text to one line of `most` words, so that none of a user's can pass for a part of the primer."""
     whole = text.inert(text.one_line(words))
     kept = " ".join(whole.split()[:most])[: 7 * most + 40]
     return kept if kept == whole else f"{kept}…"

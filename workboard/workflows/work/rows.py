@@ -1,19 +1,51 @@
-"""Adding, editing, noting and moving rows."""
+"""The verbs for rows: list, show, add, edit, note and move.
+
+`ls` and `show` must start fast, so what only the other verbs need is imported by them.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePosixPath
+from typing import NamedTuple, TypeVar
 
 from workboard.board import rows
-from workboard.core import text, titles
+from workboard.board.rows import Filter
+from workboard.core import text
 from workboard.core.errors import InvalidError, RefusedError
-from workboard.core.rows import Draft, FullRow, Note, Proof, Row, State
-from workboard.workflows.work import briefs
+from workboard.core.rows import Draft, FullRow, Listing, Note, Proof, Row, State
+from workboard.workflows.work.next_step import next_step
 from workboard.workflows.work.session import Session
+
+_Item = TypeVar("_Item")
+
+
+class ShownRow(NamedTuple):
+    """A row in full, and the command that carries it on."""
+
+    row: FullRow
+    next: str | None
+
+
+def ls(session: Session, wanted: Filter, *, mine: bool = False) -> Listing:
+    words = text.checked("search", wanted.words or "", text.MAX_SEARCH).strip() or None
+    return rows.ls(session.board, wanted._replace(words=words, holder=session.seat.name if mine else wanted.holder))
+
+
+def default_states(*, finished: bool) -> Sequence[State]:
+    """Say which states to list when none is asked for."""
+    return tuple(State) if finished else rows.UNFINISHED
+
+
+def show(session: Session, row: int) -> ShownRow:
+    found = rows.show(session.board, row)
+    return ShownRow(found, next_step(found))
 
 
 def add(
     session: Session, draft: Draft, *, ready: bool = False, waiver: str | None = None, allow_duplicate: bool = False
 ) -> Row:
+    from workboard.core import titles
+    from workboard.workflows.work import briefs
+
     seat = session.seat.name
     draft = tidied(draft)
     if draft.repo is not None:
@@ -39,6 +71,9 @@ def edit(
     waiver: str | None = None,
 ) -> Row:
     """Apply `change` to the row's fields. Refused if the row is past `revision`, or changes while this runs."""
+    from workboard.core import titles
+    from workboard.workflows.work import briefs
+
     seat = session.seat.name
     seen = rows.show(session.board, row)
     if revision is not None and revision != seen.revision:
@@ -54,6 +89,13 @@ def edit(
     if not changes and waiver is None:
         return rows.summary(seen)
     return rows.edit(session.board, seat, seen, changes, title_key=titles.title_key(after.title), waiver=waiver)
+
+
+def edited_list(
+    items: Sequence[_Item], added: Sequence[_Item] | None, removed: Sequence[_Item] | None
+) -> tuple[_Item, ...]:
+    """Add to and remove from a row's labels, dependencies or paths. What is in both lists is removed."""
+    return tuple(item for item in (*items, *(added or ())) if item not in (removed or ()))
 
 
 def note(session: Session, row: int, words: str) -> Note:
@@ -78,11 +120,11 @@ def _needs_check(seen: FullRow, changes: Mapping[str, object]) -> bool:
     return "body" in changes or (seen.brief_waiver is None and not changes.keys().isdisjoint({"title", "kind"}))
 
 
-# Checking and tidying the fields of a row before the board sees them.
-
-
 def tidied(draft: Draft, before: Draft | None = None) -> Draft:
-    """`before` is the row that is being edited. An import may have given it more dependencies than the limit."""
+    """Check and normalise a row's fields.
+
+    `before` is the row that is being edited: an import may have given it more dependencies than the limit.
+    """
     title = text.one_line(text.filled("title", draft.title, text.MAX_TITLE))
     if not 0 <= draft.priority <= 4:
         raise InvalidError("bad_priority", "a priority runs from 0, the most urgent, to 4")
@@ -102,7 +144,7 @@ def tidied(draft: Draft, before: Draft | None = None) -> Draft:
 
 
 def repo_path(path: str) -> str:
-    """One spelling for each path, so that two reservations of it are seen to overlap."""
+    """Normalise a path in a repository, so that two reservations of it are seen to overlap."""
     parsed = PurePosixPath(text.checked("path", path, text.MAX_PATH))
     if not path.strip() or parsed.is_absolute() or ".." in parsed.parts:
         raise InvalidError("bad_path", f"{path!r} is not a path inside the repository", "Write it like src/api.")

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 
 class Session:
-    """`acting` overrides the seat in the settings. With neither, a person at a terminal is the roster's only human."""
+    """The settings, roster, board and acting seat of one caller.
+
+    `acting` overrides the seat in the settings. With neither, a person at a terminal is the roster's only human.
+    """
 
     def __init__(self, settings: Settings, acting: str | None = None, *, interactive: bool = False) -> None:
         self.settings = settings

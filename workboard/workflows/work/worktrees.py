@@ -23,7 +23,7 @@ from workboard.core.units import format_duration
 
 
 class Prepared(NamedTuple):
-    """`base_commit` is None if the worktree was there already."""
+    """A worktree is ready. `base_commit` is None if it was there already."""
 
     base_commit: str | None
     notices: list[str]
@@ -63,7 +63,7 @@ def prepare(
 
 
 def catch_up(repo: Repo, worktree: Worktree, pushed: Sequence[str]) -> list[str]:
-    """A seat that returns to its worktree may find that others pushed meanwhile, to the row's branch or the base."""
+    """Fast-forward a worktree to what others have pushed for its row. Returns notices of what it still lacks."""
     try:
         base = worktree.clone.fetch(repo.base)
         head = _pushed_work(worktree.clone, pushed, [])
@@ -105,7 +105,7 @@ def issue_branch(number: int) -> str:
 
 
 def pushed_branches(row: FullRow) -> list[str]:
-    """The branches that may hold the row's work, newest first."""
+    """List the branches that may hold the row's work, newest first."""
     branches = []
     for attempt in reversed(row.attempts):
         if attempt.left_in in ("in_review", "done"):
@@ -143,9 +143,6 @@ def _pushed_work(clone: Clone, branches: Sequence[str], notices: list[str]) -> s
     return head
 
 
-# What a repository wants in a new worktree beyond its tracked files.
-
-
 def copy_files(repo: Repo, worktree: Path) -> list[str]:
     """Copy from the shared clone, over nothing. Returns a warning for each entry that matched no file."""
     warnings = []
@@ -177,7 +174,7 @@ def run_setup(repo: Repo, worktree: Path) -> None:
         if code:
             log.seek(max(0, os.fstat(log.fileno()).st_size - 4096))
             said = process.Finished(code, "", log.read().decode(errors="replace")).complaint
-            raise InvalidError("setup_failed", f"{named} failed: {said}", "Mend it in the roster, then take again.")
+            raise InvalidError("setup_failed", f"{named} failed: {said}", "Fix it in the roster, then take again.")
 
 
 def _matches(repo: Repo, pattern: str) -> list[Path]:
@@ -187,7 +184,7 @@ def _matches(repo: Repo, pattern: str) -> list[Path]:
         return list(repo.path.glob(pattern))
     except ValueError as error:
         message = f"{repo.name} can't copy {pattern!r}: {error}"
-        raise InvalidError("bad_roster", message, "Mend it in the roster, then take again.") from None
+        raise InvalidError("bad_roster", message, "Fix it in the roster, then take again.") from None
 
 
 def _files(path: Path) -> Iterator[Path]:
