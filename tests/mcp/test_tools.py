@@ -11,7 +11,7 @@ from tests.support.world import BRIEF
 from workboard.cli import frame
 from workboard.core.settings import Settings
 from workboard.mcp import server
-from workboard.mcp.sessions import Sessions
+from workboard.mcp.server import Sessions
 from workboard.mcp.tools import TOOLS
 
 SHELL_ONLY = {"json", "as", "body_file", "print_worktree", "refused_exit"}

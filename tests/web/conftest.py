@@ -5,8 +5,8 @@ import pytest
 from starlette.testclient import TestClient
 
 from tests.support.world import finish
-from workboard.web.guard import Guard
 from workboard.web.pages import application
+from workboard.web.server import Guard
 from workboard.workflows.dashboard.overview import Refresher
 
 

@@ -6,7 +6,7 @@ import pytest
 from tests.support.hostile import ESCAPES, MARKUP
 from tests.support.screens import finish_row, put_in_review
 from workboard.board import dashboards
-from workboard.web import graph
+from workboard.web import pages
 
 
 def columns(page):
@@ -105,7 +105,7 @@ def test_the_graph_runs_left_to_right_and_leaves_out_implied_arrows(world):
     last = world.add(after=(first, left, right))
     world.add()
     around = dashboards.surroundings(world.session().board, last)
-    drawn = graph.lay_out(around.rows, around.edges)
+    drawn = pages.lay_out(around.rows, around.edges)
     x = {node.row.id: node.x for node in drawn.nodes}
     assert x[first] < x[left] == x[right] < x[last]
     assert len({(node.x, node.y) for node in drawn.nodes}) == len(drawn.nodes) == 4

@@ -70,7 +70,7 @@ from pg_attribute where attrelid = any (%s::oid[]) and attnum > 0 group by attre
 """
 
 
-class Definition(NamedTuple):
+class SqlDefinition(NamedTuple):
     """A function, view or trigger in the database. `version` changes whenever it is replaced."""
 
     oid: int
@@ -95,7 +95,7 @@ def is_installed(connection: _Connection, digest: str) -> bool:
     return record.digest == digest and record.identities == {each.identity for each in _ours(connection)}
 
 
-def views(connection: _Connection) -> list[Definition]:
+def views(connection: _Connection) -> list[SqlDefinition]:
     return [each for each in _ours(connection) if each.type == "view"]
 
 
@@ -130,7 +130,7 @@ def install(connection: _Connection, digest: str) -> None:
     connection.execute(SQL("comment on function workboard.schema_level is {}").format(record))
 
 
-def _replace(connection: _Connection, statement: str, old: list[Definition]) -> set[int]:
+def _replace(connection: _Connection, statement: str, old: list[SqlDefinition]) -> set[int]:
     """Run one definition. `old` are the objects that had its name before. Returns those that were renamed."""
     try:
         # A savepoint gives the object a version of its own. It is sent with the statement to save round trips.
@@ -146,7 +146,7 @@ def _replace(connection: _Connection, statement: str, old: list[Definition]) -> 
     return _rename_unreplaced(connection, old)
 
 
-def _rename_unreplaced(connection: _Connection, old: list[Definition]) -> set[int]:
+def _rename_unreplaced(connection: _Connection, old: list[SqlDefinition]) -> set[int]:
     unreplaced = set(old) & set(_objects(connection, among=old)) if old else set()
     for each in unreplaced:
         name = each.name.partition(".")[2]
@@ -154,7 +154,7 @@ def _rename_unreplaced(connection: _Connection, old: list[Definition]) -> set[in
     return {each.oid for each in unreplaced}
 
 
-def _drop(connection: _Connection, obsolete: list[Definition]) -> None:
+def _drop(connection: _Connection, obsolete: list[SqlDefinition]) -> None:
     """Drop them in whatever order works. Never with CASCADE, which would take a user's objects along."""
     while obsolete:
         in_use = {}
@@ -173,15 +173,15 @@ def _drop(connection: _Connection, obsolete: list[Definition]) -> None:
         obsolete = list(in_use)
 
 
-def _ours(connection: _Connection) -> list[Definition]:
+def _ours(connection: _Connection) -> list[SqlDefinition]:
     """The objects under a name that we installed or now define. With no record, all of the private schema is ours."""
     recorded = _record(connection).identities
     names = {*map(_name, recorded), *map(_defined_name, _statements())}
     return [each for each in _objects(connection) if each.name in names or (each.private and not recorded)]
 
 
-def _objects(connection: _Connection, among: Iterable[Definition] = ()) -> list[Definition]:
-    cursor = connection.cursor(row_factory=args_row(Definition))
+def _objects(connection: _Connection, among: Iterable[SqlDefinition] = ()) -> list[SqlDefinition]:
+    cursor = connection.cursor(row_factory=args_row(SqlDefinition))
     if oids := [each.oid for each in among]:
         return cursor.execute(_OBJECTS + "and o.oid = any (%s::oid[])", (oids,)).fetchall()
     return cursor.execute(_OBJECTS).fetchall()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import NamedTuple
 
-from workboard.board.connection import Answer, Board
+from workboard.board.connection import Board
 from workboard.board.leases import Claimant, to_lease
 from workboard.core.decoding import convert
 from workboard.core.rows import Draft, FullRow, Kind, Listing, Note, Proof, Row, State
@@ -103,7 +103,3 @@ def release(
 
 def summary(row: FullRow) -> Row:
     return Row(**{field.name: getattr(row, field.name) for field in fields(Row)})
-
-
-def to_row(data: Answer) -> Row:
-    return convert(data, Row)

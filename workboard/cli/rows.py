@@ -89,9 +89,9 @@ def edit(
 
     def change(draft: Draft) -> Draft:
         return draft._replace(
-            labels=rows.edited_list(draft.labels, label, remove_label),
-            after=rows.edited_list(draft.after, after, remove_after),
-            paths=rows.edited_list(draft.paths, path, [rows.repo_path(gone) for gone in remove_path or ()]),
+            labels=rows.edited_list(draft.labels, label, remove_label, str.lower),
+            after=rows.edited_list(draft.after, after, remove_after, int),
+            paths=rows.edited_list(draft.paths, path, [rows.repo_path(gone) for gone in remove_path or ()], str),
             **values,
         )
 

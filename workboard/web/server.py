@@ -1,5 +1,8 @@
-"""Listening, and serving the page until told to stop."""
+"""The web server: where it listens, who may read the page, and what a browser may do with it."""
 
+import base64
+import hmac
+import ipaddress
 import os
 import re
 import signal
@@ -7,17 +10,78 @@ import socket
 from contextlib import suppress
 
 import uvicorn
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from workboard.core.errors import InvalidError
-from workboard.web.guard import Guard, is_loopback
 from workboard.web.pages import application
 from workboard.workflows.dashboard.overview import Refresher
 from workboard.workflows.work.session import Session
 
+_HOST_HEADER = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9.]+))(?::[0-9]{1,5})?")
+_HEADERS = {
+    # Templates escape row text. Were one ever to slip, this still lets nothing inline run and nothing leave.
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache, private",
+}
 MIN_TOKEN = 16
-
 _HOST = re.compile(r"[\w.:%-]{1,253}", re.ASCII)
 _MAKE_ONE = "Make one: export WORKBOARD_WEB_TOKEN=$(openssl rand -hex 16)"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Guard:
+    """Lets a request through if it carries the token or, where there is none, names loopback as its host.
+
+    A site can point its own name at 127.0.0.1 and have a browser read the page, but it then sends that name as Host.
+    """
+
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
+        self._app = app
+        self._token = token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        answer = self._refusal(Headers(scope=scope)) or self._app
+        await answer(scope, receive, send_with_headers)
+
+    def _refusal(self, headers: Headers) -> Response | None:
+        if self._token is None:
+            host = _HOST_HEADER.fullmatch(headers.get("host", "").lower())
+            if host and is_loopback(host["v6"] or host["name"]):
+                return None
+            return PlainTextResponse("Open this page as localhost, or start it with WORKBOARD_WEB_TOKEN.\n", 403)
+        if hmac.compare_digest(_offered(headers.get("authorization", "")), self._token.encode()):
+            return None
+        challenge = {"WWW-Authenticate": 'Basic realm="workboard", charset="UTF-8"'}
+        return PlainTextResponse("Give the page's token as the password, with any user name.\n", 401, challenge)
+
+
+def _offered(authorization: str) -> bytes:
+    scheme, _, credentials = authorization.partition(" ")
+    if scheme.lower() == "bearer":
+        return credentials.encode("latin-1")
+    try:
+        return base64.b64decode(credentials).partition(b":")[2] if scheme.lower() == "basic" else b""
+    except ValueError:
+        return b""
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:

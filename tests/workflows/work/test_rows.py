@@ -263,3 +263,15 @@ def test_show_gives_a_cleared_seat_all_that_it_needs(world):
         f"Next: work-task take {row}",
     ):
         assert words in shown
+
+
+def test_the_case_of_a_label_is_ignored_when_it_is_added_or_removed(world):
+    row = world.add(labels=("Bug", "UI"))
+    assert world.ok("edit", row, "--label", "bug", "--remove-label", "ui")["row"]["labels"] == ["Bug"]
+
+
+def test_a_date_from_before_time_zones_is_read_in_any_zone(world, monkeypatch):
+    monkeypatch.setenv("PGTZ", "Europe/Berlin")
+    row = world.add()
+    world.sql("update workboard_private.rows set created_at = '1850-01-01Z'")
+    assert world.ok("show", row)["row"]["created_at"] == "1850-01-01T00:00:00.000000+00:00"

@@ -10,6 +10,7 @@
 create or replace function workboard.call(verb text, request uuid, seat text, args jsonb) returns jsonb
 language plpgsql security definer
 set search_path = workboard_private, pg_temp
+set timezone = 'UTC'
 set lock_timeout = '20s'
 -- Plan once, since planning takes longer than running; and by index, since a plan outlives the size that a table had.
 set plan_cache_mode = force_generic_plan
@@ -48,6 +49,7 @@ end $$;
 create or replace function workboard.read(question text, seat text, args jsonb) returns jsonb
 language plpgsql stable security definer
 set search_path = workboard_private, pg_temp
+set timezone = 'UTC' -- in a local zone, an old date has an offset in seconds, which is not RFC 3339
 set jit = off
 as $$
 begin

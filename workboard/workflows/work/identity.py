@@ -54,10 +54,6 @@ def _sandboxed_conversation() -> str | None:
     return next(filter(None, named), None)
 
 
-def is_dead(instance: Instance) -> bool:
-    return instance.process is not None and processes.is_dead(instance.process)
-
-
 def leaked_by_tmux(name: str, value: str) -> bool:
     """Say whether a variable came from the tmux server, which hands its own to every pane, whoever sits there."""
     if "TMUX" not in os.environ:

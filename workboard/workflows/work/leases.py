@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import NamedTuple
 
-from workboard.adapters.host.processes import machine_name
+from workboard.adapters.host.processes import is_dead, machine_name
 from workboard.board import leases, rows
 from workboard.board.leases import Claimant, WorktreeRoots
 from workboard.board.rows import Released
@@ -14,7 +14,7 @@ from workboard.core.errors import InvalidError, RefusedError, WorkboardError
 from workboard.core.leases import DEFAULT_TERM, Lease, name_rows
 from workboard.core.roster.model import Repo
 from workboard.core.rows import FullRow, Kind, Proof, State
-from workboard.workflows.work import identity, lease_notes
+from workboard.workflows.work import lease_notes
 from workboard.workflows.work.session import Session
 
 
@@ -68,7 +68,7 @@ def resume(session: Session) -> list[Taken]:
     former = next(
         (held for held in leases.live(session.board, who.seat) if held.instance.token != who.instance.token), None
     )
-    if former and not identity.is_dead(former.instance):
+    if former and not is_dead(former.instance.process):
         raise RefusedError(
             "other_instance",
             f"another process in seat {who.seat} holds {name_rows(former.rows)}, and is not provably dead",

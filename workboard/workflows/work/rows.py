@@ -92,10 +92,14 @@ def edit(
 
 
 def edited_list(
-    items: Sequence[_Item], added: Sequence[_Item] | None, removed: Sequence[_Item] | None
+    items: Sequence[_Item],
+    added: Sequence[_Item] | None,
+    removed: Sequence[_Item] | None,
+    key: Callable[[_Item], object],
 ) -> tuple[_Item, ...]:
-    """Add to and remove from a row's labels, dependencies or paths. What is in both lists is removed."""
-    return tuple(item for item in (*items, *(added or ())) if item not in (removed or ()))
+    """Add to and remove from a row's labels, dependencies or paths. Items with the same `key` are the same."""
+    gone = set(map(key, removed or ()))
+    return tuple(item for item in (*items, *(added or ())) if key(item) not in gone)
 
 
 def note(session: Session, row: int, words: str) -> Note:
@@ -137,9 +141,9 @@ def tidied(draft: Draft, before: Draft | None = None) -> Draft:
     return draft._replace(
         title=title,
         body=text.checked("brief", draft.body, text.MAX_BRIEF),
-        labels=_once([text.one_line(text.filled("label", label, text.MAX_LABEL)) for label in draft.labels]),
+        labels=_without_twins([text.one_line(text.filled("label", label, text.MAX_LABEL)) for label in draft.labels]),
         after=tuple(sorted(set(draft.after))),
-        paths=_once([repo_path(path) for path in draft.paths]),
+        paths=tuple(dict.fromkeys(map(repo_path, draft.paths))),
     )
 
 
@@ -153,5 +157,9 @@ def repo_path(path: str) -> str:
     return str(parsed)
 
 
-def _once(items: Sequence[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(items))
+def _without_twins(labels: Sequence[str]) -> tuple[str, ...]:
+    """Keep the first spelling of each label, since their case is ignored."""
+    first: dict[str, str] = {}
+    for label in labels:
+        first.setdefault(label.lower(), label)
+    return tuple(first.values())
