@@ -53,10 +53,13 @@ def start(world, tmp_path):
             shell.kill()
 
 
-@pytest.mark.parametrize(("kind", "tokens"), [("agent", False), ("shell", False), ("shell", True)])
-def test_a_process_keeps_its_lease_until_it_dies_and_is_resumed(world, start, kind, tokens):
-    world.repo()
-    row = world.add(repo="api")
+@pytest.mark.parametrize(
+    ("kind", "tokens", "repo"), [("agent", False, "api"), ("shell", False, None), ("shell", True, None)]
+)
+def test_a_process_keeps_its_lease_until_it_dies_and_is_resumed(world, start, kind, tokens, repo):
+    if repo:
+        world.repo()
+    row = world.add(repo=repo)
     first, second = (start(kind, **({"WORKBOARD_INSTANCE": name} if tokens else {})) for name in ("one", "two"))
     lease = first.task(f"take {row}")["lease"]
     assert first.task("extend")["ok"]

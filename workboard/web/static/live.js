@@ -2,7 +2,7 @@
 
 const REFRESH_MS = 3000;
 const HIDDEN_REFRESH_MS = 30000; // a tab in the background needs only the count in its title
-const pulse = document.getElementById("pulse");
+const liveStatus = document.getElementById("live-status");
 const shown = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.innerHTML]));
 let askedAt = Date.now();
 let asking = false;
@@ -14,8 +14,8 @@ function clockDifference(page) {
 }
 
 function report(tone, words) {
-  pulse.dataset.tone = tone;
-  if (pulse.textContent !== words) pulse.textContent = words;
+  liveStatus.dataset.tone = tone;
+  if (liveStatus.textContent !== words) liveStatus.textContent = words;
 }
 
 function countDown() {
