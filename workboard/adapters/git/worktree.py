@@ -76,10 +76,10 @@ class Worktree:
         self.clone.deepen()
         return try_git(self.path, "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit).ok
 
-    def is_furnished(self) -> bool:
+    def is_set_up(self) -> bool:
         return (self._admin_dir() / _SET_UP_RECORD).exists()
 
-    def mark_furnished(self, *, fresh: bool) -> None:
+    def mark_set_up(self, *, fresh: bool) -> None:
         """Note that set-up has run, and what it left in a fresh worktree, which is not the seat's work."""
         write_whole(self._admin_dir() / _SET_UP_RECORD, json.dumps(self._changes() if fresh else {}))
 

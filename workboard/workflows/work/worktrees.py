@@ -49,10 +49,10 @@ def prepare(
         elif not in_use:
             base = worktree.clone.last_fetched(repo.base)
         worktree.check_out(was_in_use=in_use)
-        if not worktree.is_furnished():
+        if not worktree.is_set_up():
             notices += copy_files(repo, worktree.path)
             run_setup(repo, worktree.path)
-            worktree.mark_furnished(fresh=not in_use)
+            worktree.mark_set_up(fresh=not in_use)
     except BaseException as error:
         with suppress(WorkboardError, OSError):
             worktree.undo()
