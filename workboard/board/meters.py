@@ -7,6 +7,7 @@ from typing import Any
 
 from workboard.board.connection import Board, as_jsonb
 from workboard.core.budget import Account, Evidence, Reading
+from workboard.core.decoding import convert
 from workboard.core.quota import Sample, Window
 from workboard.core.roster.model import Seat
 
@@ -31,7 +32,7 @@ def set_by_hand(board: Board, seat: str | None, account: Account, left_percent: 
 
 
 def evidence(board: Board, seats: Iterable[Seat]) -> tuple[datetime, defaultdict[Account, Evidence]]:
-    """The board's time, and what it knows of each account."""
+    """Read the board's time, and what it knows of each account."""
     answer = board.read("meters", None, {})
     readings, history, work = defaultdict(list), defaultdict(list), defaultdict(list)
     for meter in answer["meters"]:
@@ -61,10 +62,7 @@ def _reading(meter: dict[str, Any]) -> Reading:
 
 
 def _sample(stored: dict[str, Any]) -> Sample:
-    windows = tuple(
-        Window(w.get("minutes"), float(w["used_percent"]), w.get("resets_at") and _time(w["resets_at"]))
-        for w in stored["windows"]
-    )
+    windows = convert([{"minutes": None} | window for window in stored["windows"]], tuple[Window, ...])
     return Sample(_time(stored["data_at"]), windows, stored.get("fingerprint", ""))
 
 

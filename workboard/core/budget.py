@@ -64,7 +64,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Budget:
-    """`room` is how many more seats may start now; None is any number. `hint` says how to get more room."""
+    """An account's verdict. `room` is how many more seats may start (None: any), and `hint` how to get more."""
 
     vendor: str
     account: str
@@ -90,7 +90,7 @@ class Budgets:
         return self._of(Account.of(seat))
 
     def refusal(self, seats: Sequence[Seat]) -> RefusedError | None:
-        """Why these seats can't all start now, if they can't."""
+        """Say why these seats can't all start now, if they can't."""
         for account, count in Counter(Account.of(seat) for seat in seats).items():
             budget = self._of(account)
             if budget.room is not None and count > budget.room:
@@ -157,7 +157,7 @@ def _with_fresh_data(budget: Budget, left: float, meter: Meter, now: datetime) -
 
 
 def _without_fresh_data(budget: Budget, meter: Meter, evidence: Evidence, now: datetime) -> Budget:
-    """Nobody may start, unless only work can bring a reading and none has failed to: then one seat goes first."""
+    """Let nobody start, unless only work can bring a reading and none has failed to: then one seat goes first."""
     if not meter.fed_by_seats:
         return replace(budget, hint=_how_to_fix(budget, meter))
     if any(window.resets_at for window in _spent(budget, meter)):  # old data or not, use only grows until the reset
@@ -179,7 +179,7 @@ def _meter_missed_work(budget: Budget, meter: Meter, evidence: Evidence, *, by: 
 
 
 def _best(readings: Sequence[Reading], now: datetime) -> Reading | None:
-    """The one with the newest data, whichever machine read it. An expired figure comes last."""
+    """Pick the reading with the newest data, whichever machine read it. An expired figure comes last."""
     ranked = [
         (not (reading.expires_at and reading.expires_at <= now), reading.sample.data_at, index)
         for index, reading in enumerate(readings)

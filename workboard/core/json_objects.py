@@ -1,14 +1,13 @@
-"""Reading JSON that another program wrote. The caller limits the size."""
+"""Reading the JSON that agent programs write, on the standard library, for the hook. The caller limits the size."""
 
 import json
-import math
 from typing import Any
 
 MAX_DEPTH = 200
 
 
 def parse_json(text: str | bytes) -> Any:
-    """A ValueError says what is wrong. Bytes that aren't UTF-8 read as U+FFFD, and every number fits a float."""
+    """Parse JSON, or raise a ValueError. Bytes that aren't UTF-8 read as U+FFFD, and every number fits a float."""
     if isinstance(text, bytes):
         text = text.decode(errors="replace")
     too_deep = f"it is nested more than {MAX_DEPTH} deep"
@@ -45,7 +44,7 @@ def _depth(value: object) -> int:
 
 
 def _float(digits: str) -> float:
-    if not math.isfinite(number := float(digits)):
+    if not abs(number := float(digits)) < float("inf"):  # without `math`, which the hook would have to load
         raise ValueError(f"the number {digits[:20]} is out of range")
     return number
 

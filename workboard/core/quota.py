@@ -1,4 +1,4 @@
-"""What a quota meter reads."""
+"""What a quota meter reads, and from that what is left in each window and how fast it is going."""
 
 import hashlib
 import json
@@ -11,6 +11,13 @@ from workboard.core.units import format_duration
 DEFAULT_ACCOUNT = "default"
 # Data dated further ahead than this comes from a wrong clock, and would pass for fresh long after it was.
 CLOCK_SLACK = timedelta(minutes=5)
+
+_HOUR = timedelta(hours=1)
+# Vendors report whole percents, so a shorter span gives a wild rate.
+_LEAST_SPAN = timedelta(minutes=5)
+# Two answers about one window can disagree a little on when it resets.
+_RESET_DRIFT = timedelta(minutes=10)
+_HORIZON = timedelta(days=366)
 
 
 @dataclass(frozen=True)
@@ -39,20 +46,9 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]
 
 
-# What is left in each of a quota's windows, and how fast it is going.
-
-
-_HOUR = timedelta(hours=1)
-# Vendors report whole percents, so a shorter span gives a wild rate.
-_LEAST_SPAN = timedelta(minutes=5)
-# Two answers about one window can disagree a little on when it resets.
-_RESET_DRIFT = timedelta(minutes=10)
-_HORIZON = timedelta(days=366)
-
-
 @dataclass(frozen=True)
 class Outlook:
-    """`left_percent` is None once the window has reset. `runs_out_at` is None if the reset comes first."""
+    """A window's forecast. `left_percent` is None once it has reset, `runs_out_at` if the reset comes first."""
 
     name: str
     window_minutes: int | None
@@ -63,7 +59,7 @@ class Outlook:
 
 
 def outlooks(sample: Sample, history: Sequence[Sample], now: datetime) -> tuple[Outlook, ...]:
-    """Shortest window first. `history` is oldest first."""
+    """Forecast each window, shortest first. `history` is oldest first."""
     windows = sorted(sample.windows, key=lambda window: window.minutes or 0)
     return tuple(_outlook(window, sample.data_at, history, now) for window in windows)
 
@@ -81,7 +77,7 @@ def _outlook(window: Window, at: datetime, history: Sequence[Sample], now: datet
 
 
 def _burn_rate(window: Window, at: datetime, history: Sequence[Sample]) -> float | None:
-    """Over about the last hour; failing that, since the window opened."""
+    """Work out the percent used an hour: over about the last hour or, failing that, since the window opened."""
     points = [
         (sample.data_at, earlier.used_percent)
         for sample in history

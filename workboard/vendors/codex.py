@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from workboard.core.errors import UnavailableError
 from workboard.vendors.hooks import HookKind
@@ -58,7 +58,7 @@ class Codex(Program):
     def open_sandbox(
         self, text: str, start: Path, folders: Sequence[Path], earlier: Table
     ) -> tuple[str, Table, list[str]]:
-        text, openings = _opened(text, start, folders, _Openings.of(earlier))
+        text, openings = _opened(text, start, folders, earlier)
         notes = [
             "Codex now trusts the seats' folder. Its sandbox allows the network, which it can't tell from the board's "
             "socket, and writes to worktrees and the roster's git folders. Run this again after adding a repository."
@@ -67,10 +67,10 @@ class Codex(Program):
         if "default_permissions" in settings or settings.get("sandbox_mode") == "read-only":
             key = "default_permissions" if "default_permissions" in settings else "sandbox_mode"
             notes.append(f"Your `{key}` setting overrides that, so `work-task` may be unable to reach the board.")
-        return text, openings._asdict(), notes
+        return text, openings, notes
 
     def close_sandbox(self, text: str, openings: Table) -> str:
-        return _closed(text, _Openings.of(openings))
+        return _closed(text, openings)
 
     def meter_source(self, request: "MeterRequest") -> str:
         return str(request.log_folder(self.config_folder(request.env) / "sessions"))
@@ -167,22 +167,7 @@ def _with_reset_time(limit: Table, at: "datetime") -> Table:
     return limit
 
 
-class _Openings(NamedTuple):
-    """What workboard changed in config.toml, as against what the user had there already."""
-
-    roots: Sequence[str] = ()
-    new_keys: Sequence[str] = ()
-    opened_network: bool = False
-    trusted: str | None = None
-
-    @classmethod
-    def of(cls, record: Table) -> "_Openings":
-        from workboard.core.decoding import convert
-
-        return convert(record, cls)
-
-
-def _opened(text: str, start: Path, folders: Sequence[Path], earlier: _Openings) -> tuple[str, _Openings]:
+def _opened(text: str, start: Path, folders: Sequence[Path], earlier: Table) -> tuple[str, Table]:
     """Allow writes in these folders, and sockets: Codex has one switch for the network and Unix sockets alike.
 
     All that counts only in a trusted folder. Codex asks about repositories alone, and `start` is not one.
@@ -192,39 +177,40 @@ def _opened(text: str, start: Path, folders: Sequence[Path], earlier: _Openings)
     import tomlkit
 
     document, table = _parse(_closed(text, earlier))
-    openings = _Openings(
-        roots=[root for root in dict.fromkeys(map(str, folders)) if root not in table.get(_ROOTS, [])],
-        new_keys=[key for key, parent in ((_TABLE, document), (_NETWORK, table), (_ROOTS, table)) if key not in parent],
-        opened_network=not table.get(_NETWORK),
-        trusted=None if str(start) in document.get(_PROJECTS, {}) else str(start),
-    )
+    parents = ((_TABLE, document), (_NETWORK, table), (_ROOTS, table))
+    openings: Table = {  # what workboard changes, as against what the user had there already
+        "roots": [root for root in dict.fromkeys(map(str, folders)) if root not in table.get(_ROOTS, [])],
+        "new_keys": [key for key, parent in parents if key not in parent],
+        "opened_network": not table.get(_NETWORK),
+        "trusted": None if str(start) in document.get(_PROJECTS, {}) else str(start),
+    }
     table = document.setdefault(_TABLE, tomlkit.table())
     table[_NETWORK] = True
-    table.setdefault(_ROOTS, tomlkit.array().multiline(True)).extend(openings.roots)
-    if openings.trusted:
+    table.setdefault(_ROOTS, tomlkit.array().multiline(True)).extend(openings["roots"])
+    if openings["trusted"]:
         projects = document.setdefault(_PROJECTS, tomlkit.table(is_super_table=True))
         # Inline, because tomlkit would put a header amid dotted keys, where it captures the keys that follow.
-        projects[openings.trusted] = tomlkit.inline_table().append("trust_level", "trusted")
+        projects[str(start)] = tomlkit.inline_table().append("trust_level", "trusted")
     changed = document.as_string()
     if "\r\n" in text:
         changed = changed.replace("\r\n", "\n").replace("\n", "\r\n")
     return text if tomllib.loads(changed) == tomllib.loads(text) else changed, openings
 
 
-def _closed(text: str, openings: _Openings) -> str:
+def _closed(text: str, openings: Table) -> str:
     document, table = _parse(text)
-    for root in openings.roots:
+    for root in openings.get("roots", ()):
         if root in table.get(_ROOTS, []):
             table[_ROOTS].remove(root)
-    if openings.opened_network and _NETWORK in table:
+    if openings.get("opened_network") and _NETWORK in table:
         table[_NETWORK] = False
     for key in (_NETWORK, _ROOTS, _TABLE):
         document, table = _parse(document.as_string())  # tomlkit loses track of dotted keys after one is deleted
         parent = document if key == _TABLE else table
-        if key in openings.new_keys and key in parent and not parent[key]:
+        if key in openings.get("new_keys", ()) and key in parent and not parent[key]:
             del parent[key]
-    if openings.trusted and openings.trusted in document.get(_PROJECTS, {}):
-        del document[_PROJECTS][openings.trusted]
+    if (trusted := openings.get("trusted")) and trusted in document.get(_PROJECTS, {}):
+        del document[_PROJECTS][trusted]
         if not document[_PROJECTS]:
             del document[_PROJECTS]
     changed = document.as_string()

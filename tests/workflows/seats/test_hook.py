@@ -8,6 +8,7 @@ import time
 import pytest
 
 from tests.support.hook_payloads import FOLDER, payload
+from tests.support.usage import status_line
 from tests.support.world import BIN
 from workboard.core.settings import Settings
 from workboard.vendors.hooks import HookReply
@@ -17,6 +18,7 @@ from workboard.workflows.work import lease_notes
 from workboard.workflows.work.identity import conversation_token
 
 CHAIN = {"command": "make && work-task release 1 --to done"}
+SLOW_MODULES = {"dataclasses", "subprocess", "tomllib", "tomlkit", "msgspec", "psycopg", "psutil", "typer", "rich"}
 READ_KEYS = (
     "hook_event_name", "source", "notification_type", "session_id", "prompt", "model", "effort", "level", "tool_name",
     "tool_input", "command", "background_tasks", "session_crons", "stop_hook_active", "transcript_path", "rate_limits",
@@ -34,6 +36,10 @@ def run_hook(home, data, *python, seat="a", vendor="claude"):
     argv = [sys.executable, *python, BIN / "workboard", "hook", vendor]
     env = {"WORKBOARD_HOME": str(home), "WORKBOARD_SEAT": seat}
     return subprocess.run(argv, input=data, env=env, capture_output=True, timeout=60)
+
+
+def imported_by(done):
+    return {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
 
 
 def take(world, rows=1):
@@ -138,7 +144,7 @@ def test_a_board_that_is_down_costs_the_agent_nothing_and_is_tried_again(world, 
 
 def test_a_silent_board_is_given_up_on_and_left_alone_for_a_while(world, monkeypatch):
     reach_half_life(world, take(world))
-    monkeypatch.setattr(hook_renewal, "PATIENCE", 0.1)
+    monkeypatch.setattr(hook_renewal, "BOARD_TIMEOUT", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         began = time.time()
         assert hook(url=f"host=127.0.0.1 port={silent.getsockname()[1]}") == HookReply()
@@ -191,10 +197,24 @@ def test_a_payload_with_any_values_blocks_nothing_and_leaves_a_short_record(tmp_
     assert max(map(len, (tmp_path / "hooks/a.jsonl").read_text().splitlines())) < 10_000
 
 
-def test_a_call_with_nothing_due_records_the_event_and_imports_nothing_slow(tmp_path):
+@pytest.mark.parametrize(("vendor", "name"), [("codex", "UserPromptSubmit"), ("gemini", "BeforeAgent")])
+def test_a_call_with_nothing_due_records_the_event_and_imports_nothing_slow(tmp_path, vendor, name):
     lease_notes.note(tmp_path, "a", fence=1, rows=[1], instance="x", term=3600)
-    done = run_hook(tmp_path, payload("codex", "UserPromptSubmit", prompt="row 7"), "-X", "importtime")
+    done = run_hook(tmp_path, payload(vendor, name, prompt="row 7"), "-X", "importtime", vendor=vendor)
     assert hook_log.read(tmp_path, "a").received("row 7")
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
-    assert "workboard.workflows.seats.hook" in imported
-    assert imported.isdisjoint({"dataclasses", "subprocess", "tomllib", "psycopg", "psutil", "typer", "rich"})
+    assert "workboard.workflows.seats.hook" in imported_by(done)
+    assert imported_by(done).isdisjoint(SLOW_MODULES)
+
+
+def test_a_status_line_call_imports_nothing_slow(tmp_path):
+    run_hook(tmp_path, json.dumps(status_line()).encode())
+    done = run_hook(tmp_path, json.dumps(status_line(42)).encode(), "-X", "importtime")
+    assert done.stdout.startswith(b"5h 58% left")
+    assert imported_by(done).isdisjoint(SLOW_MODULES)
+
+
+@pytest.mark.parametrize(("like", "name"), [("claude", "UserPromptSubmit"), ("gemini", "BeforeAgent")])
+def test_hooks_that_a_user_wrote_for_another_program_may_use_any_shipped_ones_events(tmp_path, like, name):
+    no_board = Settings.from_env({"WORKBOARD_HOME": str(tmp_path), "WORKBOARD_SEAT": "a"})
+    handle(no_board, "mine", payload(like, name, prompt="row 7"))
+    assert hook_log.read(tmp_path, "a").received("row 7")

@@ -41,7 +41,7 @@ class Screen:
 
 
 def classify(capture: str, rules: ScreenRules, *, title: str | None = None, command: str | None = None) -> Screen:
-    """`capture` is `tmux capture-pane -p -e` output; `title` and `command` are the pane's, and can only veto idle."""
+    """Judge the output of `tmux capture-pane -p -e`. The pane's `title` and `command` can only veto idle."""
     if command and _SHELL.fullmatch(command):
         return Screen(SeatState.EXITED, f"the pane runs {command}, a shell")
     if command and not is_agent(command, rules):
@@ -81,7 +81,7 @@ def _with_title(seen: Verdict, title: str | None, rules: ScreenRules) -> Verdict
 
 
 def _without_box(lines: Sequence[str], rules: ScreenRules) -> Verdict:
-    """No input box can be trusted, so all that is left to tell is why."""
+    """Say why a screen has no input box that can be trusted."""
     filled = [line for line in lines if line][-_DIALOG_ROWS:]
     if not filled:
         return SeatState.UNKNOWN, "the screen is blank"
@@ -109,7 +109,7 @@ def _with_box(layout: ScreenLayout, rules: ScreenRules) -> Verdict:
 
 
 def _under_stale_box(layout: ScreenLayout, rules: ScreenRules) -> Verdict:
-    """Something else is drawn below the box: it may be a prompt's echo, or left over from an agent that has gone."""
+    """Judge a box with something else below it: it may be a prompt's echo, or left by an agent that has gone."""
     below = _without_box(layout.footer, rules)
     if below[0] is not SeatState.UNKNOWN:
         return below

@@ -1,4 +1,4 @@
-"""The output of `tmux capture-pane -p -e` as rows of text, with the little of its styling that tells a state."""
+"""Cutting the output of `tmux capture-pane -p -e` into a screen's parts, with the styling that tells a state."""
 
 import re
 from collections.abc import Sequence
@@ -16,6 +16,9 @@ _SGR = re.compile(r"\x1b\[([0-9;:]*)m")
 _ATTRIBUTE = re.compile(r"[345]8;5;\d+|[345]8;2;\d+;\d+;\d+|[\d:]+")
 _FOREGROUND = re.compile(r"[39][0-7]|38[;:].*")
 _WHITE = re.compile(r"[39]7|38[;:]5[;:](?:7|15|231|25[3-5])|38[;:]2:?(?:[;:]2[3-5]\d){3}")
+
+_ENTRY_GAP = 2  # blank rows that end an entry, however the next row is indented
+_PINNED_GAP = 5  # blank rows after which a row belongs to the box below it, not to the transcript above
 
 
 class Ink(Enum):
@@ -61,7 +64,7 @@ class _Pen:
 
 
 def read_rows(capture: str) -> list[ScreenRow]:
-    """The rows down to the last that has any text."""
+    """Read the rows, down to the last that has any text."""
     pen = _Pen()
     rows = [_read_row(line, pen) for line in capture.rstrip("\n").split("\n")[-MAX_ROWS:]]
     while rows and not rows[-1].text:
@@ -83,13 +86,6 @@ def _read_row(line: str, pen: _Pen) -> ScreenRow:
     if pen.reverse:
         inks.append(Ink.CURSOR)  # tmux trims the space under a cursor at the end of a row, and keeps its style
     return ScreenRow(text.replace("\u00a0", " ").rstrip(), tuple(inks))
-
-
-# Cut a screen into its parts, anchored on the last input box.
-
-
-_ENTRY_GAP = 2  # blank rows that end an entry, however the next row is indented
-_PINNED_GAP = 5  # blank rows after which a row belongs to the box below it, not to the transcript above
 
 
 @dataclass(frozen=True)
@@ -121,6 +117,7 @@ class ScreenLayout:
 
 
 def find_layout(rows: Sequence[ScreenRow], rules: ScreenRules) -> ScreenLayout | None:
+    """Cut a screen into its parts, anchored on the last input box."""
     if not (rules.box_top and rules.box_bottom and rules.input):
         return None
     lines = [row.text for row in rows]

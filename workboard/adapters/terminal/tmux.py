@@ -46,7 +46,7 @@ class Tmux:
     socket: Path | None = None
 
     def panes(self) -> dict[str, Pane]:
-        """The tagged panes, by tag. A tag is a pane option, so a split beside the pane doesn't share it."""
+        """List the tagged panes, by tag. A tag is a pane option, so a split beside the pane doesn't share it."""
         return {pane.tag: pane for pane in self.all_panes() if pane.tag}
 
     def all_panes(self) -> list[Pane]:
@@ -56,18 +56,18 @@ class Tmux:
         return [_pane(line) for line in done.stdout.split("\n") if line]
 
     def capture(self, pane_id: str) -> tuple[Pane, str]:
-        """The pane and its styled screen, read in one call so that they describe the same moment."""
+        """Read the pane and its styled screen, in one call so that they describe the same moment."""
         describe = ["display-message", "-p", "-t", pane_id, _FORMAT]
         line, _, screen = self._run(describe, ["capture-pane", "-p", "-e", "-t", pane_id]).partition("\n")
         return _pane(line), screen
 
     def last_words(self, pane_id: str) -> str:
-        """The end of what a pane has shown, scrollback included, on one line."""
+        """Read the end of what a pane has shown, scrollback included, on one line."""
         lines = self._run(["capture-pane", "-p", "-J", "-S", "-50", "-t", pane_id]).splitlines()
         return " ".join([line.strip() for line in lines if line.strip()][-6:])[-400:]
 
     def paste(self, pane_id: str, text: str) -> None:
-        """A bracketed paste: typed keys can answer a dialog, and pasted text can't."""
+        """Send a bracketed paste: typed keys can answer a dialog, and pasted text can't."""
         buffer = f"workboard-{os.urandom(6).hex()}"
         # Before 3.4, a paste into a dead pane crashes the server, and every seat with it. So tmux itself looks first.
         refuse, paste = "display-message -p dead", f"paste-buffer -p -b {buffer} -t {pane_id}"

@@ -32,7 +32,7 @@ _EXPECTED = {
 
 
 class Decoder:
-    """A value with a problem decodes to None and is left out of its list or table, so that the rest is still read."""
+    """Decodes values and collects problems. A faulty value is None, and left out, so that the rest is still read."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

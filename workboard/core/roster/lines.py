@@ -27,7 +27,7 @@ class _Token(NamedTuple):
 
 
 class KeyLines:
-    """Reads as far as the text is valid TOML, but for duplicates."""
+    """The keys of a text, read as far as it is valid TOML, but for duplicates."""
 
     def __init__(self, text: str) -> None:
         self._tokens = _tokens(text)
@@ -42,13 +42,13 @@ class KeyLines:
                 self._first.setdefault(found.keys[: depth + 1], found.line)
 
     def of(self, keys: Keys) -> int:
-        """The line of `keys`, or of the nearest table around them that the text has."""
+        """Find the line of `keys`, or of the nearest table around them that the text has."""
         while keys and keys not in self._first:
             keys = keys[:-1]
         return self._first.get(keys, 1)
 
     def repeated(self, line: int) -> tuple[Keys, int, int] | None:
-        """The keys that the statement at `line` defines again, with the lines of both definitions."""
+        """Find the keys that the statement at `line` defines again, with the lines of both definitions."""
         statement = max((found.statement for found in self._found if found.statement <= line), default=0)
         for at, later in enumerate(self._found):
             if later.statement != statement:

@@ -13,6 +13,10 @@ from workboard.core.text import suggestion
 
 _NAMED_SECTIONS = ("repos", "hosts", "vendors", "seats")
 
+MAX_NAME = 64
+
+_NAME = re.compile(r"[^\W_][\w-]*(?:\.[\w-]+)*")
+
 
 def load_roster(path: Path) -> Roster:
     path = path.absolute()
@@ -20,7 +24,7 @@ def load_roster(path: Path) -> Roster:
 
 
 def parse_roster(text: str, path: Path) -> Roster:
-    """The roster that `text` would be if it stood at `path`."""
+    """Parse `text` as the roster that it would be if it stood at `path`."""
     document = parse(path, text)
     decoder = Decoder(path.parent)
     roster: Roster = decoder.value(Roster, document, (), path=path, text=text, warnings=())
@@ -37,12 +41,12 @@ def parse_roster(text: str, path: Path) -> Roster:
 
 
 def _is_tolerated(problem: Problem) -> bool:
-    """Runners of different versions share one file, so a key that only a newer one knows must not stop the rest."""
+    """Whether this is a key that only a newer runner knows. Runners of different versions share one file."""
     return problem.is_unknown_key and len(problem.keys) > 1 and problem.keys[0] in ("claims", "runner")
 
 
 def _reference_problems(sections: Mapping[str, Mapping[str, Any]]) -> Iterator[Problem]:
-    """Checked on the raw tables, so that a host with a fault of its own isn't also reported as missing."""
+    """Check references in the raw tables, so that a host with a fault of its own isn't also reported as missing."""
     references = (
         ("seats", "vendor", shipped_vendors().union(sections["vendors"]), "is neither shipped nor under [vendors]"),
         ("seats", "host", frozenset(sections["hosts"]), "is not under [hosts]"),
@@ -56,7 +60,7 @@ def _reference_problems(sections: Mapping[str, Mapping[str, Any]]) -> Iterator[P
 
 
 def _vendor_problems(tables: Mapping[str, object], folder: Path) -> list[Problem]:
-    """The user's own keys are checked now; the shipped profile under them is read only by `Roster.vendor`."""
+    """Check the user's own vendor keys. The shipped profile under them is read only by `Roster.vendor`."""
     if not tables:
         return []
     from workboard.core.roster.vendor import Vendor
@@ -69,15 +73,8 @@ def _vendor_problems(tables: Mapping[str, object], folder: Path) -> list[Problem
     ]
 
 
-# Names of seats, hosts, repositories and vendors. They become tmux sessions, folders and parts of git refs.
-
-
-MAX_NAME = 64
-
-_NAME = re.compile(r"[^\W_][\w-]*(?:\.[\w-]+)*")
-
-
 def name_problems(section: str, names: Iterable[str]) -> Iterator[Problem]:
+    """Check the names of a section, which become tmux sessions, folders and parts of git refs."""
     seen: dict[str, str] = {}
     for name in names:
         first = seen.setdefault(folded(name), name)
@@ -88,7 +85,7 @@ def name_problems(section: str, names: Iterable[str]) -> Iterator[Problem]:
 
 
 def folded(name: str) -> str:
-    """One spelling for names that a person, or a file system that ignores case, would take for the same."""
+    """Give one spelling to names that a person, or a file system that ignores case, would take for the same."""
     if not name.isascii():
         import unicodedata  # slow to load, and most rosters never need it
 
@@ -108,10 +105,7 @@ def _fault(section: str, name: str) -> str | None:
     return None
 
 
-# The roster that `workboard init` writes when there is none.
-
-
-# [seats] comes last, so that a line appended to the file is a seat, and an appended table is still a table.
+# What `workboard init` writes. [seats] comes last, so that a line appended to the file is a seat.
 STARTER_ROSTER = """\
 # The one place where seats, hosts and repositories are defined.
 # After a change, run `workboard roster sync`. It checks the file first.

@@ -1,4 +1,4 @@
-"""What is wrong with a TOML file, and the one error that lists it all by line."""
+"""Reading and parsing the roster's file, and the one error that lists all that is wrong with it by line."""
 
 import re
 import tomllib
@@ -12,6 +12,12 @@ from workboard.core.text import NotTextError, decode, inert
 Keys = tuple[str | int, ...]
 
 _MOST_LISTED = 50
+
+MAX_BYTES = 1_000_000
+MAX_DOTS = 1_000  # on one line: tomllib's time and memory grow with the square of a dotted key's length
+
+_REDEFINITION = ("Cannot ", "Duplicate ")
+_LOOK_ALIKES = {"“”‘’": "curly quotes; use straight ones", "\u00a0\u200b\ufeff": "an invisible character; retype it"}
 
 
 class Problem(NamedTuple):
@@ -31,7 +37,7 @@ def located(path: Path, text: str, problems: Sequence[Problem]) -> InvalidError:
 
 
 def described(path: Path, text: str, problems: Sequence[Problem]) -> tuple[str, ...]:
-    """The problems as warnings, a line each."""
+    """Word the problems as warnings, a line each."""
     return tuple(_placed(path, *fault) for fault in _by_line(text, problems)) if problems else ()
 
 
@@ -63,19 +69,9 @@ def faulty(path: Path, faults: Sequence[tuple[int, str]]) -> InvalidError:
     return InvalidError(
         "bad_roster",
         "\n".join(report),
-        "Mend the file, then run: workboard roster check",
+        "Fix the file, then run: workboard roster check",
         problems=[{"line": line, "message": message} for line, message in listed],
     )
-
-
-# A TOML file as editors really save it, parsed, with a syntax error put in plain words.
-
-
-MAX_BYTES = 1_000_000
-MAX_DOTS = 1_000  # on one line: tomllib's time and memory grow with the square of a dotted key's length
-
-_REDEFINITION = ("Cannot ", "Duplicate ")
-_LOOK_ALIKES = {"“”‘’": "curly quotes; use straight ones", "\u00a0\u200b\ufeff": "an invisible character; retype it"}
 
 
 def read_text(path: Path) -> str:

@@ -21,7 +21,7 @@ _ROWS = (
         "Count the files that git tracks in the sample. Done when the number is reported.",
     ),
 )
-_PATIENCE = 120
+_TIMEOUT = 120
 # Stand-ins take next to no memory, and the demo should run on a crowded laptop too.
 _ON_ANY_HOST = ("--waive", "host", "--reason", "demo")
 
@@ -108,7 +108,7 @@ class _Play:
     ) -> str:
         if not quiet:
             self.say(f"$ {shlex.join(words)}")
-        done = run([*words, *unshown], env=self.stage.env, cwd=self.stage.home, timeout=_PATIENCE)
+        done = run([*words, *unshown], env=self.stage.env, cwd=self.stage.home, timeout=_TIMEOUT)
         if done.code not in accept:
             raise UnavailableError("demo_failed", f"the demo's `{shlex.join(words[:3])}` failed: {done.complaint}")
         if not quiet:
@@ -119,10 +119,10 @@ class _Play:
         """Wait until the rows have moved on, and the seats are ready for more."""
         unmoved = "select id from workboard.board where id = any (%s) and state = 'ready'"
         if not until(
-            lambda: not (self.board.query(unmoved, [list(rows)]) or self.any_seat_is_busy()), _PATIENCE, pause=0.2
+            lambda: not (self.board.query(unmoved, [list(rows)]) or self.any_seat_is_busy()), _TIMEOUT, pause=0.2
         ):
             shown = self.command("work-task", "show", str(rows[0]), quiet=True)
-            raise UnavailableError("demo_failed", f"the seats did not finish in {_PATIENCE}s:\n{shown}")
+            raise UnavailableError("demo_failed", f"the seats did not finish in {_TIMEOUT}s:\n{shown}")
 
     def any_seat_is_busy(self) -> bool:
         return '"busy"' in self.command("workboard", "seat", "status", "--json", quiet=True)

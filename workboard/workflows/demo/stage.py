@@ -13,6 +13,7 @@ from workboard.adapters.git.command import git
 from workboard.adapters.host.tree import Tree
 from workboard.adapters.terminal.tmux import Tmux
 from workboard.board.server.private import PrivateServer
+from workboard.core import state
 from workboard.core.errors import UnavailableError
 from workboard.vendors.environment import own_commands
 
@@ -49,7 +50,7 @@ class Stage:
         return git(self.home / "clone", *words, env=_GIT)
 
     def create_server(self) -> None:
-        """Ahead of `init`, whose server would wait for the disk at every write."""
+        """Create the server ahead of `init`, whose server would wait for the disk at every write."""
         server = PrivateServer(self.home)
         with server.lock():
             server.create(durable=False)
@@ -73,7 +74,7 @@ def staged() -> Iterator[Stage]:
         undo.callback(_ignore_endings)
 
         tmux.start_bare_server()
-        (home / "roster.toml").write_text(_ROSTER)
+        state.roster(home).write_text(_ROSTER)
         stage = Stage(home, _environment(home) | processes.environment)
         _make_repository(stage)
         yield stage
@@ -85,13 +86,13 @@ def _interrupt(*_: object) -> None:
 
 
 def _ignore_endings() -> None:
-    """An impatient second Ctrl-C must not cut the clean-up short."""
+    """Ignore further signals, so that a second Ctrl-C can't cut the clean-up short."""
     for number in _ENDINGS:
         signal.signal(number, signal.SIG_IGN)
 
 
 def _end_seats(tmux: Tmux, processes: Tree) -> None:
-    """A seat's last command could restart Postgres, so they all end before it does."""
+    """End the seats and tmux. This comes before Postgres stops, which a seat's last command could restart."""
     for pane in tmux.panes().values():
         if not pane.dead:
             processes.adopt(pane.pid)

@@ -1,4 +1,4 @@
-"""The ways in which real agent terminals misbehave. Typing `/act NAME` makes the stand-in do one; `/act` ends them."""
+"""The scripted stand-in for an agent: a terminal of the shape in `scripted.toml`, with no model behind it."""
 
 import argparse
 import codecs
@@ -19,8 +19,8 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
+from workboard.core.decoding import decode
 from workboard.core.errors import RefusedError, WorkboardError
-from workboard.core.json_objects import parse_object
 from workboard.core.process import run
 from workboard.core.rows import Kind
 from workboard.core.settings import Settings
@@ -29,8 +29,22 @@ from workboard.vendors.hooks import HookEvent, HookKind
 from workboard.workflows.seats import hook_log
 from workboard.workflows.seats.launcher import count_launches
 
+_TIMEOUT = 900  # a take includes the repository's set-up command
+_NICE_STEP = 1.25  # by how much one step of `nice` divides a process's share of the processor
+
+_ROW = re.compile(r"(?:^|work-task take )([0-9]+)\b")
+_THINKING = 1.0  # seconds before the first command, as a model takes, so that a turn can be seen on screen
+
+_BANNER = "● Scripted seat: a stand-in for a coding agent. No model is running."
+_INPUT = re.compile(
+    r"\x1b\[200~(?P<paste>.*?)\x1b\[201~|\x1b\[(?!200~)[0-9;]*[@-~]|(?!\x1b\[200~)(?P<key>.)", re.DOTALL
+)
+_FRAME = 0.1
+
 
 class Act(StrEnum):
+    """A way in which real terminals misbehave. Typing `/act NAME` makes the stand-in do it; `/act` ends them."""
+
     DIALOG = "dialog"  # ask for permission now
     DIALOG_ON_PASTE = "dialog-on-paste"  # ask between the next paste and its Enter
     DIALOG_ON_ROW = "dialog-on-row"  # the same, but let the clear through
@@ -48,14 +62,8 @@ class Act(StrEnum):
     FAIL = "fail"  # take the row and give it back
 
 
-# What the stand-in does with a row: the same commands that a real agent would run.
-
-
-_TIMEOUT = 900  # a take includes the repository's set-up command
-_NICE_STEP = 1.25  # by how much one step of `nice` divides a process's share of the processor
-
-
 def work_on(row: str, say: Callable[[str], None], *, give_up: bool = False, hold: bool = False) -> None:
+    """Take, do and release a row, with the commands that a real agent would run."""
     try:
         lease = _work_task("take", row)["lease"]
     except WorkboardError as error:
@@ -92,7 +100,7 @@ def _finish(row: str, lease: dict[str, Any]) -> list[str]:
 
 
 def _nice() -> list[str]:
-    """Together the stand-ins get one process's share: thirty don't starve the dispatcher, and three aren't starved."""
+    """Give all the stand-ins one process's share: thirty don't starve the dispatcher, and three aren't starved."""
     seats = max(count_launches(Settings.from_env().home), 1)
     return ["nice", "-n", str(round(math.log(seats, _NICE_STEP)))]
 
@@ -100,7 +108,7 @@ def _nice() -> list[str]:
 def _work_task(*words: str) -> dict[str, Any]:
     done = run([*_nice(), "work-task", *words, "--json"], timeout=_TIMEOUT)
     try:
-        answer = parse_object(done.stdout)
+        answer = decode(done.stdout, dict[str, Any])
     except ValueError:
         raise RefusedError("work_task", f"work-task {words[0]}: {done.complaint}") from None
     if not done.ok:
@@ -116,14 +124,9 @@ def _git(worktree: Path, seat: str, *words: str) -> None:
         raise RefusedError("git", f"git: {done.complaint}")
 
 
-# The stand-in's behaviour: an input box, a few slash commands, and the hook records that a real agent leaves.
+class StandIn:
+    """An input box, a few slash commands, and the hook records that a real agent leaves."""
 
-
-_ROW = re.compile(r"(?:^|work-task take )([0-9]+)\b")
-_THINKING = 1.0  # seconds before the first command, as a model takes, so that a turn can be seen on screen
-
-
-class Agent:
     def __init__(self, settings: Settings, model: str, effort: str, redraw: Callable[[], object]) -> None:
         self.model = model
         self.effort = effort
@@ -245,16 +248,6 @@ class Agent:
             hook_log.record(self._settings.home, self._settings.seat, event)
 
 
-# The stand-in's terminal: raw keys in, a screen out. Its shape is described in the profile `scripted.toml`.
-
-
-_BANNER = "● Scripted seat: a stand-in for a coding agent. No model is running."
-_INPUT = re.compile(
-    r"\x1b\[200~(?P<paste>.*?)\x1b\[201~|\x1b\[(?!200~)[0-9;]*[@-~]|(?!\x1b\[200~)(?P<key>.)", re.DOTALL
-)
-_FRAME = 0.1
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description="A stand-in for a coding agent's terminal.")
     parser.add_argument("--model", default="none")
@@ -262,7 +255,7 @@ def main() -> None:
     options = parser.parse_args()
     woken, wake = os.pipe()
     signal.signal(signal.SIGWINCH, lambda *_: os.write(wake, b"."))
-    agent = Agent(Settings.from_env(), options.model, options.effort, lambda: os.write(wake, b"."))
+    agent = StandIn(Settings.from_env(), options.model, options.effort, lambda: os.write(wake, b"."))
     before = termios.tcgetattr(sys.stdin)
     tty.setraw(sys.stdin)
     print("\x1b[?2004h", end="")  # ask for pastes to be bracketed
@@ -273,7 +266,7 @@ def main() -> None:
         print("\x1b[?2004l")
 
 
-def _serve(agent: Agent, woken: int) -> None:
+def _serve(agent: StandIn, woken: int) -> None:
     keyboard = sys.stdin.fileno()
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     unread = ""
@@ -294,7 +287,7 @@ def _serve(agent: Agent, woken: int) -> None:
                     agent.press(found["key"])
 
 
-def _draw(agent: Agent) -> None:
+def _draw(agent: StandIn) -> None:
     width, height = os.get_terminal_size()
 
     def wrapped(line: str) -> list[str]:

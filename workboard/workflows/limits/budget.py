@@ -15,7 +15,7 @@ MAX_TERM = timedelta(days=7)
 
 
 def read(session: Session) -> Budgets:
-    """Reads no meter: have each machine `publish` first."""
+    """Judge every account by the board's readings. It reads no meter: have each machine `publish` first."""
     roster = session.roster
     now, evidence = board_meters.evidence(session.board, roster.seats.values())
     accounts = meters.accounts(roster.seats.values())

@@ -14,14 +14,14 @@ from workboard.workflows.work.session import Session
 
 @dataclass(frozen=True)
 class MachineOrder:
-    """Any one seat stands for its machine."""
+    """An order for a whole machine, which is addressed by any one of its seats."""
 
     seat: str
 
 
 @dataclass(frozen=True)
 class Machine:
-    """`host` is the roster's name for it, and None for this one."""
+    """A machine's load and jobs. `host` is the roster's name for it, and None for this one."""
 
     host: str | None
     pressure: Pressure
@@ -29,7 +29,7 @@ class Machine:
 
 
 def statuses(session: Session) -> list[Machine]:
-    """This machine first. One that can't be reached is unknown."""
+    """Read every machine, this one first. One that can't be reached is unknown."""
     here = Machine(None, host.read(session), host.running_jobs(session))
     roster = host.roster(session)
     orders = _orders(seat for seat in roster.seats.values() if seat.host) if roster else {}

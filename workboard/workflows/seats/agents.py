@@ -10,15 +10,16 @@ import psutil
 
 from workboard.adapters.host.tree import Tree
 from workboard.adapters.terminal.tmux import Pane, TmuxError
+from workboard.core import state
 from workboard.core.dispatches import SeatState, TerminalReading
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError, UnconfirmedError
 from workboard.core.files import write_whole
 from workboard.core.process import until
 from workboard.vendors.environment import agent_environment, launch_command
-from workboard.workflows.seats.launcher import Launch, seat_file
+from workboard.workflows.seats.launcher import Launch
 from workboard.workflows.seats.terminal import Terminal
 
-_SHIM = ("-P", "-m", "workboard.workflows.seats.launcher")
+_LAUNCHER = ("-P", "-m", "workboard.workflows.seats.launcher")
 _START_WAIT = 60
 _SCREEN_WAIT = 20
 _GRACE = 3
@@ -26,7 +27,7 @@ _DRAWN = (SeatState.IDLE, SeatState.TYPED, SeatState.PROMPT, SeatState.ABSENT)
 
 
 def agent_pane(terminal: Terminal) -> Pane | None:
-    """The seat's pane, if the process that was launched in it is still the one that runs there."""
+    """Return the seat's pane, if the process that was launched in it is still the one that runs there."""
     pane, launch = terminal.pane, terminal.launch
     return pane if pane and launch and not pane.dead and pane.pid == launch.pid else None
 
@@ -43,11 +44,11 @@ def start(terminal: Terminal) -> TerminalReading:
     _end_agent(terminal)
     pane_id = pane.id if pane else tmux.open(terminal.seat.name, terminal.tag)
 
-    handover = seat_file(terminal.settings.home, terminal.seat.name, "handover")
-    seat_file(terminal.settings.home, terminal.seat.name, "launch").unlink(missing_ok=True)
+    handover = state.seat_file(terminal.settings.home, terminal.seat.name, "handover")
+    state.seat_file(terminal.settings.home, terminal.seat.name, "launch").unlink(missing_ok=True)
     write_whole(handover, json.dumps(plan))
     try:
-        tmux.start(pane_id, [sys.executable, *_SHIM, str(handover)])
+        tmux.start(pane_id, [sys.executable, *_LAUNCHER, str(handover)])
         until(lambda: terminal.launch or tmux.capture(pane_id)[0].dead, _START_WAIT, pause=0.2)
     finally:
         handover.unlink(missing_ok=True)
@@ -100,7 +101,7 @@ def _start_time(terminal: Terminal) -> float | None:
 
 
 def _plan(terminal: Terminal) -> dict[str, object]:
-    """Everything that can be wrong with a launch is found here, before a running agent is touched."""
+    """Prepare the launcher's orders. Any fault in them is found here, before a running agent is touched."""
     seat, vendor = terminal.seat, terminal.vendor
     argv = launch_command(vendor, seat.model, seat.effort)
     env = agent_environment(terminal.settings, seat.name, vendor)
@@ -109,7 +110,7 @@ def _plan(terminal: Terminal) -> dict[str, object]:
         raise InvalidError("no_command", f"{argv[0]} is not on the PATH", hint)
     folder = terminal.roster.start_dir(seat)
     if folder is None:
-        folder = terminal.settings.home / "worktrees"
+        folder = state.worktrees(terminal.settings.home)
         folder.mkdir(parents=True, exist_ok=True)
     elif not folder.is_dir():
         raise InvalidError("no_folder", f"its dir {folder} is not a folder")

@@ -42,7 +42,7 @@ class SeatReport:
 
 
 def first_error(reports: Sequence[SeatReport]) -> WorkboardError | None:
-    """The error that a command ends with when some seats failed. The others have been served."""
+    """Pick the error that a command ends with when some seats failed. The others have been served."""
     return next((each.failure.error(about=each.seat) for each in reports if each.failure), None)
 
 

@@ -1,7 +1,8 @@
 """Getting one line into one live terminal without harming it. This runs on the seat's own machine.
 
 Enter is the dangerous key: on a permission prompt it approves. So each step is recorded, then the screen is looked at,
-and only then is Enter pressed. A row id is never sent twice.
+and only then is Enter pressed. A row id is never sent twice. A restart types its line by the same steps, which need
+the seat's sender lock.
 """
 
 import time
@@ -29,6 +30,11 @@ from workboard.workflows.work.session import Session
 # Seconds. Each wait ends as soon as what it waits for is seen.
 _ENTER_TAKES = 2
 _CLEAR_REPORTED = 3
+_SETTLES = 15
+_PASTE_SHOWS = 5
+_START_SHOWS = 5
+
+_PAST_WAITING = (SeatState.PROMPT, SeatState.ABSENT, SeatState.EXITED)
 
 
 @dataclass(frozen=True)
@@ -36,11 +42,11 @@ class SendOrder:
     seat: str
     row: int
     dispatch: int
-    wish: ModelChoice
+    wish: ModelChoice  # named as other machines' releases expect it
 
 
 def line_for(row: int) -> str:
-    """Only the id travels. The brief is users' text, and a terminal would obey parts of it."""
+    """Write the line that gives a seat a row. Only the id travels: a terminal would obey parts of a brief."""
     return f'Row {row}: run "work-task take {row}". If it is yours, do what "work-task show {row}" says.'
 
 
@@ -67,7 +73,7 @@ class _Sender:
             return self._close(outcome, detail)
 
     def _clear(self) -> TerminalReading:
-        """Returns the screen of the new conversation."""
+        """Clear the conversation, and return the screen of the new one."""
         self.began = time.time()
         self._announce(SendStep.CLEARING)
         vendor = self.terminal.vendor
@@ -131,29 +137,18 @@ class _Sender:
 SEND = Operation("send", SendOrder, Send, lambda session, order: _Sender(session, order).run())
 
 
-# The careful steps of typing a line at an agent, shared by a dispatch and a restart. The caller holds the lock.
-
-
-# Seconds. Each wait ends as soon as what it waits for is seen.
-_SETTLES = 15
-_PASTE_SHOWS = 5
-_START_SHOWS = 5
-
-_PAST_WAITING = (SeatState.PROMPT, SeatState.ABSENT, SeatState.EXITED)
-
-
 def settled(terminal: Terminal) -> TerminalReading:
-    """The box empties before a new conversation is ready, and text pasted in between can be lost."""
+    """Wait for a new conversation to be ready. Its box empties earlier, and text pasted then can be lost."""
     deadline = time.monotonic() + _SETTLES
-    while True:
-        look = terminal.steady_look()
-        if look.state in (SeatState.IDLE, *_PAST_WAITING) or time.monotonic() >= deadline:
-            return look
+    while (look := terminal.steady_look()).state not in (SeatState.IDLE, *_PAST_WAITING):
+        if time.monotonic() >= deadline:
+            break
         time.sleep(0.2)
+    return look
 
 
 def paste(terminal: Terminal, text: str) -> TerminalReading:
-    """Returns once Enter is safe. Terminals take an Enter that follows a paste too closely for part of the paste."""
+    """Paste, and return once Enter is safe: one that follows too closely is taken for part of the paste."""
     terminal.paste(text)
     deadline = time.monotonic() + _PASTE_SHOWS
     while True:

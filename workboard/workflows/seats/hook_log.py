@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from workboard.core import state
 from workboard.core.files import locked, write_whole
 from workboard.core.json_objects import parse_object
 from workboard.vendors.hooks import HookEvent, HookKind
@@ -54,23 +55,20 @@ class Reports(NamedTuple):
 
 def read(home: Path, seat: str, instance: str | None = None) -> Reports:
     """Read a seat's events. Pass the instance to leave out what earlier processes in the seat reported."""
-    events = _events(_path(home, seat))
+    events = _events(state.hook_log(home, seat))
     return Reports(tuple(event for event in events if instance is None or event.instance == instance))
 
 
 def record(home: Path, seat: str, event: HookEvent) -> None:
-    path = _path(home, seat)
+    """Append an event, and thin out the file once it is large."""
+    path = state.hook_log(home, seat)
     with locked(path.with_suffix(".lock"), wait=1):
         # The file holds the start of each prompt, so only its owner may read it.
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "w", encoding="ascii") as file:
-            file.write(_line(event))
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file:
+            file.write(_line(event).encode())
             size = file.tell()
         if size > MAX_BYTES:
             write_whole(path, "".join(map(_line, _newest(_events(path)))))
-
-
-def _path(home: Path, seat: str) -> Path:
-    return home / "hooks" / f"{seat}.jsonl"
 
 
 def _line(event: HookEvent) -> str:

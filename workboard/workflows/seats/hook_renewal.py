@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
 
+from workboard.core import state
 from workboard.core.errors import LeaseLostError, UnavailableError, UnconfirmedError, WorkboardError
 from workboard.core.files import locked
 from workboard.core.leases import name_rows
@@ -18,21 +19,21 @@ from workboard.workflows.work.leases import extend
 from workboard.workflows.work.prime import prime
 from workboard.workflows.work.session import Session
 
-PATIENCE = 3.0
+BOARD_TIMEOUT = 3.0
 LONGEST_PAUSE = 60.0
 
 _Result = TypeVar("_Result")
 
 
 def renew_due(settings: Settings, seat: str, conversation: str | None, *, can_tell: bool) -> str:
-    """Return what the agent must be told. If this call can't tell it, the news waits for one that can."""
+    """Renew the leases that are due, and return news of losses. If this call can't tell it, it waits for the next."""
     # An agent without a token whose commands are sandboxed is known by its conversation. Its hooks run outside.
     if not settings.instance and conversation and notes.due(settings.home, seat, conversation_token(conversation)):
         settings = settings._replace(instance=conversation_token(conversation))
     session = Session(settings)
     news = []
     # Parallel tool calls run their hooks at once. One does the work, and the others find the lock busy and go on.
-    with suppress(UnavailableError, UnconfirmedError), locked(settings.home / "hooks" / f"{seat}.renewing", wait=0):
+    with suppress(UnavailableError, UnconfirmedError), locked(state.renewal_lock(settings.home, seat), wait=0):
         for note in notes.due(settings.home, seat, session.instance.token):
             try:
                 loss = _renew(session, note, can_tell=can_tell)
@@ -45,16 +46,16 @@ def renew_due(settings: Settings, seat: str, conversation: str | None, *, can_te
 
 
 def primer(settings: Settings) -> str:
-    """What `work-task prime` says, or nothing if the board doesn't answer in time."""
+    """Return what `work-task prime` says, or nothing if the board doesn't answer in time."""
     with suppress(WorkboardError, TimeoutError):
-        return _within(PATIENCE, lambda: prime(Session(settings)).text)
+        return _within(BOARD_TIMEOUT, lambda: prime(Session(settings)).text)
     return ""
 
 
 def _renew(session: Session, note: LeaseNote, *, can_tell: bool) -> str | None:
     home, seat = session.settings.home, session.seat.name
     try:
-        lease = _within(PATIENCE, lambda: extend(session, fence=note.fence))
+        lease = _within(BOARD_TIMEOUT, lambda: extend(session, fence=note.fence))
     except LeaseLostError as lost:
         if can_tell:
             notes.forget(home, seat, note.fence)

@@ -1,4 +1,8 @@
-"""What is remembered, on a seat's own machine, about the last launch of its agent."""
+"""The first program in a seat's pane, which takes on the seat's identity and becomes the agent; and its record.
+
+The environment arrives in a private file, because anything handed to tmux shows on a command line or stays in its
+server for every later pane.
+"""
 
 import json
 import os
@@ -6,46 +10,34 @@ import sys
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from workboard.core import state
+from workboard.core.decoding import DecodeError, decode
 from workboard.core.files import write_whole
-from workboard.core.json_objects import parse_object
 from workboard.workflows.work.identity import launch_token
+
+_OF_THE_PANE = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE")
 
 
 @dataclass(frozen=True)
 class Launch:
+    """What a seat's own machine remembers of the last launch of its agent."""
+
     model: str | None
     effort: str | None
     instance: str = ""
     pid: int = 0
 
 
-def seat_file(home: Path, seat: str, suffix: str) -> Path:
-    return home / "seats" / f"{seat}.{suffix}"
-
-
-def save_launch(home: Path, seat: str, launch: Launch) -> None:
-    write_whole(seat_file(home, seat, "launch"), json.dumps(asdict(launch)))
-
-
 def count_launches(home: Path) -> int:
-    """How many of this machine's seats have been launched."""
-    return len(list(home.glob("seats/*.launch")))
+    """Count this machine's seats that have been launched."""
+    return len(list(state.seats(home).glob("*.launch")))
 
 
 def read_launch(home: Path, seat: str) -> Launch | None:
     try:
-        return Launch(**parse_object(seat_file(home, seat, "launch").read_bytes()))
-    except (OSError, ValueError, TypeError):
+        return decode(state.seat_file(home, seat, "launch").read_bytes(), Launch)
+    except (OSError, DecodeError):
         return None
-
-
-# The first program in a seat's pane: it takes on the seat's identity, then becomes the agent.
-#
-# The environment arrives in a private file, because anything handed to tmux shows on a command line or stays in its
-# server for every later pane.
-
-
-_OF_THE_PANE = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE")
 
 
 def main(handover: Path) -> None:
@@ -58,7 +50,8 @@ def main(handover: Path) -> None:
     launch = replace(Launch(**plan["launch"]), instance=launch_token(), pid=os.getpid())
     env = plan["env"] | {name: os.environ[name] for name in _OF_THE_PANE if name in os.environ}
     env |= {"WORKBOARD_INSTANCE": launch.instance, "PWD": plan["cwd"]}
-    save_launch(Path(env["WORKBOARD_HOME"]), env["WORKBOARD_SEAT"], launch)
+    record = state.seat_file(Path(env["WORKBOARD_HOME"]), env["WORKBOARD_SEAT"], "launch")
+    write_whole(record, json.dumps(asdict(launch)))
     try:
         os.chdir(plan["cwd"])
         os.execvpe(plan["argv"][0], plan["argv"], env)

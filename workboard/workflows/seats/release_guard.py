@@ -1,4 +1,8 @@
-"""A release follows reading the result, so it may not share a shell command with the work."""
+"""Noticing a `work-task release` that shares a shell command with other work. A release follows reading the result.
+
+`shlex` knows quotes but not here-documents or substitutions. The reader here does only as much as it takes to tell a
+command from a mention of one, and accepts any text: a script that a shell would reject is read as far as it goes.
+"""
 
 import re
 from collections.abc import Iterator
@@ -20,6 +24,21 @@ _KEYWORDS = {"!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until"
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 _SCRIPT_FLAG = re.compile(r"-[A-Zabd-z]*c[A-Za-z]*")
 
+_SKIPPED = re.compile(r"[ \t\r]+|\\\n|#[^\n]*")
+_HEREDOC = re.compile(r"\d*<<(?!<)-?[ \t]*")
+_HERESTRING = re.compile(r"<<<[ \t]*")
+_GROUP = re.compile(r"[<>]?\(")
+_REDIRECT = re.compile(r"(?:\d*|&)[<>][&|>]?[ \t]*")
+_SEPARATOR = re.compile(r"[;&|\n)]")
+_ESCAPE = re.compile(r"\\(.?)", re.DOTALL)
+_SINGLE_QUOTED = re.compile(r"'([^']*)'?|\$'((?:[^'\\]|\\.)*)'?", re.DOTALL)
+_BACKQUOTED = re.compile(r"`((?:[^`\\]|\\.)*)`?", re.DOTALL)
+_ARITHMETIC = re.compile(r"\$\(\([^()]*\)\)")
+_SUBSTITUTION = re.compile(r"\$\(")
+_PLAIN = re.compile(r".[\w./=-]*", re.DOTALL)
+_LINE = re.compile(r"([^\n]+)\n?|\n")
+_WORD_ENDS = " \t\r\n;&|()<>"
+
 
 def chains_release(script: str) -> bool:
     """Whether the script runs `work-task release` and anything else. It catches a habit, and is no sandbox."""
@@ -33,7 +52,7 @@ def chains_release(script: str) -> bool:
 
 
 def _programs(script: str, depth: int = 0) -> Iterator[list[str]]:
-    """Each program that would run, by its bare name, with its arguments."""
+    """Yield each program that would run, by its bare name, with its arguments."""
     for command in commands(script):
         words = _unwrapped(command.words)
         if not words:
@@ -63,46 +82,24 @@ def _inner_scripts(words: list[str], fed: list[str]) -> list[str]:
     return [word for word in from_flag if not word.startswith("-")][:1] or fed
 
 
-# Find the commands in a shell script without running it.
-#
-# `shlex` knows quotes but not here-documents or substitutions. This reads only as much as it takes to tell a command
-# from a mention of one, and accepts any text: a script that a shell would reject is read as far as it goes.
-
-
-_SKIPPED = re.compile(r"[ \t\r]+|\\\n|#[^\n]*")
-_HEREDOC = re.compile(r"\d*<<(?!<)-?[ \t]*")
-_HERESTRING = re.compile(r"<<<[ \t]*")
-_GROUP = re.compile(r"[<>]?\(")
-_REDIRECT = re.compile(r"(?:\d*|&)[<>][&|>]?[ \t]*")
-_SEPARATOR = re.compile(r"[;&|\n)]")
-_ESCAPE = re.compile(r"\\(.?)", re.DOTALL)
-_SINGLE_QUOTED = re.compile(r"'([^']*)'?|\$'((?:[^'\\]|\\.)*)'?", re.DOTALL)
-_BACKQUOTED = re.compile(r"`((?:[^`\\]|\\.)*)`?", re.DOTALL)
-_ARITHMETIC = re.compile(r"\$\(\([^()]*\)\)")
-_SUBSTITUTION = re.compile(r"\$\(")
-_PLAIN = re.compile(r".[\w./=-]*", re.DOTALL)
-_LINE = re.compile(r"([^\n]+)\n?|\n")
-_WORD_ENDS = " \t\r\n;&|()<>"
-
-
-class Command(NamedTuple):
+class ShellCommand(NamedTuple):
     words: list[str]  # unquoted, without redirections
     fed: list[str]  # its here-documents and here-strings
 
 
-def commands(script: str) -> list[Command]:
-    """Every simple command, those in subshells and substitutions included."""
+def commands(script: str) -> list[ShellCommand]:
+    """List every simple command, those in subshells and substitutions included."""
     reader = _Reader(script, [])
     reader.read_list(nested=False)
     return [command for command in reader.found if command.words]
 
 
 class _Reader:
-    def __init__(self, text: str, found: list[Command]) -> None:
+    def __init__(self, text: str, found: list[ShellCommand]) -> None:
         self.text = text
         self.found = found
         self.at = 0
-        self.awaited: list[tuple[Command, str, bool]] = []  # here-documents that begin on the next line
+        self.awaited: list[tuple[ShellCommand, str, bool]] = []  # here-documents that begin on the next line
 
     def read_list(self, *, nested: bool) -> None:
         command = self._begin()
@@ -127,8 +124,8 @@ class _Reader:
             else:
                 command.words.append(self._word())
 
-    def _begin(self) -> Command:
-        self.found.append(Command([], []))
+    def _begin(self) -> ShellCommand:
+        self.found.append(ShellCommand([], []))
         return self.found[-1]
 
     def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
@@ -173,7 +170,7 @@ class _Reader:
         start = len(self.found)
         self.read_list(nested=True)
         match [command for command in self.found[start:] if command.words]:
-            case [Command(["cat"], [text])]:  # "$(cat <<EOF …)" is only a way to quote text
+            case [ShellCommand(["cat"], [text])]:  # "$(cat <<EOF …)" is only a way to quote text
                 del self.found[start:]
                 return text
         return "$()"

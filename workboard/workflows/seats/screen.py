@@ -1,4 +1,4 @@
-"""One reading of a seat's terminal: the pane, its screen and its hooks together. Any disagreement is not idle."""
+"""Judging what a seat is doing: from its pane, screen and hooks together, or from a saved capture."""
 
 import sys
 from dataclasses import replace
@@ -21,8 +21,11 @@ HOOK_VETO = 30.0
 
 _MID_TURN = (HookKind.RECEIPT, HookKind.TOOL, HookKind.TOOL_END, HookKind.PROMPT)
 
+MAX_CAPTURE_BYTES = 1_000_000
+
 
 def combine(pane: Pane, screen: Screen, reports: Reports, launch: Launch | None, now: float) -> TerminalReading:
+    """Make one reading of all the evidence. Any disagreement is not idle."""
     look = TerminalReading(
         screen.state,
         screen.reason,
@@ -57,15 +60,10 @@ def _obstacle(pane: Pane) -> str | None:
     return None
 
 
-# Judge a saved capture, to debug a vendor's profile. It needs no board, and a roster only for its own vendors.
-
-
-MAX_CAPTURE_BYTES = 1_000_000
-
-
 def classify_file(
     settings: Settings, path: Path, vendor: str, *, title: str | None = None, command: str | None = None
 ) -> Screen:
+    """Judge a saved capture, to debug a profile. It needs no board, and a roster only for its own vendors."""
     has_roster = settings.roster_path.exists()
     profile = load_roster(settings.roster_path).vendor(vendor) if has_roster else shipped_vendor(vendor)
     return classify(_read_capture(path), profile.screen, title=title, command=command)

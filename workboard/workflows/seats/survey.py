@@ -25,9 +25,9 @@ class SurveyOrder:
 
 def survey(session: Session, seats: Sequence[Seat], facts: Facts, *, with_screen: bool) -> dict[str, Survey | Failure]:
     """Survey the seats that have terminals."""
-    standing = {seat.name: facts.seat(seat.name) for seat in seats if not seat.is_human}
-    orders = [SurveyOrder(name, seat.worktrees, with_screen) for name, seat in standing.items()]
-    return dict(zip(standing, run_on_seats(session, SURVEY, orders), strict=True))
+    known = {seat.name: facts.seat(seat.name) for seat in seats if not seat.is_human}
+    orders = [SurveyOrder(name, seat.worktrees, with_screen) for name, seat in known.items()]
+    return dict(zip(known, run_on_seats(session, SURVEY, orders), strict=True))
 
 
 def survey_seat(session: Session, order: SurveyOrder) -> Survey:
@@ -53,8 +53,7 @@ def _unsaved_work(worktree: RecentWorktree) -> str | None:
 
 
 def _publish_meters(session: Session, orders: Sequence[SurveyOrder]) -> None:
-    here = session.roster.seat(orders[0].seat).host
-    meters.publish(session, [seat for seat in session.roster.seats.values() if seat.host == here])
+    meters.publish(session, meters.neighbours(session, session.roster.seat(orders[0].seat)))
 
 
 SURVEY = Operation("survey", SurveyOrder, Survey, survey_seat, once_a_machine=_publish_meters)

@@ -1,4 +1,4 @@
-"""A seat's terminal, on the machine where it lives."""
+"""A seat's terminal, on the machine where it lives: finding its pane, reading it and typing in it."""
 
 import hashlib
 import os
@@ -14,23 +14,26 @@ import psutil
 
 from workboard.adapters.terminal.classify import classify, is_agent
 from workboard.adapters.terminal.tmux import Pane, Tmux, TmuxError
+from workboard.core import state
 from workboard.core.dispatches import ABSENT, SeatState, TerminalReading
 from workboard.core.errors import InvalidError
 from workboard.core.files import LockBusyError, locked
 from workboard.core.roster.vendor import ScreenRules
 from workboard.core.settings import Settings
 from workboard.workflows.seats import hook_log
-from workboard.workflows.seats.launcher import Launch, read_launch, seat_file
+from workboard.workflows.seats.launcher import Launch, read_launch
 from workboard.workflows.seats.screen import combine
 from workboard.workflows.work.session import Session
 
 # Uneven, so that no spinner's cycle brings the same frame round for every look.
-_GLANCES = (0.13, 0.24)
-_LONGER_GLANCES = (0.29, 0.41, 0.53)
+_PAUSES = (0.13, 0.24)
+_LONGER_PAUSES = (0.29, 0.41, 0.53)
+
+_INTERPRETER = re.compile(r"(?:ba|da|z)?sh|[Pp]ython[\d.]*")
 
 
 @dataclass(frozen=True)
-class Found:
+class SeatPane:
     pane: Pane | None
     by_hand_at: float | None = None  # when its agent started, if somebody other than workboard started it
     why_none: str = "it has no terminal"
@@ -47,9 +50,9 @@ class Terminal:
         self.tag = f"{seat}@{hashlib.sha256(os.fsencode(settings.home.resolve())).hexdigest()[:8]}"
 
     @cached_property
-    def _found(self) -> Found:
-        """Found once, so that every look and key of one send goes to the same pane."""
-        return find(self.tmux.all_panes(), self.tag, self.seat.name, self.settings.home, self.vendor.screen)
+    def _found(self) -> SeatPane:
+        """Find the pane once, so that every look and key of one send goes to the same pane."""
+        return _find_pane(self.tmux.all_panes(), self.tag, self.seat.name, self.settings.home, self.vendor.screen)
 
     @property
     def pane(self) -> Pane | None:
@@ -67,40 +70,40 @@ class Terminal:
         self.__dict__.pop("_found", None)
 
     def reports(self) -> hook_log.Reports:
-        """What this agent's hooks have said, and not those of the seat's earlier ones."""
+        """Read what this agent's hooks have said, and not those of the seat's earlier ones."""
         launch = self.launch
         reports = hook_log.read(self.settings.home, self.seat.name, launch.instance if launch else None)
         return reports.since(self._found.by_hand_at or 0)
 
     @contextmanager
     def sender_lock(self, wait: float = 0) -> Iterator[bool]:
-        """Yields whether the lock was won. It never expires, because keystrokes can't be fenced."""
+        """Take the right to type here, and yield whether it was won. It never expires: keys can't be fenced."""
         with ExitStack() as held:
             try:
-                held.enter_context(locked(seat_file(self.settings.home, self.seat.name, "lock"), wait=wait))
+                held.enter_context(locked(state.seat_file(self.settings.home, self.seat.name, "lock"), wait=wait))
                 won = True
             except LockBusyError:
                 won = False
             yield won
 
     def look(self) -> TerminalReading:
-        return self._glance()[0]
+        return self._read()[0]
 
     def steady_look(self) -> TerminalReading:
-        """A look that says idle only of a screen that stands still: a spinner that no profile knows still moves."""
-        look, picture = self._glance()
-        for pauses in (_GLANCES, _LONGER_GLANCES):  # one change may be a notice fading, and earns a longer look
+        """Read the terminal, calling idle only a screen that stands still: an unknown spinner still moves."""
+        look, picture = self._read()
+        for pauses in (_PAUSES, _LONGER_PAUSES):  # one change may be a notice fading, and earns a longer look
             before = picture
             for pause in pauses:
                 if look.state is SeatState.IDLE and picture == before:
                     time.sleep(pause)
-                    look, picture = self._glance()
+                    look, picture = self._read()
             if look.state is not SeatState.IDLE or picture == before:
                 return look
         return replace(look, state=SeatState.BUSY, reason="the screen keeps changing beside an empty input box")
 
     def wait_for(self, condition: Callable[[TerminalReading], bool], seconds: float) -> TerminalReading:
-        """The first look that meets the condition, or the last one."""
+        """Poll the terminal, and return the first reading that meets the condition, or else the last."""
         deadline = time.monotonic() + seconds
         pause = 0.05
         while True:
@@ -122,7 +125,7 @@ class Terminal:
             raise TmuxError("tmux", f"{self.seat.name} has no terminal")
         return self.pane.id
 
-    def _glance(self) -> tuple[TerminalReading, str]:
+    def _read(self) -> tuple[TerminalReading, str]:
         if self.pane is None:
             return replace(ABSENT, reason=self._found.why_none), ""
         try:
@@ -133,39 +136,33 @@ class Terminal:
         if pane.tag != self.pane.tag or (self.started_by_hand and pane.pid != self.pane.pid):
             return ABSENT, ""
         rules = self.vendor.screen
-        screen = classify(capture, rules, title=pane.title, command=command_of(pane, rules))
+        screen = classify(capture, rules, title=pane.title, command=_command_of(pane, rules))
         return combine(pane, screen, self.reports(), self.launch, time.time()), pane.title + capture
 
 
-# Which pane is a seat's, and which program runs in it.
-
-
-_INTERPRETER = re.compile(r"(?:ba|da|z)?sh|[Pp]ython[\d.]*")
-
-
-def find(panes: Sequence[Pane], tag: str, seat: str, home: Path, rules: ScreenRules) -> Found:
-    """The pane that was launched for the seat; else the only agent that acts as the seat, in a session of its name.
+def _find_pane(panes: Sequence[Pane], tag: str, seat: str, home: Path, rules: ScreenRules) -> SeatPane:
+    """Find the pane launched for the seat; else the only agent that acts as the seat, in a session of its name.
 
     The name alone is not enough. It may be somebody's own conversation, which a dispatch would clear, and which could
     not take the row afterwards.
     """
     if launched := next((pane for pane in panes if pane.tag == tag), None):
-        return Found(launched)
+        return SeatPane(launched)
     named = {pane.id: pane for pane in panes if pane.session == seat and not (pane.tag or pane.dead)}
-    agents = [pane for pane in named.values() if is_agent(command_of(pane, rules), rules)]
-    seated = [Found(pane, at) for pane in agents if (at := _seated_at(pane, seat, home, rules))]
+    agents = [pane for pane in named.values() if is_agent(_command_of(pane, rules), rules)]
+    seated = [SeatPane(pane, at) for pane in agents if (at := _seated_at(pane, seat, home, rules))]
     if len(seated) == 1:
         return seated[0]
     if seated:
-        return Found(None, why_none=f"{len(seated)} panes of tmux session {seat} could be its agent")
+        return SeatPane(None, why_none=f"{len(seated)} panes of tmux session {seat} could be its agent")
     if agents:
         why = f"the agent in tmux session {seat} was not started with WORKBOARD_SEAT={seat} and this WORKBOARD_HOME"
-        return Found(None, why_none=why)
-    return Found(None)
+        return SeatPane(None, why_none=why)
+    return SeatPane(None)
 
 
-def command_of(pane: Pane, rules: ScreenRules) -> str:
-    """tmux names the leader of a job, which for an agent behind a wrapper script is the wrapper's shell."""
+def _command_of(pane: Pane, rules: ScreenRules) -> str:
+    """Name the program in a pane. tmux names a job's leader, which behind a wrapper script is the wrapper's shell."""
     if pane.dead or is_agent(pane.command, rules):
         return pane.command
     for process in _processes(pane):
@@ -186,14 +183,14 @@ def _seated_at(pane: Pane, seat: str, home: Path, rules: ScreenRules) -> float |
 
 
 def _agent_name(process: psutil.Process, rules: ScreenRules) -> str | None:
-    """A script is known by its own name as well as its interpreter's, if the profile says which names to expect."""
+    """Name a process that can be the agent. A script goes by its own name too, if the profile lists `commands`."""
     names = [PurePath(word).name for word in process.cmdline()[:2]]
     is_script = bool(rules.commands and names and _INTERPRETER.fullmatch(names[0]))
     return next((name for name in names[: 2 if is_script else 1] if is_agent(name, rules)), None)
 
 
 def _processes(pane: Pane) -> list[psutil.Process]:
-    """Parents first."""
+    """List a pane's processes, parents first."""
     try:
         root = psutil.Process(pane.pid)
         return [root, *root.children(recursive=True)]

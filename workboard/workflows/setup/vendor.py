@@ -42,7 +42,7 @@ class VendorSetup:
 
 @dataclass(frozen=True)
 class _Receipt:
-    """What an undo can't tell from the settings themselves."""
+    """What `set_up` records, since an undo can't tell it from the settings themselves."""
 
     created: list[str]  # the names of the files that did not exist
     openings: Table  # in the program's sandbox
