@@ -14,7 +14,7 @@ _TOKEN = re.compile(
 )
 
 
-class Definition(NamedTuple):
+class _KeyDefinition(NamedTuple):
     keys: Keys
     line: int
     statement: int  # the line on which its header or outermost assignment begins
@@ -31,7 +31,7 @@ class KeyLines:
 
     def __init__(self, text: str) -> None:
         self._tokens = _tokens(text)
-        self._found: list[Definition] = []
+        self._found: list[_KeyDefinition] = []
         self._arrays: Counter[Keys] = Counter()
         self._statement = 1
         with suppress(IndexError, ValueError, RecursionError):
@@ -84,7 +84,7 @@ class KeyLines:
         if is_array:
             self._arrays[keys] += 1
             keys = (*keys, self._arrays[keys] - 1)
-        self._found.append(Definition(keys, self._statement, self._statement, is_header=True))
+        self._found.append(_KeyDefinition(keys, self._statement, self._statement, is_header=True))
         while self._accept("]"):
             pass
         return keys
@@ -97,7 +97,7 @@ class KeyLines:
         self._value(keys, line)
 
     def _value(self, keys: Keys, line: int) -> None:
-        self._found.append(Definition(keys, line, self._statement))
+        self._found.append(_KeyDefinition(keys, line, self._statement))
         if self._accept("{"):
             while self._has_item("}"):
                 self._assignment(keys)

@@ -8,6 +8,7 @@ from dataclasses import asdict
 
 import psutil
 
+from workboard.adapters.host.processes import has_ended, if_readable
 from workboard.adapters.host.tree import Tree
 from workboard.adapters.terminal.tmux import Pane, TmuxError
 from workboard.core import state
@@ -94,8 +95,8 @@ def _end_agent(terminal: Terminal) -> None:
 
 def _start_time(terminal: Terminal) -> float | None:
     pane = agent_pane(terminal)
-    with suppress(psutil.Error):
-        if pane and (process := psutil.Process(pane.pid)).status() != psutil.STATUS_ZOMBIE:
+    with if_readable():
+        if pane and not has_ended(process := psutil.Process(pane.pid)):
             return process.create_time()
     return None
 

@@ -12,6 +12,7 @@ from pathlib import Path, PurePath
 
 import psutil
 
+from workboard.adapters.host.processes import if_readable
 from workboard.adapters.terminal.classify import classify, is_agent
 from workboard.adapters.terminal.tmux import Pane, Tmux, TmuxError
 from workboard.core import state
@@ -166,7 +167,7 @@ def _command_of(pane: Pane, rules: ScreenRules) -> str:
     if pane.dead or is_agent(pane.command, rules):
         return pane.command
     for process in _processes(pane):
-        with suppress(psutil.Error, OSError):
+        with if_readable():
             # An interactive shell gives each job a group of its own, so a suspended agent is not found here.
             if os.getpgid(process.pid) == pane.pid and (name := _agent_name(process, rules)):
                 return name
@@ -175,7 +176,7 @@ def _command_of(pane: Pane, rules: ScreenRules) -> str:
 
 def _seated_at(pane: Pane, seat: str, home: Path, rules: ScreenRules) -> float | None:
     for process in _processes(pane):
-        with suppress(psutil.Error, OSError, InvalidError):
+        with if_readable(), suppress(InvalidError):
             settings = Settings.from_env(process.environ())
             if settings.seat == seat and settings.home.resolve() == home.resolve() and _agent_name(process, rules):
                 return process.create_time()
@@ -191,8 +192,7 @@ def _agent_name(process: psutil.Process, rules: ScreenRules) -> str | None:
 
 def _processes(pane: Pane) -> list[psutil.Process]:
     """List a pane's processes, parents first."""
-    try:
+    with if_readable():
         root = psutil.Process(pane.pid)
         return [root, *root.children(recursive=True)]
-    except psutil.Error:
-        return []
+    return []
