@@ -83,7 +83,7 @@ class Refresher:
         self._failure: tuple[str, ...] = ()
 
     def overview(self, session: Session) -> Overview:
-        """One query of the board, joined with the readings that there are."""
+        """Query the board once, and join it with the latest readings."""
         found = _combine(summary(session.board), self._readings)
         return replace(found, problems=found.problems + self._failure)
 
@@ -103,6 +103,7 @@ class Refresher:
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """Refresh on a thread until the block ends."""
         stop = threading.Event()
 
         def keep_refreshing() -> None:
@@ -121,6 +122,7 @@ class Refresher:
 
 
 def snapshot(session: Session) -> Overview:
+    """Take the readings once, and give the overview."""
     refresher = Refresher(session.settings)
     refresher.refresh()
     return refresher.overview(session)
@@ -202,13 +204,11 @@ def _prompts(seats: list[SeatLine]) -> Iterator[Need]:
 
 
 def _on_board(board: BoardSummary, readings: FleetReadings) -> Iterator[Need]:
+    """Yield the board's needs, less the stalls that the readings have not confirmed."""
     for need in board.needs:
         if need.kind is not NeedKind.STALL:
             yield need
-        elif need.row and need.row in readings.stalls:
-            since = readings.stalls[need.row]
-            yield (
-                replace(need, since=since)
-                if since
-                else replace(need, title=f"{need.title} (its commits can't be read)")
-            )
+        elif since := readings.stalls.get(need.row or 0):
+            yield replace(need, since=since)
+        elif need.row in readings.stalls:
+            yield replace(need, title=f"{need.title} (its commits can't be read)")

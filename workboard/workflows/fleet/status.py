@@ -110,6 +110,7 @@ def _digest(unit: Unit) -> str:
 
 
 def examine(session: Session, entries: Sequence[LedgerEntry], *, with_pulls: bool) -> list[Unit]:
+    """Judge each entry by what its seat's machine shows."""
     by_row = _read_liveness(session, entries)
     pulls = _read_pulls(session, entries) if with_pulls else {}
     return [_judge(session, each, by_row.get(each.row, Liveness(each.row)), pulls.get(each.row)) for each in entries]
