@@ -222,6 +222,7 @@ def test_a_board_moves_to_a_shared_server_to_a_newer_postgres_and_back(file, tmp
 def test_a_password_reaches_pg_dump_but_not_its_command_line(file, monkeypatch):
     seen = []
     run = archive.process.run
+    monkeypatch.setattr(archive.binaries, "find_client", lambda name, first: {15: name})
     monkeypatch.setattr(
         archive.process, "run", lambda argv, **how: seen.append((argv, how["env"])) or run(["true"], **how)
     )

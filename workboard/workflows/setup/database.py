@@ -99,6 +99,8 @@ def upgrade(session: Session) -> Upgraded:
 
     where = url(session)
     read_facts(where).check()
+    if schema.is_guest(where):
+        raise InvalidError("not_allowed", "this login can't change the board's schema", "Use the login that owns it.")
     before = schema.upgrade(where)
     return Upgraded(before.level, max(before.level, before.wanted), changed=not before.current)
 
