@@ -4,21 +4,14 @@ from dataclasses import replace
 import pytest
 
 from workboard.core.path_patterns import selected
-from workboard.core.reviews import MAX_REMARKS, Decision, Subject, Verdict, parse_verdict, tally
-from workboard.core.roster.model import ReviewPolicy, Seat
+from workboard.core.reviews import MAX_REMARKS, Decision, Verdict, parse_verdict
 
-HEAD, OLD = "a" * 40, "b" * 40
+HEAD = "a" * 40
 LINE = f"workboard review: approve {HEAD} by codex-1"
-SEATS = {name: Seat(name, name.partition("-")[0]) for name in ("claude-1", "claude-2", "codex-1", "codex-2", "human")}
-SUBJECT = Subject(HEAD, ["claude-1"])
 
 
 def approve(seat, commit=HEAD):
     return Verdict(seat, Decision.APPROVE, commit)
-
-
-def changes(seat, commit=HEAD):
-    return Verdict(seat, Decision.CHANGES, commit)
 
 
 def test_a_verdict_typed_in_a_browser_is_read():
@@ -55,27 +48,6 @@ def test_remarks_typed_on_a_forge_are_cut_to_what_a_note_holds():
 )
 def test_a_quoted_or_inexact_verdict_is_none(comment):
     assert parse_verdict(comment) is None
-
-
-@pytest.mark.parametrize(
-    ("verdicts", "policy", "obstacles"),
-    [
-        ([approve("codex-1")], {}, ""),
-        ([], {"approvals": 0}, ""),
-        ([approve("codex-1", OLD), approve("claude-1"), approve("ghost")], {}, "needs_approval"),
-        ([approve("codex-1"), approve("codex-1")], {"approvals": 2}, "needs_approval"),
-        ([approve("codex-1"), changes("codex-1")], {}, "changes_requested needs_approval"),
-        ([approve("codex-1"), changes("codex-1", OLD)], {}, "needs_approval"),
-        ([changes("codex-1"), approve("codex-2")], {}, "changes_requested"),
-        ([changes("codex-1"), approve("codex-1")], {}, ""),
-        ([changes("codex-1", OLD), approve("codex-2")], {}, ""),
-        ([approve("claude-2")], {"other_vendor": True}, "needs_other_vendor"),
-        ([approve("human")], {"other_vendor": True}, ""),
-    ],
-)
-def test_what_a_series_of_verdicts_leaves_missing(verdicts, policy, obstacles):
-    count = tally(verdicts, SUBJECT, ReviewPolicy(**policy), SEATS)
-    assert [obstacle.code for obstacle in count.obstacles] == obstacles.split()
 
 
 @pytest.mark.parametrize(

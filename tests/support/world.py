@@ -14,7 +14,7 @@ from unittest import mock
 
 from workboard.board import rows
 from workboard.board.connection import connect
-from workboard.board.fleet import sync_roster
+from workboard.board.rosters import sync_roster
 from workboard.cli import frame
 from workboard.core.rows import Draft, Kind
 from workboard.core.settings import Settings

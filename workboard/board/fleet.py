@@ -11,7 +11,6 @@ from workboard.core.answers import plain
 from workboard.core.decoding import convert
 from workboard.core.fleet import LedgerEntry, Phase
 from workboard.core.leases import Instance, Lease
-from workboard.core.roster.model import Roster
 
 
 class Heartbeat(NamedTuple):
@@ -84,18 +83,3 @@ def _to_entry(data: Answer) -> LedgerEntry:
         },
         LedgerEntry,
     )
-
-
-class Synced(NamedTuple):
-    changed: bool
-    added: tuple[str, ...]
-    removed: tuple[str, ...]
-
-
-def sync_roster(board: Board, roster: Roster) -> Synced:
-    answer = board.call("sync_roster", None, {**roster.synced(), "digest": roster.digest})
-    return Synced(answer["changed"], tuple(answer["added"]), tuple(answer["removed"]))
-
-
-def in_sync(board: Board, roster: Roster) -> bool:
-    return bool(board.read("roster_digest", None, {})["digest"] == roster.digest)

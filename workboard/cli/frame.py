@@ -42,6 +42,7 @@ _COMMANDS = {
         "show": "rows.show",
         "take": "leases.take",
         "takeover": "watch.takeover",
+        "waive": "review.waive",
         "watch": "watch.watch",
     },
     "workboard": {

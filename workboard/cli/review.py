@@ -10,7 +10,7 @@ from workboard.cli.frame import session
 from workboard.cli.output import Shown, Styled, Table, reply, say
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError, UnconfirmedError, WorkboardError
 from workboard.core.leases import name_rows
-from workboard.core.reviews import Decision
+from workboard.core.reviews import Decision, Waivable
 from workboard.workflows.review import deploy as deploying
 from workboard.workflows.review import merge as merging
 from workboard.workflows.review import reconcile as reconciling
@@ -21,8 +21,10 @@ from workboard.workflows.review.merge import MergeOutcome, MergeResult
 _STYLES = {
     MergeOutcome.MERGED: "green",
     MergeOutcome.READY: "green",
+    MergeOutcome.QUEUED: "yellow",
     MergeOutcome.WAITING: "yellow",
     MergeOutcome.RETURNED: "red",
+    MergeOutcome.BLOCKED: "red",
 }
 
 
@@ -39,6 +41,16 @@ def review(
     if given.review_row:
         lines.append(f"review row {given.review_row} is done, and needs no release")
     reply(given._asdict(), *lines)
+
+
+def waive(
+    row: options.RowId,
+    needs: Annotated[list[Waivable], typer.Argument(metavar="NEED...", help=f"Any of: {', '.join(Waivable)}.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It goes on the record.")],
+) -> None:
+    """Let a change's present head merge without something that it needs. Only a person can."""
+    waived = verdicts.waive(session(), row, needs, reason)
+    reply(waived._asdict(), f"waived for {name_rows(waived.rows)} at {waived.commit[:12]}: {', '.join(waived.waived)}")
 
 
 def merge(
@@ -65,9 +77,7 @@ def merge(
         _require_success(outcomes, batch=batch)
     except WorkboardError as error:
         error.details |= {"changes": outcomes, "gate_runs": lanes.gate_runs}
-        if isinstance(error, RefusedError) and any(
-            each.outcome in (MergeOutcome.MERGED, MergeOutcome.RETURNED) for each in outcomes
-        ):
+        if isinstance(error, RefusedError) and any(each.outcome.changed_something for each in outcomes):
             # A refusal promises that nothing changed.
             raise UnconfirmedError(error.code, error.message, error.hint, **error.details) from None
         raise
@@ -76,12 +86,13 @@ def merge(
 
 
 def _require_success(outcomes: list[MergeResult], *, batch: bool) -> None:
-    """Setting some changes aside is a batch's job, so it fails only if it could land none."""
+    """Refuse unless every change merged. Setting some aside is a batch's job, so it fails only if none did."""
     stopped = [outcome for outcome in outcomes if outcome.obstacles]
     if stopped and (not batch or stopped == outcomes):
         first = stopped[0]
         why = "; ".join(obstacle.message for obstacle in first.obstacles)
-        raise RefusedError(first.obstacles[0].code, f"{name_rows(first.rows)} can't be merged: {why}")
+        verb = "is not yet" if first.outcome is MergeOutcome.QUEUED else "can't be"
+        raise RefusedError(first.obstacles[0].code, f"{name_rows(first.rows)} {verb} merged: {why}")
 
 
 def _merge_lines(outcome: MergeResult) -> Iterator[Shown]:
@@ -93,7 +104,7 @@ def _merge_lines(outcome: MergeResult) -> Iterator[Shown]:
 
 
 def reconcile(repo: options.RepoFilter = None, dry_run: options.DryRun = False) -> None:
-    """Bring the rows in review in line with the forge. Merged is done; closed comes back."""
+    """Bring the rows in review in line with the forge. Merged is done; closed, red or conflicting comes back."""
     changes = reconciling.reconcile(session(), repo, dry_run=dry_run)
     lines = [(",".join(map(str, change.rows)), change.outcome, change.reason) for change in changes]
     say(Table(("rows", "outcome", "why"), lines, wide="why") if changes else "nothing is in review")

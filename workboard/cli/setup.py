@@ -59,10 +59,10 @@ def check() -> None:
 
 @roster_app.command()
 def sync() -> None:
-    """Check the roster, then copy its seats and repositories to the board."""
+    """Check the roster, then copy its seats, repositories and review rules to the board."""
     warnings = _checked()
     synced = roster_sync.sync(session())
-    changes = {"seats added": synced.added, "seats removed": synced.removed}
+    changes = {"seats added": synced.added, "seats removed": synced.removed, "rules loosened": synced.loosened}
     reply(
         {**synced._asdict(), "warnings": warnings},
         "the roster is synced" if synced.changed else "the board already has this roster",

@@ -1,16 +1,18 @@
-"""A review's verdict, and the pull-request comment that carries it.
+"""The values of review: verdicts, a repository's rules, and what a client tells the board of a change.
 
-Agents share one forge account, so the comment itself must say who read which commit.
+The board applies the rules: see sql/helpers/approvals.sql.
 """
 
+import hashlib
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Self
 
 from workboard.core.path_patterns import selected
-from workboard.core.roster.model import ReviewPolicy, Seat
-from workboard.core.text import cut
+from workboard.core.roster.model import BatchGate, Repo, Roster
+from workboard.core.text import cut, storable
 
 MAX_REMARKS = 60_000  # GitHub takes 65,536 characters in a comment
 FULL_COMMIT = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"  # SHA-1, or SHA-256
@@ -29,6 +31,8 @@ class Decision(StrEnum):
 
 @dataclass(frozen=True)
 class Verdict:
+    """Agents share one forge account, so the comment that carries a verdict says who read which commit."""
+
     reviewer: str
     decision: Decision
     commit: str
@@ -52,7 +56,15 @@ def is_mistyped(comment: str) -> bool:
     return bool(re.match(r"\s*+workboard review\b", comment, re.IGNORECASE)) and not _FIRST_LINE.match(comment)
 
 
-# Whether a commit has the approvals that its repository asks for. Pure: the caller reads the verdicts.
+@dataclass(frozen=True)
+class RecordedVerdict:
+    """A verdict without its remarks. It has a `comment_id` if it is on a pull request, and an `id` if on the board."""
+
+    reviewer: str
+    decision: Decision
+    commit: str
+    comment_id: int | None = None
+    id: int = 0
 
 
 @dataclass(frozen=True)
@@ -63,87 +75,121 @@ class Obstacle:
     message: str
 
 
+class Waivable(StrEnum):
+    """The obstacles that a person can waive."""
+
+    NEEDS_APPROVAL = "needs_approval"
+    NEEDS_OTHER_VENDOR = "needs_other_vendor"
+    NEEDS_HUMAN = "needs_human"
+    CHANGES_REQUESTED = "changes_requested"
+    CARRIES_OTHER = "carries_other"
+    ROW_CANCELLED = "row_cancelled"
+
+
+class ReturnCause(StrEnum):
+    """Why a change was sent back from review."""
+
+    CHANGES_REQUESTED = "changes_requested"
+    CHECKS_FAILED = "checks_failed"
+    CONFLICT = "conflict"
+    GATE_FAILED = "gate_failed"
+    CLOSED = "closed"
+    DEQUEUED = "dequeued"
+
+
+class MergeEnding(StrEnum):
+    """What became of a merge that has not landed."""
+
+    REFUSED = "refused"
+    QUEUED = "queued"
+    DEQUEUED = "dequeued"
+
+
 @dataclass(frozen=True)
-class Subject:
-    """The change that is judged. `paths` are the files it touches; `labels` are its rows' and its pull request's."""
+class ReviewRules:
+    """What the board keeps of a repository's keys for review and merging. A gate is there as its `gate_digest`."""
+
+    base: str
+    forge: str
+    trusted_accounts: tuple[str, ...]
+    review_rows: bool
+    approvals: int
+    other_vendor: bool
+    human_paths: tuple[str, ...]
+    human_labels: tuple[str, ...]
+    required_checks: tuple[str, ...]
+    merge_method: str
+    bypass_protection: bool
+    delete_merged_branch: bool
+    gates: tuple[str, ...]
+    max_reworks: int
+
+    @classmethod
+    def of(cls, roster: Roster, repo: Repo) -> Self:
+        policy = repo.review
+        return cls(
+            base=repo.base,
+            forge=policy.forge,
+            trusted_accounts=tuple(sorted(policy.trusted_accounts)),
+            review_rows=policy.review_rows,
+            approvals=policy.approvals,
+            other_vendor=policy.other_vendor,
+            human_paths=tuple(sorted(policy.human_paths)),
+            human_labels=tuple(sorted(policy.human_labels)),
+            required_checks=tuple(sorted(policy.required_checks)),
+            merge_method=policy.merge_method,
+            bypass_protection=policy.bypass_protection,
+            delete_merged_branch=policy.delete_merged_branch,
+            gates=tuple(sorted(map(gate_digest, policy.gates))),
+            max_reworks=roster.autopilot.max_reworks,
+        )
+
+
+def gate_digest(gate: BatchGate) -> str:
+    """Identify a gate without its command, which may hold a secret."""
+    return hashlib.sha256(repr((gate.run, sorted(gate.paths))).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class ForgeReading:
+    """What the forge and git say of a head.
+
+    `commits` are those that it would bring into the base. `posted` is None on a plain remote; it was read after the
+    board's verdict numbered `as_of`.
+    """
+
+    obstacles: tuple[Obstacle, ...]
+    commits: tuple[str, ...]
+    posted: tuple[RecordedVerdict, ...] | None
+    as_of: int
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What a client has seen of a change. `rules` are its own roster's; `human_paths` maps a pattern to a file."""
 
     head: str
-    authors: Collection[str]
-    paths: Sequence[str] = ()
-    labels: Collection[str] = ()
+    rules: ReviewRules
+    labels: tuple[str, ...]
+    human_paths: Mapping[str, str]
+    reading: ForgeReading | None = None
 
-
-@dataclass(frozen=True)
-class ApprovalCount:
-    approvers: tuple[str, ...]
-    obstacles: tuple[Obstacle, ...]
-    ignored: tuple[str, ...]
-
-
-def tally(
-    verdicts: Sequence[Verdict], subject: Subject, policy: ReviewPolicy, seats: Mapping[str, Seat]
-) -> ApprovalCount:
-    """Count verdicts, oldest first. A request for changes withdraws every approval before it."""
-    approvers: dict[str, Seat] = {}
-    objectors: set[str] = set()
-    ignored = []
-    for verdict in verdicts:
-        if verdict.decision is Decision.CHANGES:
-            if verdict.commit == subject.head:
-                ignored += [
-                    f"{name}'s approval was withdrawn when {verdict.reviewer} asked for changes" for name in approvers
-                ]
-                approvers.clear()
-                objectors.add(verdict.reviewer)
-            elif approvers.pop(verdict.reviewer, None):
-                ignored.append(f"{verdict.reviewer} asked for changes after approving")
-        elif flaw := _flaw(verdict, subject, seats):
-            ignored.append(flaw)
-        else:
-            approvers[verdict.reviewer] = seats[verdict.reviewer]
-            objectors.discard(verdict.reviewer)
-
-    obstacles = [
-        Obstacle("changes_requested", f"{name} asked for changes to this commit")
-        for name in sorted(objectors)
-        if name in seats and name not in subject.authors  # anyone else could never lift it by approving
-    ]
-    obstacles += _shortfalls(list(approvers.values()), subject, policy, seats)
-    return ApprovalCount(tuple(approvers), tuple(obstacles), tuple(dict.fromkeys(ignored)))
-
-
-def reason_for_human(subject: Subject, policy: ReviewPolicy) -> str | None:
-    if paths := selected(subject.paths, policy.human_paths):
-        return f"it changes {paths[0]}"
-    wanted = {label.casefold() for label in policy.human_labels}
-    return next((f"it is labelled {label}" for label in subject.labels if label.casefold() in wanted), None)
-
-
-def author_vendors(subject: Subject, seats: Mapping[str, Seat]) -> set[str]:
-    return {seats[name].vendor for name in subject.authors if name in seats and not seats[name].is_human}
-
-
-def _flaw(verdict: Verdict, subject: Subject, seats: Mapping[str, Seat]) -> str | None:
-    if verdict.commit != subject.head:
-        return f"{verdict.reviewer} approved {verdict.commit[:12]}, which is not the head"
-    if verdict.reviewer in subject.authors:
-        return f"{verdict.reviewer} is an author"
-    if verdict.reviewer not in seats:
-        return f"{verdict.reviewer} is not a seat in the roster"
-    return None
-
-
-def _shortfalls(
-    approvers: list[Seat], subject: Subject, policy: ReviewPolicy, seats: Mapping[str, Seat]
-) -> list[Obstacle]:
-    found = []
-    if len(approvers) < policy.approvals:
-        count = f"{len(approvers)} of {policy.approvals}"
-        found.append(Obstacle("needs_approval", f"it has {count} approvals at {subject.head[:12]}"))
-    vendors = author_vendors(subject, seats)
-    if policy.other_vendor and all(seat.vendor in vendors for seat in approvers):
-        message = f"it needs an approval from a vendor other than {', '.join(sorted(vendors)) or 'its authors'}"
-        found.append(Obstacle("needs_other_vendor", message))
-    if (reason := reason_for_human(subject, policy)) and not any(seat.is_human for seat in approvers):
-        found.append(Obstacle("needs_human", f"it needs a human's approval, because {reason}"))
-    return found
+    @classmethod
+    def of(
+        cls,
+        head: str,
+        own: ReviewRules,
+        synced: ReviewRules | None,
+        *,
+        paths: Sequence[str],
+        row_labels: Sequence[str],
+        labels: Sequence[str] = (),
+    ) -> Self:
+        """Match the changed `paths` and the pull request's `labels` against both sets of rules."""
+        both = (own, synced or own)
+        touched = {pattern: selected(paths, [pattern]) for rules in both for pattern in rules.human_paths}
+        # Postgres folds the case of ASCII alone under some locales, so a label goes in the rule's own spelling too.
+        present = {label.casefold() for label in (*row_labels, *labels) if not label.isascii()}
+        respelt = [label for rules in both for label in rules.human_labels if label.casefold() in present]
+        human_paths = {pattern: storable(files[0]) for pattern, files in touched.items() if files}
+        return cls(head, own, tuple(map(storable, (*labels, *respelt))), human_paths)

@@ -32,6 +32,11 @@ def obtain(clone: Clone, commit: str, *refs: str) -> str:
     raise UnavailableError("fetch_failed", f"can't fetch {commit[:12]} into {clone.path}: {cause}")
 
 
+def new_commits(clone: Clone, base: str, head: str) -> list[str]:
+    """The commits that `head` would bring into `base`: the newest 10,000."""
+    return git(clone.path, "rev-list", "--max-count=10000", f"{base}..{head}").split()
+
+
 def changed_paths(clone: Clone, base: str, head: str) -> list[str]:
     """What `head` changes since it left `base`. A renamed file counts under both its names."""
     return sorted({path for _, path in _changed_entries(clone, base, head)})

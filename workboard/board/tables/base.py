@@ -67,6 +67,7 @@ repos = Table(
     Column("name", Text, primary_key=True),
     Column("max_units", Integer),
     Column("max_reviews", Integer),
+    Column("rules", JSONB),  # for review and merging; null until a client of schema level 3 syncs them
     Column("active", Boolean, nullable=False),
 )
 
@@ -75,6 +76,7 @@ seats = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("vendor", Text, nullable=False),
+    Column("family", Text),
     Column("model", Text),
     Column("effort", Text),
     Column("host", Text),

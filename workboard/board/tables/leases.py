@@ -19,6 +19,7 @@ leases = Table(
     metadata,
     Column("fence", BigInteger, Identity(), primary_key=True),
     Column("seat", Text, ForeignKey("seats.name"), nullable=False),
+    Column("family", Text),  # the seat's when it took the rows
     Column("unit", Text, nullable=False, server_default=""),
     Column("instance", Text, nullable=False),
     Column("process", Text),

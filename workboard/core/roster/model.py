@@ -116,8 +116,8 @@ class ReviewPolicy:
     disposable: tuple[str, ...] = ()  # Path patterns of ignored files that cleanup may delete.
 
     def __post_init__(self) -> None:
-        if self.approvals < 0:
-            raise ValueError("approvals must be 0 or more")
+        if not 0 <= self.approvals <= MAX_COUNT:
+            raise ValueError(f"approvals must be 0 or more, and at most {MAX_COUNT:,}")
         if self.forge_url and (not self.forge_url.startswith(("http://", "https://")) or "@" in self.forge_url):
             raise ValueError("forge_url must be the repository's web address, with no user or token in it")
         if self.token_env and not (self.token_env.isidentifier() and self.token_env.isupper()):
@@ -252,6 +252,17 @@ class DispatchPolicy:
 
 
 @dataclass(frozen=True)
+class AutopilotPolicy:
+    """The `[autopilot]` table."""
+
+    max_reworks: int = 3  # How often one change is returned for rework. The next time, its rows are blocked.
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.max_reworks <= MAX_COUNT:
+            raise ValueError(f"max_reworks must be from 0 to {MAX_COUNT:,}")
+
+
+@dataclass(frozen=True)
 class Roster:
     """The whole file. `path`, `warnings` and `text` come from the loader, and are not keys."""
 
@@ -262,6 +273,7 @@ class Roster:
     vendors: Mapping[str, object] = field(default_factory=dict)  # the user's tables as written: see `vendor`
     briefs: BriefPolicy = BriefPolicy()
     dispatch: DispatchPolicy = DispatchPolicy()
+    autopilot: AutopilotPolicy = AutopilotPolicy()
     memory: MemoryPolicy = field(default_factory=MemoryPolicy)
     fleet: FleetPolicy = field(default_factory=FleetPolicy)
     notify: NotifyPolicy = field(default_factory=NotifyPolicy)
@@ -320,7 +332,7 @@ class Roster:
 
     @property
     def digest(self) -> str:
-        """Changes when `synced` does, and not with comments, order or layout."""
+        """A hash of `synced`, which ignores comments, order and layout. Earlier releases compare it too."""
         import hashlib
         import json
 

@@ -4,12 +4,13 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from workboard.board import fleet, location, schema
+from workboard.board import location, rosters, schema
 from workboard.board.connection import ServerFullError
 from workboard.board.server.facts import read_facts
 from workboard.board.server.private import PrivateServer
 from workboard.core.errors import UnavailableError
 from workboard.core.settings import Settings
+from workboard.core.text import some
 from workboard.workflows.doctor.findings import Finding, failed, guarded, ok, warning
 from workboard.workflows.setup import roster_sync
 from workboard.workflows.work.session import Session
@@ -54,8 +55,8 @@ def check_roster(session: Session) -> Iterator[Finding]:
 
 
 def check_roster_synced(session: Session) -> Iterator[Finding]:
-    if not fleet.in_sync(session.board, session.roster):
-        yield failed("the board's copy differs from the file", "workboard roster sync")
+    if differences := rosters.differences(session.board, session.roster):
+        yield failed(f"the board's copy differs from the file in {some(differences)}", "workboard roster sync")
 
 
 def edit_roster(session: Session) -> str:

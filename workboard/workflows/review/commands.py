@@ -2,7 +2,6 @@
 
 import os
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 from workboard.adapters.forge.address import USUAL_VARIABLES
 from workboard.adapters.host.supervisor import LoggedShell
@@ -11,10 +10,6 @@ from workboard.core.roster.model import Repo
 from workboard.workflows.work.session import Session
 
 MAX_COMMAND = 100_000  # a command that fails is quoted in a note
-
-
-def scratch_folder(session: Session, repo: Repo, purpose: str) -> Path:
-    return state.scratch(session.settings.home, repo.name, purpose)
 
 
 def forge_tokens(session: Session) -> dict[str, str]:
@@ -26,7 +21,7 @@ def forge_tokens(session: Session) -> dict[str, str]:
 def shell_at(session: Session, repo: Repo, purpose: str, commit: str, timeout: timedelta) -> LoggedShell:
     home = session.settings.home
     log = state.logs(home, repo.name) / f"{purpose}-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{commit[:12]}.log"
-    folder = scratch_folder(session, repo, purpose)
+    folder = state.scratch(home, repo.name, purpose)
     told = {
         "WORKBOARD_REPO": repo.name,
         "WORKBOARD_COMMIT": commit,

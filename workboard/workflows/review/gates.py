@@ -17,8 +17,8 @@ PURPOSE = "lane"
 
 
 @dataclass(frozen=True)
-class Red:
-    """`gate` is None if the repository's set-up command failed before any gate could run."""
+class GateFailure:
+    """A gate that failed. `gate` is None if the repository's set-up command failed before any could run."""
 
     gate: BatchGate | None
     failure: str
@@ -32,13 +32,13 @@ def selects(gate: BatchGate, paths: Iterable[str]) -> bool:
 
 @dataclass
 class GateRunner:
-    """`runs` counts the commits that the gates were run at."""
+    """Runs gates in a fresh checkout. `runs` counts the commits that they were run at."""
 
     session: Session
     repo: Repo
     runs: int = field(default=0, init=False)
 
-    def run(self, gates: Sequence[BatchGate], commit: str) -> Red | None:
+    def run(self, gates: Sequence[BatchGate], commit: str) -> GateFailure | None:
         if not gates:
             return None
         self.runs += 1
@@ -50,19 +50,19 @@ class GateRunner:
         check_out_afresh(Clone(self.repo.path), shell.cwd, commit)
         worktrees.copy_files(self.repo, shell.cwd)
         if self.repo.setup and (failure := shell.run_contained(self.repo.setup)):
-            return Red(None, failure, shell.log, shell.tail())
+            return GateFailure(None, failure, shell.log, shell.tail())
         for gate in gates:
             if failure := shell.run_contained(gate.run):
-                return Red(gate, failure, shell.log, shell.tail())
+                return GateFailure(gate, failure, shell.log, shell.tail())
         return None
 
-    def first_red(self, gates: Sequence[BatchGate], commits: Sequence[str]) -> tuple[int, Red] | None:
-        """Each commit builds on the one before. Finds a red one whose predecessor was seen green, or else the first.
+    def first_red(self, gates: Sequence[BatchGate], commits: Sequence[str]) -> tuple[int, GateFailure] | None:
+        """Find a red commit whose predecessor was seen green, or else the first. Each builds on the one before.
 
         The last commit is tried first, so a green batch takes one run. The gates stay the same throughout:
         chosen anew for each half, they would blame the change that selects a gate for what an earlier one broke.
         """
-        results: dict[int, Red] = {}
+        results: dict[int, GateFailure] = {}
 
         def is_red(index: int) -> bool:
             if red := self.run(gates, commits[index]):

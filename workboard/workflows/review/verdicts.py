@@ -1,32 +1,32 @@
-"""Giving a verdict, and reading back those that count."""
+"""Giving a verdict, reading those on a pull request, and a person's waiver of what a change needs."""
 
 import re
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from workboard.board import reviews
-from workboard.board.reviews import Change
+from workboard.board.reviews import Change, Waived
 from workboard.core import text
 from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.forge import Comment, ForgeDeniedError, ItemState
 from workboard.core.reviews import (
     FULL_COMMIT,
     MAX_REMARKS,
-    ApprovalCount,
     Decision,
-    Subject,
+    RecordedVerdict,
     Verdict,
+    Waivable,
     is_mistyped,
     parse_verdict,
-    tally,
 )
 from workboard.workflows.review.submissions import Submission, look_up, require_in_review
 from workboard.workflows.work import forges
+from workboard.workflows.work.people import require_own_word
 from workboard.workflows.work.session import Session
 
 
 class Reviewed(NamedTuple):
-    """`review_row` is the review row that the verdict completed, if any."""
+    """A verdict that was given. `review_row` is the review row that it completed, if any."""
 
     rows: tuple[int, ...]
     verdict: Decision
@@ -35,19 +35,31 @@ class Reviewed(NamedTuple):
     review_row: int | None
 
 
-class Posted(NamedTuple):
+class PostedVerdict(NamedTuple):
     comment: Comment
     verdict: Verdict
 
+    @property
+    def on_record(self) -> RecordedVerdict:
+        return RecordedVerdict(self.verdict.reviewer, self.verdict.decision, self.verdict.commit, self.comment.id)
+
+
+class PostedVerdicts(NamedTuple):
+    """The verdicts of trusted accounts on a pull request, oldest first, and a word on each of the others."""
+
+    verdicts: Sequence[PostedVerdict] = ()
+    uncounted: Sequence[str] = ()
+
 
 def review(session: Session, row: int, decision: Decision, commit: str, remarks: str = "") -> Reviewed:
-    """Post the verdict on the pull request, then record it. A request for changes returns the row."""
+    """Post the verdict on the pull request, then record it. A request for changes returns the change."""
     if not re.fullmatch(FULL_COMMIT, commit.lower()):
         hint = "Give all 40 characters of the commit that you read: git rev-parse HEAD"
         raise InvalidError("bad_commit", f"{commit[:80]!r} is not a full commit id", hint)
     verdict = Verdict(
         session.seat.name, decision, commit.lower(), text.checked("comment", remarks, MAX_REMARKS).strip()
     )
+    require_own_word(session, "verdict")
     (change,) = reviews.changes(session.board, [row])
     require_in_review(change)
     if verdict.reviewer in change.authors:
@@ -57,44 +69,20 @@ def review(session: Session, row: int, decision: Decision, commit: str, remarks:
     return Reviewed(change.rows, decision, verdict.commit, posted.url if posted else None, review_row)
 
 
-def count_approvals(session: Session, submission: Submission) -> ApprovalCount:
-    """With a forge the verdicts are its comments, so that a person can write one there; without, the board's."""
-    change, pull, policy = submission.change, submission.pull, submission.repo.review
-    verdicts, uncounted = [each.verdict for each in change.verdicts], list[str]()
-    if pull.number:
-        posted, uncounted = _posted_verdicts(session, submission, pull.number)
-        by_id = {comment.id: verdict for comment, verdict in posted}
-        # Deleting or editing a request for changes must not bring back the approvals that it withdrew.
-        by_id |= {key: each for each, key in change.verdicts if key and each.decision is Decision.CHANGES}
-        verdicts = [by_id[key] for key in sorted(by_id)]
-    paths = submission.paths if policy.human_paths else ()
-    subject = Subject(pull.head, change.authors, paths, change.labels + pull.labels)
-    count = tally(verdicts, subject, policy, session.roster.seats)
-    return replace(count, ignored=(*count.ignored, *uncounted))
+def waive(session: Session, row: int, needs: Sequence[Waivable], reason: str) -> Waived:
+    """Let the present head of a change merge without these. Only a person can, and it goes on the record."""
+    reason = text.filled("reason", reason, text.MAX_NOTE)
+    require_own_word(session, "waiver")
+    return reviews.waive(session.board, session.seat.name, row, needs, reason)
 
 
-def unrecorded_verdicts(session: Session, submission: Submission) -> list[Posted]:
-    """Each reviewer's last word on the head, if it is on the forge alone: typed there, or cut off by a crash."""
-    change, pull = submission.change, submission.pull
-    if not pull.number:
-        return []
-    last = {
-        posted.verdict.reviewer: posted
-        for posted in _posted_verdicts(session, submission, pull.number)[0]
-        if posted.verdict.commit == pull.head
-    }
-    known = {each.comment_id for each in change.verdicts}
-    reviewers = (session.roster.seats.keys() & last.keys()) - set(change.authors)
-    return sorted(
-        (last[name] for name in reviewers if last[name].comment.id not in known), key=lambda each: each.comment.id
-    )
-
-
-def _posted_verdicts(session: Session, submission: Submission, number: int) -> tuple[list[Posted], list[str]]:
-    """The verdicts of trusted accounts, oldest first, and a word on each of the others."""
+def posted_verdicts(session: Session, submission: Submission) -> PostedVerdicts:
+    """Read the verdicts among a pull request's comments. A plain remote has none."""
+    if not submission.pull.number:
+        return PostedVerdicts()
     forge = forges.hosted_forge(session, submission.repo)
-    comments = forge.comments(number)
-    posted = [Posted(each, said) for each in comments if (said := parse_verdict(each.body))]
+    comments = forge.comments(submission.pull.number)
+    posted = [PostedVerdict(each, said) for each in comments if (said := parse_verdict(each.body))]
     try:
         accounts = submission.repo.review.trusted_accounts or ([forge.account()] if posted else [])
     except ForgeDeniedError as denied:
@@ -105,7 +93,18 @@ def _posted_verdicts(session: Session, submission: Submission, number: int) -> t
     words = [f"a verdict was posted by {author}, who is not a trusted account" for author in sorted(strangers)]
     form = "workboard review: approve|changes FULL_COMMIT_ID by SEAT"
     words += [f"the first line of {each.url} is not `{form}`" for each in comments if is_mistyped(each.body)]
-    return [each for each in posted if each.comment.author not in strangers], words
+    return PostedVerdicts([each for each in posted if each.comment.author not in strangers], words)
+
+
+def unrecorded_verdicts(session: Session, submission: Submission, posted: PostedVerdicts) -> list[PostedVerdict]:
+    """Each reviewer's last word on the head, if it is on the forge alone: typed there, or cut off by a crash."""
+    change = submission.change
+    last = {each.verdict.reviewer: each for each in posted.verdicts if each.verdict.commit == submission.pull.head}
+    known = {each.comment_id for each in change.verdicts}
+    reviewers = (session.roster.seats.keys() & last.keys()) - set(change.authors)
+    return sorted(
+        (last[name] for name in reviewers if last[name].comment.id not in known), key=lambda each: each.comment.id
+    )
 
 
 def _post(session: Session, change: Change, verdict: Verdict) -> Comment | None:
@@ -118,4 +117,8 @@ def _post(session: Session, change: Change, verdict: Verdict) -> Comment | None:
         raise RefusedError("not_head", message, "Fetch that commit, and give your verdict once you have read it.")
     if pull.number is None:
         return None
+    # The board would refuse it too, but only once the comment was there for all to read.
+    too_late = change.merges and (any(each.live for each in change.merges) or submission.forge.is_queued(pull))
+    if too_late and verdict.decision is Decision.CHANGES:
+        raise RefusedError("merging", f"{pull.name} is being merged", "To see how that ends: workboard reconcile")
     return forges.hosted_forge(session, submission.repo).comment(pull.number, verdict.comment)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from workboard.board import fleet, restoring, schema
+from workboard.board import restoring, rosters, schema
 from workboard.board.server import archive
 from workboard.board.server.facts import read_facts
 from workboard.board.server.private import PrivateServer
@@ -56,7 +56,9 @@ def restore(session: Session, file: Path, *, force: bool = False) -> Restored:
     warnings = [f"The backup's table {table} is no part of a board, and was left out." for table in loaded.left_out]
     if not _roster_agrees(session):
         path = session.settings.roster_path
-        warnings.append(f"The backup has other seats or repositories than {path}. Edit it, then: workboard roster sync")
+        warnings.append(
+            f"The backup has other seats, repositories or rules than {path}. Edit it, then: workboard roster sync"
+        )
     return Restored(file.absolute(), loaded.rows, tuple(warnings))
 
 
@@ -100,6 +102,7 @@ def _own_programs(session: Session) -> list[Path]:
 
 def _roster_agrees(session: Session) -> bool:
     try:
-        return fleet.in_sync(session.board, session.roster)
+        rosters.fill_rules(session.board, session.roster)
+        return not rosters.differences(session.board, session.roster)
     except WorkboardError:  # the restore is done, and must not look failed for want of a roster
         return False

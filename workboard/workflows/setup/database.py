@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
@@ -13,7 +14,7 @@ from workboard.board.logins import Login, LoginKind
 from workboard.board.server import revive
 from workboard.board.server.facts import read_facts
 from workboard.board.server.private import PrivateServer
-from workboard.core.errors import InvalidError, UnavailableError
+from workboard.core.errors import InvalidError, UnavailableError, WorkboardError
 from workboard.workflows.work.session import Session
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
@@ -95,13 +96,16 @@ def status(session: Session) -> DatabaseStatus:
 
 
 def upgrade(session: Session) -> Upgraded:
-    from workboard.board import schema
+    from workboard.board import rosters, schema
 
     where = url(session)
     read_facts(where).check()
     if schema.is_guest(where):
         raise InvalidError("not_allowed", "this login can't change the board's schema", "Use the login that owns it.")
     before = schema.upgrade(where)
+    if before.level and not before.current:
+        with suppress(WorkboardError):  # the upgrade is done, and doctor says if the roster needs a sync
+            rosters.fill_rules(session.board, session.roster)
     return Upgraded(before.level, max(before.level, before.wanted), changed=not before.current)
 
 

@@ -6,15 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from workboard.board import fleet, location, schema
+from workboard.board import location, rosters, schema
 from workboard.board.server.facts import read_facts
 from workboard.board.server.private import PrivateServer
-from workboard.core.errors import InvalidError
+from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.files import write_whole
 from workboard.core.roster.load import STARTER_ROSTER, load_roster
 from workboard.core.settings import Settings
 from workboard.core.text import checked
-from workboard.workflows.setup import roster_sync
 from workboard.workflows.work.session import Session
 
 _MAX_URL = 10_000
@@ -85,8 +84,11 @@ def _set_up(settings: Settings, url: str, *, private: bool) -> Initialised:
         if session.roster.text == STARTER_ROSTER and _has_other_seats(session):
             warnings.append(f"The board's seats were kept. Copy their roster to {settings.roster_path}.")
         elif not guest:
-            roster_sync.sync(session)
-        elif not fleet.in_sync(session.board, session.roster):
+            try:
+                rosters.sync_roster(session.board, session.roster, may_loosen=False)
+            except RefusedError as refusal:
+                warnings.append(f"The board's roster was kept, since {refusal.message}. {refusal.hint}")
+        elif rosters.differences(session.board, session.roster):
             warnings.append("The board has another roster. Copy that one, or sync this one with an operator's login.")
     if settings.url not in (None, url):
         warnings.append("WORKBOARD_URL names another board, and commands use that one until you unset it.")

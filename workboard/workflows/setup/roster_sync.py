@@ -7,7 +7,7 @@ from workboard.core.roster.model import Roster, Seat
 from workboard.workflows.work.session import Session
 
 if TYPE_CHECKING:
-    from workboard.board.fleet import Synced
+    from workboard.board.rosters import Synced
 
 
 def check(session: Session) -> tuple[str, ...]:
@@ -27,9 +27,11 @@ def check(session: Session) -> tuple[str, ...]:
 
 
 def sync(session: Session) -> "Synced":
-    from workboard.board.fleet import sync_roster  # `check` need not load the database driver
+    """Copy the roster to the board. From an agent's process, one that loosens the review rules is refused."""
+    from workboard.board.rosters import sync_roster  # `check` need not load the database driver
+    from workboard.workflows.work.people import own_agent_seat
 
-    return sync_roster(session.board, session.roster)
+    return sync_roster(session.board, session.roster, may_loosen=own_agent_seat(session) is None)
 
 
 def _seat_warnings(roster: Roster, seat: Seat) -> Iterator[str]:

@@ -5,14 +5,16 @@ from collections.abc import Collection
 
 from workboard.adapters.git.changes import changed_paths, obtain
 from workboard.adapters.git.clone import Clone
+from workboard.board import reviews
 from workboard.core import text
 from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.forge import HostedForge, ItemState, Pull
 from workboard.core.leases import Lease
 from workboard.core.roster.model import Repo
-from workboard.core.rows import FullRow, Proof, State
+from workboard.core.rows import FullRow, Kind, Proof, State
 from workboard.core.text import masked
-from workboard.workflows.work import forges, worktrees
+from workboard.workflows.work import feedback, forges, worktrees
+from workboard.workflows.work.people import require_own_word
 from workboard.workflows.work.session import Session
 
 
@@ -31,6 +33,8 @@ def proof(
     """
     for what, words in given._asdict().items():
         text.checked(what, words or "", text.MAX_NOTE)
+    if row.kind is Kind.QUESTION and to.finished and session.actor:
+        require_own_word(session, "answer")
     if given.waiver is not None and to != State.READY:
         raise InvalidError("usage", "--waive-brief goes with the state ready")
     if to == State.READY and (given.waiver is not None or (row.state != to and row.brief_waiver is None)):
@@ -50,8 +54,10 @@ def proof(
     # With a forge, only work that reached the base without a pull request is judged by git alone.
     direct = to == State.DONE and given.head_commit and not given.pr_url
     if forges.is_hosted(repo) and not direct:
-        work = own_work(repo, base, lease)
-        return pull_proof(session, repo, row, to, given, lease, work)
+        pull = _checked_pull(session, repo, row, to, given, lease, own_work(repo, base, lease))
+        if to == State.IN_REVIEW:
+            _require_reviewable(session, repo, base, row, lease, pull)
+        return forges.proof_of(pull, given)
     if given.head_commit:
         # While other rows stay in the lease, the last commit in its worktree may be for one of them.
         ending = lease if lease and {row.id, *together} >= set(lease.rows) else None
@@ -59,7 +65,9 @@ def proof(
     else:
         head = _own_head(clone, repo, base, row, lease)
     if to == State.IN_REVIEW:
-        return given._replace(head_commit=head, branch=_pushed_branch(clone, repo, base, head, row, lease))
+        branch = _pushed_branch(clone, repo, base, head, row, lease)
+        _require_reviewable(session, repo, base, row, lease, Pull(ItemState.OPEN, repo.base, branch or "", head))
+        return given._replace(head_commit=head, branch=branch)
     at = clone.merged_at(base, head)
     if at is None:
         message = f"the work on row {row.id}, at {head[:12]}, is not merged into {repo.base} on the remote"
@@ -82,6 +90,26 @@ def own_work(repo: Repo, base: str, lease: Lease | None) -> str | None:
     if worktree.clone.contains(base, head) and not worktree.has_own_commits(lease.base_commit or base):
         return None
     return head
+
+
+def _require_reviewable(session: Session, repo: Repo, base: str, row: FullRow, lease: Lease | None, pull: Pull) -> None:
+    """Refuse a head that is no new work, or that was sent back and still has the same thing wrong with it."""
+    clone, head = Clone(repo.path), forges.fetch_head(repo, pull.ref)
+    if at := clone.merged_at(base, head):
+        # Reconcile would find it merged, and close the row with no verdict.
+        began = lease and lease.base_commit
+        if head != row.head_commit and (head != own_work(repo, base, lease) or (began and clone.contains(began, at))):
+            message = f"{repo.base} has had {head[:12]} already, so there is nothing to review on row {row.id}"
+            raise RefusedError("no_work", message, "Commit and push the row's own work first.")
+    elif row.head_commit and row.state != State.IN_REVIEW:
+        (change,) = reviews.changes(session.board, [row.id])
+        if head not in change.heads:
+            return
+        repo = feedback.under_synced_rules(repo, change)
+        found = feedback.gather(repo, pull, base, forges.forge_of(session, repo).checks(head))
+        if found.causes:
+            message = f"{head[:12]} has been in review, and still can't merge: {found.summary(repo.base)}"
+            raise RefusedError("same_commit", message, "Fix that in a new commit, or have the checks run again.")
 
 
 def _own_head(clone: Clone, repo: Repo, base: str, row: FullRow, lease: Lease | None) -> str:
@@ -111,7 +139,7 @@ def _named_head(clone: Clone, repo: Repo, base: str, row: FullRow, lease: Lease 
 
 
 def _require_stands_for(clone: Clone, commit: str, work: str, row: FullRow) -> None:
-    """Every commit of the base is merged. One that the work became on its way in has touched the work's files."""
+    """Refuse a commit of the base that touched none of the work's files, and so can't be what the work became."""
     if clone.contains(commit, work):
         return
     if set(changed_paths(clone, commit, work)) & set(changed_paths(clone, work, commit)):
@@ -135,13 +163,10 @@ def _pushed_branch(clone: Clone, repo: Repo, base: str, head: str, row: FullRow,
     raise RefusedError("not_pushed", message, "Push it: git push -u origin HEAD")
 
 
-# A pull request as evidence: open for in_review, merged for done, and in both cases this row's work.
-
-
-def pull_proof(
+def _checked_pull(
     session: Session, repo: Repo, row: FullRow, to: State, given: Proof, lease: Lease | None, work: str | None
-) -> Proof:
-    """`work` is the last commit in the lease's worktree, which the pull request must hold."""
+) -> Pull:
+    """The row's pull request: open for in_review, merged for done, and holding `work`, the worktree's last commit."""
     pull = _find(forges.hosted_forge(session, repo), repo, row, given.pr_url, lease)
     forges.require_base(repo, pull)
     if to == State.IN_REVIEW and pull.state is not ItemState.OPEN:
@@ -156,12 +181,16 @@ def pull_proof(
         if not _holds(repo, pull, commit):
             message = f"{pull.name} is at {pull.head[:12]}, and lacks the work on row {row.id} at {commit[:12]}"
             raise RefusedError("not_pushed", message, "Push it, or release it to in_review with --open-pr.")
-    return forges.proof_of(pull, given)
+    return pull
 
 
 def recorded(forge: HostedForge, repo: Repo, row: FullRow) -> Pull | None:
-    number = forges.address_of(repo).pull_number(row.pr_url or "")
-    return forge.pull(number) if number else None
+    """The pull request on the row's record, if that is one of this repository, under any name that it has had."""
+    try:
+        ref = forges.pull_ref(repo, row.pr_url, None, None)
+        return forge.current(ref) if ref.number else None
+    except RefusedError:
+        return None
 
 
 def number_named(forge: HostedForge, repo: Repo, url: str) -> int:
@@ -192,7 +221,7 @@ def _find(forge: HostedForge, repo: Repo, row: FullRow, named: str | None, lease
 
 
 def _holds(repo: Repo, pull: Pull, commit: str) -> bool:
-    """By ancestry, or by content where someone has rebased the pull request."""
+    """Whether the pull request has the commit: by ancestry, or by content where someone has rebased it."""
     if commit == pull.head:
         return True
     clone, head = Clone(repo.path), forges.fetch_head(repo, pull.ref)

@@ -4,6 +4,7 @@ from workboard.board import inbox
 from workboard.board.inbox import Answered, Asked, Inbox, Message, Wording
 from workboard.core import text, titles
 from workboard.workflows.work.leases import claimant
+from workboard.workflows.work.people import require_own_word
 from workboard.workflows.work.session import Session
 
 PAGE = 50
@@ -28,6 +29,7 @@ def ask(session: Session, words: str, *, row: int | None = None, unit: str | Non
 
 
 def answer(session: Session, question: int, words: str) -> Answered:
+    require_own_word(session, "answer")
     return inbox.answer(
         session.board, claimant(session, (question,)), text.filled("answer", words, text.MAX_NOTE).strip()
     )

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from workboard.adapters.git import progress
@@ -20,6 +21,8 @@ from workboard.workflows.work import evidence, forges, review_rows, worktrees
 from workboard.workflows.work import lease_notes as hook_leases
 from workboard.workflows.work.leases import claimant, remember
 from workboard.workflows.work.session import Session
+
+_CATCH_UP_SECONDS = 20
 
 
 def release(
@@ -74,14 +77,9 @@ def _release(
     who = claimant(session, ids, fence=lease.fence)
     released = rows.release(session.board, who, to, proofs, reason=given.reason, force=force)
     if to == State.IN_REVIEW:
-        review_rows.request_for(session, lease.repo, ids)
+        with suppress(RefusedError):  # the change has moved on already; the release stands, and reconcile catches up
+            review_rows.after_release(session, lease.repo, ids)
     return released._replace(outside_paths=outside)
-
-
-# Getting a lease's work into its pull request, on its way to review.
-
-
-_CATCH_UP_SECONDS = 20
 
 
 def publish(session: Session, lease: Lease, ids: Sequence[int], given: Proof, *, open_pr: bool) -> Proof:
@@ -126,19 +124,16 @@ def _pull_under_rework(session: Session, repo: Repo, code: list[FullRow], named:
 
 
 def _description(code: list[FullRow], seat: str) -> str:
-    """Titles only: a brief may hold things that should stay off a public forge."""
+    """The pull request's text. It has titles only, since a brief may hold what should stay off a public forge."""
     titles = [f"- {row.title}" for row in code[1:]]
     return "\n".join([f"workboard {name_rows(tuple(row.id for row in code))}, by {seat}.", "", *titles]).strip()
 
 
 def _await_head(forge: Forge, pull: Pull, head: str) -> None:
-    """A forge learns of a push a moment after it ends. If it never does, the check of the evidence says so."""
+    """Wait for the forge to learn of a push. If it never does, the check of the evidence says so."""
     deadline = time.monotonic() + _CATCH_UP_SECONDS
     while pull.head != head and (pull := forge.current(pull.ref)).head != head and time.monotonic() < deadline:
         time.sleep(1)
-
-
-# Holding work to the paths that its row declared. The board itself keeps declarations from overlapping.
 
 
 def outside_paths(session: Session, lease: Lease) -> tuple[str, ...] | None:

@@ -82,6 +82,10 @@ def edit(
     before = Draft(*(getattr(seen, name) for name in Draft._fields))
     after = tidied(change(before), before)
     changes = {name: new for name, old, new in zip(Draft._fields, before, after, strict=True) if new != old}
+    if seen.head_commit and not set(before.labels) <= set(after.labels):
+        from workboard.workflows.work.people import require_own_word
+
+        require_own_word(session, "edit")  # a label that a person takes off no longer holds the change back
     if after.repo is not None and "repo" in changes:
         session.roster.repo(after.repo)
     if waiver is not None or (seen.state == State.READY and _needs_check(seen, changes)):

@@ -113,6 +113,7 @@ create or replace function free_rows(closed text[], moment timestamptz) returns 
     and r.id not in (select row_id from holds where ended_at is null and row_id > 0  -- which lets it use its index
                      and fence <> all (array(select fence from leases where ended_at is null and expires_at <= moment)))
     and not exists (select from dependencies d join rows a on a.id = d.after_id where d.row_id = r.id and a.state <> 'done')
+    and (r.head_commit is null or leads_free_change(r))
     and (r.repo is null or r.kind = 'review'
          or r.repo <> all (closed) and (r.paths = '{}' and not r.shared or reservation_refusal(r, array[r.id]) is null))
 $$;

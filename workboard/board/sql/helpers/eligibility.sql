@@ -29,10 +29,16 @@ end $$;
 create or replace function row_refusal(wanted rows, states text[]) returns jsonb language plpgsql stable as $$
 declare
   awaited bigint[] := waiting_for(wanted.id);
+  change changes := case when wanted.head_commit is not null then change_of(wanted.id) end;
+  in_the_way jsonb;
 begin
   if wanted.state <> all (states) then
     return jsonb_build_object('code', 'state',
       'message', format('row %s is %s, not ready', wanted.id, wanted.state) || coalesce(': ' || wanted.reason, ''));
+  elsif change.id is not null then
+    in_the_way := held_back(change, '{ready, in_review}') -> 0;
+    return in_the_way || jsonb_build_object(
+      'code', case in_the_way ->> 'code' when 'held' then 'held' when 'row_waiting' then 'waiting' else 'state' end);
   elsif awaited <> '{}' then
     return jsonb_build_object('code', 'waiting', 'message', format('row %s waits for %s', wanted.id, name_rows(awaited)));
   end if;
@@ -42,13 +48,14 @@ end $$;
 -- The only seats that the row may go to; null if any may. This and `mismatch` are single expressions, which the
 -- planner inlines, so that an ordinary row costs `take --next` no function call.
 create or replace function routed_to(wanted rows) returns text[] language sql stable as $$
-  select case when wanted.kind = 'review' then reviewers_for(wanted.id) end
+  select case when wanted.kind = 'review' then reviewers_for(wanted.id)
+              when wanted.head_commit is not null then reworkers_for(wanted.id) end
 $$;
 
 -- Why the row doesn't suit the seat, as a code; null if it does. `routed` is the row's `routed_to`, which a caller
 -- with many seats to ask about works out once.
 create or replace function mismatch(taker seats, wanted rows, routed text[]) returns text language sql stable as $$
-  select case when taker.name <> all (routed) then 'not_reviewer'
+  select case when taker.name <> all (routed) then case wanted.kind when 'review' then 'not_reviewer' else 'last_reviewer' end
               when wanted.kind in ('question', 'root') and taker.vendor <> 'human' then 'for_people'
               when strpos(lower(wanted.labels::text), 'needs:') > 0
                    and unmet_needs(wanted.labels, taker.can) <> '{}' then 'needs' end
@@ -64,6 +71,8 @@ begin
     when 'not_reviewer' then jsonb_build_object('binding', true, 'message', format(
       'row %s is a review for a seat that is independent of its authors: %s', wanted.id,
       coalesce(nullif(array_to_string(routed[:5], ', '), ''), 'the roster has none')))
+    when 'last_reviewer' then jsonb_build_object('binding', true, 'message', format(
+      'the rework of row %s is for its authors'' family: that of %s is the last one that can review it', wanted.id, taker.name))
     when 'for_people' then jsonb_build_object('hint', 'See: work-task inbox', 'message', format(
       'row %s is a %s row, which goes only to a person', wanted.id, wanted.kind))
     when 'needs' then jsonb_build_object('message', format(

@@ -54,9 +54,10 @@ declare
   moment timestamptz := clock();
   taken_id bigint;
 begin
-  insert into leases (seat, unit, instance, process, repo, term, granted_at, expires_at,
+  insert into leases (seat, family, unit, instance, process, repo, term, granted_at, expires_at,
                       machine, worktree, branch, base_commit, worktree_ready)
-  values (lease.seat, lease.unit, lease.instance, lease.process, lease.repo, lease.term, moment, moment + lease.term,
+  values (lease.seat, (select family from seats where name = lease.seat),
+          lease.unit, lease.instance, lease.process, lease.repo, lease.term, moment, moment + lease.term,
           lease.machine, lease.worktree, lease.branch, lease.base_commit, coalesce(lease.worktree_ready, false))
   returning fence, expires_at into lease.fence, lease.expires_at;
   foreach taken_id in array taken loop

@@ -1,60 +1,104 @@
--- Rows that were released together share one pull request, and are reviewed, merged and returned together.
-create or replace function rows_of_change(wanted bigint) returns bigint[] language sql stable as $$
-  select array(select id from rows where id = wanted
-               union
-               select other.id from rows r join rows other using (repo, state, branch)
-               where r.id = wanted and r.state = 'in_review' and r.pr_url is not distinct from other.pr_url
-               order by 1)
-$$;
+-- Who reviews a change and who reworks it, so that the two never run out of each other.
 
--- Any seat that has held a row may have written some of it, and so may an agent that moved it to review unheld.
-create or replace function authors_of(change bigint[]) returns text[] language sql stable as $$
-  select array(select l.seat from holds h join leases l using (fence)
-               where h.row_id = any (change) and h.outcome is distinct from 'abandoned'
-               union
-               select e.seat from events e join seats s on s.name = e.seat
-               where e.row_id = any (change) and e.kind = 'moved' and s.vendor <> 'human'
-                 and e.data ->> 'to' = 'in_review' and e.data ->> 'from' <> 'in_review'
-               order by 1)
-$$;
+-- The seats whose approval would bring a change nearer to its merge, given its `count_approvals`. A seat that objects
+-- comes first, since nobody else can lift that; then other families than the authors', while the roster has any.
+create or replace function useful_reviewers(change changes, counted jsonb) returns text[] language plpgsql stable as $$
+declare
+  objectors text[] := texts(counted -> 'objectors');
+  families text[];
+  -- The last approval that is lacking must be the one from another family.
+  kin_count boolean := (counted ->> 'lacking')::bigint > has_obstacle(counted -> 'obstacles', 'needs_other_vendor')::integer;
+begin
+  if objectors <> '{}' then
+    return objectors;
+  end if;
+  change := with_facts(change);
+  families := author_families(change);
+  return array(
+    with candidates as (
+      select name, vendor = 'human' as human, family_of(s) = any (families) as kin from seats s
+      where active and name <> all (change.authors) and name <> all (texts(counted -> 'approvers')))
+    select name from candidates
+    where human or not kin or kin_count and not exists (select from candidates where not human and not kin)
+    order by name);
+end $$;
 
--- The commit that brought a done row into its base branch; null if the row was closed on other evidence.
-create or replace function merge_commit_of(wanted bigint) returns text language sql stable as $$
-  select data ->> 'merge_commit' from events where row_id = wanted and kind = 'moved' order by seq desc limit 1
-$$;
-
--- The seats that a review row is meant for: no author, nobody who has approved that commit already,
--- and not the authors' vendor while the roster has an agent of another. Null for any other row.
+-- The seats that a review row is meant for. Null for any other row.
 create or replace function reviewers_for(wanted bigint) returns text[] language plpgsql stable as $$
 declare
   request review_requests;
-  authors text[];
+  change changes;
 begin
   select * into request from review_requests where review_id = wanted;
   if not found then
     return null;
   end if;
-  authors := authors_of(rows_of_change(request.row_id));
-  return array(
-    with candidates as (
-      select name, vendor = 'human' as human, vendor in (select vendor from seats where name = any (authors)) as kin
-      from seats s
-      where active and name <> all (authors)
-        and (select decision from verdicts v where (v.row_id, v.commit, v.reviewer) = (request.row_id, request.commit, s.name)
-             order by id desc limit 1) is distinct from 'approve')
-    select name from candidates
-    where human or not request.for_human and (not kin or not exists (select from candidates where not human and not kin))
-    order by name);
+  change := change_of(request.row_id);
+  if request.for_human then
+    return array(select name from seats where active and vendor = 'human' and name <> all (authors_of(request.row_id)) order by 1);
+  end if;
+  return useful_reviewers(change, count_approvals(change));
 end $$;
 
-create or replace function may_review(taker text, wanted bigint) returns boolean language sql stable as $$
-  select coalesce(taker = any (reviewers_for(wanted)), true)
+-- The seats that may rework a row's change, or null if any may. Under `other_vendor`, the last family that has had no
+-- hand in it must stay free to review it.
+create or replace function reworkers_for(wanted bigint) returns text[] language plpgsql stable as $$
+declare
+  change changes := change_of(wanted);
+  families text[];
+begin
+  if change.id is null or not (rules_for(change) ->> 'other_vendor')::boolean then
+    return null;
+  end if;
+  families := author_families(with_facts(change));
+  if (select count(distinct family_of(s)) from seats s where active and vendor <> 'human' and family_of(s) <> all (families)) <> 1
+     or families = '{}' then
+    return null;
+  end if;
+  return array(select name from seats s where active and (vendor = 'human' or family_of(s) = any (families)) order by 1);
+end $$;
+
+-- The seats that rework goes to first, in order: its authors, the latest first, then their families. Empty for other rows.
+create or replace function preferred_reworkers(wanted bigint) returns text[] language plpgsql stable as $$
+declare
+  change changes := change_of(wanted);
+begin
+  if change.id is null then
+    return '{}';
+  end if;
+  change := with_facts(change);
+  return array(
+    select name from seats s
+    where active and vendor <> 'human' and family_of(s) = any (author_families(change))
+    order by name <> all (change.authors),
+             (select max(fence) from holds join leases using (fence) where row_id = wanted and seat = s.name) desc nulls last, name);
+end $$;
+
+create or replace function open_reviews(reviewed bigint[]) returns setof rows language sql stable as $$
+  select r.* from review_requests q join rows r on r.id = q.review_id
+  where q.row_id = any (reviewed) and r.state not in ('done', 'cancelled') order by r.id
 $$;
 
-create or replace function open_reviews(change bigint[]) returns setof rows language sql stable as $$
-  select r.* from review_requests q join rows r on r.id = q.review_id
-  where q.row_id = any (change) and r.state not in ('done', 'cancelled') order by r.id
-$$;
+-- The review rows that a change should have at its head: `people` for a human, and `others`.
+create or replace function reviews_wanted(change changes, out people integer, out others integer) language plpgsql stable as $$
+declare
+  members bigint[] := members_of(change);
+  counted jsonb := count_approvals(change);
+  useful text[] := useful_reviewers(change, counted);
+  agents integer := (select count(*) from seats where name = any (useful) and vendor <> 'human');
+  has_people boolean := exists (select from seats where active and vendor = 'human' and name <> all (authors_of(members[1])));
+  lacking bigint := greatest((counted ->> 'lacking')::bigint, (counted -> 'obstacles' <> '[]')::integer);
+  -- Review rows that were closed with no verdict. Agents that keep doing so are not asked for ever.
+  fruitless bigint := (select count(*) from review_requests q join rows r on r.id = q.review_id
+                       where q.row_id = any (members) and q.commit = change.head and r.state = 'done'
+                         and not exists (select from verdicts where row_id = q.row_id and at = r.finished_at));
+begin
+  if fruitless >= 3 then
+    agents := 0;
+  end if;
+  people := (has_people and lacking > 0 and (has_obstacle(counted -> 'obstacles', 'needs_human') or agents = 0))::integer;
+  others := least(greatest(lacking - people, least(jsonb_array_length(counted -> 'objectors'), 1)), agents);
+end $$;
 
 -- However a row leaves review or gets a new head, nobody should be sent to read the old one. A review that is
 -- under way stays with its holder, and is cancelled by the next reconcile if the holder drops it.
@@ -81,16 +125,3 @@ end $$;
 create or replace trigger review_outdated after update of state, head_commit on rows for each row
 when (old.state = 'in_review' and (new.state, new.head_commit) is distinct from (old.state, old.head_commit))
 execute function on_review_outdated();
-
--- A change has one head, though its rows may be released one by one as the branch grows.
-create or replace function on_new_head() returns trigger language plpgsql
-set search_path = workboard_private, pg_temp as $$
-begin
-  update rows set head_commit = new.head_commit
-  where id = any (rows_of_change(new.id)) and head_commit <> new.head_commit;
-  return null;
-end $$;
-
-create or replace trigger new_head after update of state, head_commit on rows for each row
-when (new.state = 'in_review' and (new.state, new.head_commit) is distinct from (old.state, old.head_commit))
-execute function on_new_head();

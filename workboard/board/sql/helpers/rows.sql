@@ -39,6 +39,7 @@ declare
   other bigint;
 begin
   foreach other in array awaited loop
+    perform check_not_merging(change_of(waiter));
     perform known_row(other);
     if exists (with recursive upstream (id) as (
                  select other union select d.after_id from dependencies d join upstream u on d.row_id = u.id)

@@ -1,22 +1,49 @@
 -- The changes that `args.rows` belong to; with none named, every change in review, the most urgent first.
-create or replace function read_changes(actor text, args jsonb) returns jsonb language plpgsql stable as $$
+-- A named row that has no open change stands for itself, with a null `id`.
+create or replace function read_change_records(actor text, args jsonb) returns jsonb language plpgsql stable as $$
 declare
   named bigint[] := ids(args -> 'rows');
 begin
   perform known_row(id) from unnest(named) id;
   return jsonb_build_object('changes', array(
     select jsonb_build_object(
-      'rows', change, 'title', b.title, 'state', r.state, 'repo', r.repo, 'branch', r.branch, 'head', r.head_commit,
-      'pr_url', r.pr_url, 'authors', authors_of(change),
-      'holder', (select min((lease_on(id)).seat) from unnest(change) id),
-      'labels', array(select distinct unnest(labels) from rows where id = any (change) order by 1),
-      'verdicts', array(select to_jsonb(v) from verdicts v where v.row_id = any (change) order by v.id))
-    from (select distinct rows_of_change(id) as change from rows
+      'id', c.id, 'rows', together, 'in_review', in_review, 'title', b.title, 'state', r.state, 'repo', r.repo,
+      'branch', r.branch, 'head', r.head_commit, 'pr_url', r.pr_url, 'heads', coalesce(c.heads, '{}'), 'authors', authors_of(r.id),
+      'holder', (select min((lease_on(id)).seat) from unnest(together) id),
+      'labels', united(c.labels, array(select unnest(labels) from rows where id = any (together))),
+      'verdicts', array(select to_jsonb(v) from verdicts v where v.row_id = any (together) order by v.id),
+      'rules', (select rules from repos where name = r.repo), 'rules_version', rules_version(r.repo),
+      'merges', array(select jsonb_build_object('id', id, 'head', head, 'commit', commit, 'queued', outcome is not null,
+                                                'live', outcome is not null or expires_at > clock())
+                      from merges where change_id = c.id and coalesce(outcome, 'queued') = 'queued' order by id))
+    from (select distinct rows_of_change(id) as together from rows
           where id = any (named)
-             or named = '{}' and state = 'in_review' and head_commit is not null and repo = coalesce(args ->> 'repo', repo)) changes
-    join rows r on r.id = change[1] join briefs b on b.row_id = r.id
+             or named = '{}' and state = 'in_review' and head_commit is not null and repo = coalesce(args ->> 'repo', repo)) listed
+    cross join lateral (select array(select id from rows where id = any (together) and state = 'in_review' order by id) as in_review) members
+    join rows r on r.id = coalesce(in_review[1], together[1]) join briefs b on b.row_id = r.id
+    cross join lateral change_of(r.id) c
     order by r.priority, r.id));
 end $$;
+
+-- The same for a client of schema level 2, which judges by its own roster and sets no mark. It reads a change by its
+-- rows just before it merges, and merges none that has a holder: so the board stands in as one where it would refuse.
+create or replace function read_changes(actor text, args jsonb) returns jsonb language sql stable as $$
+  select jsonb_build_object('changes', array(
+    select change || jsonb_build_object(
+      'rows', coalesce(nullif(change -> 'in_review', '[]'), change -> 'rows'),
+      'holder', coalesce(change ->> 'holder', (
+        select format('the board (%s)', obstacles -> 0 ->> 'message')
+        from changes c, count_approvals(c) counted,
+             lateral (select held_back(c, '{in_review}') || case
+               when change -> 'rules' <> 'null' and counted -> 'approvers' <> '[]' then counted -> 'obstacles' else '[]' end as obstacles) found
+        where c.id = (change ->> 'id')::bigint and ids(args -> 'rows') <> '{}' and obstacles <> '[]')))
+    from jsonb_array_elements(read_change_records(actor, args) -> 'changes') with ordinality listed (change, place) order by place))
+$$;
+
+-- Judge a change as `verb_observe_change` would, and store nothing.
+create or replace function read_judgement(actor text, args jsonb) returns jsonb language sql stable as $$
+  select judge_change(as_seen(open_change((args ->> 'id')::bigint), args -> 'seen'))
+$$;
 
 -- What a review row is to read; null for any other row.
 create or replace function read_review_request(actor text, args jsonb) returns jsonb language sql stable as $$

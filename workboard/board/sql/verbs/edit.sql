@@ -6,6 +6,7 @@ declare
   edited rows := jsonb_populate_record(before, changes);
   old_values jsonb;
   refusal jsonb;
+  change changes := change_of(before.id);
 begin
   perform check_unit_writer(actor, before.id);
   perform check_revision(before, (args ->> 'revision')::integer);
@@ -16,6 +17,14 @@ begin
     if before.state in ('in_review', 'done') then
       perform refuse('state', format('row %s is %s, and its evidence rests on its repository and kind', before.id, before.state));
     end if;
+    if change.id is not null and (edited.repo is distinct from before.repo or edited.kind not in ('feature', 'fix', 'chore')) then
+      perform refuse('state', format('row %s shares its change with other rows', before.id), 'Add a new row instead.')
+      where cardinality(rows_of_change(before.id)) > 1;
+      perform leave_change(before.id);
+    end if;
+  end if;
+  if changes ? 'labels' and change.id is not null then
+    perform relabel_change(actor, change, before.labels, edited.labels);
   end if;
   if (changes ? 'paths' or changes ? 'shared') and edited.kind <> 'review'
      and (before.state = 'in_review' or (lease_on(before.id)).fence is not null) then
@@ -50,4 +59,16 @@ begin
     'fields', array(select jsonb_object_keys(changes)), 'was', old_values, 'revision', before.revision + 1));
   perform log_waiver(actor, before.id, args ->> 'waiver');
   return jsonb_build_object('row', row_json(before.id));
+end $$;
+
+-- A change keeps every label that its rows have had, until a person takes it off.
+create or replace function relabel_change(actor text, change changes, old_labels text[], new_labels text[]) returns void
+language plpgsql as $$
+declare
+  removed text[] := case when exists (select from seats where name = actor and vendor = 'human') then lowered(old_labels) else '{}' end;
+begin
+  perform check_not_merging(change);
+  update changes
+  set labels = united(array(select label from unnest(labels || old_labels) label where lower(label) <> all (removed)), new_labels)
+  where id = change.id;
 end $$;

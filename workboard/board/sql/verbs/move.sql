@@ -11,6 +11,10 @@ begin
                    format('Read it again: work-task show %s', target.id));
   end if;
   perform change_state(actor, target, args ->> 'to', coalesce(args -> 'proof', '{}'));
+  -- A change comes back whole.
+  perform change_state(actor, r, 'ready', '{}') from rows r
+  where (target.state, args ->> 'to') = ('in_review', 'ready')
+    and id = any (rows_of_change(target.id)) and state = 'in_review' and (lease_on(id)).fence is null;
   perform check_reservations(known_row(target.id)) where args ->> 'to' = 'in_review' and target.state <> 'in_review';
   perform settle_question(actor, target) where target.kind = 'question';
   return jsonb_build_object('row', row_json(target.id));

@@ -18,6 +18,7 @@ begin
   perform restore_rows(import);
   perform restore_leases(import);
   perform restore_history(import);
+  perform adopt_changes();
   perform log('restored', null, actor, jsonb_build_object(
     'source', args -> 'source', 'rows', (select count(*) from staged(import, 'row'))));
 

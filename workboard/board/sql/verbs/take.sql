@@ -1,4 +1,4 @@
--- Claim `args.rows`, all or none, or with no rows the next free one.
+-- Claim `args.rows`, all or none, or with no rows the next free one. A row of a change brings the others with it.
 create or replace function verb_take(actor text, args jsonb) returns jsonb language plpgsql as $$
 declare
   wanted bigint[] := ids(args -> 'rows');
@@ -10,6 +10,7 @@ begin
   foreach each_id in array wanted loop
     perform known_row(each_id);
   end loop;
+  wanted := whole_changes(wanted);
   if exists (select from leases where seat = actor and ended_at is null) then
     lease := take_again(actor, wanted, args);
     if lease.fence is not null then
@@ -18,7 +19,7 @@ begin
   end if;
 
   if wanted = '{}' then
-    wanted := array[next_row(actor, args)];
+    wanted := whole_changes(array[next_row(actor, args)]);
   else
     perform check_takeable(actor, wanted, args ->> 'repo');
   end if;
@@ -51,7 +52,7 @@ begin
 
   held := held_rows(lease.fence);
   -- Asking again is how a take that crashed is repaired. One that crashed under --next never learnt its row.
-  if held <> wanted and not (wanted = '{}' and lease.worktree is not null and not lease.worktree_ready) then
+  if held <> wanted and whole_changes(held) <> wanted and not (wanted = '{}' and lease.worktree is not null and not lease.worktree_ready) then
     perform refuse('one_claim', format('%s already holds %s', actor, name_rows(held)),
                    'Finish that first: work-task release --to STATE', jsonb_build_object('holder', actor));
   end if;
@@ -74,6 +75,7 @@ declare
 begin
   for target in select * from rows where id = any (wanted) order by id loop
     perform check_not_held(target.id, another);
+    perform check_not_merging(change_of(target.id)) where target.head_commit is not null;
     refusal := seat_refusal(taker, target, routed_to(target));
     refusal := case when (refusal -> 'binding')::boolean then refusal else row_refusal(target, '{ready, in_review}') end;
     if refusal is not null then

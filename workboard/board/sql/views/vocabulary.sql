@@ -21,6 +21,20 @@ declare
       "window_minutes": "The length of the quota's window, if known.", "left_percent": "Null once the window has reset.",
       "resets_at": "When the window resets, at the latest.", "data_at": "When the vendor produced the figure.",
       "read_at": "When it was read.", "source": "Where it was read."},
+    "changes": {
+      "id": "The change.", "repo": "Its repository.", "state": "open, merged, or closed once all its rows are cancelled.",
+      "rows": "Its rows.", "title": "That of its first row.", "branch": "Its branch; null for a fork's.",
+      "pr_url": "Its pull request.", "head": "Its last commit, as the board last saw it.",
+      "authors": "The seats that may not review it.", "families": "Whose models they used.",
+      "approvers": "The seats whose approval of the head counts.", "reviewers": "The seats whose approval it could use.",
+      "review_rows": "Its unfinished review rows.", "waits_for": "The first of waits. Null unless it is open.",
+      "waits": "The code of each thing that it waits for; or ready, if it may be merged.", "detail": "waits_for in words.",
+      "since": "When one of its rows was last moved or edited.", "read_at": "When the forge was last read for it.",
+      "read_error": "Why the last try to read the forge failed; null if it didn't.", "returns": "How often it was sent back.",
+      "reworks": "The returns that count towards max_reworks.", "merge_refusals": "How often a merge of this head was refused.",
+      "merge_refusal": "Why, the last time.", "merge_refused_at": "When that was.",
+      "merge_commit": "The commit that brought it into the base.", "opened_at": "Its first release to review.",
+      "closed_at": "When it was merged or closed."},
     "cycle_times": {
       "row_id": "The row.", "repo": "Its repository, if it has one.", "kind": "Its kind.",
       "created_at": "When it was added, here or on the board that it was imported from.",
@@ -79,6 +93,13 @@ declare
       "need": "question, root, human_review or stall.", "row_id": "The row to act on.", "title": "Its title.",
       "repo": "Its repository, if it has one.", "seat": "Who filed it; for a stall, who holds it.",
       "since": "When it was filed; for a stall, its last progress."},
+    "returns": {
+      "at": "When.", "row_id": "A row of the change.", "commit": "The head that was sent back.",
+      "cause": "changes_requested, checks_failed, conflict, gate_failed, closed, dequeued or other.",
+      "left_in": "ready; or blocked, if it had been reworked enough.", "seat": "Who sent it back."},
+    "review_rows": {
+      "id": "The review row.", "row_id": "A row under review.", "change_id": "The change.", "commit": "The commit to read.",
+      "for_human": "Whether only a person may take it.", "state": "The review row's state."},
     "review_waits": {
       "row_id": "The row under review.", "repo": "Its repository, if it has one.", "entered_at": "When it went into review.",
       "answered_at": "Its first verdict, or when it left review without one. Null while it waits.",

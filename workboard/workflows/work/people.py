@@ -1,0 +1,30 @@
+"""Keeping an agent from speaking for a person. This prevents accidents; it can't stop an agent that means to."""
+
+from itertools import takewhile
+
+from workboard.adapters.host import processes
+from workboard.core.errors import RefusedError
+from workboard.workflows.work import identity
+from workboard.workflows.work.session import Session
+
+_SEAT = "WORKBOARD_SEAT"
+
+
+def own_agent_seat(session: Session) -> str | None:
+    """The agent's seat that this process runs in, whichever seat it acts as. None for a person's process."""
+    # The ancestors too, since `WORKBOARD_SEAT=operator work-task …` changes the variable for one command only.
+    below_tmux = takewhile(lambda process: not process.name.startswith("tmux"), processes.ancestors())
+    for name in (session.settings.seat, *(process.variable(_SEAT) for process in below_tmux)):
+        seat = session.roster.seats.get(name or "")
+        if not seat or seat.is_human:
+            continue
+        if identity.launched_here(session.settings.instance) or not identity.leaked_by_tmux(_SEAT, seat.name):
+            return seat.name
+    return None
+
+
+def require_own_word(session: Session, what: str) -> None:
+    """Refuse a person's verdict, answer or the like when it comes from an agent's process."""
+    if session.seat.is_human and (agent := own_agent_seat(session)):
+        message = f"this process is the agent {agent}, so its {what} can't stand as that of {session.seat.name}"
+        raise RefusedError("not_a_person", message, "A person gives it from a terminal of their own.")
