@@ -38,4 +38,11 @@ def _copy(roster: Roster) -> dict[str, object]:
         "digest": roster.digest,
         "rules": {name: ReviewRules.of(roster, repo) for name, repo in roster.repos.items()},
         "families": {name: families[seat.vendor] for name, seat in roster.seats.items()},
+        "autopilot": {
+            "settings": {key: getattr(roster.autopilot, key).total_seconds() for key in ("interval", "nudge_after")},
+            "repos": {
+                r.name: {"auto_merge": r.auto_merge, "auto_deploy": r.auto_deploy} for r in roster.repos.values()
+            },
+            "seats": {s.name: {"dispatch": s.dispatch, "headless": bool(s.run)} for s in roster.seats.values()},
+        },
     }

@@ -68,6 +68,8 @@ repos = Table(
     Column("max_units", Integer),
     Column("max_reviews", Integer),
     Column("rules", JSONB),  # for review and merging; null until a client of schema level 3 syncs them
+    Column("auto_merge", Boolean, nullable=False, server_default="false"),
+    Column("auto_deploy", Boolean, nullable=False, server_default="false"),
     Column("active", Boolean, nullable=False),
 )
 
@@ -82,6 +84,8 @@ seats = Table(
     Column("host", Text),
     Column("account", Text),
     Column("can", ARRAY(Text), nullable=False),
+    Column("dispatch", Boolean, nullable=False, server_default="true"),
+    Column("headless", Boolean, nullable=False, server_default="false"),  # it has `run`, whose text may hold a secret
     Column("active", Boolean, nullable=False),
 )
 

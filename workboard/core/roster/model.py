@@ -179,6 +179,8 @@ class Repo:
     copy: tuple[str, ...] = ()  # Files, folders or globs to copy from the clone, never over a file.
     setup: str | None = None  # A shell command, run in each new worktree.
     setup_timeout: timedelta = timedelta(minutes=10)  # How long it may take.
+    auto_merge: bool = False  # The autopilot merges approved changes, by the batch lane.
+    auto_deploy: bool = False  # The autopilot runs `deploy` when something new has merged.
     review: ReviewPolicy = field(default_factory=ReviewPolicy, metadata=INLINE)
 
     def __post_init__(self) -> None:
@@ -192,6 +194,8 @@ class Repo:
                 raise ValueError(f"copy takes paths inside the clone, and {name!r} is not one")
         if not self.setup_timeout:
             raise ValueError("setup_timeout must be longer than zero")
+        if self.auto_deploy and not self.review.deploy:
+            raise ValueError("auto_deploy must go with a deploy command")
 
     def worktree_root(self, home: Path) -> Path:
         return self.worktrees or state.worktrees(home) / self.name
@@ -222,6 +226,12 @@ class Seat:
     can: tuple[str, ...] = ()  # A row labelled `needs:gpu` goes only to a seat with `"gpu"` here.
     account: str | None = None  # Which of the vendor's accounts pays for the seat.
     dir: str | None = None  # Where its agent starts. `~` is the home on the seat's own host.
+    dispatch: bool = True  # If false, it is never picked, cleared or nudged unless named: a coordinator, say.
+    run: str | None = None  # A shell command that makes the seat headless. The autopilot keeps a runner going with it.
+
+    def __post_init__(self) -> None:
+        if self.run and self.is_human:
+            raise ValueError("run must not go with a person's seat")
 
     @property
     def is_human(self) -> bool:
@@ -255,9 +265,15 @@ class DispatchPolicy:
 class AutopilotPolicy:
     """The `[autopilot]` table."""
 
+    interval: timedelta = timedelta(seconds=30)  # The poll, and the first wait before a retry. Events wake it at once.
+    nudge_after: timedelta = timedelta(minutes=2)  # How long a seat may sit idle on a row that waits for nothing.
     max_reworks: int = 3  # How often one change is returned for rework. The next time, its rows are blocked.
 
     def __post_init__(self) -> None:
+        if not timedelta(milliseconds=10) <= self.interval <= timedelta(days=1):
+            raise ValueError("interval must be from 10ms to 1d")
+        if self.nudge_after > timedelta(days=30):
+            raise ValueError("nudge_after must be at most 30d")
         if not 0 <= self.max_reworks <= MAX_COUNT:
             raise ValueError(f"max_reworks must be from 0 to {MAX_COUNT:,}")
 

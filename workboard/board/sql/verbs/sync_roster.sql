@@ -30,6 +30,7 @@ begin
   on conflict (name) do update set vendor = excluded.vendor, family = excluded.family, model = excluded.model, effort = excluded.effort,
                                    host = excluded.host, account = excluded.account, can = excluded.can, active = true;
 
+  perform sync_autopilot(args -> 'autopilot');
   update head set roster_digest = args ->> 'digest';
   differences := jsonb_build_object(
     'added', array(select name from seats where active and name <> all (seats_before) order by name),
@@ -48,12 +49,14 @@ begin
   return '{}';
 end $$;
 
--- The rules and families in which a roster differs from the board, as the roster's keys.
+-- The rules, families and autopilot's keys in which a roster differs from the board, as the roster's keys.
 create or replace function rule_differences(args jsonb) returns text[] language sql stable as $$
   select array(
     select format('repos.%s.%s', r.name, rule.key) from repos r, jsonb_each(args -> 'rules' -> r.name) rule
     where rule.value is distinct from r.rules -> rule.key
     union all
     select format('the family of %s', name) from seats where args -> 'families' ? name and family is distinct from args -> 'families' ->> name
+    union all
+    select unnest(autopilot_differences(args -> 'autopilot'))
     order by 1)
 $$;

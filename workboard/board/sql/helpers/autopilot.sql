@@ -1,0 +1,52 @@
+-- The first three are for views too, whose readers can't see the tables.
+
+create or replace function autopilot_alive() returns boolean language sql stable security definer
+set search_path = workboard_private, pg_temp
+as $$ select exists (select from autopilot where expires_at > clock()) $$;
+
+-- Whether new work is paused for the whole board, or for this repository, which may be null.
+create or replace function is_paused(wanted text) returns boolean language sql stable security definer
+set search_path = workboard_private, pg_temp
+as $$ select exists (select from pauses where repo in ('', wanted)) $$;
+
+-- `interval` or `nudge_after` of the roster's `[autopilot]`, as last synced. Before any sync, the roster's default.
+create or replace function autopilot_setting(name text) returns interval language sql stable security definer
+set search_path = workboard_private, pg_temp
+as $$
+  select make_interval(secs => (('{"interval": 30, "nudge_after": 120}' || coalesce((select settings from autopilot), '{}')) ->> name)::float8)
+$$;
+
+-- Keep the lease, and say whether it is still the caller's. No verb, so that a busy board can't make it lapse.
+create or replace function workboard.renew_autopilot(token uuid, seconds double precision) returns boolean
+language plpgsql security definer
+set search_path = workboard_private, pg_temp
+set lock_timeout = '20s'
+as $$
+begin
+  update autopilot set expires_at = clock() + make_interval(secs => seconds) where holder = token;
+  return found;
+end $$;
+
+-- Where the board differs from `wanted`, the roster's keys for the autopilot: an object for each of `settings`,
+-- `repos` and `seats`. Null, from a client that knows none of them, differs in nothing.
+create or replace function autopilot_differences(wanted jsonb) returns text[] language sql stable as $$
+  select array(
+    select format('autopilot.%s', key) from jsonb_each(wanted -> 'settings')
+    where make_interval(secs => value::float8) <> autopilot_setting(key)
+    union all
+    select format('repos.%s.%s', r.name, key) from repos r, jsonb_each(wanted -> 'repos' -> r.name) where value <> to_jsonb(r) -> key
+    union all
+    select format('seats.%s.%s', s.name, replace(key, 'headless', 'run')) from seats s, jsonb_each(wanted -> 'seats' -> s.name)
+    where value <> to_jsonb(s) -> key
+    order by 1)
+$$;
+
+create or replace function sync_autopilot(wanted jsonb) returns void language sql strict as $$
+  insert into autopilot (settings) values (wanted -> 'settings') on conflict (only_row) do update set settings = excluded.settings;
+
+  update repos set auto_merge = (value -> 'auto_merge')::boolean, auto_deploy = (value -> 'auto_deploy')::boolean
+  from jsonb_each(wanted -> 'repos') where name = key;
+
+  update seats set dispatch = (value -> 'dispatch')::boolean, headless = (value -> 'headless')::boolean
+  from jsonb_each(wanted -> 'seats') where name = key;
+$$;
