@@ -40,6 +40,17 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(handbook/{page.name})" not in PAGES[0].read_text()] == []
 
 
+def test_the_roster_reference_is_up_to_date():
+    done = subprocess.run([sys.executable, ROOT / "scripts/reference", "--check"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_files_that_the_architecture_names_exist():
+    named = re.findall(r"`((?:\w+/)+[a-z_]*(?:\.py|\.sql)?)`", (ROOT / "handbook/architecture.md").read_text())
+    assert len(named) > 20
+    assert [name for name in named if not ((ROOT / "workboard" / name).exists() or (ROOT / name).exists())] == []
+
+
 def test_every_command_and_option_that_is_shown_exists():
     roots = {program: frame.root(program) for program in ("work-task", "workboard")}
     unknown = []
