@@ -70,3 +70,14 @@ def test_a_malformed_token_is_refused_without_being_shown():
     with pytest.raises(InvalidError, match="GH_TOKEN") as refused:
         find_token(CLOUD, None, {"GH_TOKEN": "sec\nret"})
     assert "sec" not in refused.value.message
+
+
+@pytest.mark.parametrize(
+    ("real", "site"), [("github.com", CLOUD.site), ("ssh.github.com", CLOUD.site), ("10.0.0.1", "https://work")]
+)
+def test_an_ssh_alias_is_followed_to_github_and_nowhere_else(tmp_path, monkeypatch, real, site):
+    (tmp_path / "ssh").write_text(f'#!/bin/sh\n[ "$*" = "-G -- work" ] && echo "user git" && echo "hostname {real}"\n')
+    (tmp_path / "ssh").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    url = "git@work:acme/api.git"
+    assert Address.parse("github", url).past_ssh_alias(url) == Address("github", site, "acme/api")

@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import ssl
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -9,7 +11,8 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
-from tests.support.forges.github_server import API, GitHubServer, Reply, error
+from tests.support.forges.github import ACCOUNTS, GitHubSite
+from tests.support.forges.github_server import GitHubServer, Reply, error
 from tests.support.forges.site import TOKEN_ENV
 from workboard.adapters.forge import client
 from workboard.adapters.forge.cache import ForgeCache
@@ -164,13 +167,6 @@ def test_a_write_whose_answer_is_lost_is_unconfirmed_and_not_repeated(site, repl
     assert len(site.server.requests) == 1
 
 
-def test_a_renamed_repository_is_followed(site):
-    site.server.repos["acme/renamed"] = site.server.repos.pop(site.slug)
-    moved = Reply(301, headers={"location": f"{API}/repos/acme/renamed/issues/1"})
-    site.server.intercept = lambda request: moved if site.slug in request.path else None
-    assert site.forge().issue(1).title == "One"
-
-
 def test_neither_a_redirect_nor_a_link_takes_the_token_to_another_server(site):
     for count in range(101):
         site.add_comment(1, str(count))
@@ -211,3 +207,27 @@ def test_network_settings_that_cannot_be_used_are_named(site, monkeypatch, name,
     monkeypatch.setenv(name, value)
     with pytest.raises(InvalidError, match="proxy or certificate"):
         site.forge().issue(1)
+
+
+def test_a_company_certificate_authority_is_named_as_the_cause_and_trusted_once_given(tmp_path, monkeypatch):
+    key, cert = tmp_path / "key.pem", tmp_path / "cert.pem"
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=corp -addext"
+    subprocess.run([*make.split(), "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", cert], check=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(cert, key)
+    with GitHubServer(ACCOUNTS, tls=tls) as server:
+        site = GitHubSite(server, tmp_path / "github")
+        with pytest.raises(ForgeDeniedError) as denied:
+            site.forge().account()
+        assert "SSL_CERT_FILE" in denied.value.hint
+        monkeypatch.setenv("SSL_CERT_FILE", str(cert))
+        assert site.forge().account() == "bot"
+
+
+def test_a_full_last_page_that_a_cursor_led_to_ends_the_list_and_hides_no_later_page(site):
+    for count in range(199):
+        site.add_issue(str(count))
+    assert len(site.forge().all_issues()) == 200
+    site.items = {0: site.items[1] | {"number": 0}} | site.items  # listed last, so the first two pages stay the same
+    site.comments[0] = []
+    assert len(site.forge().all_issues()) == 201

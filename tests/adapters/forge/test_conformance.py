@@ -43,8 +43,8 @@ def test_a_pull_request_follows_its_branch(site, forge, pull):
 @pytest.mark.parametrize("method", ["merge", "squash", "rebase"])
 def test_a_merge_is_seen_after_its_branch_is_deleted_and_the_base_moves_on(site, forge, pull, method):
     site.push("main", {"earlier": "x\n"})
-    forge.merge(pull, method)
-    landed = site.tip()
+    landed = forge.merge(pull, method)
+    assert landed == site.tip()
     site.delete_branch("wb/1")
     site.push("main", {"a": "rewritten\n"})
     merged = forge.current(pull.ref)
@@ -76,3 +76,18 @@ def test_a_pull_request_that_was_given_up_is_closed_and_not_merged(site, forge, 
     else:
         site.delete_branch("wb/1")
     assert replace(forge.current(pull.ref), title="") == replace(pull, state=ItemState.CLOSED, title="")
+
+
+def test_a_title_mentions_nobody_and_closes_nothing(site, forge):
+    title = "Fixes #1, closes acme/api#1 \x1b[2J\n@everyone [skip ci]"
+    issue = site.add_issue("Stays open") if isinstance(site, HostedSite) else None
+    site.push("wb/1", {"a": "a\n"})
+    pull = forge.propose("wb/1", "main", title, f"- {title}")
+    assert forge.obstacles(pull, "squash") == []
+    merged = forge.merge(pull, "squash")
+    site.files()
+    written = [git(site.desk, "log", "-1", "--format=%s", merged), *([forge.issue(pull.number).body] if issue else [])]
+    for text in written:
+        assert not any(active in text for active in ("#1", "\x1b", "@everyone", "[skip ci]"))
+        assert "Fixes #1, closes" in text.replace("\N{ZERO WIDTH SPACE}", "")
+    assert not issue or forge.issue(issue).state is ItemState.OPEN

@@ -9,8 +9,8 @@ from tests.support.world import wait_for
 from workboard.adapters.forge import rest
 from workboard.adapters.forge.address import Address
 from workboard.adapters.forge.connect import connect
-from workboard.core.errors import UnconfirmedError
-from workboard.core.forge import ItemState, Pull
+from workboard.core.errors import RefusedError, UnconfirmedError
+from workboard.core.forge import Check, CheckState, ItemState, Pull, PullRef
 
 COMMIT, ENDED, LATER = "a" * 40, "2026-01-02T03:00:00+02:00", "2026-01-02T04:00:00+02:00"
 GITEA = {"path": "ci.yml@refs/heads/main", "head_sha": COMMIT, "status": "completed", "conclusion": "failure"}
@@ -59,3 +59,53 @@ def test_a_run_that_a_later_push_cancels_is_read_and_its_job_has_a_whole_link(gi
     (run,) = wait_for(lambda: forge.runs(head))
     assert (run.name, run.commit, run.conclusion) == ("ci", head, "cancelled")
     assert job.url.startswith(run.url)
+    assert forge._job_of(job)
+
+
+def test_a_failed_job_is_found_by_its_link_and_gives_its_log(server, forge):
+    page = "/acme/api/actions/runs/3/jobs/1"
+    answers = {
+        "/runs": {"workflow_runs": [GITEA | {"id": 7}]},
+        "/runs/7/jobs": {"jobs": [{"id": 40, "html_url": f"{page}0"}, {"id": 41, "html_url": f"http://a{page}"}]},
+        "/jobs/41/logs": b"2026-01-02T03:00:00.0000000Z 1 failed\n",
+    }
+    server.intercept = lambda request: Reply(200, answers[request.path.partition("/actions")[2]])
+    assert forge.log_tail(Check("ci", CheckState.FAILED, url=server.url + page, commit=COMMIT)) == "1 failed"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("rules", "foreseen", "code"),
+    [
+        ({"required_approvals": 1}, ["protected"], "protected"),
+        ({"enable_status_check": True, "status_check_contexts": ["ci*"]}, ["protected"], "protected"),
+        ({"block_on_outdated_branch": True}, [], "behind"),
+    ],
+)
+def test_the_owners_token_goes_past_protection_only_when_asked(gitea_site, rules, foreseen, code):
+    site, forge = gitea_site, gitea_site.forge()
+    site.push("wb/1", {"a": "a\n"})
+    base = site.push("main", {"b": "b\n"})
+    site.protect(**rules)
+    pull = forge.propose("wb/1", "main", "Add a", "")
+    assert [each.code for each in forge.obstacles(pull, "merge")] == foreseen
+    with pytest.raises(RefusedError) as refused:
+        forge.merge(pull, "merge")
+    assert (refused.value.code, site.tip()) == (code, base), refused.value.message
+    assert forge.obstacles(pull, "merge", bypass=True) == []
+    assert forge.merge(pull, "merge", bypass=True) == site.tip() != base
+
+
+@pytest.mark.slow
+def test_a_renamed_repository_that_only_squashes_names_the_method_and_then_merges(gitea_site):
+    site, forge = gitea_site, gitea_site.forge()
+    site.push("wb/1", {"a": "a\n"})
+    pull = forge.propose("wb/1", "main", "Add a", "")
+    site.edit(name=f"{site.slug.partition('/')[2]}-new", has_pull_requests=True, allow_merge_commits=False)
+    assert forge.settings().slug == f"{site.slug}-new"
+    assert forge.current(PullRef("", "", pull.number, slug=f"{site.slug}-new")).head == pull.head
+    assert forge.issue(pull.number).state is ItemState.OPEN
+    assert [each.code for each in forge.obstacles(pull, "merge")] == ["merge_method"]
+    with pytest.raises(RefusedError, match="merge_method"):
+        forge.merge(pull, "merge")
+    assert forge.merge(pull, "squash") == site.tip()

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.forges.site import BOT, git
 from workboard.core.checks import CheckSummary, judge_checks
-from workboard.core.forge import CheckState, ForgeDeniedError, ItemState, PullRef
+from workboard.core.forge import CheckState, ForgeDeniedError, ItemState, PullRef, RepoSettings
 
 
 @pytest.fixture
@@ -139,3 +139,15 @@ def test_a_commits_time_is_its_committers(site, forge, pull):
     seconds = int(git(site.desk, "log", "-1", "--format=%ct", pull.head))
     assert forge.committed_at(pull.head) == datetime.fromtimestamp(seconds, UTC)
     assert forge.runs(pull.head) == forge.runs() == []
+
+
+def test_comments_on_the_diff_are_unresolved_and_a_status_has_no_log(site, forge, pull):
+    site.add_review_comment(pull.number, "why?", "a")
+    assert [(each.path, each.body) for each in forge.unresolved_comments(pull)] == [("a", "why?")]
+    site.set_check(pull.head, "ci", "failure")
+    assert [forge.log_tail(check) for check in forge.checks(pull.head)] == [""]
+    assert not forge.is_queued(pull)
+
+
+def test_a_repository_says_its_name_and_its_merge_methods(site, forge):
+    assert forge.settings() == RepoSettings(site.slug, ("merge", "squash", "rebase"), can_push=True, archived=False)

@@ -3,7 +3,7 @@ import pytest
 from tests.support.forges.site import commit, git
 from workboard.adapters.git.changes import changed_paths
 from workboard.adapters.git.clone import Clone
-from workboard.adapters.git.merging import join
+from workboard.adapters.git.merging import conflicting_files, join
 from workboard.core.errors import UnavailableError
 
 
@@ -30,7 +30,17 @@ def test_a_rebase_that_would_drop_an_edit_made_in_a_merge_commit_is_a_conflict(r
     git(repo, "merge", "-q", "--no-commit", "main")
     commit(repo, {"shared": "edited while merging\n"})
     assert join(repo, "main", "work", "rebase", "unused") is None
+    assert conflicting_files(repo, "main", "work", "rebase") == ["shared"]
     assert join(repo, "main", "work", "squash", "Squashed")
+
+
+@pytest.mark.parametrize("method", ["merge", "squash", "rebase"])
+def test_the_conflicting_files_are_named(repo, method):
+    assert conflicting_files(repo, "main", "work", method) == []
+    commit(repo, {"a ü": "mine\n", "shared": "mine\n"})
+    git(repo, "checkout", "-q", "main")
+    commit(repo, {"a ü": "theirs\n", "shared": "theirs\n"})
+    assert conflicting_files(repo, "main", "work", method) == ["a ü", "shared"]
 
 
 def test_a_commit_that_cannot_be_signed_is_not_made_unsigned(repo):

@@ -140,6 +140,12 @@ class GiteaSite(HostedSite):
     def set_check(self, commit, name, state):
         self._call("POST", f"/statuses/{commit}", {"context": name, "state": state})
 
+    def edit(self, **settings):
+        self._call("PATCH", "", settings)
+
+    def protect(self, **rules):
+        self._call("POST", "/branch_protections", {"rule_name": "main", "enable_push": True, **rules})
+
     def _label(self, name):
         if name not in self._labels:
             self._labels[name] = self._call("POST", "/labels", {"name": name, "color": "#888888"})["id"]

@@ -3,7 +3,7 @@
 import itertools
 from datetime import UTC, datetime
 
-from tests.support.forges.github_server import Reply, error, page_of, route
+from tests.support.forges.github_server import API, Reply, error, page_of, route
 from tests.support.forges.site import BOT, HostedSite, bare_repository, git
 from workboard.adapters.forge.address import Address
 
@@ -22,6 +22,11 @@ class GitHubSite(HostedSite):
         server.repos[self.slug] = self
         self.items, self.pulls, self.comments, self.review_comments = {}, {}, {}, {}
         self.check_runs, self.statuses, self.reviews, self.runs = {}, {}, {}, []
+        self.transferred, self.resolved, self.logs = {}, set(), {}
+        self.merge_methods = {"merge", "squash", "rebase"}
+        self.queue = None  # a list of numbers, where the base has a merge queue
+        self.is_admin = True
+        self._id = len(server.repos)
         self._ids = itertools.count(1000)
 
     # What people and CI do
@@ -59,17 +64,36 @@ class GitHubSite(HostedSite):
     def close(self, number):
         self.items[number] |= {"state": "closed", "updated_at": stamp(), "closed_at": stamp()}
 
+    def resolve(self, number, path):
+        self.resolved |= {comment["id"] for comment in self.review_comments[number] if comment["path"] == path}
+
+    def rename(self, slug):
+        """Give the repository another name, or another owner. The old name redirects."""
+        self.server.old_names[self.slug] = slug
+        self.server.repos[slug] = self.server.repos.pop(self.slug)
+        self.slug, self.address = slug, Address("github", self.server.url, slug)
+
+    def transfer(self, number, other):
+        self.transferred[number] = f"{API}/repos/{other.slug}/issues/{other.add_issue(self.items[number]['title'])}"
+        self.close(number)
+
+    def run_queue(self):
+        while self.queue:
+            self._land(self.queue.pop(0), "squash")
+
     def set_check(self, commit, name, state):
         """A commit status: pending, success, failure or error."""
         status = {"context": name, "state": state, "target_url": None, "updated_at": stamp()}
         self.statuses.setdefault(commit, {})[name] = status
 
-    def set_check_run(self, commit, name, conclusion, run_id=1):
+    def set_check_run(self, commit, name, conclusion, run_id=1, log=None):
         """A conclusion of None is a run in progress. Each workflow run has a check suite of its own."""
+        job = next(self._ids)
+        self.logs |= {job: log} if log else {}
         self.check_runs.setdefault(commit, {})[name, run_id] = {
             "name": name, "head_sha": commit, "status": "completed" if conclusion else "in_progress",
             "conclusion": conclusion, "completed_at": conclusion and stamp(), "html_url": f"{self.address.url}/runs/1",
-            "check_suite": {"id": run_id},
+            "check_suite": {"id": run_id}, "id": job,
         }  # fmt: skip
 
     def add_run(self, commit, name, conclusion, completed_at=None, *, run_id=None, attempt=1, event="push"):
@@ -85,6 +109,34 @@ class GitHubSite(HostedSite):
 
     # The API
 
+    @route("GET", "")
+    def _get_repo(self, request, login):
+        keys = {"merge": "allow_merge_commit", "squash": "allow_squash_merge", "rebase": "allow_rebase_merge"}
+        allowed = {key: method in self.merge_methods for method, key in keys.items()}
+        permissions = {"admin": self.is_admin, "push": not login.endswith("[bot]"), "pull": True}
+        return Reply(200, {"id": self._id, "full_name": self.slug, "permissions": permissions} | allowed)
+
+    def graphql(self, query, number, variables):
+        pull, queue = self.pulls[number], self.queue or []
+        if "enqueuePullRequest" in query:
+            if self._pull(number)["head"]["sha"] != variables["expectedHeadOid"] or pull.get("state") == "blocked":
+                return {"data": None, "errors": [{"type": "UNPROCESSABLE", "message": "Pull request is not ready"}]}
+            self.queue.append(number)
+            return {"data": {"enqueuePullRequest": {"mergeQueueEntry": {"id": "entry"}}}}
+        if "dequeuePullRequest" in query:
+            if number not in queue:
+                return {"data": None, "errors": [{"type": "UNPROCESSABLE", "message": "Not in the queue"}]}
+            queue.remove(number)
+            return {"data": {"dequeuePullRequest": {"mergeQueueEntry": {"id": "entry"}}}}
+        firsts = [comment["id"] for comment in self.review_comments[number] if "in_reply_to_id" not in comment]
+        threads = [{"isResolved": n in self.resolved, "comments": {"nodes": [{"databaseId": n}]}} for n in firsts]
+        fields = {
+            "isMergeQueueEnabled": self.queue is not None,
+            "isInMergeQueue": number in queue,
+            "reviewThreads": {"nodes": threads},
+        }
+        return {"data": {"repository": {"pullRequest": {key: fields[key] for key in fields if key in query}}}}
+
     @route("GET", "/pulls/{pull_number}")
     def _get_pull(self, request, login, number):
         return Reply(200, self._pull(int(number))) if int(number) in self.pulls else error(404, "Not Found")
@@ -92,10 +144,10 @@ class GitHubSite(HostedSite):
     @route("GET", "/pulls")
     def _list_pulls(self, request, login):
         listed = [
-            {key: value for key, value in self._pull(number).items() if key != "merged"}
+            {key: value for key, value in self._pull(number).items() if key not in ("merged", "mergeable_state")}
             for number, pull in reversed(self.pulls.items())
             if request.query.get("state", "open") in ("all", self.items[number]["state"])
-            and request.query.get("head") in (None, f"acme:{pull['branch']}")
+            and request.query.get("head") in (None, f"{self.slug.partition('/')[0]}:{pull['branch']}")
         ]
         return page_of(request, listed)
 
@@ -119,14 +171,17 @@ class GitHubSite(HostedSite):
         shown, pull = self._pull(int(number)), self.pulls[int(number)]
         if request.body.get("sha", pull["head"]) != pull["head"]:
             return error(409, "Head branch was modified. Review and try the merge again.")
-        onto = self._tip(pull["base"])
-        tree = git(self.origin, "merge-tree", "--write-tree", onto, pull["head"], check=False)
-        if shown["state"] != "open" or pull["draft"] or not tree:
+        method = request.body.get("merge_method", "merge")
+        if method not in self.merge_methods:
+            kind = "Merge commits" if method == "merge" else f"{method.title()} merges"
+            return error(405, f"{kind} are not allowed on this repository.")
+        # Unless the rules include administrators, their tokens go past them without asking to.
+        if not self.is_admin and self.queue is not None:
+            return error(405, "Repository rule violations found\n\nChanges must be made through the merge queue")
+        if not self.is_admin and pull.get("state") in ("blocked", "behind"):
+            return error(405, "At least 1 approving review is required by reviewers with write access.")
+        if shown["state"] != "open" or pull["draft"] or not self._land(int(number), method):
             return error(405, "Pull Request is not mergeable")
-        second = ["-p", pull["head"]] if request.body.get("merge_method", "merge") == "merge" else []
-        pull["merge_commit"] = git(self.origin, "commit-tree", tree, "-p", onto, *second, "-m", shown["title"])
-        git(self.origin, "update-ref", f"refs/heads/{pull['base']}", pull["merge_commit"], onto)
-        self.close(int(number))
         return Reply(200, {"sha": pull["merge_commit"], "merged": True, "message": "Pull Request successfully merged"})
 
     @route("GET", "/pulls/{pull_number}/comments")
@@ -139,6 +194,8 @@ class GitHubSite(HostedSite):
 
     @route("GET", "/issues/{issue_number}")
     def _get_issue(self, request, login, number):
+        if int(number) in self.transferred:
+            return error(301, "Moved Permanently", location=self.transferred[int(number)])
         return Reply(200, self._issue(int(number))) if int(number) in self.items else error(404, "Not Found")
 
     @route("GET", "/issues")
@@ -150,7 +207,7 @@ class GitHubSite(HostedSite):
             if request.query.get("state", "open") in (item["state"], "all")
             and wanted <= {x["name"] for x in item["labels"]}
         ]
-        return page_of(request, listed)
+        return page_of(request, listed, cursor=True)
 
     @route("GET", "/issues/{issue_number}/comments")
     def _list_comments(self, request, login, number):
@@ -177,10 +234,34 @@ class GitHubSite(HostedSite):
         asked = {key: value for key, value in request.query.items() if key in ("status", "head_sha")}
         return page_of(request, [run for run in self.runs if asked.items() <= run.items()], "workflow_runs")
 
+    @route("GET", "/actions/runs/{run_id}/jobs")
+    def _list_jobs(self, request, login, run_id):
+        runs = [run for of_commit in self.check_runs.values() for run in of_commit.values()]
+        own = [run for run in runs if run["check_suite"]["id"] == int(run_id)]
+        return page_of(request, [{key: run[key] for key in run if key != "check_suite"} for run in own], "jobs")
+
+    @route("GET", "/actions/jobs/{job_id}/logs")
+    def _get_log(self, request, login, job):
+        if int(job) not in self.logs:
+            return error(404, "Not Found")
+        self.server.downloads[f"/logs/{job}"] = self.logs[int(job)].encode()
+        return Reply(302, headers={"location": f"{self.server.storage_url}/logs/{job}"})
+
     @route("GET", "/git/commits/{commit_sha}")
     def _get_commit(self, request, login, commit):
         moment = datetime.fromtimestamp(int(git(self.origin, "log", "-1", "--format=%ct", commit)), UTC)
         return Reply(200, {"sha": commit, "committer": {"date": stamp(moment)}})
+
+    def _land(self, number, method):
+        pull = self.pulls[number]
+        onto = self._tip(pull["base"])
+        if not (tree := git(self.origin, "merge-tree", "--write-tree", onto, pull["head"], check=False)):
+            return False
+        parents = ["-p", onto, "-p", pull["head"]] if method == "merge" else ["-p", onto]
+        pull["merge_commit"] = git(self.origin, "commit-tree", tree, *parents, "-m", self.items[number]["title"])
+        git(self.origin, "update-ref", f"refs/heads/{pull['base']}", pull["merge_commit"], onto)
+        self.close(number)
+        return True
 
     def _tip(self, branch):
         return git(self.origin, "rev-parse", "--verify", "-q", f"refs/heads/{branch}", check=False)
@@ -209,6 +290,8 @@ class GitHubSite(HostedSite):
         return item | {
             "head": {"ref": pull["branch"], "sha": pull["head"], "repo": {"id": 2 if pull.get("fork") else 1}},
             "base": {"ref": pull["base"], "repo": {"id": 1}},
+            "node_id": f"{self.slug}#{number}",
+            "mergeable_state": pull.get("state", "clean") if item["state"] == "open" else "unknown",
             "draft": pull["draft"],
             "merged": bool(pull["merge_commit"]),
             "merged_at": self._merged_at(number),

@@ -44,12 +44,14 @@ def route(method, template):
     return mark
 
 
-def page_of(request, items, key=None, **rest):
+def page_of(request, items, key=None, *, cursor=False, **rest):
+    """With `cursor`, as for issues, the link to the next page has one, and beside it a page's number is ignored."""
     size, number = min(int(request.query.get("per_page", 30)), 100), int(request.query.get("page", 1))
-    shown = items[(number - 1) * size : number * size]
+    start = int(request.query.pop("after", (number - 1) * size))
+    shown = items[start : start + size]
     headers = {}
-    if number * size < len(items):
-        query = urlencode({**request.query, "page": number + 1})
+    if start + size < len(items):
+        query = urlencode({**request.query, "page": number + 1} | ({"after": start + size} if cursor else {}))
         headers["link"] = f'<http://{request.headers["host"]}{API}{request.path}?{query}>; rel="next"'
     return Reply(200, {key: shown, "total_count": len(items), **rest} if key else shown, headers)
 
@@ -57,9 +59,12 @@ def page_of(request, items, key=None, **rest):
 class GitHubServer:
     """`intercept`, if set, sees each request first and may return a Reply in GitHub's place."""
 
-    def __init__(self, accounts, description=None):
+    def __init__(self, accounts, description=None, tls=None):
         self.accounts = accounts
         self.repos = {}
+        self.old_names = {}
+        self.denied = {}  # a part of a path that the token may not read, and the permission that it lacks
+        self.downloads = {}
         self.requests = []
         self.remaining = HOURLY_QUOTA
         self.reset = int(time.time()) + 3600
@@ -69,7 +74,10 @@ class GitHubServer:
         self._lock = threading.RLock()
         self._http = _Listener(("127.0.0.1", 0), _Handler)
         self._http.answer = self._answer
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}"
+        self.storage_url = self.url  # where logs are downloaded from, which on GitHub is another host
 
     def __enter__(self):
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
@@ -93,6 +101,8 @@ class GitHubServer:
             return reply
 
     def serve(self, request):
+        if request.path in self.downloads:
+            return Reply(200, self.downloads[request.path])
         login = self.accounts.get(request.headers.get("authorization", "").rpartition(" ")[2])
         if login is None:
             return error(401, "Bad credentials")
@@ -108,9 +118,19 @@ class GitHubServer:
         return reply
 
     def _routed(self, request, login):
+        is_app = login.endswith("[bot]")
+        lacking = next((needs for part, needs in self.denied.items() if part in request.path), None)
+        if lacking or (is_app and request.path == "/user"):
+            message = f"Resource not accessible by {'integration' if is_app else 'personal access token'}"
+            return error(403, message, x_accepted_github_permissions=lacking or "")
         if request.path == "/user":
             return self._described(request, "/user", Reply(200, {"login": login, "user_view_type": "private"}))
-        named = re.fullmatch("/repos/([^/]+/[^/]+)(/.*)", request.path)
+        if request.path == "/api/graphql":
+            return Reply(200, self._graphql(request.body["query"], request.body["variables"], login))
+        named = re.fullmatch("/repos/([^/]+/[^/]+)(.*)", request.path)
+        if named and named[1] in self.old_names:
+            location = f"{API}/repos/{self.old_names[named[1]]}{named[2]}?{urlencode(request.query)}"
+            return error(301 if request.method == "GET" else 307, "Moved Permanently", location=location)
         repo = named and self.repos.get(named[1])
         for handler in vars(type(repo)).values():
             method, template, pattern = getattr(handler, "route", (None, None, None))
@@ -119,8 +139,17 @@ class GitHubServer:
                 return self._described(request, "/repos/{owner}/{repo}" + template, reply)
         return error(404, "Not Found")
 
+    def _graphql(self, query, variables, login):
+        if "viewer" in query:
+            return {"data": {"viewer": {"login": login}}}
+        if "owner" in variables:
+            slug, number = f"{variables['owner']}/{variables['name']}", variables["number"]
+        else:
+            slug, _, number = (variables.get("pullRequestId") or variables["id"]).partition("#")
+        return self.repos[self.old_names.get(slug, slug)].graphql(query, int(number), variables)
+
     def _described(self, request, template, reply):
-        if self._description:
+        if self._description and reply.status not in (301, 302):
             self._description.check_request(request.method, template, request.query, request.body)
             reply.body = self._description.checked_reply(request.method, template, reply.status, reply.body)
         return reply

@@ -120,7 +120,9 @@ class RestForge(HostedForge, ABC):
     def issue(self, number: int) -> Issue:
         item = self._client.get(f"{self._repo}/issues/{number}", replies.Issue)
         issue = _to_issue(item)
-        if self._client.was_redirected and f"/{self._slug_now()}/".lower() not in issue.url.lower():
+        if self._client.was_redirected and (
+            item.number != number or f"/{self._slug_now()}/".lower() not in issue.url.lower()
+        ):
             # Its number there may be another issue's here.
             title = cut(f"transferred to {issue.url}: {issue.title}", 2 * _MAX_TITLE)
             return replace(issue, number=number, title=title, state=ItemState.CLOSED, state_reason="transferred")

@@ -45,9 +45,8 @@ class PlainForge(Forge):
     def merge(
         self, pull: Pull, method: MergeMethod, *, bypass: bool = False, record: Callable[[str], None] | None = None
     ) -> str:
-        message = (
-            f"{inert_markup(one_line(pull.title)) or f'Merge {pull.name}'}\n\nMerges {pull.branch} at {pull.head}."
-        )
+        subject = inert_markup(one_line(pull.title) or f"Merge {pull.name}")
+        message = f"{subject}\n\nMerges {pull.branch} at {pull.head}."
         for _ in range(_RACES):
             onto = self.clone.fetch(pull.base)
             if earlier := self.clone.merged_at(onto, pull.head):
