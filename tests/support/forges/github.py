@@ -92,8 +92,8 @@ class GitHubSite(HostedSite):
         self.logs |= {job: log} if log else {}
         self.check_runs.setdefault(commit, {})[name, run_id] = {
             "name": name, "head_sha": commit, "status": "completed" if conclusion else "in_progress",
-            "conclusion": conclusion, "completed_at": conclusion and stamp(), "html_url": f"{self.address.url}/runs/1",
-            "check_suite": {"id": run_id}, "id": job,
+            "conclusion": conclusion, "completed_at": conclusion and stamp(), "check_suite": {"id": run_id},
+            "id": job, "html_url": f"{self.address.url}/actions/runs/{run_id}/job/{job}",
         }  # fmt: skip
 
     def add_run(self, commit, name, conclusion, completed_at=None, *, run_id=None, attempt=1, event="push"):

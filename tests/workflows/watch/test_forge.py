@@ -130,6 +130,22 @@ def test_a_repository_tells_of_a_pull_request_that_it_never_saw_open_but_not_of_
     assert watchers.quiet(site.slug)
 
 
+def test_a_passing_push_run_does_not_hide_a_failed_pull_request_run(watchers, on_github):
+    site, head = on_github.site, on_github.head
+    site.add_run(head, "ci", "failure", ago(1), event="pull_request")
+    site.add_run(head, "ci", "success")
+    assert watchers.line(on_github.name, events="blocked").startswith(f"BLOCKED {on_github.name}: ci failure")
+    site.add_run(head, "ci", "success", event="pull_request")
+    assert watchers.quiet(on_github.name, events="blocked")
+
+
+def test_a_failed_job_that_stops_a_merge_blocks_whatever_its_run_says(watchers, on_github):
+    site, head = on_github.site, on_github.head
+    site.set_check_run(head, "test", "failure", site.add_run(head, "ci", "failure", ago(1)))
+    site.set_check_run(head, "test", "skipped", site.add_run(head, "ci", "success"))
+    assert watchers.line(on_github.name, events="blocked").startswith(f"BLOCKED {on_github.name}: test failed")
+
+
 def test_a_completed_run_puts_off_a_stall(world, watchers, on_github):
     world.pass_time(HOUR + 5)
     assert watchers.line(on_github.name).startswith("STALL")

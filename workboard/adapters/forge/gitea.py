@@ -45,7 +45,7 @@ class _Branch(Struct):
     status_check_contexts: list[str] | None = None
 
 
-class _Status(Dated):
+class _GiteaStatus(Dated):
     id: Id
     context: str
     status: str
@@ -59,7 +59,7 @@ class _Job(Struct):
     html_url: str
 
 
-class _Run(Dated):
+class _GiteaRun(Dated):
     """Runs came after the fork, so where two fields stand together, the first is Gitea's and the second Forgejo's."""
 
     id: Id
@@ -108,7 +108,7 @@ class Gitea(RestForge):
     def latest_pull(self, branch: str) -> Pull | None:
         # There is no filter by branch, so the search of finished pull requests stops at the recent ones.
         for state, limit in (("open", None), ("closed", _RECENTLY_CLOSED)):
-            listed = self._client.each(f"{self._repo}/pulls", replies.Pull, None, state=state, **self.NEWEST_FIRST)
+            listed = self._client.each(f"{self._repo}/pulls", replies.PullReply, None, state=state, **self.NEWEST_FIRST)
             for item in islice(listed, limit):
                 if item.head.label == branch and not self._to_pull(item).from_fork:
                     return self.pull(item.number)
@@ -138,7 +138,7 @@ class Gitea(RestForge):
 
     def checks(self, commit: str) -> list[Check]:
         # Not the combined status: it is paged with no link to the next page, and judges its own page alone.
-        history = self._client.each(f"{self._repo}/commits/{commit}/statuses", _Status, sort="highestindex")
+        history = self._client.each(f"{self._repo}/commits/{commit}/statuses", _GiteaStatus, sort="highestindex")
         latest = {item.context: item for item in sorted(history, key=lambda item: item.id)}
         return [_to_check(item, self._address.site, commit) for item in latest.values()]
 
@@ -146,9 +146,9 @@ class Gitea(RestForge):
         path = f"{self._repo}/actions/runs"
         try:
             if commit:
-                listed = list(self._client.each(path, _Run, "workflow_runs", head_sha=commit))
+                listed = list(self._client.each(path, _GiteaRun, "workflow_runs", head_sha=commit))
             else:
-                listed = self._client.page(path, _Run, "workflow_runs")
+                listed = self._client.page(path, _GiteaRun, "workflow_runs")
         except ForgeDeniedError as error:
             if error.code != "forge_denied":
                 raise
@@ -163,17 +163,17 @@ class Gitea(RestForge):
         _, runs_path, page = (check.url or "").partition("/actions/runs/")
         if not runs_path:
             return None
-        runs = self._client.each(f"{self._repo}/actions/runs", _Run, "workflow_runs", head_sha=check.commit or "")
+        runs = self._client.each(f"{self._repo}/actions/runs", _GiteaRun, "workflow_runs", head_sha=check.commit or "")
         for run in runs:
             for job in self._client.each(f"{self._repo}/actions/runs/{run.id}/jobs", _Job, "jobs"):
                 if job.html_url.endswith(runs_path + page):
                     return job.id
         return None
 
-    def _list_comments(self, path: str) -> list[replies.Comment]:
-        return self._client.get(path, list[replies.Comment])  # the one list that is not paged
+    def _list_comments(self, path: str) -> list[replies.CommentReply]:
+        return self._client.get(path, list[replies.CommentReply])  # the one list that is not paged
 
-    def _diff_comments(self, number: int) -> list[replies.Comment]:
+    def _diff_comments(self, number: int) -> list[replies.CommentReply]:
         reviews = (review.id for review in self._reviews(number) if review.comments_count)
         paths = [f"{self._repo}/pulls/{number}/reviews/{review}/comments" for review in reviews]
         return sorted((item for path in paths for item in self._list_comments(path)), key=lambda item: item.id)
@@ -191,11 +191,11 @@ class Gitea(RestForge):
             yield f"these checks to pass: {', '.join(names)}"
 
 
-def _thread(item: replies.Comment) -> str:
+def _thread(item: replies.CommentReply) -> str:
     return f"{item.path}:{item.position}:{item.original_position}"
 
 
-def _to_check(item: _Status, site: str, commit: str) -> Check:
+def _to_check(item: _GiteaStatus, site: str, commit: str) -> Check:
     state = _STATES.get(item.status, CheckState.FAILED)
     completed_at = None if state is CheckState.PENDING else item.updated_at
     url = item.target_url or None
@@ -204,7 +204,7 @@ def _to_check(item: _Status, site: str, commit: str) -> Check:
     return Check(item.context, state, completed_at, url, item.description or "", commit=commit)
 
 
-def _to_run(item: _Run, completed_at: datetime) -> WorkflowRun:
+def _to_run(item: _GiteaRun, completed_at: datetime) -> WorkflowRun:
     file, _, ref = (item.path or item.workflow_id).partition("@")
     return WorkflowRun(
         id=item.id,

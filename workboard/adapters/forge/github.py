@@ -153,7 +153,9 @@ class GitHub(RestForge):
     def latest_pull(self, branch: str) -> Pull | None:
         def listed(slug: str) -> list[Pull]:
             head = f"{slug.partition('/')[0]}:{branch}"
-            found = map(self._to_pull, self._client.each(f"{self._repo}/pulls", replies.Pull, state="all", head=head))
+            found = map(
+                self._to_pull, self._client.each(f"{self._repo}/pulls", replies.PullReply, state="all", head=head)
+            )
             return [pull for pull in found if pull.branch == branch and not pull.from_fork]
 
         ours = listed(self._address.slug)
@@ -177,8 +179,8 @@ class GitHub(RestForge):
     def committed_at(self, commit: str) -> datetime:
         return self._client.get(f"{self._repo}/git/commits/{commit}", replies.Commit).committer.date
 
-    def _list_comments(self, path: str) -> Iterator[replies.Comment]:
-        return self._client.each(path, replies.Comment)
+    def _list_comments(self, path: str) -> Iterator[replies.CommentReply]:
+        return self._client.each(path, replies.CommentReply)
 
     # Merging
 

@@ -19,19 +19,19 @@ class Dated(Struct):
                 setattr(self, name, value.astimezone(UTC))
 
 
-class Problem(Struct):
+class ProblemReply(Struct):
     message: str = ""
     type: str = ""
 
 
 class Refusal(Struct):
     message: str
-    errors: list[Problem | str] | None = None
+    errors: list[ProblemReply | str] | None = None
 
 
 class GraphQL(Struct):
     data: Any = None
-    errors: tuple[Problem, ...] = ()
+    errors: tuple[ProblemReply, ...] = ()
 
 
 class User(Struct):
@@ -42,7 +42,7 @@ class Label(Struct):
     name: str
 
 
-class Repo(Struct):
+class RepoReply(Struct):
     """GitHub leaves out the merge methods unless the token may push. Gitea has other names for them."""
 
     id: int | None = None
@@ -60,19 +60,22 @@ class Side(Struct):
     """The head or the base of a pull request. `repo` is null once a fork is deleted."""
 
     ref: str
-    repo: Repo | None
-    sha: Sha = ""
+    repo: RepoReply | None
+
+
+class HeadSide(Side):
+    sha: Sha
     label: str | None = None
 
 
-class Pull(Struct):
+class PullReply(Struct):
     """Items of a list have no `merged`. An open pull request's `merge_commit_sha` is only a trial merge."""
 
     number: Id
     state: Literal["open", "closed"]
     title: str
     labels: list[Label | str] | None
-    head: Side
+    head: HeadSide
     base: Side
     node_id: str = ""
     draft: bool | None = None
@@ -82,7 +85,7 @@ class Pull(Struct):
     mergeable_state: str | None = None
 
 
-class Issue(Dated):
+class IssueReply(Dated):
     """An issue, or a pull request read as one. `user` is null for an account that was deleted."""
 
     number: Id
@@ -102,7 +105,7 @@ class Issue(Dated):
     comments: Id | None = None
 
 
-class Comment(Dated):
+class CommentReply(Dated):
     """A comment in a conversation or on a diff. GitHub links replies; Gitea has positions and a `resolver`."""
 
     id: Id

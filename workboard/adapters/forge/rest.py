@@ -59,7 +59,7 @@ class RestForge(HostedForge, ABC):
         return self._client.get("/user", replies.User).login
 
     def settings(self) -> RepoSettings:
-        repo = self._client.get(self._repo, replies.Repo)
+        repo = self._client.get(self._repo, replies.RepoReply)
         allowed: dict[MergeMethod, bool] = {
             "merge": repo.allow_merge_commit and repo.allow_merge_commits,
             "squash": repo.allow_squash_merge,
@@ -86,18 +86,20 @@ class RestForge(HostedForge, ABC):
         return self._to_pull(self._get_pull(number))
 
     def open_pulls(self) -> list[Pull]:
-        found = {item.number: item for item in self._client.each(f"{self._repo}/pulls", replies.Pull, state="open")}
+        found = {
+            item.number: item for item in self._client.each(f"{self._repo}/pulls", replies.PullReply, state="open")
+        }
         return [self._to_pull(found[number]) for number in sorted(found)]
 
     def recently_ended(self) -> list[Issue]:
-        listed = self._client.page(f"{self._repo}/pulls", replies.Issue, None, state="closed", **self.NEWEST_FIRST)
+        listed = self._client.page(f"{self._repo}/pulls", replies.IssueReply, None, state="closed", **self.NEWEST_FIRST)
         return [replace(_to_issue(item), is_pull=True) for item in listed if item.state == "closed"]
 
     def propose(self, branch: str, base: str, title: str, body: str) -> Pull:
         title = inert_markup(one_line(title))[:_MAX_TITLE]
         wanted = {"head": branch, "base": base, "title": title, "body": inert_markup(body)}
         try:
-            opened = self._client.send("POST", f"{self._repo}/pulls", wanted, replies.Pull, declines=(409, 422))
+            opened = self._client.send("POST", f"{self._repo}/pulls", wanted, replies.PullReply, declines=(409, 422))
         except DeclinedError as declined:
             for pull in self.open_pulls():
                 if (pull.branch, pull.base, pull.from_fork) == (branch, base, False):
@@ -118,7 +120,7 @@ class RestForge(HostedForge, ABC):
     # Issues and comments
 
     def issue(self, number: int) -> Issue:
-        item = self._client.get(f"{self._repo}/issues/{number}", replies.Issue)
+        item = self._client.get(f"{self._repo}/issues/{number}", replies.IssueReply)
         issue = _to_issue(item)
         if self._client.was_redirected and (
             item.number != number or f"/{self._slug_now()}/".lower() not in issue.url.lower()
@@ -153,12 +155,12 @@ class RestForge(HostedForge, ABC):
 
     def comment(self, number: int, body: str) -> Comment:
         path = f"{self._repo}/issues/{number}/comments"
-        return to_comment(self._client.send("POST", path, {"body": body}, replies.Comment))
+        return to_comment(self._client.send("POST", path, {"body": body}, replies.CommentReply))
 
     # For each forge to fill in, or to use
 
     @abstractmethod
-    def _list_comments(self, path: str) -> Iterable[replies.Comment]: ...
+    def _list_comments(self, path: str) -> Iterable[replies.CommentReply]: ...
 
     @abstractmethod
     def _job_of(self, check: Check) -> int | None:
@@ -206,13 +208,13 @@ class RestForge(HostedForge, ABC):
 
     def _was_named(self, slug: str) -> bool:
         try:
-            other = self._client.get(f"/repos/{slug}", replies.Repo)
+            other = self._client.get(f"/repos/{slug}", replies.RepoReply)
         except ForgeDeniedError:
             return False
-        return other.id is not None and other.id == self._client.get(self._repo, replies.Repo).id
+        return other.id is not None and other.id == self._client.get(self._repo, replies.RepoReply).id
 
     def _issues(self, **query: str) -> list[Issue]:
-        listed = self._client.each(f"{self._repo}/issues", replies.Issue, None, **query)
+        listed = self._client.each(f"{self._repo}/issues", replies.IssueReply, None, **query)
         found = {item.number: item for item in listed if item.pull_request is None}
         return [_to_issue(found[number]) for number in sorted(found)]
 
@@ -220,10 +222,10 @@ class RestForge(HostedForge, ABC):
         listed = self._client.each(f"{self._repo}/pulls/{number}/reviews", replies.Review)
         return [review for review in listed if review.state != "PENDING"]
 
-    def _get_pull(self, number: int | None) -> replies.Pull:
-        return self._client.get(f"{self._repo}/pulls/{number}", replies.Pull)
+    def _get_pull(self, number: int | None) -> replies.PullReply:
+        return self._client.get(f"{self._repo}/pulls/{number}", replies.PullReply)
 
-    def _to_pull(self, item: replies.Pull) -> Pull:
+    def _to_pull(self, item: replies.PullReply) -> Pull:
         merged = bool(item.merged_at) if item.merged is None else item.merged
         head_repo, base_repo = (side.repo and side.repo.id for side in (item.head, item.base))
         return Pull(
@@ -251,11 +253,11 @@ def draft_obstacles(pull: Pull) -> list[Obstacle]:
     return [Obstacle("draft", f"{pull.name} is a draft")] if pull.draft else []
 
 
-def to_comment(item: replies.Comment, thread: str | None = None) -> Comment:
+def to_comment(item: replies.CommentReply, thread: str | None = None) -> Comment:
     return Comment(item.id, _login(item.user), item.body or "", item.html_url, item.created_at, thread, item.path)
 
 
-def _to_issue(item: replies.Issue) -> Issue:
+def _to_issue(item: replies.IssueReply) -> Issue:
     merged = item.merged_at or (item.pull_request or {}).get("merged_at")
     return Issue(
         number=item.number,

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import PurePosixPath
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
-from workboard.core.forge import CheckState, Comment, ForgeDeniedError, HostedForge, Issue, ItemState, WorkflowRun
+from workboard.core.checks import failed_checks, failed_runs
+from workboard.core.forge import Check, Comment, ForgeDeniedError, HostedForge, Issue, ItemState, WorkflowRun
 from workboard.workflows.watch.cursors import Cursor, Fact, Observation
 from workboard.workflows.watch.spec import EventKind, ItemTarget, RepoTarget, Spec
 from workboard.workflows.work.progress import Progress, visible_runs
@@ -14,16 +15,6 @@ K = TypeVar("K")
 T = TypeVar("T")
 
 _ENDINGS = {ItemState.MERGED: EventKind.MERGED, ItemState.CLOSED: EventKind.CLOSED}
-# A cancelled run judged nothing: a newer push is the usual cause.
-_NOT_BLOCKING = ("success", "neutral", "skipped", "cancelled")
-
-
-class Result(NamedTuple):
-    """A completed workflow run, or a completed check from some other CI."""
-
-    name: str
-    blocks: bool
-    fact: Fact
 
 
 def read_item(forge: HostedForge, spec: Spec, target: ItemTarget, cursor: Cursor, now: datetime) -> Observation:
@@ -37,11 +28,11 @@ def read_item(forge: HostedForge, spec: Spec, target: ItemTarget, cursor: Cursor
     needs_head = EventKind.VERDICT in spec.events or (is_open and spec.events & {EventKind.BLOCKED, EventKind.STALL})
     if issue.is_pull and needs_head:
         head = forge.pull(target.number).head
-        found = results(forge, head, spec.workflow)
-        news += [result.fact for result in found]
-        state = state or _blocked(found)
+        verdicts, blocked = _judge(forge, head, spec.workflow)
+        news += verdicts
+        state = state or blocked
         first_dated = max(issue.created_at, forge.committed_at(head)) if cursor.artifacts is None else None
-        latest = max((result.fact.at for result in found), default=None)
+        latest = max((fact.at for fact in verdicts), default=None)
         progress = Progress(now, frozenset({issue.state, head}), first_dated, latest)
     return Observation(issue.title, is_open, issue.url, state, tuple(news), progress)
 
@@ -62,7 +53,7 @@ def read_repo(forge: HostedForge, spec: Spec, target: RepoTarget, cursor: Cursor
         runs = _offered(forge.runs, None)
     else:
         runs = visible_runs(forge, None) if EventKind.STALL in spec.events else None
-    verdicts = [_of_run(run).fact for run in runs or () if _is_named(run, spec.workflow)]
+    verdicts = [_of_run(run) for run in runs or () if _is_named(run, spec.workflow)]
     latest = max((fact.at for fact in (*verdicts, *news)), default=None)
     return Observation(
         title=f"{len(heads)} open pull request{'s' * (len(heads) != 1)}",
@@ -73,18 +64,16 @@ def read_repo(forge: HostedForge, spec: Spec, target: RepoTarget, cursor: Cursor
     )
 
 
-def results(forge: HostedForge, commit: str, workflow: str | None) -> list[Result]:
-    """List what has completed on a commit, oldest first."""
-    runs = visible_runs(forge, commit)
-    found = [_of_run(run) for run in runs or () if _is_named(run, workflow)]
-    for check in forge.checks(commit):
-        is_job_of_a_run = runs is not None and "/actions/runs/" in (check.url or "")
-        if check.completed_at and (check.name == workflow and not found if workflow else not is_job_of_a_run):
-            key = f"{EventKind.VERDICT} {check.name} {commit} {check.state} {check.completed_at.timestamp():.0f}"
-            detail = f"{check.name} {check.state} on {commit[:12]}"
-            fact = Fact(EventKind.VERDICT, key, check.completed_at, detail, check.url)
-            found.append(Result(check.name, check.state is CheckState.FAILED, fact))
-    return sorted(found, key=lambda result: result.fact.at)
+def _judge(forge: HostedForge, commit: str, workflow: str | None) -> tuple[list[Fact], Fact | None]:
+    """What has completed on a commit, oldest first, and a failure that blocks it."""
+    visible = visible_runs(forge, commit)
+    runs = [run for run in visible or () if _is_named(run, workflow)]
+    checks = [each for each in forge.checks(commit) if not workflow or (each.name == workflow and not runs)]
+    # A job is told as part of its run, but blocks by itself, just as it stops a merge.
+    apart = [each for each in checks if workflow or visible is None or "/actions/runs/" not in (each.url or "")]
+    verdicts = sorted([*map(_of_run, runs), *_of_checks(apart, commit)], key=lambda fact: fact.at)
+    failures = [*map(_of_run, failed_runs(runs)), *_of_checks(failed_checks(checks, ()), commit)]
+    return verdicts, failures[0]._replace(kind=EventKind.BLOCKED) if failures else None
 
 
 def _offered(read: Callable[[K], T], key: K) -> T | None:
@@ -101,16 +90,18 @@ def _is_named(run: WorkflowRun, workflow: str | None) -> bool:
     return workflow in (None, run.name, run.file, PurePosixPath(run.file).stem)
 
 
-def _of_run(run: WorkflowRun) -> Result:
+def _of_run(run: WorkflowRun) -> Fact:
     key = f"{EventKind.VERDICT} {run.id} {run.attempt}"
     detail = f"{run.name} {run.conclusion} on {run.commit[:12]}"
-    fact = Fact(EventKind.VERDICT, key, run.completed_at, detail, run.url)
-    return Result(run.name, run.conclusion not in _NOT_BLOCKING, fact)
+    return Fact(EventKind.VERDICT, key, run.completed_at, detail, run.url)
 
 
-def _blocked(found: list[Result]) -> Fact | None:
-    latest = {result.name: result for result in found}
-    return next((result.fact._replace(kind=EventKind.BLOCKED) for result in latest.values() if result.blocks), None)
+def _of_checks(checks: list[Check], commit: str) -> Iterator[Fact]:
+    for check in checks:
+        if check.completed_at:
+            key = f"{EventKind.VERDICT} {check.name} {commit} {check.state} {check.completed_at.timestamp():.0f}"
+            detail = f"{check.name} {check.state} on {commit[:12]}"
+            yield Fact(EventKind.VERDICT, key, check.completed_at, detail, check.url)
 
 
 def _ending(issue: Issue) -> Fact | None:
