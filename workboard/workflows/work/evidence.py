@@ -203,7 +203,8 @@ def number_named(forge: HostedForge, repo: Repo, url: str) -> int:
     number = alias.pull_number(url) if alias and alias.slug.lower() == address.slug.lower() else None
     if alias and number and alias.pull_number(forge.issue(number).url):
         return number
-    raise RefusedError("wrong_repo", f"{masked(url)[:200]} is not a pull request of {address.url}")
+    hint = "If the repository has been renamed, set forge_url in the roster, or leave out --pr."
+    raise RefusedError("wrong_repo", f"{masked(url)[:200]} is not a pull request of {address.url}", hint)
 
 
 def _find(forge: HostedForge, repo: Repo, row: FullRow, named: str | None, lease: Lease | None) -> Pull:
