@@ -162,7 +162,7 @@ class RateLimitedError(UnavailableError):
 
 
 class ForgeDeniedError(UnavailableError):
-    """The forge answered 401, 403, 404 or the like: waiting won't help, the token or the name is wrong."""
+    """The forge can't be used as it is set up: waiting won't help, the token, name or certificate is wrong."""
 
 
 class HeadMovedError(RefusedError):

@@ -13,7 +13,7 @@ from msgspec import Struct
 from workboard.adapters.forge import replies
 from workboard.adapters.forge.client import Paging
 from workboard.adapters.forge.replies import Dated, Id, Sha, Time
-from workboard.adapters.forge.rest import RestForge, draft_obstacles, obstacle, to_comment
+from workboard.adapters.forge.rest import SETTLE_TRIES, RefusalRule, RestForge, draft_obstacles, obstacle, to_comment
 from workboard.core.checks import judge_checks
 from workboard.core.forge import Check, CheckState, Comment, ForgeDeniedError, ItemState, Pull, WorkflowRun
 from workboard.core.reviews import Obstacle
@@ -83,13 +83,13 @@ class Gitea(RestForge):
     HEADERS = {"accept": "application/json"}  # noqa: RUF012
     PAGING = Paging("limit", 50)
     NEWEST_FIRST = {"sort": "recentupdate"}  # noqa: RUF012
-    REFUSALS = {  # noqa: RUF012
-        "head_moved": "head out of date",
-        "unsettled": "try again later|push out of date",
-        "behind": "behind the base",
-        "merge_method": "merge style",
-        "protected": "not allowed to merge|not ready to|approvals|status checks|protected files|requested changes",
-    }
+    REFUSALS = (
+        RefusalRule("head out of date", "head_moved"),
+        RefusalRule("try again later|push out of date", "not_mergeable", SETTLE_TRIES),
+        RefusalRule("behind the base", "behind"),
+        RefusalRule("merge style", "merge_method"),
+        RefusalRule("not allowed to merge|approvals|status checks|protected files|requested changes", "protected"),
+    )
 
     def pull(self, number: int) -> Pull:
         item = self._get_pull(number)

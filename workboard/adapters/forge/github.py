@@ -13,7 +13,7 @@ from msgspec import Struct
 from workboard.adapters.forge import replies, rest
 from workboard.adapters.forge.client import DeclinedError, Paging
 from workboard.adapters.forge.replies import Dated, Id, Sha, Time
-from workboard.adapters.forge.rest import RestForge, draft_obstacles, obstacle, to_comment
+from workboard.adapters.forge.rest import RefusalRule, RestForge, draft_obstacles, obstacle, to_comment
 from workboard.core.checks import PASSING
 from workboard.core.errors import RefusedError, UnavailableError
 from workboard.core.forge import (
@@ -132,14 +132,14 @@ class GitHub(RestForge):
     HEADERS = {"accept": "application/vnd.github+json", "x-github-api-version": "2022-11-28"}  # noqa: RUF012
     PAGING = Paging("per_page", 100)
     NEWEST_FIRST = {"sort": "updated", "direction": "desc"}  # noqa: RUF012
-    REFUSALS = {  # noqa: RUF012
-        "head_moved": "head branch was modified",
-        "unsettled": "base branch was modified|merge already in progress",
-        "out_of_date": "head branch is out of date",
-        "merge_queue": "merge queue",
-        "merge_method": "(merges|merge commits) are not allowed|must not contain merge commits|merge method",
-        "protected": "required|rule violation|protected branch|not authorized to push",
-    }
+    REFUSALS = (
+        RefusalRule("head branch was modified", "head_moved"),
+        RefusalRule("base branch was modified|merge already in progress", "not_mergeable", rest.SETTLE_TRIES),
+        RefusalRule("head branch is out of date", "behind", tries=5),  # also said for a moment after a push
+        RefusalRule("merge queue", "merge_queue"),
+        RefusalRule("(merges|commits) are not allowed|must not contain merge commits|merge method", "merge_method"),
+        RefusalRule("required|rule violation|protected branch|not authorized to push", "protected"),
+    )
 
     def account(self) -> str:
         try:

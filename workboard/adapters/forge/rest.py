@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import ClassVar
+from itertools import count
+from typing import ClassVar, NamedTuple
 
 from workboard.adapters.forge import replies
 from workboard.adapters.forge.address import Address
@@ -42,13 +43,22 @@ _HINTS = {
 }
 
 
+class RefusalRule(NamedTuple):
+    """What a forge's refusal of a merge means, by a pattern for its words, and how often to ask before believing it."""
+
+    words: str
+    code: str
+    tries: int = 1
+
+
 class RestForge(HostedForge, ABC):
+    """A forge whose REST API is GitHub's or a copy of it. A subclass gives the constants below, and what differs."""
+
     HEADERS: ClassVar[Mapping[str, str]]
     PAGING: ClassVar[Paging]
     # The query that lists pull requests by their last update, newest first.
     NEWEST_FIRST: ClassVar[Mapping[str, str]]
-    # The code for each refusal of a merge, by a pattern for its words. `unsettled` ones are tried again.
-    REFUSALS: ClassVar[Mapping[str, str]]
+    REFUSALS: ClassVar[tuple[RefusalRule, ...]]
 
     def __init__(self, client: Client, address: Address) -> None:
         self._client = client
@@ -176,21 +186,21 @@ class RestForge(HostedForge, ABC):
 
     def _send_merge(self, pull: Pull, verb: str, wanted: Mapping[str, object]) -> str:
         """Ask for the merge, again while the forge is unsettled, and return its commit."""
-        path, tries = f"{self._repo}/pulls/{pull.number}/merge", 0
-        while True:
+        path = f"{self._repo}/pulls/{pull.number}/merge"
+        for tries in count(1):
             try:
                 self._client.send(verb, path, wanted, object, declines=(405, 409, 422))
-                return self._merge_commit(pull)
+                break
             except DeclinedError as declined:
                 said = declined.reason
-            code = next((code for code, words in self.REFUSALS.items() if re.search(words, said, re.IGNORECASE)), "")
-            if code == "head_moved":
+            known = (each for each in self.REFUSALS if re.search(each.words, said, re.IGNORECASE))
+            rule = next(known, RefusalRule("", "not_mergeable"))
+            if rule.code == "head_moved":
                 raise HeadMovedError(pull)
-            tries += 1
-            if tries >= {"unsettled": SETTLE_TRIES, "out_of_date": SETTLE_TRIES // 12}.get(code, 0):
-                code = {"unsettled": "", "out_of_date": "behind"}.get(code, code) or "not_mergeable"
-                raise RefusedError(code, obstacle(code, f"{pull.name} can't be merged: {said}").message)
+            if tries >= min(rule.tries, SETTLE_TRIES):
+                raise RefusedError(rule.code, obstacle(rule.code, f"{pull.name} can't be merged: {said}").message)
             time.sleep(SETTLE_PAUSE)
+        return self._merge_commit(pull)
 
     def _merge_commit(self, pull: Pull) -> str:
         """The commit of a merge that the forge has accepted. Only the pull request itself is believed."""

@@ -17,7 +17,7 @@ class _ConflictError(Exception):
 
 
 def join(clone: Path, onto: str, head: str, method: MergeMethod, message: str, *, sign: bool = False) -> str | None:
-    """A commit on top of `onto` that has all of `head`, or None if they conflict."""
+    """Make a commit on top of `onto` that has all of `head`. None if they conflict."""
     try:
         return _join(clone, onto, head, method, message, sign=sign)
     except _ConflictError:
