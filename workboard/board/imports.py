@@ -3,14 +3,16 @@
 import hashlib
 import json
 import uuid
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, LiteralString, NamedTuple
 
 from msgspec import to_builtins
 
-from workboard.board.connection import Board
+from workboard.board.connection import Answer, Board, accepted, as_jsonb
+from workboard.core.answers import plain
 from workboard.core.backlog import Record, SourceComment
 from workboard.core.decoding import convert
 from workboard.core.rows import Kind, State
@@ -92,7 +94,10 @@ class ImportedRow:
 
 @dataclass(frozen=True, slots=True)
 class RowChange:
-    """A row as it is to be. `changed` names the fields that differ from now; for a new row it is empty."""
+    """A row as it is to be. `changed` names the fields that differ from now; for a new row it is empty.
+
+    `unlinks` says that it loses a dependency or its parent.
+    """
 
     id: int
     record: Record
@@ -102,6 +107,7 @@ class RowChange:
     notes: tuple[SourceComment, ...]
     links: tuple[PlainLink, ...]
     changed: tuple[str, ...] = ()
+    unlinks: bool = False
 
 
 @dataclass(frozen=True)
@@ -110,6 +116,23 @@ class BoardPosition:
 
     event: int
     row: int
+
+
+@dataclass(frozen=True)
+class ImportPlan:
+    """What an import's changes rest on: that none of their rows has changed since event `mark`.
+
+    With `rewires`, no other row may have been edited either. Each part that is applied gives the next its `base` and
+    `since`.
+    """
+
+    format: str
+    source: str
+    repo: str | None
+    mark: int
+    rewires: bool
+    base: int | None = None
+    since: int | None = None
 
 
 def digest(text: str) -> str:
@@ -135,37 +158,54 @@ def edges(board: Board) -> tuple[set[Edge], set[Edge]]:
 
 @dataclass(frozen=True)
 class Staging:
-    """One attempt at an import."""
+    """The batches of one write."""
 
     board: Board
     actor: str | None
     id: uuid.UUID
 
-    def send(self, changes: Iterable[RowChange]) -> Iterator[int]:
-        """Stage the changes, and yield the size of each batch as it goes."""
-        return self._send("select workboard.stage_import(%s, %s::jsonb)", map(_staged, changes))
+    def send(self, changes: Iterable[RowChange]) -> list[str]:
+        """Stage the changes, and return their source ids."""
+        sent = []
+
+        def noted(change: RowChange) -> dict[str, object]:
+            sent.append(change.record.source_id)
+            return _staged(change)
+
+        deque(self._send("select workboard.stage_import(%s, %s::jsonb)", map(noted, changes)), maxlen=0)
+        return sent
 
     def send_lines(self, lines: Iterable[ExportLine]) -> Iterator[int]:
         staged = ({"place": place, "kind": kind, "line": values} for place, (kind, values) in enumerate(lines))
         return self._send("select workboard.stage_restore(%s, %s::jsonb)", staged)
 
     def restore(self, *, source: str, lines: int, existing: int) -> None:
-        """Refused, as a `conflict`, unless the board still has just so many rows."""
-        args = {"import": str(self.id), "source": source, "lines": lines, "residents": existing}
-        self.board.call("restore", self.actor, args)
+        """Add the staged lines. Refused, as a `conflict`, unless the board still has `existing` rows."""
+        self._apply("restore", {"source": source, "lines": lines, "residents": existing})
 
-    def apply(self, *, format: str, source: str, repo: str | None, rows: int, mark: int, rewires: bool) -> None:
-        """Refused, as a `conflict`, if the rows have changed since `mark`; with `rewires`, if any row was edited."""
-        args = {"format": format, "source": source, "repo": repo, "rows": rows, "mark": mark, "rewires": rewires}
-        self.board.call("import", self.actor, {"import": str(self.id), **args})
+    def apply(self, plan: ImportPlan, rows: int) -> ImportPlan:
+        """Apply the staged rows, and return the plan for a next part. Refused, as a `conflict`, if it is outdated."""
+        answer = self._apply("import", {**plain(plan), "rows": rows})
+        return replace(plan, base=answer["base"], since=answer["since"])
 
-    def end(self, *, applied: bool) -> None:
-        self.board.query("select workboard.end_import(%s, %s)", (self.id, applied))
+    def _apply(self, verb: str, args: Mapping[str, object]) -> Answer:
+        params = (verb, uuid.uuid4(), self.actor, as_jsonb({"import": str(self.id), **args}))
+        return accepted(
+            self.board.query("select workboard.apply_staged(%s, %s, %s, %s) as answer", params)[0]["answer"]
+        )
+
+    def clear(self) -> None:
+        self.board.query("select workboard.end_import(%s, false)", (self.id,))
 
     def _send(self, statement: LiteralString, items: Iterable[object]) -> Iterator[int]:
         for batch in _batches(map(_ENCODER.encode, items)):
             self.board.query(statement, (self.id, f"[{','.join(batch)}]"))
             yield len(batch)
+
+
+def analyze(board: Board) -> None:
+    """Renew the planner's statistics after an import."""
+    board.query("select workboard.end_import(null, true)")
 
 
 def _batches(texts: Iterable[str]) -> Iterator[list[str]]:

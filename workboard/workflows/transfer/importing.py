@@ -1,18 +1,19 @@
-"""Import a backlog: read it whole, merge each record with its row, stage the changes, and apply them in one write."""
+"""Import a backlog: read it whole, merge each record with its row, stage the changes, and apply them."""
 
 import contextlib
 import functools
 import itertools
 import sys
 import uuid
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from workboard.board import imports
 from workboard.board.connection import Board
-from workboard.board.imports import RowChange, Staging
+from workboard.board.imports import ImportPlan, RowChange, Staging
 from workboard.core.backlog import Record, Remark
 from workboard.core.errors import RefusedError, WorkboardError
 from workboard.workflows.transfer.export import Export, plan_restore
@@ -23,9 +24,12 @@ from workboard.workflows.work.forges import is_hosted
 from workboard.workflows.work.session import Session
 
 _ATTEMPTS = 3
+# Rows that the board has are updated under its lock, so only this many in one write.
+UPDATES_A_WRITE = 200
 
 # Told the step's name, how many records it has done, and out of how many if that is known.
 Progress = Callable[[str, int, int | None], None]
+_Action = Literal["created", "updated", "skipped"]
 
 
 @dataclass(frozen=True)
@@ -41,12 +45,18 @@ class ImportReport:
 
 @dataclass
 class _Tally:
-    """What the merge has decided so far."""
+    """What the merge has decided so far, by source id. `applied` outlasts an attempt that met a conflict midway."""
 
-    skipped: list[Remark]
-    remarks: list[Remark] = field(default_factory=list)
-    created: int = 0
-    updated: int = 0
+    passed_over: list[Remark]
+    decided: dict[str, tuple[_Action, list[Remark]]] = field(default_factory=dict)
+    applied: set[str] = field(default_factory=set)
+
+    def report(self, *, dry_run: bool) -> ImportReport:
+        counts = Counter(action for action, _ in self.decided.values())
+        skipped, changes = list(self.passed_over), list[Remark]()
+        for action, remarks in self.decided.values():
+            (skipped if action == "skipped" else changes).extend(remarks)
+        return ImportReport(counts["created"], counts["updated"], tuple(skipped), tuple(changes), dry_run)
 
 
 def import_backlog(
@@ -72,7 +82,7 @@ def import_backlog(
         records, passed_over = latest_versions(source.records)
         if not options.repo:
             records = _in_known_repos(session, records)
-        attempt = functools.partial(_merge, session, source, records, passed_over, options, dry_run, progress)
+        attempt = functools.partial(_merge, session, source, records, _Tally(passed_over), options, dry_run, progress)
 
     for _ in range(_ATTEMPTS - 1):
         try:
@@ -107,6 +117,7 @@ def _restore(session: Session, export: Export, repo: str | None, dry_run: bool, 
                 progress("sending", sent, len(plan.lines))
             progress("applying", 0, None)
             staging.restore(source=export.name, lines=len(plan.lines), existing=plan.existing)
+        _analyze(session)
     return ImportReport(plan.created, 0, tuple(plan.skipped), tuple(plan.remarks), dry_run)
 
 
@@ -114,7 +125,7 @@ def _merge(
     session: Session,
     source: Backlog,
     records: list[Record],
-    passed_over: list[Remark],
+    tally: _Tally,
     options: MergeOptions,
     dry_run: bool,
     progress: Progress,
@@ -123,18 +134,44 @@ def _merge(
     mark = imports.position(board, options.repo)
     matches = _matches(board, source, records, options.repo)
     row_links, rewires = resolve_links(matches, functools.cache(lambda: imports.edges(board)))
-    tally = _Tally(list(passed_over))
     changes = _changes(matches, row_links, replace(options, last_row=mark.row + matches.created), tally, progress)
     if dry_run:
         deque(changes, maxlen=0)
-    elif first := next(changes, None):
+    else:
+        _apply(
+            session, ImportPlan(source.format, source.name, options.repo, mark.event, rewires), changes, tally, progress
+        )
+    return tally.report(dry_run=dry_run)
+
+
+def _apply(session: Session, plan: ImportPlan, changes: Iterator[RowChange], tally: _Tally, progress: Progress) -> None:
+    """Write all the new rows at once, with the first of the updates, and then the other updates in parts."""
+    if not (first := next(changes, None)):
+        return
+    later: list[RowChange] = []
+
+    def first_part() -> Iterator[RowChange]:
+        for change in itertools.chain([first], changes):
+            if change.id < 0 or change.unlinks:  # while an old link stood, a new one could close a cycle with it
+                yield change
+            else:
+                later.append(change)
+        # Dependencies come before states, so that a row which is to wait is not freed between two parts.
+        later.sort(key=lambda change: "after" in change.changed)
+        yield from next_part()
+
+    def next_part() -> list[RowChange]:
+        return [later.pop() for _ in later[:UPDATES_A_WRITE]]
+
+    part: Iterable[RowChange] = first_part()
+    while part:
         with _staging(session) as staging:
-            rows = sum(staging.send(itertools.chain([first], changes)))
+            sent = staging.send(part)
             progress("applying", 0, None)
-            staging.apply(
-                format=source.format, source=source.name, repo=options.repo, rows=rows, mark=mark.event, rewires=rewires
-            )
-    return ImportReport(tally.created, tally.updated, tuple(tally.skipped), tuple(tally.remarks), dry_run)
+            plan = staging.apply(plan, len(sent))
+        tally.applied.update(sent)
+        part = next_part()
+    _analyze(session)
 
 
 def _matches(board: Board, source: Backlog, records: list[Record], repo: str | None) -> Matches:
@@ -153,23 +190,26 @@ def _changes(
         reasons = list(outcome.reasons)
         if match.row is None and matches.has_namesake(record.source_id):
             reasons.append("a row has the same source id but is another project's, so this is a new row")
-        remarks = tally.remarks if outcome.change else tally.skipped
-        remarks.extend(Remark(record.source_id, record.where, sys.intern(reason)) for reason in reasons)
+        if record.source_id not in tally.applied:
+            action: _Action = "skipped" if not outcome.change else "updated" if match.row else "created"
+            remarks = [Remark(record.source_id, record.where, sys.intern(reason)) for reason in reasons]
+            tally.decided[record.source_id] = action, remarks
         progress("checking", done, len(matches.by_source_id))
         if outcome.change:
-            tally.created += match.row is None
-            tally.updated += match.row is not None
             yield outcome.change
 
 
 @contextlib.contextmanager
 def _staging(session: Session) -> Iterator[Staging]:
     staging = Staging(session.board, session.actor, uuid.uuid4())
-    applied = False
     try:
         yield staging
-        applied = True
     finally:
         # A failure to tidy must not hide how the import ended, and a later import clears what is left.
         with contextlib.suppress(WorkboardError):
-            staging.end(applied=applied)
+            staging.clear()
+
+
+def _analyze(session: Session) -> None:
+    with contextlib.suppress(WorkboardError):  # the import is done, and autovacuum will do this in time
+        imports.analyze(session.board)

@@ -99,7 +99,8 @@ def _update(match: Match, row: ImportedRow, source: Baseline, links: RowLinks, o
         return MergedRecord(None, (reasons[-1] if kept else UNCHANGED,))
     if {"links", "after", "parent"}.intersection(changed):
         reasons += links.reasons
-    change = RowChange(row.id, record, content, status, baseline, notes, tuple(links.plain), tuple(changed))
+    unlinks = not row.content.after <= content.after or row.content.parent not in (None, content.parent)
+    change = RowChange(row.id, record, content, status, baseline, notes, tuple(links.plain), tuple(changed), unlinks)
     return MergedRecord(change, (f"updated from the source: {', '.join(changed)}", *record.adjustments, *reasons))
 
 

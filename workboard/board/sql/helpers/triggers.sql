@@ -28,8 +28,14 @@ begin
   return null;
 end $$;
 
-create or replace trigger tally_inserts after insert on rows referencing new table as new_rows
-for each statement execute function keep_tallies();
+-- An import inserts rows off the lock, where it must not hold a tally that the next writer needs. It calls `add_tallies`.
+create or replace trigger tally_inserts after insert on rows referencing new table as new_rows for each statement
+when (current_setting('workboard.tally_later', true) is distinct from 'on') execute function keep_tallies();
+
+create or replace function add_tallies(counts jsonb) returns void language sql as $$
+  insert into tallies as t select * from jsonb_populate_recordset(null::tallies, nullif(counts, 'null'))
+  on conflict (state, repo, kind) do update set count = t.count + excluded.count
+$$;
 
 create or replace trigger tally_updates after update on rows referencing old table as old_rows new table as new_rows
 for each statement execute function keep_tallies();

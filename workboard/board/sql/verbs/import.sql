@@ -1,67 +1,93 @@
--- Apply a staged import, whole. The client merged each record with its row and broke any cycle, judging the board as
--- it stood at event `args.mark`; if what it judged has changed since, it must judge again.
--- Every step is one statement over all the rows, so the time under the lock is linear in their number.
--- It keeps `call`'s generic plans: custom ones would be made again for each row's check of each foreign key.
+-- Apply a staged import. The client merged each record with its row and broke any cycle, judging the board as it stood
+-- at event `args.mark`; if what it judged has changed since, it must judge again.
+--
+-- Many updates of existing rows come in several parts. A later part names the `base` of the new rows, and the event
+-- `since` which the board must have held still: the last one of the part before.
 create or replace function verb_import(actor text, args jsonb) returns jsonb language plpgsql
 set work_mem = '64MB'
--- Leaves most of the work on the full-text index to `end_import`, which holds no lock.
-set gin_pending_list_limit = '256MB'
 as $$
 declare
   import uuid := args ->> 'import';
-  row_ids regclass := pg_get_serial_sequence('rows', 'id');
+  -- A client that doesn't come through `apply_staged` has it all done under the lock.
+  prepared jsonb := coalesce(args -> 'prepared', prepare_import(actor, args));
+  base bigint := prepared ->> 'base';
+begin
+  perform require_unchanged(args);
+  perform add_tallies(prepared -> 'tallies');
+  -- Logged first, while the rows still show what they were.
+  perform log_import(actor, import, base, args ->> 'source');
+  perform update_imported_rows(import, base);
+  perform write_imported_relations(import, base, args ->> 'format', 1, 9223372036854775807);
+  return jsonb_build_object('base', base, 'since', (select last_event from head));
+end $$;
+
+-- Insert the new rows. It needs no lock, and changes nothing that the board has.
+create or replace function prepare_import(actor text, args jsonb) returns jsonb language plpgsql
+set work_mem = '64MB'
+as $$
+declare
+  import uuid := args ->> 'import';
   staged bigint;
   created bigint;
-  base bigint := 0;
+  base bigint := coalesce(args ->> 'base', '0');
 begin
   perform check_repo(args ->> 'repo');
   select count(*), count(*) filter (where id < 0) into staged, created from staged_rows where import_id = import;
-  if staged <> (args ->> 'rows')::bigint or exists (
-    select from events e
-    where seq > (args ->> 'mark')::bigint
-      and (e.kind = 'imported' or e.kind = 'edited' and (args ->> 'rewires')::boolean
-           or (select true from staged_rows where import_id = import and id = e.row_id))
-  ) then
-    perform refuse('conflict', 'the board kept changing under the import, so nothing was imported', 'Run it again.');
+  if staged <> (args ->> 'rows')::bigint then
+    perform refuse_changed();
   end if;
-
+  perform require_unchanged(args);
   if created > 0 then
-    base := nextval(row_ids) - 1;
-    perform setval(row_ids, base + created);
+    base := reserve_ids('rows', 'id', created);
+    perform insert_imported_rows(import, base);
+    perform write_imported_relations(import, base, args ->> 'format', -created, -1);
   end if;
-  -- Logged first, while the rows still show what they were.
-  perform log_import(actor, import, base, args ->> 'source');
-  perform write_imported_rows(import, base);
-  perform write_imported_relations(import, base);
-
-  insert into origins (row_id, format, baseline, parent, after)
-  select placed(id, base), args ->> 'format', baseline, placed(baseline_parent, base),
-         array(select placed(other, base) from unnest(baseline_after) other)
-  from staged_rows where import_id = import
-  on conflict (row_id) do update set baseline = excluded.baseline, parent = excluded.parent, after = excluded.after;
-  return '{}';
+  return jsonb_build_object('base', base, 'tallies', (
+    select jsonb_agg(t) from (select state, coalesce(repo, '') as repo, kind, count(*) from staged_rows
+                              where import_id = import and id < 0 group by 1, 2, 3) t));
 end $$;
+
+create or replace function require_unchanged(args jsonb) returns void language plpgsql as $$
+begin
+  if exists (select from events where seq > coalesce(args ->> 'since', args ->> 'mark')::bigint
+               and (kind = 'imported' or kind = 'edited' and (args ->> 'rewires')::boolean))
+     or exists (select from staged_rows s where import_id = (args ->> 'import')::uuid and id > 0
+                  and (select max(seq) from events where row_id = s.id) > (args ->> 'mark')::bigint) then
+    perform refuse_changed();
+  end if;
+end $$;
+
+create or replace function refuse_changed() returns void language sql as $$
+  select refuse('conflict', 'the board kept changing under the import, so it stopped', 'Run it again.')
+$$;
 
 -- The id on the board of a staged id. New rows take the ids after `base`, in their order.
 create or replace function placed(id bigint, base bigint) returns bigint language sql immutable as $$
   select case when id < 0 then base - id else id end
 $$;
 
--- A null body or extra means that the row keeps its own.
-create or replace function write_imported_rows(import uuid, base bigint) returns void language plpgsql as $$
+create or replace function insert_imported_rows(import uuid, base bigint) returns void language plpgsql as $$
 declare
   moment timestamptz := clock();
 begin
+  perform set_config('workboard.tally_later', 'on', true);
   insert into rows (id, kind, state, priority, repo, labels, parent, reason, evidence, brief_waiver, source_id,
                     created_by, created_at, updated_at, finished_at)
   select base - id, kind, state, priority, repo, labels, placed(parent, base), reason, evidence, waiver, source_id,
          created_by, coalesce(created_at, updated_at, moment), coalesce(updated_at, created_at, moment),
          case when state in ('done', 'cancelled') then coalesce(finished_at, updated_at, moment) end
   from staged_rows where import_id = import and id < 0 order by id desc;
+  perform set_config('workboard.tally_later', '', true);
 
   insert into briefs (row_id, title, title_key, body, extra, search)
   select base - id, title, title_key, body, extra, search from staged_rows where import_id = import and id < 0 order by id desc;
+end $$;
 
+-- A null body or extra means that the row keeps its own.
+create or replace function update_imported_rows(import uuid, base bigint) returns void language plpgsql as $$
+declare
+  moment timestamptz := clock();
+begin
   update rows r set
     kind = s.kind, state = s.state, priority = s.priority, repo = s.repo, labels = s.labels,
     parent = placed(s.parent, base), reason = s.reason, evidence = s.evidence, brief_waiver = s.waiver,
@@ -74,27 +100,35 @@ begin
   from staged_rows s where s.import_id = import and s.id > 0 and b.row_id = s.id and s.changed && '{title,body,extra}';
 end $$;
 
-create or replace function write_imported_relations(import uuid, base bigint) returns void language plpgsql as $$
+-- The notes, dependencies, links and origins of the staged rows whose ids are from `low` to `high`.
+create or replace function write_imported_relations(import uuid, base bigint, source_format text, low bigint, high bigint)
+returns void language plpgsql as $$
 declare
   moment timestamptz := clock();
 begin
   insert into notes (row_id, at, author, text)
   select placed(s.id, base), coalesce((note ->> 'at')::timestamptz, moment), note ->> 'author', note ->> 'text'
   from staged_rows s, jsonb_array_elements(s.notes) with ordinality n (note, place)
-  where s.import_id = import order by 1, place;
+  where s.import_id = import and s.id between low and high order by 1, place;
 
   delete from dependencies d using staged_rows s
-  where s.import_id = import and s.id > 0 and 'after' = any (s.changed) and d.row_id = s.id;
+  where s.import_id = import and s.id between low and high and 'after' = any (s.changed) and d.row_id = s.id;
   insert into dependencies (row_id, after_id)
   select placed(s.id, base), placed(other, base) from staged_rows s, unnest(s.after) other
-  where s.import_id = import and (s.id < 0 or 'after' = any (s.changed));
+  where s.import_id = import and s.id between low and high and (s.id < 0 or 'after' = any (s.changed));
 
   delete from links l using staged_rows s
-  where s.import_id = import and s.id > 0 and 'links' = any (s.changed) and l.row_id = s.id;
+  where s.import_id = import and s.id between low and high and 'links' = any (s.changed) and l.row_id = s.id;
   insert into links (row_id, kind, target, target_id)
   select placed(s.id, base), l.kind, l.target, placed(l.target_id, base)
   from staged_rows s, jsonb_to_recordset(s.links) l (kind text, target text, target_id bigint)
-  where s.import_id = import and (s.id < 0 or 'links' = any (s.changed));
+  where s.import_id = import and s.id between low and high and (s.id < 0 or 'links' = any (s.changed));
+
+  insert into origins (row_id, format, baseline, parent, after)
+  select placed(id, base), source_format, baseline, placed(baseline_parent, base),
+         array(select placed(other, base) from unnest(baseline_after) other)
+  from staged_rows where import_id = import and id between low and high
+  on conflict (row_id) do update set baseline = excluded.baseline, parent = excluded.parent, after = excluded.after;
 end $$;
 
 -- What `log` does, for all the rows at once.

@@ -3,36 +3,56 @@
 -- none changes.
 create or replace function verb_restore(actor text, args jsonb) returns jsonb language plpgsql
 set work_mem = '64MB'
-set gin_pending_list_limit = '256MB'
+as $$
+declare
+  -- A client that doesn't come through `apply_staged` has it all done under the lock.
+  prepared jsonb := coalesce(args -> 'prepared', prepare_restore(actor, args));
+begin
+  perform add_tallies(prepared -> 'tallies');
+  perform restore_events((args ->> 'import')::uuid);
+  perform adopt_changes();
+  perform log('restored', null, actor, jsonb_build_object('source', args -> 'source', 'rows', prepared -> 'rows'));
+  return '{}';
+exception when integrity_constraint_violation or data_exception then
+  perform reject_export(args, sqlerrm);
+end $$;
+
+-- Insert all but the events. It needs no lock, and changes nothing that the board has.
+create or replace function prepare_restore(actor text, args jsonb) returns jsonb language plpgsql
+set work_mem = '64MB'
 as $$
 declare
   import uuid := args ->> 'import';
-  series record;
 begin
+  -- Reserved before the count: a row that is added later can't take one of these ids.
+  perform reserve_ids('rows', 'id', (select max((line ->> 'id')::bigint) from staged(import, 'row')), 'select 0');
   if (select count(*) from rows) <> (args ->> 'residents')::bigint
      or (select count(*) from staged_lines where import_id = import) <> (args ->> 'lines')::bigint then
-    perform refuse('conflict', 'the board kept changing under the import, so nothing was imported', 'Run it again.');
+    perform refuse_changed();
   end if;
 
   perform restore_names(import);
   perform restore_rows(import);
   perform restore_leases(import);
   perform restore_history(import);
-  perform adopt_changes();
-  perform log('restored', null, actor, jsonb_build_object(
-    'source', args -> 'source', 'rows', (select count(*) from staged(import, 'row'))));
-
-  for series in select * from (values ('rows', 'id'), ('notes', 'id'), ('leases', 'fence'), ('verdicts', 'id'),
-                                      ('deploys', 'id'), ('dispatches', 'id'), ('memories', 'id')) s (name, id) loop
-    execute format('select setval($1, max(%I)) from %I having max(%1$I) > coalesce(pg_sequence_last_value($1), 0)',
-                   series.id, series.name)
-    using pg_get_serial_sequence(series.name, series.id)::regclass;
-  end loop;
-  return '{}';
+  return (select jsonb_build_object('tallies', jsonb_agg(t), 'rows', coalesce(sum(t.count), 0))
+          from (select line ->> 'state' as state, coalesce(line ->> 'repo', '') as repo, line ->> 'kind' as kind, count(*)
+                from staged(import, 'row') group by 1, 2, 3) t);
 exception when integrity_constraint_violation or data_exception or program_limit_exceeded then
-  perform reject('bad_import', format('%s breaks a rule of the board: %s', args ->> 'source', sqlerrm),
-                 'Nothing was imported. Was the export edited?');
+  perform reject_export(args, sqlerrm);
 end $$;
+
+create or replace function reject_export(args jsonb, why text) returns void language sql as $$
+  select reject('bad_import', format('%s breaks a rule of the board: %s', args ->> 'source', why),
+                'Nothing was imported. Was the export edited?')
+$$;
+
+-- Reserve ids for the staged lines of one kind, past those that their table has, and return what to add to each.
+create or replace function id_shift(import uuid, wanted text, name text, id text default 'id') returns bigint
+language sql as $$
+  select reserve_ids(name, id, max((line ->> id)::bigint), format('select coalesce(max(%I), 0) from %I', id, name))
+  from staged(import, wanted) having count(*) > 0
+$$;
 
 create or replace function staged(import uuid, wanted text) returns setof staged_lines language sql stable as $$
   select * from staged_lines where import_id = import and kind = wanted
@@ -52,9 +72,11 @@ $$;
 
 create or replace function restore_rows(import uuid) returns void language plpgsql as $$
 declare
-  last_note bigint := (select coalesce(max(id), 0) from notes);
+  last_note bigint := id_shift(import, 'note', 'notes');
 begin
+  perform set_config('workboard.tally_later', 'on', true);
   insert into rows select r.* from staged(import, 'row') s, jsonb_populate_record(null::rows, s.line) r;
+  perform set_config('workboard.tally_later', '', true);
 
   insert into briefs (row_id, title, title_key, body, extra, search)
   select b.id, b.title, b.title_key, b.body, b.extra, s.search
@@ -68,7 +90,7 @@ end $$;
 
 create or replace function restore_leases(import uuid) returns void language plpgsql as $$
 declare
-  last_fence bigint := (select coalesce(max(fence), 0) from leases);
+  last_fence bigint := id_shift(import, 'lease', 'leases', 'fence');
 begin
   insert into leases select l.* from staged(import, 'lease') s, jsonb_populate_record(null::leases, shifted(s.line, 'fence', last_fence)) l;
   insert into holds select h.* from staged(import, 'hold') s, jsonb_populate_record(null::holds, shifted(s.line, 'fence', last_fence)) h;
@@ -80,25 +102,34 @@ end $$;
 -- Deploys and memories belong to no one row, so it is here that those which the board has are left out.
 create or replace function restore_history(import uuid) returns void language plpgsql as $$
 declare
-  last_before bigint := (select last_event from head);
-  logged bigint;
+  last_verdict bigint := id_shift(import, 'verdict', 'verdicts');
+  last_dispatch bigint := id_shift(import, 'dispatch', 'dispatches');
+  last_deploy bigint := id_shift(import, 'deploy', 'deploys');
+  last_memory bigint := id_shift(import, 'memory', 'memories');
 begin
   insert into review_requests
   select q.* from staged(import, 'review_request') s, jsonb_populate_record(null::review_requests, s.line) q;
   insert into units select u.* from staged(import, 'unit') s, jsonb_populate_record(null::units, s.line) u;
 
   insert into verdicts select v.* from staged(import, 'verdict') s,
-    jsonb_populate_record(null::verdicts, shifted(s.line, 'id', (select max(id) from verdicts))) v;
+    jsonb_populate_record(null::verdicts, shifted(s.line, 'id', last_verdict)) v;
   insert into dispatches select d.* from staged(import, 'dispatch') s,
-    jsonb_populate_record(null::dispatches, shifted(s.line, 'id', (select max(id) from dispatches))) d;
+    jsonb_populate_record(null::dispatches, shifted(s.line, 'id', last_dispatch)) d;
   insert into deploys select d.* from staged(import, 'deploy') s,
-    jsonb_populate_record(null::deploys, shifted(s.line, 'id', (select max(id) from deploys))) d
+    jsonb_populate_record(null::deploys, shifted(s.line, 'id', last_deploy)) d
   where not exists (select from deploys where repo = d.repo and started_at = d.started_at);
   insert into memories select m.* from staged(import, 'memory') s,
-    jsonb_populate_record(null::memories, shifted(s.line, 'id', (select max(id) from memories))) m
+    jsonb_populate_record(null::memories, shifted(s.line, 'id', last_memory)) m
   where not exists (select from memories where seat = m.seat and text = m.text)
     and not exists (select from events where kind = 'forgotten' and data ->> 'text' = m.text);
+end $$;
 
+-- Events are numbered without gaps, so they alone are written under the lock.
+create or replace function restore_events(import uuid) returns void language plpgsql as $$
+declare
+  last_before bigint := (select last_event from head);
+  logged bigint;
+begin
   insert into events (seq, at, kind, row_id, seat, data)
   select last_before + row_number() over (order by s.place), e.at, e.kind, e.row_id, e.seat, e.data
   from staged(import, 'event') s, jsonb_populate_record(null::events, s.line) e;

@@ -1,0 +1,98 @@
+"""An import holds the board's lock only to confirm what it has written beside it."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+
+from tests.support.beads import bead, write_beads
+from tests.support.world import wait_for
+from workboard.board.imports import Staging
+from workboard.core.errors import WorkboardError
+from workboard.workflows.transfer import importing
+from workboard.workflows.transfer.importing import import_backlog
+
+WAITING = "select pid from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
+
+
+@pytest.fixture(params=["backlog", "export"])
+def file(request, tmp_path):
+    path = write_beads(tmp_path / "issues.jsonl", [bead("a", "b", comments=[{"text": "Seen"}]), bead("b")])
+    if request.param == "export":
+        other = request.getfixturevalue("other")
+        other("import", path)
+        path.write_text(other("export").out)
+    return path
+
+
+def rows(world):
+    listed = world.ok("ls", "--all")
+    tallied = world.sql("select coalesce(sum(count), 0) as n from workboard_private.tallies")[0]["n"]
+    assert tallied == len(listed["rows"])
+    return tallied
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_writes_go_on_while_rows_are_inserted_and_nothing_shows_until_all_does(world, file, killed):
+    world.ok("take", world.add(), seat="a")
+    session = world.session()
+    with ThreadPoolExecutor() as pool, psycopg.connect(session.board.url) as blocker:
+        blocker.execute("lock table workboard_private.origins in share mode")  # written after the rows
+        running = pool.submit(import_backlog, session, file)
+        wait_for(lambda: world.sql(WAITING))
+        world.ok("extend", seat="a")
+        world.ok("note", world.add(), "Added meanwhile")
+        assert rows(world) == 2
+        if killed:
+            world.sql(f"select pg_cancel_backend(pid) from ({WAITING}) waiting")
+            assert isinstance(running.exception(), WorkboardError)
+    assert rows(world) == (2 if killed else 4)
+    assert import_backlog(session, file).created == (2 if killed else 0)
+    assert rows(world) == 4
+    log = world.sql("select max(seq) = count(*) as gapless from workboard.events")
+    assert log == [{"gapless": True}]
+
+
+@pytest.fixture
+def in_parts(world, load, tmp_path, monkeypatch):
+    """Update three rows, one a write, and add one; `between` runs after the first write."""
+
+    def run(between):
+        def apply(*args):
+            plan = real(*args)
+            monkeypatch.setattr(Staging, "apply", real)
+            between()
+            return plan
+
+        real = Staging.apply
+        monkeypatch.setattr(Staging, "apply", apply)
+        return import_backlog(world.session(), path)
+
+    load([bead("a", "b"), bead("b"), bead("c")])
+    changed = [bead("a", "b", "new"), bead("b", status="closed"), bead("c", "new"), bead("new")]
+    path = write_beads(tmp_path / "later.jsonl", changed)
+    monkeypatch.setattr(importing, "UPDATES_A_WRITE", 1)
+    return run
+
+
+def test_updates_in_parts_bring_dependencies_before_states(world, in_parts):
+    seen = []
+    report = in_parts(lambda: seen.append(world.row(2)["state"]))
+    assert (seen, report.created, report.updated) == (["ready"], 1, 3)
+    assert (world.row(1)["after"], world.row(2)["state"], world.row(3)["after"]) == ([2, 4], "done", [4])
+
+
+def test_row_taken_between_two_parts_is_left_alone_and_the_report_counts_both_attempts(world, in_parts):
+    report = in_parts(lambda: world.ok("take", 2, seat="a"))
+    assert (report.created, report.updated, [skip.source_id for skip in report.skipped]) == (1, 2, ["b"])
+    assert (world.row(1)["after"], world.row(2)["state"]) == ([2, 4], "ready")
+
+
+def test_import_that_stops_between_two_parts_is_finished_by_the_next(world, in_parts):
+    def stop():
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        in_parts(stop)
+    report = in_parts(lambda: None)
+    assert (report.created, report.updated, world.row(1)["after"]) == (0, 2, [2, 4])
