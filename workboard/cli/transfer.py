@@ -32,7 +32,7 @@ def import_(
         bool, typer.Option("--trust-briefs", help="Make open records ready without the brief check.")
     ] = False,
 ) -> None:
-    """Bring a backlog onto the board, all or nothing. Importing it again makes no duplicates."""
+    """Bring a backlog onto the board. Importing it again makes no duplicates."""
     with _collector_off(), _progress_bar() as progress:
         report = import_backlog(
             session(), path, repo=repo, dry_run=dry_run, trust_briefs=trust_briefs, progress=progress

@@ -139,22 +139,35 @@ declare
   last_before bigint := (select last_event from head);
   logged bigint;
 begin
+  -- New rows may be very many, and the lock is held, so theirs are written by the plainest statements.
   insert into events (seq, at, kind, row_id, seat, data)
-  select last_before + row_number() over (order by placed(s.id, base), e.place), moment, e.kind, placed(s.id, base), actor,
-         jsonb_strip_nulls(e.data)
-  from staged_rows s
-  left join lateral (select state, brief_waiver, title, body from rows join briefs on row_id = id
-                     where s.id > 0 and id = s.id limit 1) was on true,
+  select last_before - id, moment, 'imported', base - id, actor,
+         jsonb_build_object('source', source, 'source_id', source_id, 'state', state)
+  from staged_rows where import_id = import and id < 0 order by id desc;
+  get diagnostics logged = row_count;
+  last_before := last_before + logged;
+
+  insert into events (seq, at, kind, row_id, seat, data)
+  select last_before + row_number() over (order by id desc), moment, 'brief_waived', base - id, actor,
+         jsonb_build_object('reason', waiver)
+  from staged_rows where import_id = import and id < 0 and waiver is not null;
+  get diagnostics logged = row_count;
+  last_before := last_before + logged;
+
+  insert into events (seq, at, kind, row_id, seat, data)
+  select last_before + row_number() over (order by s.id, e.place), moment, e.kind, s.id, actor, jsonb_strip_nulls(e.data)
+  from staged_rows s,
+  lateral (select state, brief_waiver, title, body from rows join briefs on row_id = id where id = s.id limit 1) was,
   lateral (values
     (1, 'imported', true, jsonb_build_object(
-       'source', source, 'source_id', s.source_id, 'state', s.state, 'fields', nullif(s.changed, '{}'),
+       'source', source, 'source_id', s.source_id, 'state', s.state, 'fields', s.changed,
        'was', case when s.changed && '{title,body}' then jsonb_build_object('title', was.title, 'body', was.body) end)),
     (2, 'brief_waived', s.waiver is not null and (s.waiver is distinct from was.brief_waiver or s.body is not null),
        jsonb_build_object('reason', s.waiver)),
     (3, 'moved', s.state <> was.state, jsonb_build_object(
        'import', source, 'from', was.state, 'to', s.state, 'reason', s.reason, 'evidence', s.evidence))
   ) e (place, kind, happened, data)
-  where s.import_id = import and e.happened;
+  where s.import_id = import and s.id > 0 and e.happened;
 
   get diagnostics logged = row_count;
   update head set last_event = last_before + logged;
