@@ -20,7 +20,7 @@ set auto_explain.log_format = json; set auto_explain.log_level = notice
 
 
 def take_and_release(board, **where):
-    lease, _ = leases.take(board, WHO, DEFAULT_TERM, **where)
+    lease = leases.take(board, WHO, DEFAULT_TERM, **where).lease
     leases.extend(board, WHO, None)
     rows.release(board, WHO, State.DONE, {lease.rows[0]: Proof(evidence="Seen.")})
 

@@ -34,6 +34,7 @@ LINES = {
         "release {held} --to in_review --pr <1> --commit <abc>",
         "release {held} --force --reason <Why> --as b",
         "review {free} --verdict changes --commit <{sha}> --comment <Why>",
+        "waive {free} needs_human --reason <Why>",
         "ask <Which> --row {held} --unit <one>",
         "answer {question} <Yes>",
         "remember <This>",

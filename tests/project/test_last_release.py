@@ -54,6 +54,16 @@ def assert_exports_all_that_the_release_did():
             assert min((lacking(line, each) for each in exported if each.get("type") == line["type"]), key=len) == []
 
 
+def assert_open_work_has_its_changes(url):
+    waits = {tuple(rows): waits_for for rows, waits_for in query(url, "select rows, waits_for from workboard.changes")}
+    assert waits == {
+        (ROWS["approved"],): "unread",
+        (ROWS["unreviewed"],): "needs_approval",
+        (ROWS["returned"],): "row_ready",
+        (ROWS["shared_docs"], ROWS["shared_security"]): "needs_human",
+    }
+
+
 @pytest.fixture
 def home(tmp_path, empty_database, monkeypatch):
     """A state folder with the release's roster and repository, and a database with no board."""
@@ -80,6 +90,7 @@ def test_the_releases_backup_is_restored_whole_and_work_goes_on(home, empty_data
         query(empty_database, f"select * from workboard.{view}")
     assert [show(row)["id"] for row in ROWS.values()] == list(ROWS.values())
 
+    assert_open_work_has_its_changes(empty_database)
     run("workboard", "roster", "sync")
     run("workboard", "merge", ROWS["shared_docs"], code=1)  # the other row of its branch needs a human's approval
     run("workboard", "merge", ROWS["unreviewed"], code=1)
@@ -87,10 +98,11 @@ def test_the_releases_backup_is_restored_whole_and_work_goes_on(home, empty_data
     assert show(ROWS["approved"])["state"] == "done"
 
 
-def test_the_releases_export_is_imported_whole(home):
+def test_the_releases_export_is_imported_whole(home, empty_database):
     run("workboard", "init")
     assert run("workboard", "import", DATA / "export.jsonl")["skipped"] == []
     assert_exports_all_that_the_release_did()
+    assert_open_work_has_its_changes(empty_database)
 
 
 @pytest.mark.slow

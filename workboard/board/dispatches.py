@@ -38,6 +38,7 @@ class RowFacts:
     brief_waiver: str | None = None
     not_ready: str | None = None  # why no seat may take it yet
     unsuited: Mapping[str, Unsuited] = field(default_factory=dict)  # by seat
+    preferred: tuple[str, ...] = ()  # for rework, the seats to try first: its authors, then their families
     on_its_way_to: tuple[str, ...] = ()
     failed_attempts: int = 0
     no_room: str | None = None  # why a cap or a reservation would refuse its take

@@ -39,6 +39,14 @@ class WorktreeRoots(NamedTuple):
     by_repo: Mapping[str, Path]
 
 
+class Granted(NamedTuple):
+    """The lease of a take. `skipped` are the repositories that it passed over, since the machine has no clone."""
+
+    lease: Lease
+    new: bool
+    skipped: Sequence[str]
+
+
 def take(
     board: Board,
     who: Claimant,
@@ -47,12 +55,12 @@ def take(
     repo: str | None = None,
     roots: WorktreeRoots | None = None,
     skip: Sequence[int] = (),
-) -> tuple[Lease, bool]:
-    """Claim `who.rows`, or with none the next free row not in `skip`. Also says whether the lease is new."""
+) -> Granted:
+    """Claim `who.rows`, or with none the next free row not in `skip`."""
     # The tag keeps branch names apart when two boards, or a board and its successor, share a clone.
     plan = roots and {"machine": roots.machine, "roots": roots.by_repo, "tag": os.urandom(3).hex()}
     answer = board.call("take", who.seat, who.args | {"term": term, "repo": repo, "plan": plan, "skip": skip})
-    return to_lease(answer["lease"]), answer["new"]
+    return Granted(to_lease(answer["lease"]), answer["new"], answer.get("skipped", ()))
 
 
 def mark_worktree_ready(board: Board, who: Claimant, base_commit: str | None) -> Lease:

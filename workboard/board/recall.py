@@ -30,6 +30,12 @@ class PlannedRow(Row):
 
     next_step: str | None
     questions: tuple[int, ...]
+    reviews: int | None = None  # for a review row, the row that it is to read
+
+    @property
+    def under(self) -> int | None:
+        """The row above it in a campaign's tree."""
+        return self.parent or self.reviews
 
 
 class ExpiredLease(NamedTuple):

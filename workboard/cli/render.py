@@ -54,6 +54,8 @@ def full_row(row: FullRow) -> Iterator[Shown]:
         "holds back": ", ".join(map(str, row.before)),
         "links": ", ".join(f"{link.kind} {link.target_id or link.target}" for link in row.links),
         "source": row.source_id,
+        "change": row.change and f"{row.change.id}, of {name_rows(row.change.rows)}",
+        "review rows": row.change and ", ".join(map(str, row.change.review_rows)),
         "pull request": row.pr_url,
         "pushed": row.head_commit and row.head_commit + (f" on {row.branch}" if row.branch else ""),
         "evidence": row.evidence,

@@ -173,7 +173,7 @@ def campaign(
 def _campaign_lines(found: "Campaign") -> Iterator[Shown]:
     depths: dict[int | None, int] = {}
     for row in found.rows:
-        depths[row.id] = min(depths.get(row.parent, -1) + 1, _DEEPEST)
+        depths[row.id] = min(depths.get(row.under, -1) + 1, _DEEPEST)
         yield f"{'  ' * depths[row.id]}{row.id} [{row.state}] {row.title}"
     yield "In all: " + ", ".join(f"{count} {state}" for state, count in found.counts.items())
 

@@ -82,6 +82,15 @@ class Link(NamedTuple):
 
 
 @dataclass(frozen=True)
+class ChangeLink:
+    """The open change that a row belongs to, or that a review row is to read."""
+
+    id: int
+    rows: tuple[int, ...]
+    review_rows: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class FullRow(Row):
     """All that a seat needs to start on a row. It comes `after` some rows and `before` others."""
 
@@ -106,6 +115,7 @@ class FullRow(Row):
     created_by: str | None
     created_at: datetime
     finished_at: datetime | None
+    change: ChangeLink | None = None
 
 
 class Listing(NamedTuple):

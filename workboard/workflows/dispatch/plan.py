@@ -98,7 +98,10 @@ def pair(rows: Sequence[int], seats: Sequence[Seat]) -> list[Pairing]:
 
 
 def choose(rows: Sequence[int], readings: DispatchReadings, waived: Sequence[str]) -> list[Pairing]:
-    """Choose an idle seat for each row: the most quota left first, and among equals the one that can do least."""
+    """Choose an idle seat for each row: the most quota left first, and among equals the one that can do least.
+
+    Rework goes to its author before all others, and then to the author's family.
+    """
 
     def preference(seat: Seat) -> tuple[float, int]:
         left = readings.budgets.of(seat).left_percent
@@ -119,7 +122,8 @@ def choose(rows: Sequence[int], readings: DispatchReadings, waived: Sequence[str
     # The row that fewest seats can take picks first, or an easy row would use up its only seat.
     for row in sorted(rows, key=lambda row: sum(refusal(row, seat, []) is None for seat in free)):
         refusals = {}
-        for seat in free:
+        first = readings.facts.rows[row].preferred
+        for seat in sorted(free, key=lambda seat: first.index(seat.name) if seat.name in first else len(first)):
             if (found := refusal(row, seat, chosen)) is None:
                 free.remove(seat)
                 chosen.append(seat)

@@ -19,6 +19,7 @@ def forge_tokens(session: Session) -> dict[str, str]:
 
 
 def shell_at(session: Session, repo: Repo, purpose: str, commit: str, timeout: timedelta) -> LoggedShell:
+    """A shell in the repository's scratch checkout for this purpose, with a log of its own."""
     home = session.settings.home
     log = state.logs(home, repo.name) / f"{purpose}-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{commit[:12]}.log"
     folder = state.scratch(home, repo.name, purpose)

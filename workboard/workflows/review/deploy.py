@@ -26,7 +26,7 @@ class DeployOutcome(StrEnum):
 
 
 class Deploy(NamedTuple):
-    """`outcome` is None for a dry run. `verified` is false when there was no verify command."""
+    """A deploy and its rows. `outcome` is None for a dry run; `verified` is false with no verify command."""
 
     repo: str
     commit: str
@@ -83,7 +83,7 @@ def deploy(
 
 
 def _check_out(repo: Repo, folder: Path, commit: str) -> str | None:
-    """Says why it failed, if it did. A running service may use the folder, so replacing it is part of the deploy."""
+    """Check the commit out, or say why that failed. A service may use the folder, so this is part of the deploy."""
     try:
         check_out_afresh(Clone(repo.path), folder, commit)
         worktrees.copy_files(repo, folder)

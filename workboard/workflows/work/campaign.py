@@ -54,6 +54,8 @@ def _step(row: PlannedRow, crowded: str | None) -> CampaignStep | None:
         return CampaignStep(row.id, row.next_step, written=True)
     if row.questions or row.kind is Kind.QUESTION:
         step = f"the operator answers: work-task answer {(*row.questions, row.id)[0]} TEXT"
+    elif row.reviews and row.holder:
+        step = f"{row.holder} gives a verdict on row {row.reviews}"
     elif row.state is not State.READY or row.holder or row.kind is Kind.CAMPAIGN:
         return None
     elif row.waiting_for:
@@ -69,7 +71,7 @@ def _in_tree_order(rows: Sequence[PlannedRow]) -> Iterator[PlannedRow]:
     listed = {row.id for row in rows}
     children = defaultdict(list)
     for row in reversed(rows):
-        children[row.parent if row.parent in listed else None].append(row)
+        children[row.under if row.under in listed else None].append(row)
     stack = children[None]  # not recursion, since a chain of parents may be thousands long
     while stack:
         yield (row := stack.pop())

@@ -40,11 +40,12 @@ def take(
     if len(ids) > text.MAX_LIST:
         raise InvalidError("too_long", f"a lease covers at most {text.MAX_LIST:,} rows")
     who = claimant(session, ids, unit=unit and text.filled("unit's name", unit, text.MAX_LABEL))
-    roots = _worktree_roots(session) if worktree else None
-    lease, new = leases.take(session.board, who, term, repo=repo, roots=roots, skip=skip)
+    roots = _worktree_roots(session, cloned_only=not (ids or repo)) if worktree else None
+    lease, new, skipped = leases.take(session.board, who, term, repo=repo, roots=roots, skip=skip)
     taken = _with_worktree(session, lease, new=new, offline=offline) if worktree and lease.plan else Taken(lease)
     remember(session, taken.lease)
-    return taken
+    passed_over = (f"passed over the rows of {name}: this machine has no clone of it" for name in skipped)
+    return taken._replace(notices=(*taken.notices, *passed_over))
 
 
 def require_ids_or_next(ids: Sequence[int], *, next_free: bool) -> None:
@@ -117,11 +118,9 @@ def remember(session: Session, lease: Lease) -> None:
     lease_notes.note(session.settings.home, lease.seat, fence=lease.fence, rows=lease.rows, instance=token, term=left)
 
 
-def _worktree_roots(session: Session) -> WorktreeRoots:
-    home = session.settings.home
-    return WorktreeRoots(
-        machine_name(), {name: repo.worktree_root(home) for name, repo in session.roster.repos.items()}
-    )
+def _worktree_roots(session: Session, *, cloned_only: bool) -> WorktreeRoots:
+    repos = [repo for repo in session.roster.repos.values() if not cloned_only or repo.path.is_dir()]
+    return WorktreeRoots(machine_name(), {repo.name: repo.worktree_root(session.settings.home) for repo in repos})
 
 
 def _with_worktree(session: Session, lease: Lease, *, new: bool, offline: bool = False) -> Taken:

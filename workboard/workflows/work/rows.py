@@ -82,7 +82,7 @@ def edit(
     before = Draft(*(getattr(seen, name) for name in Draft._fields))
     after = tidied(change(before), before)
     changes = {name: new for name, old, new in zip(Draft._fields, before, after, strict=True) if new != old}
-    if seen.head_commit and not set(before.labels) <= set(after.labels):
+    if (seen.change or seen.lease or seen.attempts) and not set(before.labels) <= set(after.labels):
         from workboard.workflows.work.people import require_own_word
 
         require_own_word(session, "edit")  # a label that a person takes off no longer holds the change back

@@ -39,9 +39,10 @@ create or replace function family_of(seat seats) returns text language sql immut
   select coalesce(seat.family, seat.vendor)
 $$;
 
-create or replace function author_families(change changes) returns text[] language sql stable as $$
-  select united(change.families, array(select family_of(s) from seats s where name = any (change.authors) and vendor <> 'human'))
-$$;
+create or replace function author_families(change changes) returns text[] language plpgsql stable as $$
+begin
+  return united(change.families, array(select family_of(s) from seats s where name = any (change.authors) and vendor <> 'human'));
+end $$;
 
 -- The change as it is after a client's look at the remote. `seen` has the `head`, the client's own `rules`, the pull
 -- request's `labels`, `human_paths` as {pattern: a changed file}, and, if it read the forge, the `reading`:
@@ -68,7 +69,10 @@ end $$;
 -- The verdicts on a change, oldest first. On a forge they are its comments, so that a person can write or delete one
 -- there. But deleting a request for changes must not bring back the approvals that it withdrew.
 create or replace function verdicts_on(change changes) returns table (reviewer text, decision text, commit text, family text)
-language sql stable as $$
+language plpgsql stable as $$
+#variable_conflict use_column
+begin
+  return query
   with recorded as (
     select min(v.id) as id, v.reviewer, v.decision, v.commit, v.family, v.comment_id
     from verdicts v where v.row_id = any (members_of(change)) group by v.at, 2, 3, 4, 5, 6),
@@ -82,14 +86,15 @@ language sql stable as $$
     select null, p.reviewer, p.decision, p.commit, (select min(r.family) from recorded r where r.comment_id = p.comment_id), p.comment_id
     from jsonb_to_recordset(nullif(change.reading -> 'posted', 'null')) p (reviewer text, decision text, commit text, comment_id bigint)
     where not exists (select from standing s where s.comment_id = p.comment_id)) v
-  order by v.comment_id nulls first, v.id
-$$;
+  order by v.comment_id nulls first, v.id;
+end $$;
 
-create or replace function reason_for_human(change changes, rules jsonb) returns text language sql stable as $$
-  select coalesce(
+create or replace function reason_for_human(change changes, rules jsonb) returns text language plpgsql stable as $$
+begin
+  return coalesce(
     (select 'it changes ' || min(value) from jsonb_each_text(change.human_paths) where rules -> 'human_paths' ? key),
-    (select 'it is labelled ' || min(label) from unnest(change.labels) label where lower(label) = any (lowered(texts(rules -> 'human_labels')))))
-$$;
+    (select 'it is labelled ' || min(label) from unnest(change.labels) label where lower(label) = any (lowered(texts(rules -> 'human_labels')))));
+end $$;
 
 -- What a person has waived for the present head.
 create or replace function waived_now(change changes) returns text[] language sql immutable as $$
@@ -97,7 +102,8 @@ create or replace function waived_now(change changes) returns text[] language sq
 $$;
 
 -- Count the verdicts at the head. A request for changes withdraws every approval before it, and stands until its
--- own seat approves. Gives `approvers`, `objectors`, `ignored`, `obstacles`, and how many approvals are `lacking`.
+-- own seat approves. Gives `approvers`, `objectors`, `ignored`, `obstacles`, how many approvals are `lacking`, and the
+-- `authors` and their `families`.
 create or replace function count_approvals(change changes) returns jsonb language plpgsql stable as $$
 declare
   rules jsonb := rules_for(change);
@@ -152,7 +158,7 @@ begin
                   else greatest((rules ->> 'approvals')::bigint - cardinality(approvers), 0) end;
   why_human := reason_for_human(change, rules);
   return jsonb_build_object(
-    'approvers', approvers, 'lacking', lacking, 'ignored', united(ignored, '{}'),
+    'authors', change.authors, 'families', families, 'approvers', approvers, 'lacking', lacking, 'ignored', united(ignored, '{}'),
     'objectors', case when 'changes_requested' = any (waived_now(change)) then '{}' else objectors end,
     'obstacles', array(
       select obstacle(code, message) from (

@@ -1,5 +1,6 @@
 -- A change is a branch or pull request with its rows. It opens at their first release to review, and is taken, reviewed,
 -- returned and merged whole until its last row is finished. A row with no commit on record has no change.
+-- What is asked of each change in a list is PL/pgSQL, which keeps its plans.
 
 -- The open change that a row belongs to; all nulls if there is none.
 create or replace function change_of(wanted bigint) returns changes language plpgsql stable as $$
@@ -32,20 +33,23 @@ begin
   return array(select distinct unnest(rows_of_change(id)) from unnest(wanted) id order by 1);
 end $$;
 
-create or replace function united(a text[], b text[]) returns text[] language sql immutable as $$
-  select array(select distinct word from unnest(a || b) word where word is not null order by 1)
-$$;
+create or replace function united(a text[], b text[]) returns text[] language plpgsql immutable as $$
+begin
+  return array(select distinct word from unnest(a || b) word where word is not null order by 1);
+end $$;
 
 -- Any seat that has held a row may have written some of it, and so may an agent that moved it to review unheld.
 -- `family` is the seat's at that time, if the board knew it.
-create or replace function authorships(written bigint[]) returns table (seat text, family text) language sql stable as $$
+create or replace function authorships(written bigint[]) returns table (seat text, family text) language plpgsql stable as $$
+begin
+  return query
   select l.seat, l.family from holds h join leases l using (fence)
   where h.row_id = any (written) and is_attempt(h.outcome)
   union
   select e.seat, null from events e join seats s on s.name = e.seat
   where e.row_id = any (written) and e.kind = 'moved' and s.vendor <> 'human'
-    and e.data ->> 'to' = 'in_review' and e.data ->> 'from' <> 'in_review'
-$$;
+    and e.data ->> 'to' = 'in_review' and e.data ->> 'from' <> 'in_review';
+end $$;
 
 -- The change with its authors, their families and its labels brought up to date. Each of these only grows.
 create or replace function with_facts(change changes) returns changes language plpgsql stable as $$
@@ -67,9 +71,10 @@ begin
 end $$;
 
 -- The seats that may not review a row.
-create or replace function authors_of(wanted bigint) returns text[] language sql stable as $$
-  select united((change_of(wanted)).authors, array(select seat from authorships(members_of(change_of(wanted)) || wanted)))
-$$;
+create or replace function authors_of(wanted bigint) returns text[] language plpgsql stable as $$
+begin
+  return united((change_of(wanted)).authors, array(select seat from authorships(members_of(change_of(wanted)) || wanted)));
+end $$;
 
 -- The labels that a row's code comes with: its own, those of rows that shared its worktree and are not done,
 -- and those that an agent took off any of them once work had begun.

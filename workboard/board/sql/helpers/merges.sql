@@ -29,13 +29,15 @@ begin
 end $$;
 
 -- The returns that count against these rows: all since one was done, or a person unblocked one.
-create or replace function returns_of(members bigint[]) returns setof events language sql stable as $$
+create or replace function returns_of(members bigint[]) returns setof events language plpgsql stable as $$
+begin
+  return query
   select * from events
   where row_id = any (members) and kind = 'returned' and data ->> 'to' = 'ready'
     and seq > (select coalesce(max(e.seq), 0) from events e left join seats s on s.name = e.seat
                where e.row_id = any (members) and e.kind = 'moved'
-                 and (e.data ->> 'to' = 'done' or e.data ->> 'from' = 'blocked' and not e.data ? 'question' and s.vendor = 'human'))
-$$;
+                 and (e.data ->> 'to' = 'done' or e.data ->> 'from' = 'blocked' and not e.data ? 'question' and s.vendor = 'human'));
+end $$;
 
 -- Send the change of a row back for rework, or block it if rework has been tried enough. Returns the new state.
 create or replace function return_change(actor text, target rows, causes text[]) returns text language plpgsql as $$

@@ -2,22 +2,21 @@
 
 -- The seats whose approval would bring a change nearer to its merge, given its `count_approvals`. A seat that objects
 -- comes first, since nobody else can lift that; then other families than the authors', while the roster has any.
-create or replace function useful_reviewers(change changes, counted jsonb) returns text[] language plpgsql stable as $$
+create or replace function useful_reviewers(counted jsonb) returns text[] language plpgsql stable as $$
 declare
   objectors text[] := texts(counted -> 'objectors');
-  families text[];
+  families text[] := texts(counted -> 'families');
+  ruled_out text[] := texts(counted -> 'authors') || texts(counted -> 'approvers');
   -- The last approval that is lacking must be the one from another family.
   kin_count boolean := (counted ->> 'lacking')::bigint > has_obstacle(counted -> 'obstacles', 'needs_other_vendor')::integer;
 begin
   if objectors <> '{}' then
     return objectors;
   end if;
-  change := with_facts(change);
-  families := author_families(change);
   return array(
     with candidates as (
       select name, vendor = 'human' as human, family_of(s) = any (families) as kin from seats s
-      where active and name <> all (change.authors) and name <> all (texts(counted -> 'approvers')))
+      where active and name <> all (ruled_out))
     select name from candidates
     where human or not kin or kin_count and not exists (select from candidates where not human and not kin)
     order by name);
@@ -37,7 +36,7 @@ begin
   if request.for_human then
     return array(select name from seats where active and vendor = 'human' and name <> all (authors_of(request.row_id)) order by 1);
   end if;
-  return useful_reviewers(change, count_approvals(change));
+  return useful_reviewers(count_approvals(change));
 end $$;
 
 -- The seats that may rework a row's change, or null if any may. Under `other_vendor`, the last family that has had no
@@ -84,7 +83,7 @@ create or replace function reviews_wanted(change changes, out people integer, ou
 declare
   members bigint[] := members_of(change);
   counted jsonb := count_approvals(change);
-  useful text[] := useful_reviewers(change, counted);
+  useful text[] := useful_reviewers(counted);
   agents integer := (select count(*) from seats where name = any (useful) and vendor <> 'human');
   has_people boolean := exists (select from seats where active and vendor = 'human' and name <> all (authors_of(members[1])));
   lacking bigint := greatest((counted ->> 'lacking')::bigint, (counted -> 'obstacles' <> '[]')::integer);

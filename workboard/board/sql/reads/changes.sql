@@ -45,6 +45,18 @@ create or replace function read_judgement(actor text, args jsonb) returns jsonb 
   select judge_change(as_seen(open_change((args ->> 'id')::bigint), args -> 'seen'))
 $$;
 
+-- The open change that a row belongs to, or that a review row is to read; else null.
+create or replace function change_link(wanted bigint) returns jsonb language plpgsql stable as $$
+declare
+  change changes := change_of(coalesce((select row_id from review_requests where review_id = wanted), wanted));
+begin
+  if change.id is null then
+    return null;
+  end if;
+  return jsonb_build_object('id', change.id, 'rows', members_of(change),
+                            'review_rows', array(select id from open_reviews(members_of(change))));
+end $$;
+
 -- What a review row is to read; null for any other row.
 create or replace function read_review_request(actor text, args jsonb) returns jsonb language sql stable as $$
   select jsonb_build_object('request', (

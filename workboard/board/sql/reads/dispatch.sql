@@ -11,6 +11,7 @@ begin
         'not_ready', row_refusal(r, '{ready}') ->> 'message',
         'unsuited', (select coalesce(jsonb_object_agg(s.name, refusal), '{}')
                      from seats s, seat_refusal(s, r, routed) refusal where s.active and refusal is not null),
+        'preferred', preferred_reworkers(r.id),
         'reviewers', routed,  -- for clients of schema level 2
         'on_its_way_to', array(select seat from dispatches d where row_id = r.id and settled_at is null and on_its_way(d)),
         'no_room', dispatch_capacity_refusal(r, wanted) ->> 'message')
@@ -52,7 +53,9 @@ begin
     return null;
   end if;
   return coalesce(
-    capacity_refusal(array[target.id]),
+    (select jsonb_build_object('message', format('rows %s and %s are one change, which one seat takes whole', target.id, other.id))
+     from unnest(others) other where other.id = any (rows_of_change(target.id)) limit 1),
+    capacity_refusal(rows_of_change(target.id)),
     (select repo_refusal(r, cardinality(others) + 1, array[target.id], target.state = 'in_review') from repos r where name = target.repo),
     (select jsonb_build_object('message', format('rows %s and %s can''t be worked on at once: %s', target.id, other.id,
               case when target.shared or other.shared then 'one changes shared code' else 'their paths overlap' end))

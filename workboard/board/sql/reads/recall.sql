@@ -22,7 +22,8 @@ end $$;
 create or replace function threads_json(wanted bigint[]) returns jsonb[] language plpgsql stable as $$
 begin
   return array(
-    select shown || jsonb_build_object('next_step', written_next_step(id), 'questions', open_questions(id))
+    select shown || jsonb_build_object('next_step', written_next_step(id), 'questions', open_questions(id),
+                                       'reviews', (select row_id from review_requests where review_id = id))
     from jsonb_array_elements(rows_json(wanted)) with ordinality listed (shown, place), cast(shown ->> 'id' as bigint) id
     order by place);
 end $$;
@@ -51,7 +52,7 @@ begin
 end $$;
 
 -- The tree under `args.id`, or else under every unfinished campaign, along with the rows that the caller holds.
--- Finished rows are counted, and listed only as far as the limit leaves room.
+-- Their open review rows are listed too. Finished rows are counted, and listed only as far as the limit leaves room.
 create or replace function read_campaign(actor text, args jsonb) returns jsonb language plpgsql stable as $$
 declare
   roots bigint[];
@@ -73,7 +74,7 @@ begin
                 from (select id from rows join unnest(members) id using (id)
                       where state = 'ready' and repo is not null and (lease_on(id)).fence is null) unheld,
                      capacity_refusal(array[id]) refusal),
-    'rows', threads_json(array(
+    'rows', threads_json(array(select id from open_reviews(members) where id <> all (members)) || array(
       select id from (
         select id, state, row_number() over (partition by state in ('done', 'cancelled') order by id <> all (roots), id desc) as place
         from rows join unnest(members) id using (id)) ranked

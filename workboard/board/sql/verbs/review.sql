@@ -96,17 +96,12 @@ create or replace function verb_waive(actor text, args jsonb) returns jsonb lang
 declare
   change changes := open_change((args ->> 'id')::bigint);
   members bigint[] := members_of(change);
-  obstacles jsonb := judge_change(change) -> 'obstacles';
   needs text[] := texts(args -> 'needs');
   each_id bigint;
 begin
   if not exists (select from seats where name = actor and vendor = 'human') then
     perform refuse('for_people', 'only a person can waive what a change needs', 'Ask one: work-task ask TEXT');
   end if;
-  perform refuse('not_needed', format('%s is not among the obstacles of %s', need, name_rows(members)),
-                 format('See them: workboard merge %s --dry-run', args ->> 'id'))
-  from unnest(needs) need where not has_obstacle(obstacles, need);
-
   update changes set waived = united(waived_now(change), needs), waived_head = head where id = change.id;
   foreach each_id in array members loop
     perform log('waived', each_id, actor, jsonb_build_object('needs', needs, 'commit', change.head, 'reason', args -> 'reason'));

@@ -31,7 +31,7 @@ begin
   lease.term := term;
   lease.worktree_ready := false;
   lease := grant_lease(plan_worktree(lease, wanted, args -> 'plan'), wanted, 'taken');
-  return jsonb_build_object('lease', lease_json(lease, wanted), 'new', true);
+  return jsonb_build_object('lease', lease_json(lease, wanted), 'new', true, 'skipped', absent_repos(args));
 end $$;
 
 -- A take by a seat that has a lease: that lease if it asks for the same rows, all nulls if it starts another unit.
@@ -89,6 +89,16 @@ begin
   perform refuse(refusal ->> 'code', refusal ->> 'message', another) where refusal is not null;
 end $$;
 
+-- The repositories that a take of the next row passes over: they have ready rows, and its machine has no clone of them.
+create or replace function absent_repos(args jsonb) returns text[] language plpgsql stable as $$
+begin
+  if args -> 'plan' ->> 'machine' is null or args ->> 'repo' is not null or ids(args -> 'rows') <> '{}' then
+    return '{}';
+  end if;
+  return array(select distinct repo from tallies
+               where state = 'ready' and count > 0 and repo <> '' and not args -> 'plan' -> 'roots' ? repo order by 1);
+end $$;
+
 -- The most urgent row that suits the seat, and of those the oldest. Sorting is ruled out: an index gives this
 -- order, and the planner can't tell that its first few entries will do.
 create or replace function next_row(actor text, args jsonb) returns bigint language plpgsql stable
@@ -99,16 +109,19 @@ declare
   only_repo text := args ->> 'repo';
   passed_over bigint[] := ids(args -> 'skip');
   closed text[] := full_repos();
+  absent text[] := absent_repos(args);
   moment timestamptz := clock();
   chosen bigint;
 begin
   if only_repo is null then
-    select id into chosen from rows_for(taker, passed_over, closed, moment) order by priority, id limit 1;
+    select id into chosen from rows_for(taker, passed_over, closed, moment)
+    where repo is null or repo <> all (absent) order by priority, id limit 1;
   else
     select id into chosen from rows_for(taker, passed_over, closed, moment) where repo = only_repo order by priority, id limit 1;
   end if;
   if not found then
-    perform refuse('nothing_free', format('no free row that %s can do', actor) || coalesce(' in ' || only_repo, ''),
+    perform refuse('nothing_free', format('no free row that %s can do', actor) || coalesce(' in ' || only_repo, '')
+                                   || coalesce('; this machine has no clone of ' || nullif(array_to_string(absent, ', '), ''), ''),
                    'Stop here, or see what is waiting: work-task ls');
   end if;
   return chosen;

@@ -34,7 +34,8 @@ begin
   delete from takeovers where row_id = target and seat = actor;
   perform add_note(actor, target, 'TAKING OVER — authority: ' || case when lease.fence is null then 'lease-ended' else 'window-expired' end);
   if lease.fence is not null then
-    perform end_holds(lease, array[target], 'forced', actor, null, 'takeover: no progress within the window');
+    perform end_holds(lease, array(select unnest(rows_of_change(target)) intersect select unnest(held_rows(lease.fence)) order by 1),
+                      'forced', actor, null, 'takeover: no progress within the window');
     perform send_message(actor, lease.seat, 'takeover', target, format('I have taken over row %s. Your files are untouched.', target));
   end if;
   perform verb_take(actor, args);

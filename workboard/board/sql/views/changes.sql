@@ -1,20 +1,25 @@
 -- Everything that an open change waits for, as obstacles, the one to deal with first at the front.
-create or replace function change_waits(change changes, judged jsonb) returns jsonb language sql stable as $$
-  select coalesce(jsonb_agg(wait order by coalesce(array_position(
-    '{merging, queued, held, row_blocked, row_cancelled, row_inbox, row_waiting, row_ready, unreadable, conflict, checks_failed, not_open,
-      wrong_base, draft, needs_human, changes_requested, needs_other_vendor, needs_approval, checks_pending, checks_absent,
-      carries_other}', wait ->> 'code'), 100), place), jsonb_build_array(obstacle('ready', 'it is approved, and may be merged')))
-  from jsonb_array_elements(judged -> 'obstacles' || to_jsonb(array(
-    select case outcome when 'queued' then obstacle('queued', 'it is in the merge queue') else obstacle('merging', 'it is being merged') end
-    from merge_under_way(change) where id is not null
-    union all select obstacle('unreadable', change.read_error) where change.read_error is not null
-    union all select obstacle('unread', 'reconcile has not read this head yet') where change.reading ->> 'head' is distinct from change.head
-  ))) with ordinality waits (wait, place)
-$$;
+create or replace function change_waits(change changes, judged jsonb) returns jsonb language plpgsql stable as $$
+begin
+  return (
+    select coalesce(jsonb_agg(wait order by coalesce(array_position(
+      '{merging, queued, held, row_blocked, row_cancelled, row_inbox, row_waiting, row_ready, unreadable, conflict, checks_failed, not_open,
+        wrong_base, draft, needs_human, changes_requested, needs_other_vendor, needs_approval, checks_pending, checks_absent,
+        carries_other}', wait ->> 'code'), 100), place), jsonb_build_array(obstacle('ready', 'it is approved, and may be merged')))
+    from jsonb_array_elements(judged -> 'obstacles' || to_jsonb(array(
+      select case outcome when 'queued' then obstacle('queued', 'it is in the merge queue') else obstacle('merging', 'it is being merged') end
+      from merge_under_way(change) where id is not null
+      union all select obstacle('unreadable', change.read_error) where change.read_error is not null
+      union all select obstacle('unread', 'reconcile has not read this head yet') where change.reading ->> 'head' is distinct from change.head
+    ))) with ordinality waits (wait, place));
+end $$;
 
 -- A function in a view runs with the reader's rights, and readers can't see the tables that this one reads.
 create or replace function change_summary(wanted bigint) returns jsonb language plpgsql stable security definer
 set search_path = workboard_private, pg_temp
+set plan_cache_mode = force_generic_plan
+set enable_seqscan = off
+set jit = off
 as $$
 declare
   change changes := (select c from changes c where id = wanted);
@@ -23,13 +28,14 @@ declare
   waits jsonb;
 begin
   if change.state = 'open' then
-    change := with_facts(change);
     judged := judge_change(change);
     waits := change_waits(change, judged);
   end if;
   return jsonb_build_object(
-    'authors', change.authors, 'families', author_families(change), 'approvers', coalesce(judged -> 'approvers', '[]'),
-    'reviewers', case when count_approvals(change) -> 'obstacles' <> '[]' and change.state = 'open' then useful_reviewers(change, judged) else '{}' end,
+    'authors', coalesce(judged -> 'authors', to_jsonb(change.authors)),
+    'families', coalesce(judged -> 'families', to_jsonb(change.families)), 'approvers', coalesce(judged -> 'approvers', '[]'),
+    'reviewers', case when judged @? '$.obstacles[*].code ? (@ starts with "needs_" || @ == "changes_requested")'
+                      then useful_reviewers(judged) else '{}' end,
     'waits_for', waits -> 0 -> 'code', 'detail', waits -> 0 -> 'message',
     'waits', coalesce(jsonb_path_query_array(waits, '$[*].code'), '[]'),
     'reworks', (select count(*) from returns_of(members)),
