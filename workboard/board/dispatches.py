@@ -42,6 +42,7 @@ class RowFacts:
     on_its_way_to: tuple[str, ...] = ()
     failed_attempts: int = 0
     no_room: str | None = None  # why a cap or a reservation would refuse its take
+    can_wait: bool = False  # it is new and not urgent, so an account's pace holds it back
 
     def tagged(self, prefix: str) -> list[str]:
         """The values of its `prefix:value` labels, whatever the case of the prefix."""
@@ -60,6 +61,11 @@ class SeatFacts:
     holds: tuple[int, ...] = ()
     awaits: tuple[int, ...] = ()  # rows sent to it that it has not taken yet
     worktrees: tuple[RecentWorktree, ...] = ()
+    being_sent: bool = False  # a dispatch to it is open, at whatever step
+
+    @property
+    def is_free(self) -> bool:
+        return not (self.holds or self.being_sent)
 
 
 @dataclass(frozen=True)
@@ -100,6 +106,14 @@ class Wanted(NamedTuple):
     labels: Collection[str]
 
 
+class NextRows(NamedTuple):
+    """The free rows that a dispatch may choose from. `repos` is None for all, and for rows without one."""
+
+    repos: Collection[str] | None = None
+    skip: Collection[int] = ()
+    honour_pauses: bool = True
+
+
 class Hold(NamedTuple):
     """One row of a lease. `ending` is None while it is held. `failures` are the attempts before this one."""
 
@@ -128,6 +142,22 @@ class DispatchLog:
         }
         return convert({**answer, **by_key}, Facts)
 
+    def next_rows(
+        self,
+        wanted: NextRows,
+        *,
+        seats: Sequence[str],
+        paced: Sequence[str] = (),
+        chosen: Sequence[int] = (),
+        most: int,
+    ) -> list[RowFacts]:
+        """Read the first free rows that suit one of `seats`, and have room beside those `chosen`.
+
+        Each one's `no_room` also counts those before it. Seats that are `paced` are offered no row that can wait.
+        """
+        args = wanted._asdict() | {"seats": seats, "paced": paced, "chosen": chosen, "most": most}
+        return self._board.read_as(list[RowFacts], "next_rows", None, args, key="rows")
+
     def unfinished(self) -> list[OpenDispatch]:
         found = self._board.read("open_dispatches", None, {})["dispatches"]
         return [convert({**each, "send": _to_send(each)}, OpenDispatch) for each in found]
@@ -140,9 +170,23 @@ class DispatchLog:
     def refuse(self, gate: str, detail: str, *, row: int | None, seat: str | None, block: bool = False) -> None:
         self._call("refuse_dispatch", gate=gate, detail=detail, row=row, seat=seat, block=row if block else None)
 
-    def open(self, sends: Sequence[tuple[int, str]], waiver: Waiver, allowances: Sequence[Allowance] = ()) -> list[int]:
+    def open(
+        self,
+        sends: Sequence[tuple[int, str]],
+        waiver: Waiver,
+        allowances: Sequence[Allowance] = (),
+        *,
+        chosen_by: NextRows | None = None,
+    ) -> list[int]:
+        """Record sends that are about to be made. If they were `chosen_by` a search, the board checks it again."""
         listed = [{"row": row, "seat": seat} for row, seat in sends]
-        terms = {"waived": waiver.gates, "reason": waiver.reason, "allowances": list(map(asdict, allowances))}
+        terms: dict[str, object] = {
+            "waived": waiver.gates,
+            "reason": waiver.reason,
+            "allowances": list(map(asdict, allowances)),
+        }
+        if chosen_by:
+            terms |= {"chosen": True, "honour_pauses": chosen_by.honour_pauses}
         return list(self._call("open_dispatch", sends=listed, **terms)["ids"])
 
     def step(self, dispatch: int, step: SendStep, *, began: float, clear: Clear | None) -> None:

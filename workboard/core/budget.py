@@ -18,6 +18,10 @@ IDLE_AFTER = timedelta(hours=6)
 # A seat's last act on the board can follow its last response by a little.
 _REPORT_LAG = timedelta(minutes=2)
 
+PACE = "pace"  # the code of a refusal for pace, which is no gate: it doesn't bind a row that a person names
+PACE_LEAD = 20  # the points by which use may run ahead of an even spend
+_PACED_WINDOW = timedelta(days=1)  # only longer ones are paced
+
 _MAY_HAVE_MOVED = "seats have been working and the meter has not moved, so its source may have moved"
 _SEND_LESS = "Wait for work to finish, send less, or use another vendor."
 
@@ -63,6 +67,14 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Pace:
+    """Why an account starts no new rows of priority 2 to 4, and when that lifts if it is used no further."""
+
+    reason: str
+    until: datetime
+
+
+@dataclass(frozen=True)
 class Budget:
     """An account's verdict. `room` is how many more seats may start (None: any), and `hint` how to get more."""
 
@@ -79,6 +91,7 @@ class Budget:
     source: str | None = None
     data_at: datetime | None = None
     read_at: datetime | None = None
+    pace: Pace | None = None
 
 
 @dataclass(frozen=True)
@@ -97,6 +110,12 @@ class Budgets:
                 shortfall = f"; it has room for {budget.room} of these {count} seats" if budget.room else ""
                 return RefusedError("budget", f"{account}: {budget.reason}{shortfall}", budget.hint or _SEND_LESS)
         return None
+
+    def pace_refusal(self, seat: Seat) -> RefusedError | None:
+        """Say why the seat should start no row that can wait, if it shouldn't."""
+        pace = self.of(seat).pace
+        hint = f"Name the row to send it anyway, or set `pace = false` under [vendors.{seat.vendor}]."
+        return RefusedError(PACE, f"{Account.of(seat)}: {pace.reason}", hint) if pace else None
 
     def _of(self, account: Account) -> Budget:
         listed = (budget for budget in self.vendors if (budget.vendor, budget.account) == account)
@@ -122,6 +141,7 @@ def judge(account: Account, meter: Meter, evidence: Evidence, now: datetime) -> 
         source=reading.source,
         data_at=reading.sample.data_at,
         read_at=reading.read_at,
+        pace=_pace(reading.sample, meter, now),
     )
     age = now - reading.sample.data_at
     if reading.expires_at and reading.expires_at <= now:
@@ -137,6 +157,26 @@ def judge(account: Account, meter: Meter, evidence: Evidence, now: datetime) -> 
         return verdict
     reason = "; ".join(filter(None, (reason, _problems(evidence))))
     return _without_fresh_data(replace(budget, state=BudgetState.STALE, reason=reason), meter, evidence, now)
+
+
+def _pace(sample: Sample, meter: Meter, now: datetime) -> Pace | None:
+    """Judge each long window against an even spend down to the reserve. Old data counts, since use only grows."""
+    spendable = 100 - meter.reserve_percent
+    paces = []
+    for window in sample.windows:
+        length = timedelta(minutes=window.minutes or 0)
+        if not (meter.pace and spendable and window.resets_at and length > _PACED_WINDOW):
+            continue
+        opened = window.resets_at - length
+        until = opened + length * min((window.used_percent - PACE_LEAD) / spendable, 1)
+        if until > max(now, opened):
+            even = spendable * max((now - opened) / length, 0)
+            reason = (
+                f"paced: {window.used_percent:g}% of its {window.name} window is used, where an even spend is "
+                f"{even:.0f}%, so new rows of priority 2 to 4 wait for {format_duration(until - now)}"
+            )
+            paces.append(Pace(reason, until))
+    return max(paces, key=lambda pace: pace.until, default=None)
 
 
 def _with_fresh_data(budget: Budget, left: float, meter: Meter, now: datetime) -> Budget:

@@ -237,6 +237,11 @@ class Seat:
     def is_human(self) -> bool:
         return self.vendor == HUMAN
 
+    @property
+    def takes_dispatches(self) -> bool:
+        """Whether a dispatch may pick it without being told to."""
+        return self.dispatch and not self.run and not self.is_human
+
 
 @dataclass(frozen=True)
 class BriefPolicy:

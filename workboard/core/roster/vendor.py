@@ -41,6 +41,7 @@ class Meter:
     unmetered: bool = False  # The budget gate always passes.
     reserve_percent: float = 15  # What the budget gate leaves for you.
     task_percent: float = 2  # What one piece of work is expected to use.
+    pace: bool = True  # Rows that can wait do so while a long window is being spent too fast.
     usage_max_age: timedelta = timedelta(hours=1)  # Older data is stale.
 
     def __post_init__(self) -> None:

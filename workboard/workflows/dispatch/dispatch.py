@@ -8,6 +8,7 @@ from workboard.board.dispatches import DispatchLog, Facts
 from workboard.core.dispatches import Send, SendOutcome, Waiver
 from workboard.core.errors import InvalidError, RefusedError, UnconfirmedError, WorkboardError
 from workboard.core.roster.model import Seat
+from workboard.workflows.dispatch.pending import settle
 from workboard.workflows.dispatch.plan import DispatchReadings, Pairing, choose, pair
 from workboard.workflows.gates.readings import brief_faults, missing_files_warning
 from workboard.workflows.gates.registry import (
@@ -80,6 +81,8 @@ def dispatch(
     if not 1 <= len(rows) <= MAX_ROWS:
         raise InvalidError("usage", f"name from 1 to {MAX_ROWS:,} rows", "To follow up earlier ones: --pending")
     log = DispatchLog(session.board, session.actor)
+    if not dry_run:
+        settle(session)
     facts = log.facts(rows)
     if facts.roster_digest != session.roster.digest:
         log = DispatchLog(session.board)  # the board may not know the acting seat yet, and must still log the refusal
@@ -102,7 +105,7 @@ def dispatch(
         ids = log.open([(row, seat.name) for row, seat in sends], waiver, allowances)
     except RefusedError as lost_race:
         return _refuse(log, readings, pairings[0], lost_race, warnings)
-    return DispatchReport(_send(session, log, readings, dict(zip(ids, sends, strict=True)), waiver), warnings)
+    return DispatchReport(send_opened(session, log, readings, dict(zip(ids, sends, strict=True)), waiver), warnings)
 
 
 def _require_known(
@@ -125,8 +128,8 @@ def _require_known(
 
 def _read(session: Session, facts: Facts, named: Sequence[Seat], *, with_screen: bool) -> DispatchReadings:
     faults = {row.id: brief_faults(session, row) for row in facts.rows.values()}
-    seats = named or list(session.roster.seats.values())
-    surveys = survey(session, seats, facts, with_screen=with_screen)
+    seats = named or [seat for seat in session.roster.seats.values() if seat.takes_dispatches]
+    surveys = survey(session, [seat for seat in seats if not seat.run], facts, with_screen=with_screen)
     read_sharers(session, seats)
     # After the survey, which brings each machine's meters up to date.
     return DispatchReadings(
@@ -157,9 +160,10 @@ def _refuse(
     return DispatchReport(warnings=warnings, refusal=refusal)
 
 
-def _send(
+def send_opened(
     session: Session, log: DispatchLog, readings: DispatchReadings, opened: dict[int, tuple[int, Seat]], waiver: Waiver
 ) -> tuple[Send, ...]:
+    """Serve every seat at once. `opened` has the row and seat of each dispatch, by its id."""
     orders = []
     sends = {}
     for dispatch_id, (row, seat) in opened.items():

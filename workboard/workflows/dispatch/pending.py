@@ -1,5 +1,6 @@
 """Sends that the coordinator still has to follow up, after any receipts that came late have been counted."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -41,6 +42,13 @@ def pending(session: Session) -> list[Pending]:
         for each in DispatchLog(session.board).unfinished()
         if not each.settled
     ]
+
+
+def settle(session: Session, skip_seats: Collection[str] = ()) -> None:
+    """Count the receipts that came late for sends whose result is not known."""
+    unknown = (each for each in DispatchLog(session.board).unfinished() if each.send.outcome is SendOutcome.UNKNOWN)
+    if any(not each.settled and each.send.seat not in skip_seats for each in unknown):
+        collect_receipts(session)
 
 
 def collect_receipts(session: Session) -> None:

@@ -1,20 +1,24 @@
 """Which row goes to which seat, and what the gates before any seat say to it. Pure: the readings are taken first."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
-from workboard.board.dispatches import Allowance, Facts
-from workboard.core.budget import Account, Budgets
+from workboard.board.dispatches import Allowance, Facts, RowFacts, Unsuited
+from workboard.core.budget import PACE, Account, Budgets
 from workboard.core.dispatches import SeatState, Survey
 from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.roster.model import Roster, Seat
+from workboard.workflows.dispatch.matching import Matching
 from workboard.workflows.gates.registry import (
     BEFORE_ANY_SEAT,
+    BUDGET,
     GATES,
     HOST,
     SCREEN,
     SEAT_BY_SEAT,
+    SEAT_FREE,
     Case,
     ModelChoice,
     TerminalCase,
@@ -32,22 +36,69 @@ class DispatchReadings:
     brief_faults: Mapping[int, tuple[str, ...]]
     surveys: Mapping[str, Survey | Failure]
     budgets: Budgets
+    paces: bool = False  # the rows were not named by a person
 
-    def case(self, row: int, seat: Seat | None, starting: Sequence[Seat] = ()) -> Case:
+    def with_row(self, row: RowFacts, brief_faults: tuple[str, ...]) -> Self:
+        facts = replace(self.facts, rows={**self.facts.rows, row.id: row})
+        return replace(self, facts=facts, brief_faults={**self.brief_faults, row.id: brief_faults})
+
+    def without_local_seats(self, row: int, why: RefusedError) -> Self:
+        """Make the row unsuited to every seat on this machine."""
+        local = {name: Unsuited(why.message, why.hint) for name, seat in self.roster.seats.items() if not seat.host}
+        facts = self.facts.rows[row]
+        return self.with_row(replace(facts, unsuited={**facts.unsuited, **local}), self.brief_faults[row])
+
+    def case(self, row: int | None, seat: Seat | None, starting: Sequence[Seat] = ()) -> Case:
         """Gather what the gates judge of a row and a seat. `starting` are all the seats that would start, it too."""
-        case = Case(
-            self.facts.rows[row],
-            roster_synced=self.roster_synced,
-            max_attempts=self.roster.dispatch.max_attempts,
-            brief_faults=self.brief_faults[row],
-        )
+        case = Case(roster_synced=self.roster_synced, max_attempts=self.roster.dispatch.max_attempts)
+        if row is not None:
+            case = replace(case, row=self.facts.rows[row], brief_faults=self.brief_faults[row])
         if seat is None:
             return case
         survey = self.surveys.get(seat.name)
-        case = replace(case, seat=seat, seat_facts=self.facts.seat(seat.name))
-        if not isinstance(survey, Survey):
-            return case
-        return replace(case, survey=survey, over_budget=self.budgets.refusal(self._reachable(starting)))
+        return replace(
+            case,
+            seat=seat,
+            seat_facts=self.facts.seat(seat.name),
+            survey=survey if isinstance(survey, Survey) else None,
+            over_budget=self.budgets.refusal(self._reachable(starting)) if self._reachable([seat]) else None,
+        )
+
+    def objection(
+        self, row: int | None, seat: Seat | None, waived: Sequence[str] = (), *, beside: Sequence[Seat] = ()
+    ) -> RefusedError | None:
+        """Give the first refusal that the gates have for a row, a seat or both, with the seats `beside` it starting.
+
+        A seat that was not surveyed passes the gates that need a survey.
+        """
+        case = self.case(row, seat, [*beside, seat] if seat else ())
+        refusals = [gate.refusal(case) for gate in BEFORE_ANY_SEAT if gate.name not in waived]
+        if seat and seat.name in self.surveys:
+            terminal = self.terminal_case(row, seat)
+            refusals.append(self.out_of_reach(seat))
+            refusals += [gate.refusal(terminal) for gate in SEAT_BY_SEAT if gate.name not in waived]
+        if seat and self.paces and case.row and case.row.can_wait:
+            refusals.append(self.budgets.pace_refusal(seat))
+        return next(filter(None, refusals), None)
+
+    def options(self, row: int, seats: Sequence[Seat], waived: Sequence[str] = ()) -> list[Seat]:
+        """List the seats that could take the row, best first.
+
+        That is the seats which the row prefers, then the most quota left, and among equals the one that can do least.
+        """
+        first = self.facts.rows[row].preferred
+
+        def rank(seat: Seat) -> tuple[int, float, int]:
+            left = self.budgets.of(seat).left_percent
+            place = first.index(seat.name) if seat.name in first else len(first)
+            return place, -(100 if left is None else left), len(seat.can)
+
+        return sorted((seat for seat in seats if not self.objection(row, seat, waived)), key=rank)
+
+    def room(self) -> dict[Account, int]:
+        """How many more seats each account that has a limit may start."""
+        budgets = self.budgets.vendors
+        return {Account(each.vendor, each.account): each.room for each in budgets if each.room is not None}
 
     def allowances(self, starting: Sequence[Seat]) -> list[Allowance]:
         """What the `budget` gate relied on, for the board to check again under its lock."""
@@ -63,21 +114,24 @@ class DispatchReadings:
     def out_of_reach(self, seat: Seat) -> RefusedError | None:
         """Why no sender can be run for this seat. It stops this seat alone."""
         survey = self.surveys.get(seat.name)
-        if survey is None:
+        if seat.is_human:
             return RefusedError(SCREEN.name, f"{seat.name} is a person, and has no terminal", "See: work-task inbox")
+        if seat.run:
+            return RefusedError(SCREEN.name, f"{seat.name} is headless, and has no terminal", "Its runner takes rows.")
         if isinstance(survey, Failure):
             return RefusedError(HOST.name if survey.code == HOST.name else SCREEN.name, survey.message, survey.hint)
         return None
 
-    def terminal_case(self, row: int, seat: Seat) -> TerminalCase:
+    def terminal_case(self, row: int | None, seat: Seat) -> TerminalCase:
         """What a sender would find, going by the survey."""
         survey = self.surveys.get(seat.name)
         if not isinstance(survey, Survey) or survey.look is None:
             return TerminalCase()
-        return TerminalCase(survey.look, survey.sender_busy, wanted=ModelChoice.of(self.facts.rows[row], seat))
+        wanted = ModelChoice() if row is None else ModelChoice.of(self.facts.rows[row], seat)
+        return TerminalCase(survey.look, survey.sender_busy, wanted=wanted)
 
     def _reachable(self, seats: Sequence[Seat]) -> list[Seat]:
-        return [seat for seat in seats if isinstance(self.surveys.get(seat.name), Survey)]
+        return [seat for seat in seats if not self.out_of_reach(seat)]
 
 
 @dataclass(frozen=True)
@@ -98,55 +152,48 @@ def pair(rows: Sequence[int], seats: Sequence[Seat]) -> list[Pairing]:
 
 
 def choose(rows: Sequence[int], readings: DispatchReadings, waived: Sequence[str]) -> list[Pairing]:
-    """Choose an idle seat for each row: the most quota left first, and among equals the one that can do least.
-
-    Rework goes to its author before all others, and then to the author's family.
-    """
-
-    def preference(seat: Seat) -> tuple[float, int]:
-        left = readings.budgets.of(seat).left_percent
-        return -(100 if left is None else left), len(seat.can)
-
-    def refusal(row: int, seat: Seat, chosen: Sequence[Seat]) -> RefusedError | None:
-        case, terminal = readings.case(row, seat, [*chosen, seat]), readings.terminal_case(row, seat)
-        refusals = [
-            *(gate.refusal(case) for gate in BEFORE_ANY_SEAT if gate.name not in waived),
-            readings.out_of_reach(seat),
-            *(gate.refusal(terminal) for gate in SEAT_BY_SEAT if gate.name not in waived),
-        ]
-        return next(filter(None, refusals), None)
-
-    free = sorted((seat for seat in readings.roster.seats.values() if not seat.is_human), key=preference)
-    chosen: list[Seat] = []
-    pairings = {}
-    # The row that fewest seats can take picks first, or an easy row would use up its only seat.
-    for row in sorted(rows, key=lambda row: sum(refusal(row, seat, []) is None for seat in free)):
-        refusals = {}
-        first = readings.facts.rows[row].preferred
-        for seat in sorted(free, key=lambda seat: first.index(seat.name) if seat.name in first else len(first)):
-            if (found := refusal(row, seat, chosen)) is None:
-                free.remove(seat)
-                chosen.append(seat)
-                pairings[row] = Pairing(row, seat)
-                break
-            refusals[seat.name] = found
-        else:
-            pairings[row] = Pairing(row, None, _closest(row, refusals, readings))
-    return [pairings[row] for row in rows]
+    """Choose an idle seat for each row. If there is a way to seat them all, it is found."""
+    seats = [seat for seat in readings.roster.seats.values() if seat.takes_dispatches]
+    options = {row: readings.options(row, seats, waived) for row in rows}
+    matching = Matching({} if BUDGET.name in waived else readings.room())
+    for row in sorted(rows, key=lambda row: (not readings.facts.rows[row].preferred, len(options[row]))):
+        matching.add(row, options[row])
+    starting = list(matching.seats.values())
+    return [
+        Pairing(row, matching.seats[row])
+        if row in matching.seats
+        else Pairing(row, None, closest(row, seats, starting, readings, waived))
+        for row in rows
+    ]
 
 
-def _closest(row: int, refusals: Mapping[str, RefusedError], readings: DispatchReadings) -> RefusedError:
+def honour_preferences(chosen: Collection[int], seats: Sequence[Seat], readings: DispatchReadings) -> dict[int, Seat]:
+    """Seat rows that are known to fit together, letting those pick first that prefer some seat."""
+    matching = Matching(readings.room())
+    for row in sorted(chosen, key=lambda row: not readings.facts.rows[row].preferred):
+        matching.add(row, readings.options(row, seats))
+    return {row: matching.seats[row] for row in chosen}
+
+
+def closest(
+    row: int, seats: Sequence[Seat], starting: Sequence[Seat], readings: DispatchReadings, waived: Sequence[str] = ()
+) -> RefusedError:
+    """Say why a row got no seat, by the refusal of the seat that came closest. `starting` have other rows."""
+    refusals = {
+        seat: refusal
+        for seat in seats
+        if seat not in starting and (refusal := readings.objection(row, seat, waived, beside=starting))
+    }
     if not refusals:
-        return RefusedError(
-            "seat-free", f"no seat is left for row {row}", "Send fewer rows, or add seats to the roster."
-        )
-    order = [gate.name for gate in GATES]
+        hint = "Send fewer rows, or add seats to the roster."
+        return RefusedError(SEAT_FREE.name, f"no seat is left for row {row}", hint)
+    order = [*(gate.name for gate in GATES), PACE]
 
-    def closeness(seat: str) -> tuple[bool, int]:
+    def closeness(seat: Seat) -> tuple[bool, int]:
         """Rank a seat by how far it got. One that is not running says least about what is wrong."""
-        running = readings.terminal_case(row, readings.roster.seat(seat)).look.state is not SeatState.ABSENT
-        return running, order.index(refusals[seat].code)
+        return readings.terminal_case(row, seat).look.state is not SeatState.ABSENT, order.index(refusals[seat].code)
 
     seat = max(refusals, key=closeness)
     refusal = refusals[seat]
-    return RefusedError(refusal.code, f"no seat can take row {row}; closest is {seat}: {refusal.message}", refusal.hint)
+    message = f"no seat can take row {row}; closest is {seat.name}: {refusal.message}"
+    return RefusedError(refusal.code, message, refusal.hint)

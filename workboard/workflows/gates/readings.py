@@ -7,8 +7,9 @@ from workboard.board.dispatches import RowFacts
 from workboard.core.brief import named_files
 from workboard.core.budget import Budgets
 from workboard.core.dispatches import Survey
+from workboard.core.errors import RefusedError
 from workboard.core.roster.model import Seat
-from workboard.workflows.gates.registry import FOR_RUNNERS, HOST, Case
+from workboard.workflows.gates.registry import FOR_RUNNERS, HOST, ROSTER, Case
 from workboard.workflows.limits import host
 from workboard.workflows.work import briefs
 from workboard.workflows.work.session import Session
@@ -33,6 +34,15 @@ def brief_faults(session: Session, row: RowFacts) -> tuple[str, ...]:
     if row.brief_waiver is not None:
         return ()
     return tuple(fault.rstrip(".") for fault in briefs.problems(session, row, judge=False))
+
+
+def missing_clone(session: Session, row: RowFacts) -> RefusedError | None:
+    """Refuse a row whose take would fail on this machine, for want of its repository."""
+    repo = session.roster.repos.get(row.repo or "")
+    if repo is None or repo.path.is_dir():
+        return None
+    hint = f"Clone it there, or correct `path` under [repos.{repo.name}] in the roster."
+    return RefusedError(ROSTER.name, f"row {row.id} is in {repo.name}, whose clone {repo.path} is missing", hint)
 
 
 def missing_files_warning(session: Session, row: RowFacts) -> str | None:

@@ -53,6 +53,12 @@ def read_sharers(session: Session, surveyed: Sequence[Seat]) -> None:
     _read_meters(session, [seat for seat in seats if seat.host not in hosts and Account.of(seat) in accounts])
 
 
+def read_meters(session: Session, seats: Sequence[Seat], *, among: Iterable[Seat]) -> None:
+    """Read the meters of these seats' accounts, on every machine where a seat `among` the others spends them."""
+    accounts = meters.accounts(seats)
+    _read_meters(session, [seat for seat in among if Account.of(seat) in accounts])
+
+
 def _read_meters(session: Session, seats: Iterable[Seat]) -> dict[str | None, str]:
     orders = _orders(seat for seat in seats if session.roster.vendor(seat.vendor).meter.has_source)
     found = run_on_seats(session, METERS, list(orders.values()))

@@ -21,12 +21,15 @@ class SurveyOrder:
     seat: str
     worktrees: tuple[RecentWorktree, ...]
     with_screen: bool
+    quick: bool = False  # one look at the screen, and no meters
 
 
-def survey(session: Session, seats: Sequence[Seat], facts: Facts, *, with_screen: bool) -> dict[str, Survey | Failure]:
+def survey(
+    session: Session, seats: Sequence[Seat], facts: Facts, *, with_screen: bool, quick: bool = False
+) -> dict[str, Survey | Failure]:
     """Survey the seats that have terminals."""
     known = {seat.name: facts.seat(seat.name) for seat in seats if not seat.is_human}
-    orders = [SurveyOrder(name, seat.worktrees, with_screen) for name, seat in known.items()]
+    orders = [SurveyOrder(name, seat.worktrees, with_screen, quick) for name, seat in known.items()]
     return dict(zip(known, run_on_seats(session, SURVEY, orders), strict=True))
 
 
@@ -38,7 +41,7 @@ def survey_seat(session: Session, order: SurveyOrder) -> Survey:
     terminal = Terminal(session, order.seat)
     with terminal.sender_lock() as won:
         pass  # held any longer, a look would stop a real send
-    return Survey(pressure, unsaved, not won, terminal.steady_look())
+    return Survey(pressure, unsaved, not won, terminal.look() if order.quick else terminal.steady_look())
 
 
 def _unsaved_work(worktree: RecentWorktree) -> str | None:
@@ -53,7 +56,8 @@ def _unsaved_work(worktree: RecentWorktree) -> str | None:
 
 
 def _publish_meters(session: Session, orders: Sequence[SurveyOrder]) -> None:
-    meters.publish(session, meters.neighbours(session, session.roster.seat(orders[0].seat)))
+    if not orders[0].quick:
+        meters.publish(session, meters.neighbours(session, session.roster.seat(orders[0].seat)))
 
 
 SURVEY = Operation("survey", SurveyOrder, Survey, survey_seat, once_a_machine=_publish_meters)

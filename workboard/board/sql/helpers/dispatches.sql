@@ -8,6 +8,20 @@ set search_path = workboard_private, pg_temp as $$
      and d.updated_at > clock() - case d.step when 'submitting' then interval '10 minutes' else interval '2 minutes' end
 $$;
 
+create or replace function is_being_sent(wanted text) returns boolean language sql stable as $$
+  select exists (select from dispatches d where seat = wanted and settled_at is null and on_its_way(d))
+$$;
+
+-- Finish before starting: reviews go first, then rework, then new rows.
+create or replace function stage(r rows) returns integer language sql immutable as $$
+  select case when r.kind = 'review' then 0 when r.head_commit is not null then 1 else 2 end
+$$;
+
+-- Whether an account's pace holds the row back.
+create or replace function can_wait(r rows) returns boolean language sql immutable as $$
+  select stage(r) = 2 and r.priority >= 2
+$$;
+
 create or replace function log_dispatch(kind text, d dispatches) returns void language sql as $$
   select log(kind, (select id from rows where id = d.row_id), d.seat, jsonb_build_object(
     'dispatch', d.id, 'by', d.sent_by, 'outcome', d.outcome, 'gate', d.gate, 'detail', nullif(d.detail, ''), 'clear', d.clear))

@@ -5,26 +5,69 @@ declare
 begin
   return jsonb_build_object(
     'roster_digest', (select roster_digest from head),
-    'rows', to_jsonb(array(
-      select row_json(r.id) || jsonb_build_object(
-        'body', b.body, 'brief_waiver', r.brief_waiver, 'failed_attempts', failed_attempts(r.id, null),
-        'not_ready', row_refusal(r, '{ready}') ->> 'message',
-        'unsuited', (select coalesce(jsonb_object_agg(s.name, refusal), '{}')
-                     from seats s, seat_refusal(s, r, routed) refusal where s.active and refusal is not null),
-        'preferred', preferred_reworkers(r.id),
-        'reviewers', routed,  -- for clients of schema level 2
-        'on_its_way_to', array(select seat from dispatches d where row_id = r.id and settled_at is null and on_its_way(d)),
-        'no_room', dispatch_capacity_refusal(r, wanted) ->> 'message')
-      from rows r join briefs b on b.row_id = r.id, lateral (select routed_to(r) offset 0) routing (routed)
-      where r.id = any (wanted))),
+    'rows', to_jsonb(array(select row_facts(r, wanted) from rows r where r.id = any (wanted))),
     'seats', to_jsonb(array(
       select jsonb_build_object(
         'name', s.name,
         'holds', array(select unnest(held_rows(fence)) from leases where seat = s.name and ended_at is null and expires_at > clock()),
         'awaits', array(select row_id from dispatches d
                         where seat = s.name and settled_at is null and step = 'submitting' and on_its_way(d)),
+        'being_sent', is_being_sent(s.name),
         'worktrees', recent_worktrees(s.name))
       from seats s where s.active)));
+end $$;
+
+create or replace function row_facts(r rows, sent_with bigint[]) returns jsonb language plpgsql stable as $$
+declare
+  routed text[] := routed_to(r);
+begin
+  return row_json(r.id) || jsonb_build_object(
+    'body', (select body from briefs where row_id = r.id), 'brief_waiver', r.brief_waiver,
+    'failed_attempts', failed_attempts(r.id, null),
+    'not_ready', row_refusal(r, '{ready}') ->> 'message',
+    'unsuited', (select coalesce(jsonb_object_agg(s.name, seat_refusal(s, r, routed)), '{}')
+                 from seats s where s.active and mismatch(s, r, routed) is not null),
+    'preferred', preferred_reworkers(r.id),
+    'reviewers', routed,  -- for clients of schema level 2
+    'on_its_way_to', array(select seat from dispatches d where row_id = r.id and settled_at is null and on_its_way(d)),
+    'no_room', dispatch_capacity_refusal(r, sent_with) ->> 'message',
+    'can_wait', can_wait(r));
+end $$;
+
+-- The first `args.most` free rows that suit one of `args.seats`, and have room beside the rows `args.chosen`.
+create or replace function read_next_rows(actor text, args jsonb) returns jsonb language plpgsql stable as $$
+declare
+  takers seats[] := array(select s from seats s where name = any (texts(args -> 'seats')));
+  paced text[] := texts(args -> 'paced');
+  among text[] := case when args -> 'repos' <> 'null' then texts(args -> 'repos') end;
+  paused text[] := array(select repo from pauses where (args ->> 'honour_pauses')::boolean);
+  chosen bigint[] := ids(args -> 'chosen');
+  underway bigint[] := chosen || array(select row_id from dispatches d where settled_at is null and on_its_way(d));
+  passed_over bigint[] := ids(args -> 'skip') || underway;
+  closed text[] := full_repos() || array(
+    select name from repos p, lateral (select count(*)::int from rows where id = any (underway) and repo = p.name and kind <> 'review') c
+    where max_units is not null and repo_refusal(p, count + 1, '{}', true) is not null);
+  moment timestamptz := clock();
+  candidate rows;
+  routed text[];
+  page bigint[] := '{}';
+  facts jsonb := '[]';
+begin
+  for candidate in
+    select * from free_rows(closed, moment) r
+    where id <> all (passed_over) and kind <> 'campaign' and (among is null or repo = any (among))
+      and not paused && array['', repo]
+    order by stage(r), priority, id
+  loop
+    routed := routed_to(candidate);
+    continue when not exists (select from unnest(takers) s
+                              where mismatch(s, candidate, routed) is null and not (s.name = any (paced) and can_wait(candidate)));
+    continue when dispatch_capacity_refusal(candidate, chosen) is not null;
+    facts := facts || row_facts(candidate, chosen || page);
+    page := page || candidate.id;
+    exit when cardinality(page) >= (args ->> 'most')::int;
+  end loop;
+  return jsonb_build_object('rows', facts);
 end $$;
 
 -- Where a seat's conversation may have left work: its last worktree, and the others since it was last cleared, newest

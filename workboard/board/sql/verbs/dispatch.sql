@@ -25,6 +25,7 @@ begin
   end if;
 
   for send in select jsonb_array_elements(args -> 'sends') loop
+    perform check_choice(send, (args ->> 'honour_pauses')::boolean) where (args ->> 'chosen')::boolean;
     insert into dispatches (batch, at, updated_at, sent_by, seat, row_id, outcome, waived, waiver)
     values (new_batch, clock(), clock(), actor, send ->> 'seat', (send ->> 'row')::bigint, 'sending',
             texts(args -> 'waived'), args ->> 'reason')
@@ -35,6 +36,23 @@ begin
     from unnest(opened.waived) gate;
   end loop;
   return jsonb_build_object('ids', opened_ids);
+end $$;
+
+-- Refuse a send that nobody named, if its row or its seat has stopped being free since they were chosen.
+create or replace function check_choice(send jsonb, honour_pauses boolean) returns void language plpgsql stable as $$
+declare
+  target rows := known_row((send ->> 'row')::bigint);
+  no_room text := dispatch_capacity_refusal(target, '{}') ->> 'message';
+begin
+  if (lease_on(target.id)).fence is not null or row_refusal(target, '{ready}') is not null then
+    perform refuse('row', format('row %s stopped being free just now', target.id));
+  elsif honour_pauses and is_paused(target.repo) then
+    perform refuse('row', format('row %s was paused just now', target.id));
+  elsif no_room is not null then
+    perform refuse('capacity', no_room);
+  elsif is_being_sent(send ->> 'seat') or exists (select from leases where seat = send ->> 'seat' and ended_at is null) then
+    perform refuse('seat-free', format('%s was given other work just now', send ->> 'seat'));
+  end if;
 end $$;
 
 -- Announce the next step. The caller holds the seat's sender lock, so what is checked here stays true until it is done.
