@@ -4,7 +4,7 @@ Seats are surveyed only once a row wants them. Several callers may run at once: 
 and the last room in a budget to one of them.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from workboard.board.dispatches import DispatchLog, NextRows, RowFacts
@@ -64,17 +64,19 @@ def dispatch_next(
     skip_rows: Collection[int] = (),
     honour_pauses: bool = True,
     dry_run: bool = False,
+    opened: Callable[[], None] = lambda: None,
 ) -> NextReport:
     """Send reviews, then rework, then new rows, each by priority. Returns once every send has an outcome.
 
-    A row whose seat is stopped by a gate is offered to the other seats.
+    A row whose seat is stopped by a gate is offered to the other seats. `opened` is called when dispatches are open,
+    before their sends. The machine of a skipped seat is left alone, unless another seat is on it.
     """
     if not dry_run:
         settle(session, skip_seats)
     wanted = NextRows(repos=repos, skip=tuple(skip_rows), honour_pauses=honour_pauses)
     sends: tuple[Send, ...] = ()
     while True:
-        report = _Round(session, wanted, {*skip_seats, *(send.seat for send in sends)}).run(dry_run=dry_run)
+        report = _Round(session, wanted, {*skip_seats, *(send.seat for send in sends)}).run(opened, dry_run=dry_run)
         sends += report.seats
         if not any(send.outcome is SendOutcome.STOPPED for send in report.seats):
             return replace(report, seats=sends)
@@ -92,7 +94,7 @@ class _Round:
         self.roster_seats = [seat for seat in session.roster.seats.values() if seat.name not in skip_seats]
         self.skipped: dict[int, Skipped] = {}
 
-    def run(self, *, dry_run: bool) -> NextReport:
+    def run(self, on_open: Callable[[], None], *, dry_run: bool) -> NextReport:
         session, facts = self.session, self.log.facts()
         ROSTER.enforce(Case(roster_synced=facts.roster_digest == session.roster.digest))
         seats = [seat for seat in self.roster_seats if seat.takes_dispatches and facts.seat(seat.name).is_free]
@@ -112,6 +114,8 @@ class _Round:
         else:
             opened = self._open(chosen)
             self._block_failing_rows()
+            if opened:
+                on_open()
             sends = send_opened(session, self.log, self.readings, opened, Waiver())
         held_back = (self._held_back(seat) for seat in seats if seat not in chosen.values())
         return NextReport(sends, tuple(self.skipped.values()), tuple(filter(None, held_back)))

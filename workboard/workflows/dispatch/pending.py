@@ -48,16 +48,16 @@ def settle(session: Session, skip_seats: Collection[str] = ()) -> None:
     """Count the receipts that came late for sends whose result is not known."""
     unknown = (each for each in DispatchLog(session.board).unfinished() if each.send.outcome is SendOutcome.UNKNOWN)
     if any(not each.settled and each.send.seat not in skip_seats for each in unknown):
-        collect_receipts(session)
+        collect_receipts(session, skip_seats)
 
 
-def collect_receipts(session: Session) -> None:
+def collect_receipts(session: Session, skip_seats: Collection[str] = ()) -> None:
     """Copy to the log what the seats' hooks have reported since their senders stopped looking."""
     log = DispatchLog(session.board)
     last_sends = {
         each.send.seat: each
         for each in log.unfinished()
-        if each.step is SendStep.SUBMITTING and each.send.seat in session.roster.seats
+        if each.step is SendStep.SUBMITTING and each.send.seat in session.roster.seats.keys() - skip_seats
     }
     orders = [ReceiptOrder(seat, each.send.row, each.began or 0) for seat, each in last_sends.items()]
     for each, receipts in zip(last_sends.values(), run_on_seats(session, RECEIPTS, orders), strict=True):
