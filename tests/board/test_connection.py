@@ -33,7 +33,7 @@ def test_a_write_that_cannot_be_confirmed_says_so(world, proxy):
     row = world.add()
     proxy.drop("after", stay_down=True)
     with pytest.raises(UnconfirmedError):
-        rows.note(Board(proxy.url, patience=0.2), "a", row, "in doubt")
+        rows.note(Board(proxy.url, retry_for=0.2), "a", row, "in doubt")
 
 
 def test_a_refusal_is_repeated_even_when_its_cause_has_gone(world):

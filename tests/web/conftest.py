@@ -21,7 +21,7 @@ def visit(world):
 
     def client(token=None):
         session = world.session()
-        session.board.patience = 0
+        session.board.retry_for = 0
         return TestClient(Guard(application(session, Refresher(session.settings)), token), "http://localhost")
 
     return client

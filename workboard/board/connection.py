@@ -47,11 +47,15 @@ _DEFAULTS = {
 _ROLLED_BACK = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected)
 # libpq gives no code with a failed connection, only words. These mean that waiting a moment will help.
 _FULL = ("too many clients", "too many connections", "connection slots", "no more connections")
-_TRANSIENT = ("starting up", "in recovery mode", "not yet accepting", *_FULL)
+_STARTING = ("starting up", "in recovery mode", "not yet accepting")
 _FULL_HINT = "The server is up, but has no free connection. Close idle clients, or raise its connection limit."
 
 
-class ServerFullError(UnavailableError):
+class _NotYetError(UnavailableError):
+    """The server is running, and may take a connection in a moment."""
+
+
+class ServerFullError(_NotYetError):
     """The server is running, and has reached a limit on connections."""
 
 
@@ -75,20 +79,19 @@ def connect(url: str) -> Connection:
         cause = _cause(error)
         if any(words in cause for words in _FULL):
             raise ServerFullError("board_down", f"can't reach the board: {cause}", _FULL_HINT) from None
-        raise UnavailableError(
-            "board_down", f"can't reach the board: {cause}", "Check it: workboard db status"
-        ) from None
+        failure = _NotYetError if any(words in cause for words in _STARTING) else UnavailableError
+        raise failure("board_down", f"can't reach the board: {cause}", "Check it: workboard db status") from None
 
 
 class Board:
     """Calls, reads and queries on one board, connecting when first needed.
 
-    `revive` may restart a server that is down. A statement whose connection drops is retried for `patience` seconds.
+    `revive` may restart a server that is down. A statement whose connection drops is retried for `retry_for` seconds.
     """
 
-    def __init__(self, url: str, *, revive: Callable[[], bool] = lambda: False, patience: float = 15) -> None:
+    def __init__(self, url: str, *, revive: Callable[[], bool] = lambda: False, retry_for: float = 15) -> None:
         self.url = url
-        self.patience = patience
+        self.retry_for = retry_for
         self._revive = revive
         self._connection: Connection | None = None
 
@@ -138,13 +141,13 @@ class Board:
         return self._connection
 
     def _connect(self) -> Connection:
-        deadline = time.monotonic() + self.patience
+        deadline = time.monotonic() + self.retry_for
         revived = False
         while True:
             try:
                 return connect(self.url)
             except UnavailableError as error:
-                if any(words in error.message for words in _TRANSIENT) and time.monotonic() < deadline:
+                if isinstance(error, _NotYetError) and time.monotonic() < deadline:
                     time.sleep(0.2)
                 elif revived or not (revived := self._revive()):
                     raise
@@ -173,7 +176,7 @@ class Board:
                 if not (dropped or in_doubt or isinstance(error, _ROLLED_BACK)):
                     raise failure from error
             # The wall clock, because it counts a suspend.
-            deadline = deadline or min(time.time() + self.patience, started + _REMEMBERED_SECONDS)
+            deadline = deadline or min(time.time() + self.retry_for, started + _REMEMBERED_SECONDS)
             time.sleep(0.05)
             if time.time() < deadline:
                 continue

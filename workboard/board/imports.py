@@ -81,7 +81,7 @@ class Baseline:
 
 @dataclass(frozen=True, slots=True)
 class ImportedRow:
-    """`taken` and `moved` say whether anyone ever leased it, or changed its state, on this board."""
+    """A row that import made. `taken` and `moved` say whether anyone here ever leased it, or changed its state."""
 
     id: int
     source_id: str
@@ -136,7 +136,7 @@ class ImportPlan:
 
 
 def digest(text: str) -> str:
-    """As the board computes it of a brief."""
+    """Hash text as the board hashes a brief."""
     return hashlib.sha256(text.encode()).hexdigest()
 
 
@@ -290,7 +290,7 @@ class ExistingRow(NamedTuple):
 
 
 def lines(board: Board) -> Iterator[ExportLine]:
-    """All are fetched before the first is given, so that a slow reader holds no snapshot open."""
+    """Read an export's lines, all before the first is given, so that a slow reader holds no snapshot open."""
     found = board.query("select kind, line from workboard.export_lines()")
     return (ExportLine(each["kind"], json.loads(each["line"])) for each in found)
 

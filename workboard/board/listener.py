@@ -24,7 +24,7 @@ class Listener:
     """Runs a watcher's steps, each tried once. It never restarts the private server, which may be down on purpose."""
 
     def __init__(self, url: str) -> None:
-        self._board = Board(url, patience=0)
+        self._board = Board(url, retry_for=0)
         self._connection: Connection | None = None
         self._deadline = FIRST_DEADLINE
 

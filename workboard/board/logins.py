@@ -1,5 +1,6 @@
 """Making and removing the board's logins. `sql/helpers/logins.sql` says what each kind may do."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from enum import StrEnum
@@ -11,6 +12,7 @@ from psycopg.sql import SQL, Identifier, Literal
 from workboard.board.connection import Board, Connection
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError
 
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 _MAX_ROLE_BYTES = 63  # Postgres would cut a longer name short, and two logins could then be one role
 
 
@@ -32,6 +34,7 @@ def listed(board: Board) -> list[Login]:
 
 
 def create(board: Board, name: str, kind: LoginKind, password: str, *, replace: bool) -> Login:
+    _check_name(name)
     with _as_owner(board) as connection:
         known = _logins(connection).get(name)
         if known and not replace:
@@ -57,6 +60,7 @@ def create(board: Board, name: str, kind: LoginKind, password: str, *, replace: 
 
 
 def remove(board: Board, name: str) -> Login:
+    _check_name(name)
     with _as_owner(board) as connection:
         login = _logins(connection).get(name)
         if not login:
@@ -70,6 +74,11 @@ def remove(board: Board, name: str) -> Login:
                 connection.execute(ending, (login.role,))
             connection.execute(SQL("drop role {}").format(Identifier(login.role)))
         return login
+
+
+def _check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InvalidError("bad_name", f"{name[:80]!r} can't name a login", "Use letters, digits, and _ . or - inside.")
 
 
 @contextmanager

@@ -35,7 +35,7 @@ where granted and relation = any (%s::text[]::regclass[]) and l.pid is distinct 
 
 
 class SchemaStatus(NamedTuple):
-    """`level` is 0 where there is no board. `stale` means the right level, but not this program's SQL."""
+    """How current a board is. `level` is 0 with no board; `stale` is the right level, but not this program's SQL."""
 
     level: int
     stale: bool = False

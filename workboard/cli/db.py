@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from workboard.board import logins
 from workboard.board.logins import LoginKind
 from workboard.cli.frame import group, session
 from workboard.cli.output import Table, reply, warn
@@ -75,8 +76,7 @@ def restore(
     from workboard.workflows.setup import backups
 
     done = backups.restore(session(), file, force=force)
-    for warning in done.warnings:
-        warn(warning)
+    warn(*done.warnings)
     reply(vars(done), f"restored the board from {done.file}; rows: {done.rows:,}")
 
 
@@ -90,13 +90,12 @@ def login(
     """Make a Postgres login with least privilege, and print its URL once."""
     if name is not None and kind and not remove:
         made = database.create_login(session(), name, kind, force=force)
-        for warning in made.warnings:
-            warn(warning)
+        warn(*made.warnings)
         reply(vars(made), made.url)
     elif name is not None and remove and not kind:
-        reply({"login": database.remove_login(session(), name)}, f"removed login {name}")
+        reply({"login": logins.remove(session().board, name)}, f"removed login {name}")
     elif name is None and not (kind or remove or force):
-        found = database.list_logins(session())
+        found = logins.listed(session().board)
         reply({"logins": found}, Table(("name", "role", "kind"), found) if found else "no logins")
     else:
         raise InvalidError("usage", "give a NAME with either --kind or --remove, or nothing to list the logins")

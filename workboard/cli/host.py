@@ -119,7 +119,7 @@ def thaw(
 
 
 def _aside(line: str) -> None:
-    """Standard output belongs to the job."""
+    """Print on standard error, since standard output belongs to the job."""
     if not wants_json():
         with suppress(BrokenPipeError):
             print(f"workboard: {line}", file=sys.stderr, flush=True)

@@ -52,8 +52,7 @@ def take(
         raise
     lease, notices = taken
     if print_worktree:
-        for notice in notices if lease.worktree else ["the row has no repository, so no worktree"]:
-            warn(notice)
+        warn(*notices if lease.worktree else ["the row has no repository, so no worktree"])
         shown = [str(lease.worktree)] if lease.worktree else []
     else:
         shown = [*render.lease_lines(lease, notices), f"Read the brief: work-task show {lease.rows[0]}"]

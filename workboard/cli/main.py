@@ -56,7 +56,7 @@ def _run(program: str) -> int:
 
 
 def _open_closed_streams() -> None:
-    """A daemon may start us without one. Its number must not go to the next file, such as the board's socket."""
+    """Open any standard stream that we were started without, or the board's socket could get its number."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))

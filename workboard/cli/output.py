@@ -67,8 +67,9 @@ def say(*shown: Shown) -> None:
             _write(sys.stdout, inert(_text(part)))
 
 
-def warn(message: str) -> None:
-    _write(sys.stderr, inert(f"warning: {message}"))
+def warn(*messages: str) -> None:
+    for message in messages:
+        _write(sys.stderr, inert(f"warning: {message}"))
 
 
 def fail(error: WorkboardError) -> int:
@@ -76,8 +77,7 @@ def fail(error: WorkboardError) -> int:
         with suppress(UnconfirmedError):  # the exit code still tells
             _write(sys.stdout, jsonlib.dumps(answers.failure(error)))
     else:
-        message = f"{error.message.removesuffix('.')}. {error.hint}" if error.hint else error.message
-        _write(sys.stderr, inert(f"{error.prefix}: {message}"))
+        _write(sys.stderr, inert(f"{error.prefix}: {error.with_hint}"))
     return error.exit_code
 
 

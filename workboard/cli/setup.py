@@ -13,19 +13,17 @@ from workboard.core.leases import name_rows
 from workboard.core.text import one_line
 from workboard.vendors.program import programs
 from workboard.workflows.demo import play
-from workboard.workflows.doctor.findings import Severity
 from workboard.workflows.setup import roster_sync
 from workboard.workflows.setup import vendor as vendor_setup
 from workboard.workflows.work import cleanup as cleaning
 from workboard.workflows.work.cleanup import Judged
 
 if TYPE_CHECKING:
-    from workboard.workflows.doctor.examine import CheckResult
+    from workboard.workflows.doctor import CheckResult
 
 roster_app = group("Check the roster, copy it to the board, or show it.")
 
-
-_STYLES = {Severity.OK: "green", Severity.WARNING: "yellow", Severity.FAILED: "bold red", Severity.SKIPPED: "dim"}
+_STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "skipped": "dim"}
 
 
 def init(
@@ -37,8 +35,7 @@ def init(
     from workboard.workflows.setup.init import init  # it loads Alembic, which `workboard --help` has no use for
 
     done = init(session(), url)
-    for warning in done.warnings:
-        warn(warning)
+    warn(*done.warnings)
     where = "its private server" if done.private else done.address
     reply(
         vars(done),
@@ -51,7 +48,8 @@ def init(
 @roster_app.command()
 def check() -> None:
     """List every problem in the roster, with its line. Needs no board."""
-    warnings = _checked()
+    warnings = roster_sync.check(session())
+    warn(*warnings)
     roster = session().roster
     counts = f"seats: {len(roster.seats)}, repositories: {len(roster.repos)}, hosts: {len(roster.hosts)}"
     reply({"path": roster.path, "warnings": warnings}, f"{roster.path} is valid ({counts})")
@@ -60,7 +58,8 @@ def check() -> None:
 @roster_app.command()
 def sync() -> None:
     """Check the roster, then copy its seats, repositories and review rules to the board."""
-    warnings = _checked()
+    warnings = roster_sync.check(session())
+    warn(*warnings)
     synced = roster_sync.sync(session())
     changes = {"seats added": synced.added, "seats removed": synced.removed, "rules loosened": synced.loosened}
     reply(
@@ -86,13 +85,6 @@ def show() -> None:
     reply({"path": roster.path, **listing}, *shown)
 
 
-def _checked() -> tuple[str, ...]:
-    warnings = roster_sync.check(session())
-    for warning in warnings:
-        warn(warning)
-    return warnings
-
-
 def _cell(value: object) -> object:
     return (", ".join(value) or None) if isinstance(value, list) else value
 
@@ -111,8 +103,8 @@ def setup(
 
 
 def doctor() -> None:
-    """Check everything that the fleet depends on, and say what mends it. Changes nothing; exits 1 on a failure."""
-    from workboard.workflows.doctor.examine import examine  # it loads Alembic
+    """Check everything that the fleet depends on, and say what fixes it. Changes nothing; exits 1 on a failure."""
+    from workboard.workflows.doctor import Severity, examine  # it loads Alembic
 
     checks = examine(session().settings)
     say(*_check_lines(checks))
@@ -125,7 +117,7 @@ def _check_lines(checks: "list[CheckResult]") -> Iterator[Shown]:
     for check in checks:
         yield Styled(f"{check.state:<8} {check.check:<10} {one_line(check.message)}", _STYLES[check.state])
         if check.mend:
-            yield f"{'':<19} mend: {check.mend}"
+            yield f"{'':<19} fix: {check.mend}"
 
 
 def cleanup(repo: options.RepoFilter = None, dry_run: options.DryRun = False) -> None:

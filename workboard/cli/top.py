@@ -150,7 +150,7 @@ def _countdown(lease: LiveLease, now: datetime) -> Styled:
 def show(session: Session) -> None:
     refresher = Refresher(session.settings)
     overview = refresher.overview(session)  # a board that is down from the start is an error like any other
-    session.board.patience = 0  # and one that goes down later must not freeze the screen
+    session.board.retry_for = 0  # and one that goes down later must not freeze the screen
     console = Console(highlight=False)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the terminal is put back
     with (

@@ -19,7 +19,7 @@ class Role(Enum):
 
 @dataclass(frozen=True, slots=True)
 class SourceLink:
-    """`kind` is the source's own word for it, and `target` an id in the source.
+    """A link between records. `kind` is the source's own word for it, and `target` an id in the source.
 
     A `required` dependency holds its record back in the source even when the target is missing.
     """

@@ -72,7 +72,7 @@ class ClaimState(StrEnum):
 
 @dataclass(frozen=True)
 class _StoredClaim:
-    """Only `holder` and `expiresAt` must be right, so that a record written by hand is respected."""
+    """A claim's JSON. Only `holder` and `expiresAt` must be right, so that one written by hand is respected."""
 
     holder: str
     expiresAt: int | float  # noqa: N815

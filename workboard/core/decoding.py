@@ -4,7 +4,6 @@ Unknown keys are ignored and missing ones take their defaults, so that two relea
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 from pathlib import Path, PurePath
@@ -31,13 +30,17 @@ def decode(text: str | bytes, into: type[T]) -> T:
     return convert(data, into)
 
 
+def decode_file(path: Path, into: type[T]) -> T | None:
+    """Decode a file that we keep. None if it is gone, can't be read, or is of another type."""
+    try:
+        return decode(path.read_bytes(), into)
+    except (OSError, DecodeError):
+        return None
+
+
 def decode_files(folder: Path, into: type[T]) -> dict[Path, T]:
-    """Decode a folder's JSON files, in order of name. One that was just removed, or is of another type, is left out."""
-    found = {}
-    for path in sorted(folder.glob("*.json")):
-        with suppress(OSError, DecodeError):
-            found[path] = decode(path.read_bytes(), into)
-    return found
+    """Decode those of a folder's JSON files that can be, in order of name."""
+    return {path: found for path in sorted(folder.glob("*.json")) if (found := decode_file(path, into)) is not None}
 
 
 def convert(data: object, into: type[T]) -> T:
@@ -56,7 +59,7 @@ def _custom(into: type, value: Any) -> object:
 
 
 def _reshaped(data: Any, shape: inspect.Type) -> Any:
-    """We write a named tuple as an object and a duration as seconds, where msgspec wants an array and ISO 8601."""
+    """Convert our forms to msgspec's: a named tuple from an object to an array, and a duration from seconds."""
     match data, shape:
         case _, inspect.UnionType():
             for member in shape.types:

@@ -19,6 +19,11 @@ class WorkboardError(Exception):
         self.hint = _shortened(hint)
         self.details = details
 
+    @property
+    def with_hint(self) -> str:
+        """The message and then the hint, as one text for a reader."""
+        return f"{self.message.removesuffix('.')}. {self.hint}" if self.hint else self.message
+
 
 class RefusedError(WorkboardError):
     """A sibling, a rule or a gate said no. Nothing changed."""
@@ -62,5 +67,5 @@ class TimedOutError(WorkboardError):
 
 
 def _shortened(line: str) -> str:
-    """A message may quote what it was given, which can be a whole file passed in place of a name."""
+    """Cut the middle out of a long line. A message may quote a whole file that was passed in place of a name."""
     return line if len(line) <= _LONGEST_LINE else f"{line[:500]} … {line[-500:]}"

@@ -1,4 +1,4 @@
-"""Locks and whole-file writes, for state that several processes on one machine share."""
+"""Locks, whole-file writes and the ends of logs, for files that several processes on one machine share."""
 
 import fcntl
 import os
@@ -39,6 +39,13 @@ def _acquire(file: TextIOWrapper, path: Path) -> bool:
         return os.path.samestat(os.fstat(file.fileno()), path.stat())
     except (BlockingIOError, FileNotFoundError):
         return False
+
+
+def read_end(path: Path, most: int) -> str:
+    """Read the last `most` bytes of a log."""
+    with path.open("rb") as file:
+        file.seek(max(0, os.fstat(file.fileno()).st_size - most))
+        return file.read(most).decode(errors="replace")
 
 
 def write_whole(path: Path, text: str, *, mode: int = 0o600) -> None:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from workboard.core.errors import InvalidError, UnavailableError
-from workboard.core.text import masked
+from workboard.core.text import last_lines, masked
 
 MAX_OUTPUT = 256 * 2**20
 
@@ -36,8 +36,7 @@ class Finished(NamedTuple):
     @property
     def complaint(self) -> str:
         """The end of what the program said, on one line, for an error message."""
-        lines = [line.strip() for line in (self.stderr.strip() or self.stdout).splitlines() if line.strip()]
-        return masked(" ".join(lines[-6:]))[-600:] or f"exit code {self.code}"
+        return masked(last_lines(self.stderr.strip() or self.stdout, 6))[-600:] or f"exit code {self.code}"
 
 
 def run(

@@ -1,56 +1,48 @@
-"""Every path in the state folder (`WORKBOARD_HOME`), which each function takes as `home`.
+"""Every path in the state folder (`WORKBOARD_HOME`). Each is a function of that folder: `state.roster(home)`.
 
 Running seats and runners of earlier releases use these paths too, so none may move. The hook imports this module: keep
-it to `pathlib`. Nothing here creates a file.
+it light. Nothing here creates a file.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 
+
+def _at(place: str) -> Callable[[Path], Path]:
+    return lambda home: home / place
+
+
 # The roster and the board
-
-
-def roster(home: Path) -> Path:
-    return home / "roster.toml"
-
-
-def dispatcher_roster(home: Path) -> Path:
-    """The copy of the roster that another machine sent with its last call."""
-    return home / "dispatcher-roster.toml"
-
-
-def board_url(home: Path) -> Path:
-    return home / "board.url"
-
-
-def postgres(home: Path) -> Path:
-    """The private server's folder: its cluster, its log and the link to its programs."""
-    return home / "postgres"
-
-
-def cluster(home: Path) -> Path:
-    """Holds the private server's socket and its data folder."""
-    return postgres(home) / "cluster"
-
-
-def setup_lock(home: Path) -> Path:
-    return home / "setup.lock"
-
-
-def notified(home: Path) -> Path:
-    """What the notify command has already been told."""
-    return home / "notified"
-
+roster = _at("roster.toml")
+dispatcher_roster = _at("dispatcher-roster.toml")  # the copy that another machine sent with its last call
+board_url = _at("board.url")
+postgres = _at("postgres")  # the private server's cluster, its log and the link to its programs
+cluster = _at("postgres/cluster")  # its socket and its data folder
+setup_lock = _at("setup.lock")
+notified = _at("notified")  # what the notify command has already been told
 
 # Seats
+commands = _at("bin")  # links to this installation's commands, put first on an agent's PATH
+seats = _at("seats")
+leases = _at("leases")
 
+# Repositories
+worktrees = _at("worktrees")  # a folder for each repository that doesn't name its own
+forge_cache = _at("forge")
 
-def commands(home: Path) -> Path:
-    """Links to this installation's commands, put first on an agent's PATH."""
-    return home / "bin"
+# Runners
+runs = _at("runs")  # a folder for each headless run
+RUN_BRIEF, RUN_LOG, RUN_WORK = "brief.md", "log", "work"  # in it; the agent works in the last if it has no repository
+runner_health = _at("runners")
+pseudonym = _at("pseudonym")  # the name under which this machine holds git-ref claims
+pseudonym_lock = _at("locks/pseudonym.lock")
 
-
-def seats(home: Path) -> Path:
-    return home / "seats"
+# The memory governor
+jobs = _at("host/jobs")
+job_events = _at("host/events")  # those that have yet to reach the board
+frozen = _at("host/frozen")
+frozen_lock = _at("host/frozen.lock")
+governor_lock = _at("host/governor.lock")
 
 
 def seat_file(home: Path, seat: str, suffix: str) -> Path:
@@ -64,10 +56,6 @@ def hook_log(home: Path, seat: str) -> Path:
 
 def renewal_lock(home: Path, seat: str) -> Path:
     return home / "hooks" / f"{seat}.renewing"
-
-
-def leases(home: Path) -> Path:
-    return home / "leases"
 
 
 def lease_notes(home: Path, seat: str) -> Path:
@@ -84,18 +72,6 @@ def headless_usage(home: Path, seat: str) -> Path:
     return home / "usage" / "headless" / f"seat-{seat}"
 
 
-# Repositories
-
-
-def worktrees(home: Path) -> Path:
-    """Holds a folder for each repository that doesn't name its own."""
-    return home / "worktrees"
-
-
-def forge_cache(home: Path) -> Path:
-    return home / "forge"
-
-
 def scratch(home: Path, repo: str, purpose: str) -> Path:
     """The checkout in which a repository's merge or deploy command runs."""
     return home / "scratch" / repo / purpose
@@ -103,52 +79,3 @@ def scratch(home: Path, repo: str, purpose: str) -> Path:
 
 def logs(home: Path, repo: str) -> Path:
     return home / "logs" / repo
-
-
-# Runners
-
-
-def runs(home: Path) -> Path:
-    """Holds a folder for each headless run, with its prompt and log."""
-    return home / "runs"
-
-
-# In a run's folder. The agent works in RUN_WORK if its row has no repository.
-RUN_BRIEF, RUN_LOG, RUN_WORK = "brief.md", "log", "work"
-
-
-def runner_health(home: Path) -> Path:
-    return home / "runners"
-
-
-def pseudonym(home: Path) -> Path:
-    """The name under which this machine holds git-ref claims."""
-    return home / "pseudonym"
-
-
-def pseudonym_lock(home: Path) -> Path:
-    return home / "locks" / "pseudonym.lock"
-
-
-# The memory governor
-
-
-def jobs(home: Path) -> Path:
-    return home / "host" / "jobs"
-
-
-def job_events(home: Path) -> Path:
-    """Events that have yet to reach the board."""
-    return home / "host" / "events"
-
-
-def frozen(home: Path) -> Path:
-    return home / "host" / "frozen"
-
-
-def frozen_lock(home: Path) -> Path:
-    return home / "host" / "frozen.lock"
-
-
-def governor_lock(home: Path) -> Path:
-    return home / "host" / "governor.lock"

@@ -14,7 +14,10 @@ MAX_LABEL = 200
 MAX_PATH = 1_000
 MAX_SEARCH = 1_000
 MAX_LIST = 1_000
+MASK = "***"
 
+# The user's name goes too: a token is often given in its place.
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 # Control characters other than tab and newline, the overrides that reorder text, and bytes that weren't UTF-8.
 _ACTIVE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
@@ -68,19 +71,24 @@ def checked(what: str, text: str, limit: int) -> str:
 
 
 def filled(what: str, text: str, limit: int) -> str:
-    """The same, for text that must say something."""
+    """Check text as `checked` does, and refuse it if it is blank."""
     if not text.strip():
         raise InvalidError("bad_text", f"the {what} can't be empty")
     return checked(what, text, limit)
 
 
 def storable(text: str) -> str:
-    """For text that can't be sent back to its writer: what Postgres can't store becomes U+FFFD."""
+    """Replace what Postgres can't store with U+FFFD, in text that can't be sent back to its writer."""
     return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
 
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def last_lines(text: str, count: int) -> str:
+    """Put the last lines that say anything on one line, for an error message."""
+    return " ".join([line.strip() for line in text.splitlines() if line.strip()][-count:])
 
 
 def cut(text: str, most: int) -> str:
@@ -107,17 +115,8 @@ def inert(text: str) -> str:
     return re.sub(_ACTIVE, lambda found: found[0].encode("unicode_escape").decode(), plain)
 
 
-# Keeping credentials out of text that is shown, logged or put on the board.
-
-
-MASK = "***"
-
-# The user's name goes too: a token is often given in its place.
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
-
-
 def masked(text: str, secrets: Iterable[str] = ()) -> str:
-    """The text without these secrets, and without the user and password of any URL."""
+    """Hide these secrets, and the user and password of any URL, in text that is shown, logged or stored."""
     for secret in filter(None, secrets):
         text = text.replace(secret, MASK)
     return _URL_CREDENTIALS.sub(f"{MASK}@", text)

@@ -1,4 +1,7 @@
-"""Small tools for comparing words."""
+"""Whether two titles name the same work, and the stemming that this rests on.
+
+A false match refuses honest work and a missed one only lets a duplicate in, so every doubt counts as a difference.
+"""
 
 import re
 import unicodedata
@@ -30,11 +33,6 @@ def stem(word: str) -> str:
     return word
 
 
-# When two titles name the same work.
-#
-# A false match refuses honest work and a missed one only lets a duplicate in, so every doubt counts as a difference.
-
-
 _FILLER = word_set("a an the please this that some our my its is are be of for in at with and s when")
 # These give the words after them a role, so "CSV to JSON" is not "JSON to CSV".
 _DIRECTED = word_set("to from into before after over than instead with by for as")
@@ -63,7 +61,7 @@ def title_key(title: str) -> str:
 
 
 def search_words(title: str) -> list[str]:
-    """The title's most telling words as written, longest first, to look for candidates by full-text search."""
+    """Pick the title's longest words, as written, to look for candidates by full-text search."""
     found = dict.fromkeys(word for word in re.findall(r"[^\W_]+", title) if word.casefold() not in _FILLER)
     return sorted(found, key=len, reverse=True)[:_MAX_SEARCH_WORDS]
 
@@ -139,7 +137,7 @@ def _is_typo(title_a: str, stem_a: str, title_b: str, stem_b: str) -> bool:
 
 
 def _one_slip(a: str, b: str) -> bool:
-    """Two letters swapped, one dropped, or a wrong vowel. Any other change often makes a word: `login`, `logic`."""
+    """Whether two letters are swapped, one dropped, or a vowel wrong. Other changes make words: `login`, `logic`."""
     short, long = sorted((a, b), key=len)
     if len(long) < _SHORTEST_TYPO or not (short + long).isalpha() or short[0] != long[0]:
         return False

@@ -31,7 +31,7 @@ def rewrite(text: str, value: dict[str, Any]) -> str:
 
 
 def _blank_comments(text: str) -> str:
-    """Lines and columns stay where they are, for the sake of error messages."""
+    """Replace comments with spaces, so that error messages keep their lines and columns."""
     return re.sub(f"({_STRING})|{_COMMENT}", lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
 
 

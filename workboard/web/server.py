@@ -112,7 +112,7 @@ def address(listener: socket.socket) -> str:
 
 def serve(session: Session, listener: socket.socket, token: str | None) -> None:
     refresher = Refresher(session.settings)
-    session.board.patience = 1  # the page asks again by itself
+    session.board.retry_for = 1  # the page asks again by itself
     app = Guard(application(session, refresher), token)
     config = uvicorn.Config(
         app,

@@ -29,7 +29,7 @@ def ailing(part=None):
     return [each for each in checks if each["state"] != "ok" and part in (None, each["check"])]
 
 
-def assert_mended_by_its_command(part, state):
+def assert_fixed_by_its_command(part, state):
     [found] = ailing(part)
     assert found["state"] == state
     subprocess.run(found["mend"], shell=True, check=True, capture_output=True)
@@ -59,7 +59,7 @@ def test_from_nothing_to_a_private_server_that_doctor_never_starts(tmp_path, mon
         home.run("workboard", "init")
         assert ailing() == []
         home.run("workboard", "db", "stop")
-        assert "mend: workboard db start" in home.run("workboard", "doctor", expect=1)
+        assert "fix: workboard db start" in home.run("workboard", "doctor", expect=1)
         assert home.server.pid is None
     finally:
         home.server.remove()
@@ -75,15 +75,15 @@ def test_with_the_server_down_the_rest_is_still_checked(world, monkeypatch):
 
 
 @pytest.mark.slow
-def test_an_old_schema_is_mended(world):
+def test_an_old_schema_is_fixed(world):
     world.sql("update workboard_private.head set schema_level = %s", SCHEMA_LEVEL - 1)
-    assert_mended_by_its_command("schema", "failed")
+    assert_fixed_by_its_command("schema", "failed")
 
 
-def test_a_roster_that_is_not_synced_is_mended_and_a_broken_one_is_named(world):
+def test_a_roster_that_is_not_synced_is_fixed_and_a_broken_one_is_named(world):
     roster = world.home / "roster.toml"
     roster.write_text(roster.read_text() + 'new = { vendor = "scripted" }\n')
-    assert_mended_by_its_command("roster", "failed")
+    assert_fixed_by_its_command("roster", "failed")
     roster.write_text("[seats\n")
     [found] = ailing("roster")
     assert (found["state"], str(roster) in found["mend"]) == ("failed", True)
@@ -107,12 +107,12 @@ def test_tmux_is_needed_only_where_agents_sit(world, monkeypatch):
     assert ailing() == []
 
 
-def test_missing_hooks_and_hooks_of_a_moved_install_are_mended(world):
+def test_missing_hooks_and_hooks_of_a_moved_install_are_fixed(world):
     world.add_seats("claude-1", keys='vendor = "claude"')
-    assert_mended_by_its_command("hooks", "warning")
+    assert_fixed_by_its_command("hooks", "warning")
     settings = world.folder / ".claude" / "settings.json"
     settings.write_text(settings.read_text().replace("/workboard hook", "/moved/workboard hook"))
-    assert_mended_by_its_command("hooks", "failed")
+    assert_fixed_by_its_command("hooks", "failed")
     settings.write_text("{")
     assert str(settings) in ailing("hooks")[0]["message"]
 
@@ -141,14 +141,14 @@ def test_a_token_that_the_forge_refuses_is_named_and_never_shown(github_project,
 
 
 @pytest.mark.slow
-def test_orphaned_lost_and_finished_worktrees_are_mended(world, monkeypatch):
+def test_orphaned_lost_and_finished_worktrees_are_fixed(world, monkeypatch):
     clone = world.repo().clone
     git(clone, "worktree", "add", "-b", "stray", world.home / "worktrees" / "api" / "a stray")
-    assert_mended_by_its_command("worktrees", "warning")
+    assert_fixed_by_its_command("worktrees", "warning")
 
     shutil.rmtree(Path(world.ok("take", world.add(repo="api", kind="research"), seat="a")["lease"]["worktree"]))
     monkeypatch.setenv("WORKBOARD_INSTANCE", "in-a")
-    assert_mended_by_its_command("worktrees", "failed")
+    assert_fixed_by_its_command("worktrees", "failed")
 
     world.ok("release", "--to", "done", "--evidence", "found it", seat="a")
-    assert_mended_by_its_command("worktrees", "warning")
+    assert_fixed_by_its_command("worktrees", "warning")

@@ -9,9 +9,8 @@ from tests.support import tools
 from tests.support.homes import Home
 from tests.support.servers import servers
 from tests.support.world import World, run_in_process, wait_for
-from workboard.board import restoring, schema
+from workboard.board import backups, schema
 from workboard.board.connection import SCHEMA_LEVEL
-from workboard.board.server import archive
 from workboard.workflows.work import leases
 
 AWKWARD = "Tab\t, back\\slash, café 🎉\n\\.\nCOPY workboard_private.rows (id) FROM stdin;\n\\N '; drop table rows; --"
@@ -124,14 +123,14 @@ def test_a_write_that_waited_for_a_restore_lands_on_the_restored_board(world, fi
     db(world, "backup", file)
     writer = world.session("a")
     writer.board.call("note", "a", {"id": row, "text": "lost with the old board"})
-    load, waiting = restoring._load, []
+    load, waiting = backups._load, []
 
     def load_with_a_writer_waiting(*args):
         waiting.append(pool.submit(leases.take, writer, (row,)))
         wait_for(lambda: world.sql("select pid from pg_stat_activity where pg_blocking_pids(pid) <> '{}'"))
         return load(*args)
 
-    monkeypatch.setattr(restoring, "_load", load_with_a_writer_waiting)
+    monkeypatch.setattr(backups, "_load", load_with_a_writer_waiting)
     with ThreadPoolExecutor(1) as pool:
         db(world, "restore", file, "--force")
         assert waiting[0].result().lease.fence == world.row(row)["fence"]
@@ -175,7 +174,7 @@ def test_the_backup_of_an_older_board_is_upgraded(world, file, empty_database):
     with schema.changing(empty_database, "set-up") as change:
         change.migrate("0001")
         change.connection.execute("insert into workboard_private.repos values ('old', null, null, true)")
-    archive.write(empty_database, world.connection.info.server_version // 10000, file)
+    backups.write(empty_database, world.connection.info.server_version // 10000, file)
     assert "roster sync" in db(world, "restore", file)["warnings"][0]
     assert world.sql("select name from workboard_private.repos") == [{"name": "old"}]
     world.configure()
@@ -221,11 +220,11 @@ def test_a_board_moves_to_a_shared_server_to_a_newer_postgres_and_back(file, tmp
 
 def test_a_password_reaches_pg_dump_but_not_its_command_line(file, monkeypatch):
     seen = []
-    run = archive.process.run
-    monkeypatch.setattr(archive.binaries, "find_client", lambda name, first: {15: name})
+    run = backups.process.run
+    monkeypatch.setattr(backups.binaries, "find_client", lambda name, first: {15: name})
     monkeypatch.setattr(
-        archive.process, "run", lambda argv, **how: seen.append((argv, how["env"])) or run(["true"], **how)
+        backups.process, "run", lambda argv, **how: seen.append((argv, how["env"])) or run(["true"], **how)
     )
-    archive.write("postgresql://fleet:a%20secret@/board?host=/nowhere", 15, file)
+    backups.write("postgresql://fleet:a%20secret@/board?host=/nowhere", 15, file)
     [(argv, env)] = seen
     assert ("secret" in str(argv), env["PGPASSWORD"]) == (False, "a secret")

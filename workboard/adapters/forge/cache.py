@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from workboard.core.decoding import DecodeError, decode
+from workboard.core.decoding import decode_file
 from workboard.core.files import locked, write_whole
 
 FIRST_PAUSE = 60
@@ -32,13 +32,10 @@ class ForgeCache:
         self._folder = root / _digest(f"{api} {token}")
 
     def reply(self, url: str) -> CachedReply | None:
-        try:
-            return decode(self._reply_path(url).read_bytes(), CachedReply)
-        except (OSError, DecodeError):
-            return None
+        return decode_file(self._reply_path(url), CachedReply)
 
     def keep_reply(self, url: str, reply: CachedReply) -> None:
-        self._write(self._reply_path(url), text=reply.text, next_url=reply.next_url, etag=reply.etag)
+        self._write(self._reply_path(url), reply)
         with suppress(OSError):
             self._prune_daily()
 
@@ -56,7 +53,7 @@ class ForgeCache:
             return
         seen = {name: _number(headers.get(f"x-ratelimit-{name}")) for name in ("remaining", "reset")}
         if None not in seen.values() and seen != self._numbers("quota"):
-            self._write(self._folder / "quota", **seen)
+            self._write(self._folder / "quota", seen)
 
     def paused_until(self) -> datetime | None:
         until = self._numbers("pause").get("until", 0)
@@ -79,7 +76,7 @@ class ForgeCache:
                 if asked is None:
                     until = now + min(FIRST_PAUSE * 2 ** min(strikes - 1, 10), LONGEST_PAUSE)
             until = max(until, last.get("until", 0))
-            self._write(self._folder / "pause", until=until, strikes=strikes)
+            self._write(self._folder / "pause", {"until": until, "strikes": strikes})
         return datetime.fromtimestamp(until, UTC)
 
     def reset_back_off(self) -> None:
@@ -93,14 +90,11 @@ class ForgeCache:
         return self._folder / "replies" / _digest(url)
 
     def _numbers(self, name: str) -> dict[str, float]:
-        try:
-            return decode((self._folder / name).read_bytes(), dict[str, float])
-        except (OSError, DecodeError):
-            return {}
+        return decode_file(self._folder / name, dict[str, float]) or {}
 
-    def _write(self, path: Path, **fields: object) -> None:
+    def _write(self, path: Path, value: object) -> None:
         with suppress(OSError):
-            write_whole(path, msgspec.json.encode(fields).decode())
+            write_whole(path, msgspec.json.encode(value).decode())
 
     def _prune_daily(self) -> None:
         marker = self._folder / "pruned"

@@ -60,7 +60,7 @@ class _Job(Struct):
 
 
 class _GiteaRun(Dated):
-    """Runs came after the fork, so where two fields stand together, the first is Gitea's and the second Forgejo's."""
+    """A workflow run. Where two fields stand together, the first is Gitea's and the second Forgejo's."""
 
     id: Id
     status: str

@@ -43,7 +43,7 @@ class Label(Struct):
 
 
 class RepoReply(Struct):
-    """GitHub leaves out the merge methods unless the token may push. Gitea has other names for them."""
+    """A repository. GitHub leaves out the merge methods unless the token may push; Gitea has other names for them."""
 
     id: int | None = None
     full_name: str = ""
@@ -69,7 +69,7 @@ class HeadSide(Side):
 
 
 class PullReply(Struct):
-    """Items of a list have no `merged`. An open pull request's `merge_commit_sha` is only a trial merge."""
+    """A pull request. Items of a list have no `merged`, and an open one's `merge_commit_sha` is a trial merge."""
 
     number: Id
     state: Literal["open", "closed"]

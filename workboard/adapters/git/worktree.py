@@ -13,7 +13,7 @@ from workboard.adapters.git.command import git, retry_git, try_git
 from workboard.core.errors import RefusedError, UnavailableError
 from workboard.core.files import LockBusyError, locked, write_whole
 
-_SET_UP_RECORD = "workboard-furnished"
+_SET_UP_RECORD = "workboard-furnished"  # the name that existing worktrees have
 _AUTHORING = ("commit", "cherry-pick", "revert", "am")
 
 

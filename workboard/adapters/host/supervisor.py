@@ -29,6 +29,7 @@ from workboard.adapters.host.processes import uptime
 from workboard.adapters.host.tree import Tree, adopt_orphans, die_with_parent, reap, send
 from workboard.core.decoding import convert
 from workboard.core.errors import InvalidError, UnavailableError
+from workboard.core.files import read_end
 from workboard.core.process import watchdog
 from workboard.core.text import masked
 from workboard.core.units import format_duration
@@ -191,10 +192,8 @@ class LoggedShell:
         return self._failure(command, code)
 
     def tail(self) -> str:
-        with self.log.open("rb") as log:
-            # More is read than is given, since a secret that was cut in two would not be recognised.
-            log.seek(max(0, self.log.stat().st_size - 2 * _TAIL))
-            text = log.read(2 * _TAIL).decode(errors="replace").replace("\0", "")
+        # More is read than is given, since a secret that was cut in two would not be recognised.
+        text = read_end(self.log, 2 * _TAIL).replace("\0", "")
         return masked(text, self.secrets)[-_TAIL:].strip()
 
     def _announce(self, command: str) -> None:

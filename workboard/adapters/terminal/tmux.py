@@ -8,6 +8,7 @@ from pathlib import Path
 
 from workboard.core.errors import UnavailableError
 from workboard.core.process import Finished, run
+from workboard.core.text import last_lines
 
 _TIMEOUT = 20
 _SIZE = ("-x", "120", "-y", "40")
@@ -63,8 +64,7 @@ class Tmux:
 
     def last_words(self, pane_id: str) -> str:
         """Read the end of what a pane has shown, scrollback included, on one line."""
-        lines = self._run(["capture-pane", "-p", "-J", "-S", "-50", "-t", pane_id]).splitlines()
-        return " ".join([line.strip() for line in lines if line.strip()][-6:])[-400:]
+        return last_lines(self._run(["capture-pane", "-p", "-J", "-S", "-50", "-t", pane_id]), 6)[-400:]
 
     def paste(self, pane_id: str, text: str) -> None:
         """Send a bracketed paste: typed keys can answer a dialog, and pasted text can't."""

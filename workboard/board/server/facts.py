@@ -47,7 +47,7 @@ def read_facts(url: str) -> ServerFacts:
 
 
 def _refuse_spilt_password(url: str) -> None:
-    """A bare @ or / in a password pushes the rest of it into the host or database name, which errors then quote."""
+    """Refuse a bare @ or / in a password: it pushes the rest into the host or database name, which errors quote."""
     try:
         conninfo_to_dict(url)
     except (psycopg.ProgrammingError, UnicodeError):

@@ -1,4 +1,4 @@
-"""What all table definitions share."""
+"""What all tables share, and those of the board itself: its lock and logs, its copy of the roster, its logins."""
 
 from sqlalchemy import (
     ARRAY,
@@ -21,10 +21,7 @@ SCHEMA = "workboard_private"
 metadata = MetaData(schema=SCHEMA)
 Time = DateTime(timezone=True)
 
-
-# The lock that orders all writes, and the records that every write leaves.
-
-
+# The lock that orders all writes. `events` and `requests` are the records that every write leaves.
 head = Table(
     "head",
     metadata,
@@ -57,10 +54,7 @@ requests = Table(
     Index("requests_by_age", "at"),
 )
 
-
-# The board's copy of the roster. A name that leaves the roster stays here, inactive, for the history's sake.
-
-
+# The board's copy of the roster, with `seats`. A name that leaves the roster stays, inactive, for the history.
 repos = Table(
     "repos",
     metadata,
@@ -89,10 +83,7 @@ seats = Table(
     Column("active", Boolean, nullable=False),
 )
 
-
 # The Postgres roles that `db login` made for this board. Roles belong to the server, so a backup leaves these out.
-
-
 logins = Table(
     "logins",
     metadata,

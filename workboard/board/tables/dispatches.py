@@ -31,6 +31,7 @@ dispatches = Table(
         "outcome in ('refused', 'sending', 'stopped', 'started', 'not_started', 'unknown')", name="dispatch_outcome"
     ),
     CheckConstraint("waived = '{}' or waiver is not null", name="waiver_has_reason"),
+    Index("dispatches_by_time", "at"),
     Index("dispatches_by_row", "row_id"),
     Index("dispatches_by_seat", "seat", "id"),
     Index("dispatches_unsettled", "id", postgresql_where=text("settled_at is null")),

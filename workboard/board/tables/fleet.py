@@ -1,4 +1,7 @@
-"""What the ledger knows beyond rows and leases, and what seats keep across a clear."""
+"""What the fleet keeps beyond rows and leases: its ledger, memories, quota readings, inboxes, watches and takeovers.
+
+Meters and watchers write off the `head` lock.
+"""
 
 from sqlalchemy import (
     ARRAY,
@@ -54,10 +57,6 @@ memories = Table(
     Index("memories_by_seat", "seat", "id"),
 )
 
-
-# Quota readings, which every machine shares. They are written off the `head` lock.
-
-
 # What each reader, a state folder on some machine, last found. A figure set by hand has the reader ''.
 meters = Table(
     "meters",
@@ -85,11 +84,7 @@ meter_samples = Table(
     Index("meter_samples_by_time", "vendor", "account", "data_at"),
 )
 
-
-# Seats' inboxes, where each watch has got to, and notices of takeover. Watchers write off the `head` lock.
-
-
-# Unread is a mark on each message and not a cursor, so one that commits late is not passed over.
+# Unread is a flag on each message and not a cursor, so one that commits late is not passed over.
 messages = Table(
     "messages",
     metadata,

@@ -7,7 +7,7 @@ from workboard.board.tables.base import Time, metadata
 
 
 def _open_by(column: str) -> TextClause:
-    """Naming the column keeps the index from queries that don't compare it.
+    """Restrict an index to open leases, and keep it from queries that don't compare `column`.
 
     An index that was empty at the last ANALYZE looks free, and the planner would read all of it for any open lease.
     """
@@ -52,4 +52,5 @@ holds = Table(
     Column("reason", Text),
     Index("one_holder_per_row", "row_id", unique=True, postgresql_where=_open_by("row_id")),
     Index("holds_by_fence", "fence"),
+    Index("holds_expired", "row_id", postgresql_where=text("outcome = 'expired'")),
 )

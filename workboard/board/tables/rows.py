@@ -56,6 +56,14 @@ rows = Table(
     Index("rows_by_parent", "parent", postgresql_where=text("parent is not null")),
     Index("rows_by_source", "source_id", postgresql_where=text("source_id is not null")),
     Index("rows_shared", "repo", postgresql_where=text("shared and state not in ('done', 'cancelled')")),
+    # These keep the operator's screens as quick on a long history as on a short one.
+    Index("rows_by_finish", "state", "finished_at", "id", postgresql_where=text("state in ('done', 'cancelled')")),
+    Index(
+        "rows_for_people",
+        "kind",
+        "id",
+        postgresql_where=text("kind in ('question', 'root', 'review') and state in ('inbox', 'ready')"),
+    ),
 )
 
 # Apart from `rows`, so that a change of state copies no text and touches no full-text index.

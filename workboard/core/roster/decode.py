@@ -45,7 +45,7 @@ class Decoder:
         except ValueError as error:
             self.problems.append(Problem(keys, str(error)))
         except InvalidError as error:
-            self.problems.append(Problem(keys, f"{error.message}. {error.hint}".strip()))
+            self.problems.append(Problem(keys, error.with_hint))
         return None
 
     def _convert(self, kind: Any, raw: object, keys: Keys, given: Mapping[str, object]) -> object:

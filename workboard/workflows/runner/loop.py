@@ -85,7 +85,7 @@ class Loop:
             if not isinstance(error, RefusedError | InvalidError):
                 self._runner.counters.add(Count.UNAVAILABLE)
             if not earlier or earlier.code != error.code:
-                self._runner.journal.warn(f"starting nothing ({error.code}): {_explained(error)}")
+                self._runner.journal.warn(f"starting nothing ({error.code}): {error.with_hint}")
 
     def _claim_batch(self, queue: Sequence[Item], slot: int) -> list[Keepalive]:
         """Claim work for one agent. It shares a worktree, so it stays in the repository of the first item won."""
@@ -115,11 +115,11 @@ class Loop:
         except RefusedError as refusal:
             counters.add(Count.CONTENDED)
             if refusal.code in ("bad_claim", "attempts"):
-                self._runner.journal.warn(_explained(refusal))
+                self._runner.journal.warn(refusal.with_hint)
         except WorkboardError as error:
             self._unavailable = error
             counters.add(Count.UNAVAILABLE)
-            self._runner.journal.warn(f"{key} unavailable, skipped: {_explained(error)}")
+            self._runner.journal.warn(f"{key} unavailable, skipped: {error.with_hint}")
         else:
             counters.add(Count.WON, len(claim.items))
             self._skip_until |= {item.key: math.inf for item in claim.items}
@@ -159,7 +159,3 @@ class Loop:
         self._runner.counters.set_activity(working_on, self._obstacle.message if self._obstacle else None)
         if counted := self._runner.counters.since_last_report():
             self._runner.journal.say(f"claims ({self._runner.counters.health.provider}): {counted}")
-
-
-def _explained(error: WorkboardError) -> str:
-    return f"{error.message}. {error.hint}".removesuffix(". ")

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from workboard.board import restoring, rosters, schema
-from workboard.board.server import archive
+from workboard.board import backups, rosters, schema
 from workboard.board.server.facts import read_facts
 from workboard.board.server.private import PrivateServer
 from workboard.core.errors import InvalidError, RefusedError, WorkboardError
@@ -43,7 +42,7 @@ def backup(session: Session, file: Path, *, force: bool = False) -> BackedUp:
     if not schema.status(url).level:
         raise InvalidError("no_board", "this database holds no board", "Create it: workboard init")
     with _whole(file.resolve(), replace=force) as draft:
-        archive.write(url, facts.major, draft, first=_own_programs(session))
+        backups.write(url, facts.major, draft, first=_own_programs(session))
     return BackedUp(file, file.stat().st_size)
 
 
@@ -51,8 +50,8 @@ def restore(session: Session, file: Path, *, force: bool = False) -> Restored:
     """Make the board what it was in a backup, upgraded to this release."""
     url = database.url(session)
     read_facts(url).check()
-    with archive.unpacked(file, first=_own_programs(session)) as contents:
-        loaded = restoring.restore(url, contents, overwrite=force)
+    with backups.unpacked(file, first=_own_programs(session)) as contents:
+        loaded = backups.restore(url, contents, overwrite=force)
     warnings = [f"The backup's table {table} is no part of a board, and was left out." for table in loaded.left_out]
     if not _roster_agrees(session):
         path = session.settings.roster_path

@@ -17,7 +17,6 @@ from workboard.board.server.private import PrivateServer
 from workboard.core.errors import InvalidError, UnavailableError, WorkboardError
 from workboard.workflows.work.session import Session
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 # These say who the owner is, or act with its rights, and must not be handed on with the address.
 _OWNERS_KEYS = ("user", "password", "passfile", "options", "sslcert", "sslkey", "sslpassword", "service")
 _NO_PASSWORDS = "The private server asks for no password, so on it a login only prevents accidents."
@@ -111,20 +110,10 @@ def upgrade(session: Session) -> Upgraded:
 
 def create_login(session: Session, name: str, kind: LoginKind, *, force: bool = False) -> NewLogin:
     """Make a login with a new password, which is kept nowhere but in the URL that comes back."""
-    _check_name(name)
     password = secrets.token_urlsafe(24)
     login = logins.create(session.board, name, kind, password, replace=force)
     warnings = (_NO_PASSWORDS,) if location.is_private(session.settings) else ()
     return NewLogin(login, _login_url(session, login.role, password), warnings)
-
-
-def remove_login(session: Session, name: str) -> Login:
-    _check_name(name)
-    return logins.remove(session.board, name)
-
-
-def list_logins(session: Session) -> list[Login]:
-    return logins.listed(session.board)
 
 
 def _private_server(session: Session) -> PrivateServer:
@@ -134,11 +123,6 @@ def _private_server(session: Session) -> PrivateServer:
             "not_private", "the board is on a server that workboard doesn't run", "Use that server's own tools."
         )
     return server
-
-
-def _check_name(name: str) -> None:
-    if not _NAME.fullmatch(name):
-        raise InvalidError("bad_name", f"{name[:80]!r} can't name a login", "Use letters, digits, and _ . or - inside.")
 
 
 def _login_url(session: Session, role: str, password: str) -> str:

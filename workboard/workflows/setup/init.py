@@ -87,7 +87,7 @@ def _set_up(settings: Settings, url: str, *, private: bool) -> Initialised:
             try:
                 rosters.sync_roster(session.board, session.roster, may_loosen=False)
             except RefusedError as refusal:
-                warnings.append(f"The board's roster was kept, since {refusal.message}. {refusal.hint}")
+                warnings.append(f"The board's roster was kept, since {refusal.with_hint}")
         elif rosters.differences(session.board, session.roster):
             warnings.append("The board has another roster. Copy that one, or sync this one with an operator's login.")
     if settings.url not in (None, url):

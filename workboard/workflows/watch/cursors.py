@@ -50,7 +50,7 @@ class Fact(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Observation:
+class TargetReading:
     """One whole, successful read of a target. `progress` is None where it is unknown, and then nothing stalls."""
 
     title: str
@@ -80,7 +80,7 @@ class Cursor:
 
 
 class Rank(IntEnum):
-    """The order of telling. A state that persists comes last, so that it can't hide what is new."""
+    """The order in which events are reported. A state that persists comes last, so that it can't hide what is new."""
 
     NEWS = 1
     STATE = 2
@@ -100,7 +100,7 @@ class RankedEvent(NamedTuple):
         return WatchEvent(self.fact.kind, str(self.fact.about or self.target), inert(detail), url)
 
 
-def absorb(target: Target, cursor: Cursor, observation: Observation) -> Cursor:
+def absorb(target: Target, cursor: Cursor, observation: TargetReading) -> Cursor:
     """Take in an observation: the baseline if it is the first, and any progress."""
     cursor = replace(cursor, members=observation.members)
     if cursor.seen is None and not isinstance(target, RowTarget):
@@ -116,7 +116,7 @@ def absorb(target: Target, cursor: Cursor, observation: Observation) -> Cursor:
     return cursor
 
 
-def findings(spec: Spec, target: Target, cursor: Cursor, observation: Observation) -> Iterator[RankedEvent]:
+def findings(spec: Spec, target: Target, cursor: Cursor, observation: TargetReading) -> Iterator[RankedEvent]:
     """Yield all that there is to tell of a target, once its cursor has absorbed the observation."""
     for fact in observation.news:
         if fact.kind in spec.events and _is_new(target, cursor, fact):
@@ -128,7 +128,7 @@ def findings(spec: Spec, target: Target, cursor: Cursor, observation: Observatio
         yield RankedEvent(Rank.REPEAT if cursor.told.get("stall") == stall.key else Rank.STALL, target, stall)
 
 
-def after_telling(cursor: Cursor, finding: RankedEvent) -> Cursor:
+def after_reporting(cursor: Cursor, finding: RankedEvent) -> Cursor:
     """Move the cursor past an event, so that it is told only once."""
     fact = finding.fact
     if finding.rank is not Rank.NEWS:
@@ -151,7 +151,7 @@ def _is_new(target: Target, cursor: Cursor, fact: Fact) -> bool:
     return not too_old and fact.key not in (cursor.seen or {})
 
 
-def _stall(cursor: Cursor, observation: Observation, window: timedelta) -> Fact | None:
+def _stall(cursor: Cursor, observation: TargetReading, window: timedelta) -> Fact | None:
     if not (observation.is_open and observation.progress and cursor.progress_at):
         return None
     quiet = observation.progress.as_of - cursor.progress_at

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from workboard.core.checks import failed_checks, failed_runs
 from workboard.core.forge import Check, Comment, ForgeDeniedError, HostedForge, Issue, ItemState, WorkflowRun
-from workboard.workflows.watch.cursors import Cursor, Fact, Observation
+from workboard.workflows.watch.cursors import Cursor, Fact, TargetReading
 from workboard.workflows.watch.spec import EventKind, ItemTarget, RepoTarget, Spec
 from workboard.workflows.work.progress import Progress, visible_runs
 
@@ -17,7 +17,7 @@ T = TypeVar("T")
 _ENDINGS = {ItemState.MERGED: EventKind.MERGED, ItemState.CLOSED: EventKind.CLOSED}
 
 
-def read_item(forge: HostedForge, spec: Spec, target: ItemTarget, cursor: Cursor, now: datetime) -> Observation:
+def read_item(forge: HostedForge, spec: Spec, target: ItemTarget, cursor: Cursor, now: datetime) -> TargetReading:
     issue = forge.issue(target.number)
     is_open = issue.state is ItemState.OPEN
     state = _ending(issue)
@@ -34,10 +34,10 @@ def read_item(forge: HostedForge, spec: Spec, target: ItemTarget, cursor: Cursor
         first_dated = max(issue.created_at, forge.committed_at(head)) if cursor.artifacts is None else None
         latest = max((fact.at for fact in verdicts), default=None)
         progress = Progress(now, frozenset({issue.state, head}), first_dated, latest)
-    return Observation(issue.title, is_open, issue.url, state, tuple(news), progress)
+    return TargetReading(issue.title, is_open, issue.url, state, tuple(news), progress)
 
 
-def read_repo(forge: HostedForge, spec: Spec, target: RepoTarget, cursor: Cursor, now: datetime) -> Observation:
+def read_repo(forge: HostedForge, spec: Spec, target: RepoTarget, cursor: Cursor, now: datetime) -> TargetReading:
     heads = {pull.number: pull.head for pull in forge.open_pulls() if pull.number}
     # One that opened and ended between two reads was never a member. Forges give whole seconds.
     recent = forge.recently_ended() if spec.events & set(_ENDINGS.values()) else []
@@ -55,7 +55,7 @@ def read_repo(forge: HostedForge, spec: Spec, target: RepoTarget, cursor: Cursor
         runs = visible_runs(forge, None) if EventKind.STALL in spec.events else None
     verdicts = [_of_run(run) for run in runs or () if _is_named(run, spec.workflow)]
     latest = max((fact.at for fact in (*verdicts, *news)), default=None)
-    return Observation(
+    return TargetReading(
         title=f"{len(heads)} open pull request{'s' * (len(heads) != 1)}",
         is_open=bool(heads),
         news=(*news, *verdicts),

@@ -11,7 +11,7 @@ from workboard.board.watches import WatchedRow, Work
 from workboard.core.errors import InvalidError, UnavailableError
 from workboard.core.forge import ForgeDeniedError, HostedForge, RateLimitedError
 from workboard.workflows.watch import on_forge
-from workboard.workflows.watch.cursors import Cursor, Observation
+from workboard.workflows.watch.cursors import Cursor, TargetReading
 from workboard.workflows.watch.spec import ItemTarget, RepoTarget, Spec
 from workboard.workflows.work import forges
 from workboard.workflows.work.progress import Outages, Progress, hosted_pull, read_commits
@@ -26,7 +26,7 @@ Source = ItemTarget | RepoTarget | Work
 
 class _PollResult(NamedTuple):
     source: Source
-    outcome: Observation | Progress | Exception
+    outcome: TargetReading | Progress | Exception
     quota_left: int | None
 
 
@@ -34,7 +34,7 @@ class Poller:
     """Reads each source when it is due. `observations` and `commits` hold the last read that succeeded."""
 
     def __init__(self, session: Session, spec: Spec, outages: Outages, warn: Callable[[str], None]) -> None:
-        self.observations: dict[Source, Observation] = {}
+        self.observations: dict[Source, TargetReading] = {}
         self.commits: dict[Source, Progress] = {}
         self._session = session
         self._spec = spec
@@ -97,7 +97,7 @@ class Poller:
                 self._failed(source, outcome)
                 continue
             self._outages.end(_name(source))
-            if isinstance(outcome, Observation):
+            if isinstance(outcome, TargetReading):
                 self.observations[source] = outcome
             else:
                 self.commits[source] = outcome

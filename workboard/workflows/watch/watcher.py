@@ -19,12 +19,12 @@ from workboard.core.units import format_duration
 from workboard.workflows.watch.cursors import (
     Cursor,
     Fact,
-    Observation,
     Rank,
     RankedEvent,
+    TargetReading,
     WatchEvent,
     absorb,
-    after_telling,
+    after_reporting,
     findings,
 )
 from workboard.workflows.watch.poller import Poller, Source
@@ -84,7 +84,7 @@ class Watcher:
         self._saves = armed.saves
         self._saved = {parse_target(word): convert(data, Cursor) for word, data in armed.cursors.items()}
         self._cursors = dict.fromkeys(spec.targets, Cursor(armed.created_at, armed.created_after)) | self._saved
-        self._observations: dict[Target, Observation] = {}
+        self._observations: dict[Target, TargetReading] = {}
         self._deadline = float("inf")
 
     def events(self) -> Iterator[WatchEvent]:
@@ -93,7 +93,7 @@ class Watcher:
         while not (self._detached and self.exhausted):
             looked_at = time.monotonic()
             if finding := self._look():
-                self._cursors[finding.target] = after_telling(self._cursors[finding.target], finding)
+                self._cursors[finding.target] = after_reporting(self._cursors[finding.target], finding)
                 self._save(finding.event)
                 yield finding.event
                 self._start_clock()
@@ -150,8 +150,8 @@ class Watcher:
         rows = [row for row in look.rows if row.in_flight] if self._spec.in_flight else []
         return [*(RowTarget(row.id) for row in rows), *filter(None, map(self._poller.pull_of, rows))]
 
-    def _observe(self, look: WatchReading, current: set[Target]) -> dict[Target, Observation]:
-        found: dict[Target, Observation] = {}
+    def _observe(self, look: WatchReading, current: set[Target]) -> dict[Target, TargetReading]:
+        found: dict[Target, TargetReading] = {}
         for row in look.rows:
             commits = self._poller.commits.get(row.work) if row.work else Progress(look.now)
             found[RowTarget(row.id)] = _observe_row(row, commits if self._can_stall(row) else None)
@@ -262,7 +262,7 @@ def _named(cursors: dict[Target, Cursor]) -> dict[str, Cursor]:
     return {str(target): cursor for target, cursor in cursors.items()}
 
 
-def _observe_row(row: WatchedRow, commits: Progress | None) -> Observation:
+def _observe_row(row: WatchedRow, commits: Progress | None) -> TargetReading:
     """Observe a row. `commits` is None while they are unknown, and then it can't stall."""
     state = news = None
     if kind := _TOLD_AS.get(row.state):
@@ -270,7 +270,7 @@ def _observe_row(row: WatchedRow, commits: Progress | None) -> Observation:
         state = Fact(kind, f"{row.state} {row.moved}", row.progress_at, detail)
     if event := row.news:
         news = Fact(_LOGGED_AS[event.kind], str(event.seq), event.at, f"{event.seat or 'the operator'}: {event.text}")
-    return Observation(
+    return TargetReading(
         title=f"{row.title} ({f'held by {row.holder}' if row.holder else row.state})",
         is_open=not row.state.finished,
         state=state,
@@ -279,8 +279,8 @@ def _observe_row(row: WatchedRow, commits: Progress | None) -> Observation:
     )
 
 
-def _observe_inbox(message: Message | None) -> Observation:
+def _observe_inbox(message: Message | None) -> TargetReading:
     if message is None:
-        return Observation("inbox", is_open=True)
+        return TargetReading("inbox", is_open=True)
     detail = f"{message.sender or message.kind}: {message.text}"
-    return Observation("inbox", is_open=True, state=Fact(EventKind.MESSAGE, str(message.id), message.at, detail))
+    return TargetReading("inbox", is_open=True, state=Fact(EventKind.MESSAGE, str(message.id), message.at, detail))
