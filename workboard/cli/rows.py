@@ -8,10 +8,10 @@ import typer
 from workboard.board.rows import DEFAULT_LIMIT, Filter
 from workboard.cli import options, render
 from workboard.cli.frame import session
-from workboard.cli.output import Shown, Styled, reply, say
+from workboard.cli.output import Shown, Styled, reply, say, warn
 from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.leases import name_rows
-from workboard.core.rows import Draft, Kind, Proof, State
+from workboard.core.rows import Draft, Kind, Proof, Row, State
 from workboard.core.text import one_line
 from workboard.workflows.work import rows
 
@@ -55,8 +55,16 @@ def add(
         paths=tuple(path or ()),
         shared=shared,
     )
-    added = rows.add(session(), draft, ready=ready, waiver=waive_brief, allow_duplicate=allow_duplicate)
-    reply({"row": added}, render.row_line(added))
+    _reply_with_warnings(rows.add(session(), draft, ready=ready, waiver=waive_brief, allow_duplicate=allow_duplicate))
+
+
+def _reply_with_warnings(row: Row, *, checked: bool = True) -> None:
+    from workboard.workflows.work import briefs
+
+    warnings = briefs.warnings(session(), row) if checked else []
+    for warning in warnings:
+        warn(warning)
+    reply({"row": row, "warnings": warnings}, render.row_line(row))
 
 
 def edit(
@@ -96,7 +104,7 @@ def edit(
         )
 
     edited = rows.edit(session(), row, change, revision=revision, waiver=waive_brief)
-    reply({"row": edited}, render.row_line(edited))
+    _reply_with_warnings(edited, checked=body is not None)
 
 
 def move(
@@ -110,7 +118,7 @@ def move(
 ) -> None:
     """Change the state of a row that nobody holds."""
     moved = rows.move(session(), row, state, Proof(reason, evidence, head_commit=commit, pr_url=pr, waiver=waive_brief))
-    reply({"row": moved}, render.row_line(moved))
+    _reply_with_warnings(moved)
 
 
 def note(row: options.RowId, text: Annotated[str, typer.Argument(metavar="TEXT", help="The note.")]) -> None:

@@ -75,6 +75,7 @@ def _progress_bar() -> Iterator[Progress]:
 def _shown(report: ImportReport) -> Iterator[Shown]:
     noteworthy = [remark for remark in report.skipped if remark.reason != UNCHANGED]
     yield from _section("Changed on the way in", report.changes)
+    yield from _section("Ready, with a warning", report.warnings)
     yield from _section("Skipped", noteworthy)
     counts = f"created {report.created:,}, updated {report.updated:,}, skipped {len(report.skipped):,}"
     if unchanged := len(report.skipped) - len(noteworthy):

@@ -18,7 +18,7 @@ from workboard.core.leases import DEFAULT_TERM_TEXT
 from workboard.core.rows import MAX_ID, Draft, Kind, Proof, State
 from workboard.core.text import MAX_LIST
 from workboard.core.units import parse_duration
-from workboard.workflows.work import leases, prime, rows
+from workboard.workflows.work import briefs, leases, prime, rows
 from workboard.workflows.work.next_step import HOW_TO_RELEASE
 from workboard.workflows.work.session import Session
 
@@ -164,7 +164,7 @@ class AddTool(Tool):
     def run(self, session: Session) -> object:
         draft = Draft(labels=self.label, paths=self.path, **self.model_dump(include=set(Draft._fields)))
         row = rows.add(session, draft, ready=self.ready, waiver=self.waive_brief, allow_duplicate=self.allow_duplicate)
-        return {"row": row}
+        return {"row": row, "warnings": briefs.warnings(session, row)}
 
 
 class TakeTool(Tool):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from workboard.core.forge import Issue
 from workboard.core.rows import FullRow
-from workboard.workflows.work.next_step import GIVE_UP, next_step, release_command
+from workboard.workflows.work.next_step import GIVE_UP, SEND_BACK, next_step, release_command
 from workboard.workflows.work.worktrees import issue_branch
 
 _UNATTENDED = "You are running unattended, and nobody can answer questions. Work only on what is claimed for you below."
@@ -27,6 +27,7 @@ def for_rows(rows: Sequence[FullRow], notices: Sequence[str]) -> str:
         f"If your shell can't find work-task, it is {shlex.quote(str(work_task()))}",
         "Record progress with `work-task note ID TEXT`.",
         f"If a row can't be done: `{release_command(GIVE_UP)}`.",
+        f"If its brief is too unclear to act on, don't guess: `{release_command(SEND_BACK)}`.",
         *(f"Note: {notice}." for notice in notices),
     ]
     return _document(opening, [part for row in rows for part in _row(row)])

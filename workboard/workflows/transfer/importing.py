@@ -9,7 +9,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from workboard.board import imports
 from workboard.board.connection import Board
@@ -19,7 +19,7 @@ from workboard.core.errors import RefusedError, WorkboardError
 from workboard.workflows.transfer.export import Export, plan_restore
 from workboard.workflows.transfer.formats import FORGE, Backlog, detect, from_forge, latest_versions
 from workboard.workflows.transfer.matching import Matches, RowLinks, resolve_links
-from workboard.workflows.transfer.merging import MergeOptions, merge
+from workboard.workflows.transfer.merging import MergeOptions, brief_warnings, merge
 from workboard.workflows.work.forges import is_hosted
 from workboard.workflows.work.session import Session
 
@@ -29,18 +29,28 @@ UPDATES_A_WRITE = 200
 
 # Told the step's name, how many records it has done, and out of how many if that is known.
 Progress = Callable[[str, int, int | None], None]
-_Action = Literal["created", "updated", "skipped"]
 
 
 @dataclass(frozen=True)
 class ImportReport:
-    """Each record is created, updated or skipped. `changes` says where a row is not simply its record, and why."""
+    """Each record is created, updated or skipped. `changes` says where a row is not simply its record, and why.
+
+    `warnings` are the brief check's, for rows that are ready all the same.
+    """
 
     created: int
     updated: int
     skipped: tuple[Remark, ...]
     changes: tuple[Remark, ...]
     dry_run: bool
+    warnings: tuple[Remark, ...] = ()
+
+
+class _Decision(NamedTuple):
+    action: Literal["created", "updated", "skipped"]
+    record: Record
+    reasons: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass
@@ -48,15 +58,19 @@ class _Tally:
     """What the merge has decided so far, by source id. `applied` outlasts an attempt that met a conflict midway."""
 
     passed_over: list[Remark]
-    decided: dict[str, tuple[_Action, list[Remark]]] = field(default_factory=dict)
+    decided: dict[str, _Decision] = field(default_factory=dict)
     applied: set[str] = field(default_factory=set)
 
     def report(self, *, dry_run: bool) -> ImportReport:
-        counts = Counter(action for action, _ in self.decided.values())
-        skipped, changes = list(self.passed_over), list[Remark]()
-        for action, remarks in self.decided.values():
-            (skipped if action == "skipped" else changes).extend(remarks)
-        return ImportReport(counts["created"], counts["updated"], tuple(skipped), tuple(changes), dry_run)
+        counts = Counter(decision.action for decision in self.decided.values())
+        skipped, changes, warnings = list(self.passed_over), list[Remark](), list[Remark]()
+        for action, record, reasons, doubts in self.decided.values():
+            remarks = skipped if action == "skipped" else changes
+            remarks += (Remark(record.source_id, record.where, reason) for reason in reasons)
+            warnings += (Remark(record.source_id, record.where, doubt) for doubt in doubts)
+        return ImportReport(
+            counts["created"], counts["updated"], tuple(skipped), tuple(changes), dry_run, tuple(warnings)
+        )
 
 
 def import_backlog(
@@ -191,9 +205,12 @@ def _changes(
         if match.row is None and matches.has_namesake(record.source_id):
             reasons.append("a row has the same source id but is another project's, so this is a new row")
         if record.source_id not in tally.applied:
-            action: _Action = "skipped" if not outcome.change else "updated" if match.row else "created"
-            remarks = [Remark(record.source_id, record.where, sys.intern(reason)) for reason in reasons]
-            tally.decided[record.source_id] = action, remarks
+            tally.decided[record.source_id] = _Decision(
+                "skipped" if not outcome.change else "updated" if match.row else "created",
+                record,
+                tuple(map(sys.intern, reasons)),
+                tuple(brief_warnings(outcome.change)) if outcome.change else (),
+            )
         progress("checking", done, len(matches.by_source_id))
         if outcome.change:
             yield outcome.change

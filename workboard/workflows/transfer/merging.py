@@ -58,6 +58,14 @@ def merge(match: Match, links: RowLinks, options: MergeOptions) -> MergedRecord:
     return MergedRecord(change, (*record.adjustments, *links.reasons, *held_back))
 
 
+def brief_warnings(change: RowChange) -> list[str]:
+    """List what is doubtful about a brief that this change makes ready."""
+    is_news = change.id < 0 or {"body", "state"}.intersection(change.changed)
+    if not is_news or change.status.state is not State.READY or change.status.waiver:
+        return []
+    return brief.check(change.record.title, change.record.body, change.record.kind).warnings
+
+
 def _update(match: Match, row: ImportedRow, source: Baseline, links: RowLinks, options: MergeOptions) -> MergedRecord:
     record, before = match.record, row.baseline
     taken, kept = _merged_fields(match, row, source.content, options)
@@ -153,7 +161,7 @@ def _judged(record: Record, options: MergeOptions, *, own_brief: bool = False) -
 def _brief_problems(record: Record, options: MergeOptions) -> list[str]:
     on_forge = options.from_forge or (options.repo or record.repo) in options.forge_repos
     unknown = sorted(row for row in brief.cited_rows(record.body, on_forge=on_forge) if row > options.last_row)
-    found = [record.doubt] if record.doubt else brief.problems(record.title, record.body, record.kind)
+    found = [record.doubt] if record.doubt else brief.check(record.title, record.body, record.kind).problems
     return found + [f"it cites row {row}, which does not exist" for row in unknown]
 
 

@@ -6,15 +6,15 @@ from workboard.board import rows
 from workboard.board.dispatches import RowFacts
 from workboard.core import brief, process, text
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError
-from workboard.core.rows import Draft, FullRow
+from workboard.core.rows import Draft, FullRow, Row, State
 from workboard.workflows.work.session import Session
 
 Briefed = Draft | FullRow | RowFacts
 
 
 def problems(session: Session, row: Briefed, *, judge: bool = True) -> list[str]:
-    """What makes the brief unusable to a seat that has seen nothing else. The judge is asked only if all else holds."""
-    found = brief.problems(row.title, row.body, row.kind)
+    """List what makes the brief unusable to a seat that has seen nothing else. The judge is asked last."""
+    found = brief.check(row.title, row.body, row.kind).problems
     repo = session.roster.repos.get(row.repo or "")
     if cited := brief.cited_rows(row.body, on_forge=repo is not None and repo.review.forge != "none"):
         found += [_no_such_row(row.body, missing) for missing in rows.missing(session.board, cited)]
@@ -27,12 +27,20 @@ def require_usable(session: Session, row: Briefed, waiver: str | None) -> None:
             raise InvalidError("needs_reason", "a waiver of the brief check needs a reason")
     elif found := problems(session, row):
         message = "the brief is not ready to hand out: " + "; ".join(problem.rstrip(".") for problem in found)
-        raise RefusedError("brief", message, "Mend it, or add --waive-brief REASON.", problems=found)
+        raise RefusedError("brief", message, "Fix it, or add --waive-brief REASON.", problems=found)
+
+
+def warnings(session: Session, row: Row) -> list[str]:
+    """List what is doubtful about the brief of a row that was just made ready, or given a new brief."""
+    if row.state is not State.READY:
+        return []
+    full = rows.show(session.board, row.id)
+    return [] if full.brief_waiver else brief.check(full.title, full.body, full.kind).warnings
 
 
 def _no_such_row(body: str, missing: int) -> str:
-    mend = f': if that is no row, write "issue #{missing}" or "PR #{missing}"' if f"#{missing}" in body else ""
-    return f"it cites row {missing}, which does not exist{mend}"
+    advice = f': if that is no row, write "issue #{missing}" or "PR #{missing}"' if f"#{missing}" in body else ""
+    return f"it cites row {missing}, which does not exist{advice}"
 
 
 def _judgement(session: Session, row: Briefed) -> list[str]:
@@ -44,5 +52,5 @@ def _judgement(session: Session, row: Briefed) -> list[str]:
     done = process.shell(policy.command, timeout=policy.timeout.total_seconds(), cwd=folder, stdin=question)
     if done.code not in (0, 1):
         message = f"the roster's brief command gave no verdict: {done.complaint}"
-        raise UnavailableError("judge_failed", message, "Mend it, or add --waive-brief REASON.")
+        raise UnavailableError("judge_failed", message, "Fix it, or add --waive-brief REASON.")
     return [] if done.ok else [text.one_line(done.stdout)[:2000] or done.complaint]

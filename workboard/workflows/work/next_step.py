@@ -5,6 +5,7 @@ from workboard.core.rows import FullRow, Kind, State
 
 SUBMIT_CODE = "--to in_review --open-pr"
 FINISH = "--to done --evidence TEXT"
+SEND_BACK = "--to inbox --reason WHAT_IS_MISSING"
 GIVE_UP = "--to blocked --reason TEXT"
 
 
@@ -15,6 +16,7 @@ def release_command(ending: str, row: int | str = "ID") -> str:
 HOW_TO_RELEASE = (
     f"For code: commit, then `{release_command(SUBMIT_CODE)}`. For other work: `{release_command(FINISH)}`."
     f" If you can't go on: `{release_command(GIVE_UP)}`."
+    f" If the brief is too unclear to act on, don't guess: `{release_command(SEND_BACK)}`. That is no failure."
 )
 
 

@@ -90,7 +90,7 @@ begin
 
   update rows set
     state = new_state,
-    reason = case when new_state in ('blocked', 'cancelled') then proof ->> 'reason' end,
+    reason = case when new_state in ('inbox', 'blocked', 'cancelled') then proof ->> 'reason' end,
     evidence = case when new_state in ('done', 'in_review') then proof ->> 'evidence' end,
     branch = coalesce(proof ->> 'branch', case when not reopened then branch end),
     head_commit = coalesce(proof ->> 'head_commit', case when not reopened then head_commit end),
