@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.beads import bead, write_beads
-from tests.support.model_api.script import Step
+from tests.support.model_api.dialects import SIDE_ANSWER
 from tests.support.rig import open_rig
 from tests.support.world import GIT_ENV
 from workboard.core.brief import NO_TEST
@@ -44,19 +44,27 @@ def test_brief_that_its_reader_sends_back_keeps_the_reason_and_spends_no_attempt
     assert world.row(row)["reason"] is None
 
 
+def use_handbooks_command(world):
+    world.configure(re.search(r"(?s)```toml\n(\[briefs\].*?)```", HANDBOOK.read_text())[1])
+
+
+@pytest.mark.parametrize(("reply", "code"), [("echo OK", 0), ("echo Which server?", 1), ("exit 1", 69)])
+def test_handbooks_command_turns_the_models_reply_into_a_verdict(world, tmp_path, monkeypatch, reply, code):
+    (tmp_path / "claude").write_text(f"#!/bin/sh\ncat >/dev/null\n{reply}\n")
+    (tmp_path / "claude").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
+    use_handbooks_command(world)
+    assert world.task("add", "Retry uploads", "--body", UNTESTED, "--ready").code == code
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(1200)
 def test_handbooks_command_asks_the_real_program(world):
     if not world.connection.info.host.startswith("/"):
         pytest.skip("only a Unix socket reaches the board from the agents' network namespace")
-    world.configure(re.search(r"(?s)```toml\n(\[briefs\].*?)```", HANDBOOK.read_text())[1])
+    use_handbooks_command(world)
     with open_rig("claude") as rig:
         rig.env |= world.env | GIT_ENV
-        rig.model.on("Retry uploads", Step(text="OK"))
-        rig.model.on("Resume downloads", Step(text="Which server?"))
-        accepted, refused = (
-            rig.run("work-task", "add", title, "--body", UNTESTED, "--ready", "--as", "a")
-            for title in ("Retry uploads", "Resume downloads")
-        )
-    assert accepted.returncode == 0, accepted.stderr
-    assert (refused.returncode, "Which server?" in refused.stderr) == (1, True), refused.stderr
+        done = rig.run("work-task", "add", "Retry uploads", "--body", UNTESTED, "--ready", "--as", "a")
+        assert UNTESTED in (rig.folder / "requests.jsonl").read_text()
+    assert (done.returncode, SIDE_ANSWER in done.stderr) == (1, True), done.stderr  # the mock's reply without tools
