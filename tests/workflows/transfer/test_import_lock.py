@@ -96,3 +96,12 @@ def test_import_that_stops_between_two_parts_is_finished_by_the_next(world, in_p
         in_parts(stop)
     report = in_parts(lambda: None)
     assert (report.created, report.updated, world.row(1)["after"]) == (0, 2, [2, 4])
+
+
+def test_earlier_client_that_calls_the_verb_itself_still_imports(world, file, monkeypatch):
+    def call(staging, verb, args):
+        return staging.board.call(verb, staging.actor, {"import": str(staging.id), **args})
+
+    monkeypatch.setattr(Staging, "_apply", call)
+    assert import_backlog(world.session(), file).created == rows(world) == 2
+    assert (world.row(1)["after"], world.add()) == ([2], 3)

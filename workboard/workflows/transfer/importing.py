@@ -145,15 +145,15 @@ def _merge(
     progress: Progress,
 ) -> ImportReport:
     board = session.board
-    mark = imports.position(board, options.repo)
+    start = imports.position(board, options.repo)
     matches = _matches(board, source, records, options.repo)
     row_links, rewires = resolve_links(matches, functools.cache(lambda: imports.edges(board)))
-    changes = _changes(matches, row_links, replace(options, last_row=mark.row + matches.created), tally, progress)
+    changes = _changes(matches, row_links, replace(options, last_row=start.row + matches.created), tally, progress)
     if dry_run:
         deque(changes, maxlen=0)
     else:
         _apply(
-            session, ImportPlan(source.format, source.name, options.repo, mark.event, rewires), changes, tally, progress
+            session, ImportPlan(source.format, source.name, options.repo, start.event, rewires), changes, tally, progress
         )
     return tally.report(dry_run=dry_run)
 
