@@ -152,9 +152,8 @@ def _merge(
     if dry_run:
         deque(changes, maxlen=0)
     else:
-        _apply(
-            session, ImportPlan(source.format, source.name, options.repo, start.event, rewires), changes, tally, progress
-        )
+        plan = ImportPlan(source.format, source.name, options.repo, start.event, rewires)
+        _apply(session, plan, changes, tally, progress)
     return tally.report(dry_run=dry_run)
 
 
