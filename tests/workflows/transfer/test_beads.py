@@ -79,7 +79,7 @@ def test_memory_is_a_record_that_is_never_ready(read):
     assert (record.source_id, record.body, record.state) == ("memory:deploys", "Never on a Friday.", "inbox")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("gap", ["\n", "\r\n", "\r", "\n \n\n"])
 def test_encodings_line_ends_and_blank_lines_change_nothing(path, encoding, gap):
     lines = [json.dumps(bead(id, description="é\u2028ß"), ensure_ascii=False) for id in "ab"]

@@ -50,6 +50,8 @@ def read_text(path: Path, name: str | None = None, *, may_be_csv: bool = False) 
     """Read a file. The path is read once, so it may be a pipe."""
     name = (name or path.name).encode(errors="replace").decode()
     data = _read_bytes(path, name)
+    if (wide := json.detect_encoding(data)).endswith(("-le", "-be")):  # as iconv and database exports write it
+        data = "\ufeff".encode(wide) + data
     try:
         # Excel saves CSV as Windows-1252. A file that is partly UTF-8 is damaged, and would be garbled.
         text, encoding = decode(data, windows_1252=may_be_csv and data.decode(errors="ignore").isascii())
@@ -83,9 +85,8 @@ def _check_signature(name: str, start: bytes) -> None:
     for magic, what in _BINARY.items():
         if start.startswith(magic):
             raise unreadable(name, f"the file is {what}, not text", "Unpack it, or save it as CSV or JSON.")
-    if 0 in start and 0xFF not in start[:4]:  # the byte order marks of UTF-16 and UTF-32 all have that byte
-        why = "the file has a NUL byte, so it is not text, or is UTF-16 without a byte order mark"
-        raise unreadable(name, why, "Save it as UTF-8.")
+    if b"\0" * 4 in start or (0 in start and json.detect_encoding(start).startswith("utf-8")):
+        raise unreadable(name, "the file has a NUL byte, so it is not text", "Save it as CSV or JSON.")
 
 
 # Read JSON and JSON Lines, and name the line of each record and of whatever can't be read.
