@@ -18,6 +18,8 @@ from workboard.core.errors import (
 from workboard.core.leases import DEFAULT_TERM, Lease
 from workboard.core.rows import Draft, FullRow, Kind, Listing, Note, Proof, Row, State
 from workboard.core.settings import Settings
+from workboard.workflows.waits import waits
+from workboard.workflows.waits.waits import Why
 from workboard.workflows.work import leases, rows
 from workboard.workflows.work.session import Session
 
@@ -66,6 +68,10 @@ class Workboard:
 
     def show(self, row: int) -> FullRow:
         return rows.show(self._session, row).row
+
+    def why(self, row: int) -> Why:
+        """Say what a row waits for and who can act on that, as `work-task why` does."""
+        return waits.why(self._session, row)
 
     def next_step(self, row: int) -> str | None:
         """Give the command that carries a row on, as `work-task show` does."""

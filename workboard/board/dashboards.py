@@ -15,35 +15,9 @@ from workboard.core.answers import HIDDEN
 from workboard.core.decoding import convert
 from workboard.core.rows import Row, State
 
-MOST_NEEDS = 100  # of each kind
 MOST_LISTED = 200  # events, and children
 _GRAPH_STEPS = 2
 _GRAPH_WIDTH = 12
-
-
-class NeedKind(StrEnum):
-    """In the order shown: first what keeps a seat waiting."""
-
-    PROMPT = "prompt"
-    QUESTION = "question"
-    ROOT = "root"
-    HUMAN_REVIEW = "human_review"
-    STALL = "stall"
-
-
-@dataclass(frozen=True)
-class Need:
-    """Something that waits on the operator. A prompt has no `since`, and a `row` only if its seat holds one."""
-
-    kind: NeedKind
-    title: str
-    row: int | None = None
-    seat: str | None = None
-    since: datetime | None = None
-
-    @property
-    def subject(self) -> str:
-        return f"seat {self.seat}" if self.kind is NeedKind.PROMPT else f"row {self.row}"
 
 
 @dataclass(frozen=True)
@@ -89,7 +63,6 @@ class BoardSummary(NamedTuple):
     """What `top` and the page lead with, as far as the board knows it."""
 
     now: datetime
-    needs: tuple[Need, ...]
     seats: tuple[SyncedSeat, ...]
     leases: tuple[LiveLease, ...]
     queues: tuple[Queue, ...]
@@ -152,11 +125,10 @@ class Surroundings(NamedTuple):
 
 
 def summary(board: Board) -> BoardSummary:
-    answer = board.read("overview", None, {"most": MOST_NEEDS})
+    answer = board.read("overview", None, {})
     held = Counter(lease["repo"] for lease in answer["leases"] for _ in lease["rows"])
-    needs = [{**need, "kind": need["need"], "row": need["row_id"]} for need in answer["needs"]]
     queues = [{"repo": each["repo"], "held": held[each["repo"]], **each["counts"]} for each in answer["counts"]]
-    return convert({**answer, "needs": needs, "queues": queues}, BoardSummary)
+    return convert({**answer, "queues": queues}, BoardSummary)
 
 
 def trends(board: Board, days: int) -> Trends:
@@ -195,7 +167,7 @@ class ReportSection(StrEnum):
 # Each is one query on the public views, so that a dashboard can give the same figures.
 _QUERIES: dict[ReportSection, LiteralString] = {
     ReportSection.OPERATOR: """
-        select need, row_id, seat, since, title from workboard.operator_queue order by since, row_id""",
+        select need, row_id, seat, since, title from workboard.operator_queue""",
     ReportSection.ROWS: """
         select repo,
                coalesce(sum(rows) filter (where state = 'inbox'), 0)::bigint as inbox,

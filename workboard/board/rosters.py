@@ -40,6 +40,7 @@ def _copy(roster: Roster) -> dict[str, object]:
         "families": {name: families[seat.vendor] for name, seat in roster.seats.items()},
         "autopilot": {
             "settings": {key: getattr(roster.autopilot, key).total_seconds() for key in ("interval", "nudge_after")},
+            "max_attempts": roster.dispatch.max_attempts,
             "repos": {
                 r.name: {"auto_merge": r.auto_merge, "auto_deploy": r.auto_deploy} for r in roster.repos.values()
             },

@@ -40,6 +40,7 @@ _COMMANDS = {
         "resume": "leases.resume",
         "review": "review.review",
         "show": "rows.show",
+        "why": "rows.why",
         "take": "leases.take",
         "takeover": "watch.takeover",
         "waive": "review.waive",

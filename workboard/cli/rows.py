@@ -13,6 +13,7 @@ from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.leases import name_rows
 from workboard.core.rows import Draft, Kind, Proof, Row, State
 from workboard.core.text import one_line
+from workboard.core.units import format_duration, to_minute
 from workboard.workflows.work import rows
 
 if TYPE_CHECKING:
@@ -153,6 +154,19 @@ def show(row: options.RowId) -> None:
     """Show all that it takes to start on a row."""
     shown = rows.show(session(), row)
     reply(shown._asdict(), *render.full_row(shown.row), *([f"\nNext: {shown.next}"] if shown.next else []))
+
+
+def why(row: options.RowId) -> None:
+    """Say what a row waits for, who can act on that, and how."""
+    from workboard.workflows.waits import waits
+
+    found = waits.why(session(), row)
+    lines: list[Shown] = [f"Row {row}: {found.message}"]
+    if found.actor and found.since and found.now:
+        until = f", until {to_minute(found.until)}" if found.until else ""
+        waited = format_duration(found.now - found.since)
+        lines += [f"Waits for: {found.actor} ({found.reason}), for {waited}{until}", f"Next: {found.next}"]
+    reply(found, *lines, *(Styled(f"warning: {problem}", "yellow") for problem in found.problems))
 
 
 def campaign(

@@ -68,11 +68,12 @@ def serve() -> None:
     from workboard.workflows.limits import machines
     from workboard.workflows.machines import calls
     from workboard.workflows.seats import delivery, survey
+    from workboard.workflows.waits import terminals
 
     operations: tuple[calls.Operation[Any, Any], ...] = (
         survey.SURVEY, delivery.SEND, pending.RECEIPTS, control.STATUS, control.LAUNCH, control.RELAUNCH, control.STOP,
         status.LIVENESS, restart.RESTART,
-        machines.STATUS, machines.METERS,
+        machines.STATUS, machines.METERS, terminals.READ_SEAT,
     )  # fmt: skip
     output.say(calls.serve(session().settings, sys.stdin.buffer, operations))
 

@@ -20,13 +20,14 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from workboard.board.dashboards import LiveLease, NeedKind
+from workboard.board.dashboards import LiveLease
 from workboard.cli.output import Shown, Styled, Table
 from workboard.core.budget import Account, BudgetState
 from workboard.core.errors import UnavailableError
 from workboard.core.pressure import Level
 from workboard.core.text import inert, one_line
 from workboard.core.units import format_duration
+from workboard.core.waits import Need, Reason
 from workboard.workflows.dashboard.overview import Overview, Refresher
 from workboard.workflows.work.session import Session
 
@@ -37,7 +38,7 @@ _STYLES = {
     "idle": "cyan",
     "absent": "dim",
 }
-_NEED_STYLES = {NeedKind.PROMPT: "bold red", NeedKind.STALL: "yellow"}
+_NEED_STYLES: dict[str, str] = {Reason.PROMPT: "bold red", Reason.STALL: "yellow"}
 
 _TICK = 1.0
 _SEATS_WIDTH, _BARE_SEATS_WIDTH = 56, 38  # a column of seats, with and without their work
@@ -65,17 +66,20 @@ def needs(overview: Overview) -> Part:
             need.row,
             need.seat,
             _age(need.since, overview.now),
-            need.title,
+            need.holds_up or None,
+            _what(need),
         )
         for need in overview.needs
     ]
     if lines:
         heading = Styled(f"Needs you: {len(lines)}{' or more' if overview.more_needs else ''}", "bold red")
-    elif overview.read_at:
-        heading = Styled("Nothing needs you", "bold green")
     else:
-        heading = Styled("Reading the terminals…", "bold dim")
-    return Part(heading, Table(("NEED", "ROW", "SEAT", "FOR", "WHAT"), lines, wide="WHAT"))
+        heading = Styled(overview.all_clear, "bold green" if overview.read_at and not overview.unread else "bold dim")
+    return Part(heading, Table(("NEED", "ROW", "SEAT", "FOR", "HOLDS", "WHAT"), lines, wide="WHAT"))
+
+
+def _what(need: Need) -> str:
+    return " · ".join(filter(None, (need.title, need.detail, need.next)))
 
 
 def seats(overview: Overview) -> Part:
@@ -96,7 +100,10 @@ def queues(overview: Overview) -> Part:
     busiest = sorted(overview.queues, key=lambda q: (q.held + q.in_review, q.ready), reverse=True)
     lines = [(q.repo, q.inbox, q.ready, q.held, q.in_review, q.blocked, q.done) for q in busiest]
     ready, in_review = sum(q.ready for q in busiest), sum(q.in_review for q in busiest)
-    heading = Styled(f"Queues: {ready:,} ready, {in_review:,} in review", "bold")
+    inbox = sum(q.inbox for q in busiest)
+    heading = Styled(
+        f"Queues: {ready:,} ready, {in_review:,} in review" + f", {inbox:,} in inbox" * bool(inbox), "bold"
+    )
     return Part(heading, Table(("REPO", "INBOX", "READY", "HELD", "REVIEW", "BLOCKED", "DONE"), lines))
 
 

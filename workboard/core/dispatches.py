@@ -30,6 +30,7 @@ class TerminalReading:
     dead: bool = False  # the pane's process has ended
     model: str | None = None
     effort: str | None = None
+    background: bool = False  # something that a turn started is still running
 
     def shows(self, text: str) -> bool:
         """Whether the input box holds exactly this, however it is wrapped, and Enter would submit it."""

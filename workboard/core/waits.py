@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from workboard.core.rows import Kind, State
+
 
 class Actor(StrEnum):
     SEAT = "seat"
@@ -88,7 +90,7 @@ class Wait:
     """One row's wait. `next` is the command that moves it, and `until` when it changes by itself, if that is known.
 
     `seat` is the one that holds the row, or else the one that the wait is about. `alert` is the key of the autopilot's
-    alert that has made the wait the operator's. `holds_up` is None unless it was asked for.
+    alert that has made the wait the operator's. `reviewed` is the row that a person's review row is to read.
     """
 
     row: int
@@ -103,9 +105,11 @@ class Wait:
     until: datetime | None = None
     fence: int | None = None
     head: str | None = None
+    reviewed: int | None = None
+    kind: Kind = Kind.FEATURE
+    state: State = State.READY
     priority: int = 2
     alert: str | None = None
-    holds_up: int | None = None
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,12 @@ class Need:
     holds_up: int = 0
     message: str = ""
     next: str | None = None
+
+    @property
+    def detail(self) -> str | None:
+        """The message, where it says more than the kind and the title do."""
+        plain = self.kind in (Reason.PROMPT, Reason.QUESTION, Reason.ROOT) or self.message == self.title
+        return None if plain else self.message
 
     @property
     def subject(self) -> str:

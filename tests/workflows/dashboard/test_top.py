@@ -12,7 +12,7 @@ from tests.support.hostile import ESCAPES
 from tests.support.seats import Floor
 from tests.support.tmux import private_tmux
 from tests.support.world import BIN, commit, wait_for
-from workboard.board.dashboards import MOST_NEEDS
+from workboard.board.waits import MOST_NEEDS
 from workboard.cli.top import frame
 from workboard.workflows.dashboard.overview import snapshot
 

@@ -16,7 +16,7 @@ _TAG = "@workboard_seat"
 # The title comes last, since it is the one field that a program in the pane can fill with anything.
 _FIELDS = (
     "pane_id", _TAG, "pane_pid", "pane_dead", "pane_in_mode", "pane_input_off", "pane_synchronized",
-    "session_name", "pane_current_command", "pane_title",
+    "window_activity", "session_name", "pane_current_command", "pane_title",
 )  # fmt: skip
 _FORMAT = "\t".join(f"#{{{name}}}" for name in _FIELDS)
 _NO_SERVER = re.compile(r"no server running|No such file or directory|Connection refused|server exited|no current")
@@ -38,6 +38,7 @@ class Pane:
     command: str
     title: str
     session: str = ""
+    activity: int = 0  # when its window last had output, in epoch seconds, rounded up
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ class Tmux:
 
 def _pane(line: str) -> Pane:
     fields = line.split("\t", len(_FIELDS) - 1)
-    pane_id, tag, pid, dead, in_mode, input_off, synchronized, session, command, title = fields
+    pane_id, tag, pid, dead, in_mode, input_off, synchronized, activity, session, command, title = fields
     return Pane(
         id=pane_id,
         tag=tag,
@@ -151,4 +152,5 @@ def _pane(line: str) -> Pane:
         command=command,
         title=title,
         session=session,
+        activity=int(activity) + 1 if activity else 0,
     )

@@ -1,33 +1,28 @@
-"""The overview that `top` and the page show: the board as it is now, joined with the latest readings.
-
-The readings are what the board can't say: terminals, meters, memory and commits. They are slow, and any may fail.
-"""
+"""The overview that `top` and the page show: the board as it is now, joined with the latest readings."""
 
 import re
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import TypeVar
 
-from workboard.board.dashboards import MOST_NEEDS, BoardSummary, LiveLease, Need, NeedKind, Queue, SyncedSeat, summary
+from workboard.board.dashboards import BoardSummary, LiveLease, Queue, SyncedSeat, summary
+from workboard.core.answers import HIDDEN
 from workboard.core.budget import Budget
 from workboard.core.dispatches import SeatState
 from workboard.core.errors import WorkboardError
 from workboard.core.roster.model import HUMAN
 from workboard.core.settings import Settings
 from workboard.core.units import format_duration
-from workboard.workflows.limits import budget, host, machines
+from workboard.core.waits import Need
+from workboard.workflows.limits import host
 from workboard.workflows.limits.machines import Machine
-from workboard.workflows.seats import control
-from workboard.workflows.seats.control import SeatReport
-from workboard.workflows.work import notify
+from workboard.workflows.waits import needs, readings
+from workboard.workflows.waits.needs import Needs
+from workboard.workflows.waits.readings import FleetReadings
 from workboard.workflows.work.progress import Stalls
 from workboard.workflows.work.session import Session
-
-Value = TypeVar("Value")
 
 PAUSE = 10.0
 _OLD = timedelta(minutes=1)
@@ -48,7 +43,7 @@ class SeatLine:
 
 @dataclass(frozen=True)
 class Overview:
-    """All that is shown. `more_needs` says that some kind of need fills its list. The readings date from `read_at`."""
+    """All that is shown. `more_needs` says that a flood of one kind of need was cut. The readings date from `read_at`."""
 
     now: datetime
     needs: tuple[Need, ...]
@@ -59,18 +54,14 @@ class Overview:
     machines: tuple[Machine, ...]
     read_at: datetime | None
     problems: tuple[str, ...]
+    unread: bool = field(default=False, metadata=HIDDEN)
 
-
-@dataclass(frozen=True)
-class FleetReadings:
-    """One round of readings. `at` is None before the first. `problems` say what could not be read, and why."""
-
-    at: datetime | None = None
-    terminals: Mapping[str, SeatReport] = field(default_factory=dict)
-    budgets: tuple[Budget, ...] = ()
-    machines: tuple[Machine, ...] = ()
-    stalls: Mapping[int, datetime | None] = field(default_factory=dict)
-    problems: tuple[str, ...] = ()
+    @property
+    def all_clear(self) -> str:
+        """What to say when no need is listed. It is "nothing" only if every seat has been read."""
+        if self.read_at is None:
+            return "Reading the terminals…"
+        return "No need is known, but not all could be read" if self.unread else "Nothing needs you"
 
 
 class Refresher:
@@ -84,19 +75,17 @@ class Refresher:
 
     def overview(self, session: Session) -> Overview:
         """Query the board once, and join it with the latest readings."""
-        found = _combine(summary(session.board), self._readings)
+        latest = self._readings
+        found = _combine(summary(session.board), needs.read(session, latest.unstored), latest)
         return replace(found, problems=found.problems + self._failure)
 
     def refresh(self) -> None:
         """Take the readings, and tell the operator of anything new."""
         with Session(self._settings) as session:  # a new one each time, to follow edits of the roster
-            seen = summary(session.board)
-            self._readings = _read(session, seen, self._stalls)
-            overview = _combine(seen, self._readings)
-            unread = [line.seat for line in overview.seats if line.state is SeatState.UNKNOWN]
+            self._readings = readings.refresh(session, stalls=self._stalls)
             try:
-                if roster := host.roster(session):
-                    notify.tell_needs(session.settings.home, roster, overview.needs, unread)
+                if host.roster(session):
+                    needs.notify(session, self._readings.unstored)
                 self._failure = ()
             except (WorkboardError, OSError) as error:
                 self._failure = (f"the notify command failed, and will be tried again: {error}",)
@@ -128,64 +117,29 @@ def snapshot(session: Session) -> Overview:
     return refresher.overview(session)
 
 
-def _read(session: Session, board: BoardSummary, stalls: Stalls) -> FleetReadings:
-    problems: list[str] = []
-
-    def attempt(what: str, reading: Callable[[], Value]) -> Value | None:
-        try:
-            return reading()
-        except WorkboardError as error:
-            problems.append(f"{what} not read: {error.message}")
-            return None
-
-    terminals = attempt("terminals", lambda: control.status(session, ())) or ()
-    # A read-only login can't share this machine's meters, but can still read what others have shared.
-    shared = attempt("meters", lambda: _share_meters(session, problems))
-    budgets = attempt("budgets", lambda: budget.read(session).vendors) if shared is None else shared
-    memory = attempt("memory", lambda: machines.statuses(session)) or ()
-    quiet = {need.row for need in board.needs if need.kind is NeedKind.STALL and need.row}
-    return FleetReadings(
-        at=board.now,
-        terminals={report.seat: report for report in terminals},
-        budgets=budgets or (),
-        machines=tuple(memory),
-        stalls=stalls.confirm(session, quiet, board.now),
-        problems=tuple(problems),
-    )
-
-
-def _share_meters(session: Session, problems: list[str]) -> tuple[Budget, ...]:
-    budgets, unread = machines.budgets(session)
-    problems += (f"meters on {name or 'this machine'} not read: {why}" for name, why in unread.items())
-    return budgets.vendors
-
-
-def _combine(board: BoardSummary, readings: FleetReadings) -> Overview:
-    seats = sorted((_seat_line(seat, board, readings) for seat in board.seats), key=_seat_order)
-    needs = sorted(
-        [*_prompts(seats), *_on_board(board, readings)],
-        key=lambda need: (list(NeedKind).index(need.kind), need.since or board.now),
-    )
-    age = board.now - (readings.at or board.now)
+def _combine(board: BoardSummary, found: Needs, latest: FleetReadings) -> Overview:
+    seats = sorted((_seat_line(seat, board, latest) for seat in board.seats), key=_seat_order)
+    age = board.now - (latest.at or board.now)
     late = [f"terminals, budgets and memory were last read {format_duration(age)} ago"] if age > _OLD else []
     return Overview(
         now=board.now,
-        needs=tuple(needs),
-        more_needs=MOST_NEEDS in Counter(need.kind for need in board.needs).values(),
+        needs=found.listed,
+        more_needs=found.total > len(found.listed),
         seats=tuple(seats),
         queues=board.queues,
-        budgets=readings.budgets,
-        machines=readings.machines,
-        read_at=readings.at,
-        problems=(*readings.problems, *late),
+        budgets=latest.budgets,
+        machines=latest.machines,
+        read_at=latest.at,
+        problems=(*latest.problems, *late),
+        unread=bool(late) or any(line.state and line.seat not in latest.seats_read for line in seats),
     )
 
 
-def _seat_line(seat: SyncedSeat, board: BoardSummary, readings: FleetReadings) -> SeatLine:
+def _seat_line(seat: SyncedSeat, board: BoardSummary, latest: FleetReadings) -> SeatLine:
     leases = tuple(lease for lease in board.leases if lease.seat == seat.seat)
     if seat.vendor == HUMAN:
         return SeatLine(*seat, None, None, leases)
-    if terminal := readings.terminals.get(seat.seat):
+    if terminal := latest.terminals.get(seat.seat):
         return SeatLine(*seat, terminal.state, terminal.reason, leases)
     return SeatLine(*seat, SeatState.UNKNOWN, "its terminal has not been read", leases)
 
@@ -194,21 +148,3 @@ def _seat_order(line: SeatLine) -> tuple[bool, bool, str]:
     """Those at a prompt, then those at work, each by name with seat-2 before seat-10."""
     padded = re.sub(r"\d+", lambda number: number[0].zfill(9), line.seat)
     return line.state is not SeatState.PROMPT, not line.leases, padded
-
-
-def _prompts(seats: list[SeatLine]) -> Iterator[Need]:
-    for line in seats:
-        if line.state is SeatState.PROMPT:
-            row = line.leases[0].rows[0] if line.leases else None
-            yield Need(NeedKind.PROMPT, line.reason or "it waits for an answer", row, line.seat)
-
-
-def _on_board(board: BoardSummary, readings: FleetReadings) -> Iterator[Need]:
-    """Yield the board's needs, less the stalls that the readings have not confirmed."""
-    for need in board.needs:
-        if need.kind is not NeedKind.STALL:
-            yield need
-        elif since := readings.stalls.get(need.row or 0):
-            yield replace(need, since=since)
-        elif need.row in readings.stalls:
-            yield replace(need, title=f"{need.title} (its commits can't be read)")

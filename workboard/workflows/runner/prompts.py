@@ -8,7 +8,7 @@ from pathlib import Path
 
 from workboard.core.forge import Issue
 from workboard.core.rows import FullRow
-from workboard.workflows.work.next_step import GIVE_UP, SEND_BACK, next_step, release_command
+from workboard.workflows.work.next_step import GIVE_UP, SEND_BACK, holders_step, release_command
 from workboard.workflows.work.worktrees import issue_branch
 
 _UNATTENDED = "You are running unattended, and nobody can answer questions. Work only on what is claimed for you below."
@@ -61,7 +61,7 @@ def _row(row: FullRow) -> list[str]:
         for attempt in row.attempts[-3:]
         if attempt.reason
     ]
-    return [*parts, next_step(row) or ""]
+    return [*parts, holders_step(row)]
 
 
 def _document(opening: Sequence[str], parts: Sequence[str]) -> str:

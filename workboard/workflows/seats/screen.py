@@ -32,6 +32,7 @@ def combine(pane: Pane, screen: Screen, reports: Reports, launch: Launch | None,
         draft=screen.text,
         working=screen.state is SeatState.BUSY and not screen.background,
         fresh=screen.fresh,
+        background=screen.background or bool(reports.background),
         model=screen.model or reports.model or (launch.model if launch else None),
         effort=screen.effort or reports.effort or (launch.effort if launch else None),
     )

@@ -7,12 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple, TypeVar
 
-from workboard.board import rows
+from workboard.board import rows, waits
 from workboard.board.rows import Filter
 from workboard.core import text
 from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.rows import Draft, FullRow, Listing, Note, Proof, Row, State
-from workboard.workflows.work.next_step import next_step
+from workboard.core.waits import Reason
+from workboard.workflows.work.next_step import holders_step, step_for
 from workboard.workflows.work.session import Session
 
 _Item = TypeVar("_Item")
@@ -37,7 +38,11 @@ def default_states(*, finished: bool) -> Sequence[State]:
 
 def show(session: Session, row: int) -> ShownRow:
     found = rows.show(session.board, row)
-    return ShownRow(found, next_step(found))
+    # A holder that asks is at work, whatever was last read of it.
+    if found.holder and found.holder == session.settings.seat and found.state is not State.BLOCKED:
+        return ShownRow(found, holders_step(found))
+    wait = [] if found.state.finished else waits.waits(session.board, [row])
+    return ShownRow(found, step_for(wait[0]) if wait else None)
 
 
 def add(
@@ -119,9 +124,14 @@ def move(session: Session, row: int, to: State, given: Proof = Proof()) -> Row:
     if seen.holder:
         hint = "Its holder moves it, with work-task release."
         raise RefusedError("held", f"row {row} is held by {seen.holder}", hint, holder=seen.holder)
-    if to == seen.state and given == Proof():
+    if to == seen.state and given == Proof() and not _is_out_of_attempts(session, seen):
         return rows.summary(seen)
     return rows.move(session.board, seat, seen, to, evidence.proof(session, seen, to, given))
+
+
+def _is_out_of_attempts(session: Session, row: FullRow) -> bool:
+    """Whether only a move, which starts the count of failures afresh, can let the row be sent again."""
+    return row.state is State.READY and bool(waits.waits(session.board, [row.id], reasons=[Reason.ATTEMPTS]))
 
 
 def _needs_check(seen: FullRow, changes: Mapping[str, object]) -> bool:

@@ -16,6 +16,10 @@ as $$
   select make_interval(secs => (('{"interval": 30, "nudge_after": 120}' || coalesce((select settings from autopilot), '{}')) ->> name)::float8)
 $$;
 
+create or replace function max_attempts() returns integer language sql stable as $$
+  select coalesce((select (settings ->> 'max_attempts')::integer from autopilot), 3)
+$$;
+
 -- Keep the lease, and say whether it is still the caller's. No verb, so that a busy board can't make it lapse.
 create or replace function workboard.renew_autopilot(token uuid, seconds double precision) returns boolean
 language plpgsql security definer
@@ -34,6 +38,8 @@ create or replace function autopilot_differences(wanted jsonb) returns text[] la
     select format('autopilot.%s', key) from jsonb_each(wanted -> 'settings')
     where make_interval(secs => value::float8) <> autopilot_setting(key)
     union all
+    select 'dispatch.max_attempts' where (wanted ->> 'max_attempts')::integer <> max_attempts()
+    union all
     select format('repos.%s.%s', r.name, key) from repos r, jsonb_each(wanted -> 'repos' -> r.name) where value <> to_jsonb(r) -> key
     union all
     select format('seats.%s.%s', s.name, replace(key, 'headless', 'run')) from seats s, jsonb_each(wanted -> 'seats' -> s.name)
@@ -42,7 +48,8 @@ create or replace function autopilot_differences(wanted jsonb) returns text[] la
 $$;
 
 create or replace function sync_autopilot(wanted jsonb) returns void language sql strict as $$
-  insert into autopilot (settings) values (wanted -> 'settings') on conflict (only_row) do update set settings = excluded.settings;
+  insert into autopilot (settings) values (wanted -> 'settings' || jsonb_build_object('max_attempts', wanted -> 'max_attempts'))
+  on conflict (only_row) do update set settings = excluded.settings;
 
   update repos set auto_merge = (value -> 'auto_merge')::boolean, auto_deploy = (value -> 'auto_deploy')::boolean
   from jsonb_each(wanted -> 'repos') where name = key;

@@ -1,16 +1,13 @@
--- What top and the page lead with. Of each need it gives at most `args.most`, so that a flood of them can't slow it.
+-- What top and the page show beside the needs. A client of schema level 2 gives `args.most`, and gets the needs that it knows.
 create or replace function read_overview(actor text, args jsonb) returns jsonb language plpgsql stable as $$
 declare
   most integer := args ->> 'most';
 begin
   return jsonb_build_object(
     'now', clock(),
-    'needs', array(
-      select to_jsonb(q) from (
-        (select * from workboard.operator_queue where need = 'question' order by row_id desc limit most) union all
-        (select * from workboard.operator_queue where need = 'root' order by row_id desc limit most) union all
-        (select * from workboard.operator_queue where need = 'human_review' order by row_id desc limit most) union all
-        (select * from workboard.operator_queue where need = 'stall' limit most)) q),
+    'needs', case when most is not null then array(
+      select to_jsonb(q) from (select *, row_number() over (partition by need order by row_id desc) as place from workboard.operator_queue) q
+      where need in ('question', 'root', 'human_review', 'stall') and place <= most) end,
     'seats', array(select to_jsonb(s) from workboard.seats s),
     'leases', array(
       select to_jsonb(l) || jsonb_build_object(

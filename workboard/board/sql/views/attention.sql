@@ -27,20 +27,14 @@ comment on view workboard.stalls is
   'Each row that is held, in review or left by an expired lease, and has made no progress on the board for an hour. '
   'SQL can''t see commits, which count as progress for work-task watch, top and the page.';
 
-create or replace view workboard.operator_queue as
-select need, id as row_id, (select title from briefs where row_id = id) as title, repo, created_by as seat, created_at as since
--- A branch for each need, so that a query for one reads nothing of the others.
-from (select 'question'::text as need, id, state, repo, created_by, created_at from rows where kind = 'question'
-      union all select 'root', id, state, repo, created_by, created_at from rows where kind = 'root'
-      union all select 'human_review', id, state, repo, created_by, created_at from rows r
-      where kind = 'review' and (select for_human from review_requests where review_id = r.id)) for_people
-where state in ('inbox', 'ready')
-union all
-select 'stall', s.row_id, s.title, s.repo, s.holder, s.progress_at
-from workboard.stalls s
--- A change that waits for a person is listed once, as the review.
-where (select true from review_requests q join rows r on r.id = q.review_id
-       where q.row_id = s.row_id and q.for_human and r.state = 'ready' limit 1) is null;
+create or replace function needs_now()
+returns table (need text, row_id bigint, title text, repo text, seat text, since timestamptz) language sql stable security definer
+set search_path = workboard_private, pg_temp
+as $$
+  select kind, row_id, title, repo, seat, since from needs_of(current_readings()) order by holds_up desc, since, row_id
+$$;
+
+create or replace view workboard.operator_queue as select * from needs_now();
 
 comment on view workboard.operator_queue is
-  'Each row that waits on the operator. top and the page add the seats that are stuck at a prompt.';
+  'Each thing that waits on the operator, those that hold up the most work first. Seats are as they were last read.';

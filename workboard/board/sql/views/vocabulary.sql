@@ -90,9 +90,10 @@ declare
     "notes": {
       "id": "The note.", "row_id": "Its row.", "at": "When it was written.", "author": "By whom.", "text": "What it says."},
     "operator_queue": {
-      "need": "question, root, human_review or stall.", "row_id": "The row to act on.", "title": "Its title.",
-      "repo": "Its repository, if it has one.", "seat": "Who filed it; for a stall, who holds it.",
-      "since": "When it was filed; for a stall, its last progress."},
+      "need": "question, root, human_review, stall, prompt, deploy, another reason of waits, or the kind of an alert.",
+      "row_id": "The row to act on, if there is one.", "title": "Its title; for a prompt or with no row, what is the matter.",
+      "repo": "Its repository, if it has one.", "seat": "Who filed it, holds it or is at the prompt.",
+      "since": "When it began to wait; for a stall, its last progress."},
     "returns": {
       "at": "When.", "row_id": "A row of the change.", "commit": "The head that was sent back.",
       "cause": "changes_requested, checks_failed, conflict, gate_failed, closed, dequeued or other.",
@@ -129,7 +130,14 @@ declare
       "median_cycle_time": "From first take to done, of the rows that were taken.", "median_lead_time": "From added to done."},
     "verdicts": {
       "at": "When it was given.", "row_id": "The row under review.", "reviewer": "Who gave it.",
-      "verdict": "approve or changes.", "commit": "The commit that was read."}
+      "verdict": "approve or changes.", "commit": "The commit that was read."},
+    "waits": {
+      "row_id": "The row.", "reason": "What it waits for, as a code.",
+      "actor": "Who can act: seat, row, time, forge, autopilot or operator.", "since": "When this wait began.",
+      "holds_up": "How many unfinished rows wait for it, directly or not.", "message": "The reason in words.",
+      "seat": "Its holder, or else the seat that the wait is about.", "awaited": "The row that it waits for; one, if there are several.",
+      "until": "When the wait changes by itself, if that is known.", "repo": "Its repository, if it has one.",
+      "read_at": "When seats, budgets and hosts were last read; null if never."}
   }$json$;
   entry record;
 begin

@@ -1,0 +1,86 @@
+"""Reading a seat for the waits, on its own machine: its terminal, and whether the processes of its leases live."""
+
+import re
+import time
+from dataclasses import dataclass, replace
+
+from workboard.adapters.host.processes import is_dead
+from workboard.adapters.terminal.layout import read_rows
+from workboard.core.dispatches import SeatState
+from workboard.core.errors import UnavailableError
+from workboard.core.text import one_line
+from workboard.vendors.hooks import HookKind
+from workboard.workflows.machines.calls import Operation
+from workboard.workflows.seats.terminal import Terminal
+from workboard.workflows.work.session import Session
+
+MAX_PROMPT = 400  # characters
+
+_DIALOG_LINES = 8
+_FRAME = " │┃║╭╮╰╯─━╌┄"
+_TOP_OF_DIALOG = re.compile(r" *[╭─━][─━]{8,}")
+_FIRST_CHOICE = re.compile(r"(?:[❯›>●▸→] +)?1\. \S")
+
+
+@dataclass(frozen=True)
+class WatchOrder:
+    """`processes` are those of the seat's live leases."""
+
+    seat: str
+    processes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SeatReading:
+    """A seat's terminal, which has been in this `state` for `age` seconds. `spell` changes with each turn of its agent.
+
+    A `background` seat is busy only with what a finished turn left running. `ended` are among the order's processes.
+    """
+
+    state: SeatState
+    reason: str
+    age: float = 0
+    spell: str = ""
+    background: bool = False
+    ended: tuple[str, ...] = ()
+
+
+def _read_seat(session: Session, order: WatchOrder) -> SeatReading:
+    try:
+        reading = _read_terminal(Terminal(session, order.seat), holds_rows=bool(order.processes))
+    except UnavailableError as error:
+        if error.code != "cannot_run":
+            raise
+        reading = SeatReading(SeatState.ABSENT, error.message)  # with no tmux there are no terminals
+    return replace(reading, ended=tuple(filter(is_dead, order.processes)))
+
+
+def _read_terminal(terminal: Terminal, *, holds_rows: bool) -> SeatReading:
+    # A steady look costs several captures, and only a holder is ever acted on for seeming idle.
+    look = terminal.steady_look() if holds_rows else terminal.look()
+    if terminal.pane is None:
+        return SeatReading(look.state, look.reason)
+    turn = terminal.reports().turn
+    reading = SeatReading(look.state, look.reason, spell=f"{terminal.pane.pid} {turn.at if turn else ''}")
+    if look.state is SeatState.PROMPT:
+        asked = turn if turn and turn.kind is HookKind.PROMPT else None
+        words = one_line((asked and asked.text) or dialog_text(terminal.tmux.capture(terminal.pane.id)[1]))
+        reading = replace(reading, reason=words[:MAX_PROMPT] or look.reason)
+        began = asked.at if asked else terminal.pane.activity
+    elif look.state is SeatState.IDLE:
+        began = turn.at if turn and turn.kind is HookKind.TURN_END else terminal.pane.activity
+    else:
+        return replace(reading, background=look.state is SeatState.BUSY and not look.working and look.background)
+    return replace(reading, age=max(0.0, time.time() - began) if began else 0)
+
+
+def dialog_text(capture: str) -> str:
+    """Give what a dialog says above its choices, which is where every vendor puts the command that it asks about."""
+    rows = [row.text for row in read_rows(capture)]
+    choices = [place for place, row in enumerate(rows) if _FIRST_CHOICE.match(row.strip(_FRAME))]
+    rows = rows[: choices[-1]] if choices else rows
+    top = max((place for place, row in enumerate(rows) if _TOP_OF_DIALOG.match(row)), default=0)
+    return " ".join([words for row in rows[top:] if (words := row.strip(_FRAME))][-_DIALOG_LINES:])
+
+
+READ_SEAT = Operation("read-seat", WatchOrder, SeatReading, _read_seat, needs_board=False)
