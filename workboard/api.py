@@ -41,6 +41,7 @@ __all__ = [
     "TakenLease",
     "UnavailableError",
     "UnconfirmedError",
+    "Why",
     "Workboard",
     "WorkboardError",
 ]

@@ -166,7 +166,7 @@ def why(row: options.RowId) -> None:
         until = f", until {to_minute(found.until)}" if found.until else ""
         waited = format_duration(found.now - found.since)
         lines += [f"Waits for: {found.actor} ({found.reason}), for {waited}{until}", f"Next: {found.next}"]
-    reply(found, *lines, *(Styled(f"warning: {problem}", "yellow") for problem in found.problems))
+    reply(vars(found), *lines, *(Styled(f"warning: {problem}", "yellow") for problem in found.problems))
 
 
 def campaign(

@@ -101,9 +101,8 @@ def queues(overview: Overview) -> Part:
     lines = [(q.repo, q.inbox, q.ready, q.held, q.in_review, q.blocked, q.done) for q in busiest]
     ready, in_review = sum(q.ready for q in busiest), sum(q.in_review for q in busiest)
     inbox = sum(q.inbox for q in busiest)
-    heading = Styled(
-        f"Queues: {ready:,} ready, {in_review:,} in review" + f", {inbox:,} in inbox" * bool(inbox), "bold"
-    )
+    untriaged = f", {inbox:,} in inbox" if inbox else ""
+    heading = Styled(f"Queues: {ready:,} ready, {in_review:,} in review{untriaged}", "bold")
     return Part(heading, Table(("REPO", "INBOX", "READY", "HELD", "REVIEW", "BLOCKED", "DONE"), lines))
 
 

@@ -18,6 +18,7 @@ from workboard.core.leases import DEFAULT_TERM_TEXT
 from workboard.core.rows import MAX_ID, Draft, Kind, Proof, State
 from workboard.core.text import MAX_LIST
 from workboard.core.units import parse_duration
+from workboard.workflows.waits import waits
 from workboard.workflows.work import briefs, leases, prime, rows
 from workboard.workflows.work.next_step import HOW_TO_RELEASE
 from workboard.workflows.work.session import Session
@@ -136,6 +137,17 @@ class ShowTool(Tool):
         return rows.show(session, self.id)
 
 
+class WhyTool(Tool):
+    """Say what a row waits for, who can act on that, and how."""
+
+    reads_only = True
+
+    id: Number
+
+    def run(self, session: Session) -> object:
+        return waits.why(session, self.id)
+
+
 class AddTool(Tool):
     """Add a row."""
 
@@ -250,5 +262,15 @@ class PrimeTool(Tool):
         return prime.prime(session)
 
 
-_ALL: tuple[type[Tool], ...] = (LsTool, ShowTool, AddTool, TakeTool, ExtendTool, ReleaseTool, NoteTool, PrimeTool)
+_ALL: tuple[type[Tool], ...] = (
+    LsTool,
+    ShowTool,
+    AddTool,
+    TakeTool,
+    ExtendTool,
+    ReleaseTool,
+    NoteTool,
+    PrimeTool,
+    WhyTool,
+)
 TOOLS = {tool.__name__.removesuffix("Tool").lower(): tool for tool in _ALL}

@@ -27,6 +27,7 @@ from workboard.core.rows import Kind, Row, is_id
 from workboard.core.text import inert
 from workboard.core.units import to_minute
 from workboard.workflows.dashboard.overview import Refresher
+from workboard.workflows.waits import waits
 from workboard.workflows.work.session import Session
 
 Choice = TypeVar("Choice", bound=StrEnum)
@@ -160,7 +161,8 @@ def application(session: Session, refresher: Refresher) -> Starlette:
         if not is_id(wanted):
             raise HTTPException(404)
         shown, around = rows.show(session.board, int(wanted)), dashboards.surroundings(session.board, int(wanted))
-        return render("row.html", row=shown, around=around, graph=lay_out(around.rows, around.edges))
+        wait = next(iter(waits.read(session, rows=[shown.id])), None)
+        return render("row.html", row=shown, wait=wait, around=around, graph=lay_out(around.rows, around.edges))
 
     def failed(request: Request, error: Exception) -> Response:
         if not isinstance(error, WorkboardError):

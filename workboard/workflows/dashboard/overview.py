@@ -43,7 +43,7 @@ class SeatLine:
 
 @dataclass(frozen=True)
 class Overview:
-    """All that is shown. `more_needs` says that a flood of one kind of need was cut. The readings date from `read_at`."""
+    """All that is shown. `more_needs` says that a flood of needs was cut. The readings date from `read_at`."""
 
     now: datetime
     needs: tuple[Need, ...]

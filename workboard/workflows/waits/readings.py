@@ -148,6 +148,8 @@ def _admission(seat: Seat, budgets: Sequence[Budget], memory: Sequence[Machine])
     for machine in (each for each in memory if each.host == seat.host):
         if refusal := machine.pressure.refusal(seat.host or "this machine"):
             return replace(finding, state=Reason.HOST, detail=refusal.message)
+    for pace in (each.pace for each in budgets if (each.vendor, each.account) == account and each.pace):
+        return replace(finding, state=Reason.PACE, detail=f"{account}: {pace.reason}", until=pace.until)
     return finding
 
 

@@ -16,7 +16,9 @@ from workboard.workflows.work.session import Session
 
 MAX_PROMPT = 400  # characters
 
-_DIALOG_LINES = 8
+_CHOICE_ROWS = 10
+_FRAMED_ROWS = 20
+_UNFRAMED_ROWS = 5
 _FRAME = " │┃║╭╮╰╯─━╌┄"
 _TOP_OF_DIALOG = re.compile(r" *[╭─━][─━]{8,}")
 _FIRST_CHOICE = re.compile(r"(?:[❯›>●▸→] +)?1\. \S")
@@ -76,11 +78,14 @@ def _read_terminal(terminal: Terminal, *, holds_rows: bool) -> SeatReading:
 
 def dialog_text(capture: str) -> str:
     """Give what a dialog says above its choices, which is where every vendor puts the command that it asks about."""
-    rows = [row.text for row in read_rows(capture)]
+    rows = [row.text for row in read_rows(capture) if row.text.strip()]
     choices = [place for place, row in enumerate(rows) if _FIRST_CHOICE.match(row.strip(_FRAME))]
-    rows = rows[: choices[-1]] if choices else rows
-    top = max((place for place, row in enumerate(rows) if _TOP_OF_DIALOG.match(row)), default=0)
-    return " ".join([words for row in rows[top:] if (words := row.strip(_FRAME))][-_DIALOG_LINES:])
+    if choices and len(rows) - choices[-1] <= _CHOICE_ROWS:
+        rows = rows[: choices[-1]]
+    rows = rows[-_FRAMED_ROWS:]
+    tops = [place for place, row in enumerate(rows) if _TOP_OF_DIALOG.match(row)]
+    said = [words for row in rows[tops[-1] if tops else 0 :] if (words := row.strip(_FRAME))]
+    return " ".join(said if tops else said[-_UNFRAMED_ROWS:])
 
 
 READ_SEAT = Operation("read-seat", WatchOrder, SeatReading, _read_seat, needs_board=False)

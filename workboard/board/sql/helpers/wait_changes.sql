@@ -53,7 +53,8 @@ begin
     return waiting_on('review', review, format('%s; row %s is its review', words, review));
   end if;
   wanted := reviews_wanted(change);
-  if wanted.people + (case code when 'needs_human' then 0 else wanted.others end) = 0 then
+  if wanted.people + (case code when 'needs_human' then 0 else wanted.others end) = 0
+     or useful_reviewers(count_approvals(change)) = '{}' then
     return waiting('no_reviewer', 'operator', words || ', and no seat in the roster can give that');
   elsif (select (rules ->> 'review_rows')::boolean from repos where name = target.repo) or (change.local_rules ->> 'review_rows')::boolean then
     return reconcile_wait(target, words || ', and has no review row yet');

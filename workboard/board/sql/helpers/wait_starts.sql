@@ -34,16 +34,11 @@ begin
   from unnest(startable) r, lateral (select by_demand -> demand_of(r) as wait offset 0) seats;
 end $$;
 
--- Pacing holds back only new rows that are not urgent.
-create or replace function is_paced(target rows) returns boolean language sql immutable as $$
-  select target.kind <> 'review' and target.head_commit is null and target.priority >= 2
-$$;
-
 -- A key that is the same for rows which the same seats could start.
 create or replace function demand_of(target rows) returns text language sql stable as $$
   select case when target.kind = 'review' or target.head_commit is not null then target.id::text
-              when target.labels = '{}' then is_paced(target)::text
-              else is_paced(target)::text || unmet_needs(target.labels, '{}')::text end
+              when target.labels = '{}' then can_wait(target)::text
+              else can_wait(target)::text || unmet_needs(target.labels, '{}')::text end
 $$;
 
 -- Free, if some seat could take the row now or when it has finished what it holds. Otherwise, what holds them all back.
@@ -73,7 +68,7 @@ begin
     select taker, r.* from unnest(takers) taker left join lateral (
       select * from unnest(seen) r
       where r.subject = taker and case r.kind
-        when 'admission' then r.state <> 'open' and (r.state <> 'pace' or alive and is_paced(target))
+        when 'admission' then r.state <> 'open' and (r.state <> 'pace' or alive and can_wait(target))
                               and (r.state <> 'no_budget' or alive) and coalesce(r.until > clock(), is_fresh(r))
         when 'terminal' then alive and r.state in ('typed', 'unknown', 'unreadable') and r.read_at - r.since >= unusable_after
                              and not exists (select from seats where name = taker and headless)
