@@ -71,10 +71,11 @@ def waits(
     *,
     actors: Collection[Actor] = (),
     reasons: Collection[Reason] = (),
+    most: int | None = None,
     unstored: Round | None = None,
 ) -> list[Wait]:
     args = {"rows": set(rows), "actors": set(actors), "reasons": set(reasons), "readings": _lines(unstored)}
-    return board.read_as(list[Wait], "waits", None, args, key="waits")
+    return board.read_as(list[Wait], "waits", None, args | {"most": most}, key="waits")
 
 
 def needs(board: Board, unstored: Round | None = None) -> FoundNeeds:

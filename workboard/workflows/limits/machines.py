@@ -28,11 +28,12 @@ class Machine:
     jobs: tuple[JobStatus, ...] = ()
 
 
-def statuses(session: Session) -> list[Machine]:
-    """Read every machine, this one first. One that can't be reached is unknown."""
+def statuses(session: Session, among: Iterable[Seat] | None = None) -> list[Machine]:
+    """Read this machine, then those of the seats `among`, or of all. One that can't be reached is unknown."""
     here = Machine(None, host.read(session), host.running_jobs(session))
     roster = host.roster(session)
-    orders = _orders(seat for seat in roster.seats.values() if seat.host) if roster else {}
+    seats = among if among is not None else roster.seats.values() if roster else ()
+    orders = _orders(seat for seat in seats if seat.host)
     found = run_on_seats(session, STATUS, list(orders.values()))
     return [here] + [
         Machine(name, Pressure(Level.UNKNOWN, each.message)) if isinstance(each, Failure) else each
@@ -40,9 +41,9 @@ def statuses(session: Session) -> list[Machine]:
     ]
 
 
-def budgets(session: Session) -> tuple[Budgets, dict[str | None, str]]:
-    """Read every machine's meters. Also returns why some hosts' could not be read."""
-    unread = _read_meters(session, session.roster.seats.values())
+def budgets(session: Session, among: Iterable[Seat] | None = None) -> tuple[Budgets, dict[str | None, str]]:
+    """Read the meters on the machines of the seats `among`, or of all. Also says why some could not be read."""
+    unread = _read_meters(session, session.roster.seats.values() if among is None else among)
     return budget.read(session), unread
 
 

@@ -3,7 +3,7 @@
 They are what the board can't see: terminals, processes, meters, memory and commits. They are slow, and any may fail.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import TypeVar
@@ -44,16 +44,20 @@ class FleetReadings:
     seats_read: frozenset[str] = frozenset()
 
 
-def refresh_if_old(session: Session, max_age: timedelta, *, stalls: Stalls | None = None) -> FleetReadings | None:
+def refresh_if_old(session: Session, max_age: timedelta) -> FleetReadings | None:
     """Refresh, unless the board has a round that is younger than `max_age`."""
     plan = board_waits.reading_plan(session.board)
-    return None if plan.read_at and plan.now - plan.read_at < max_age else refresh(session, stalls=stalls)
+    return None if plan.read_at and plan.now - plan.read_at < max_age else refresh(session)
 
 
-def refresh(session: Session, *, stalls: Stalls | None = None) -> FleetReadings:
-    """Read every machine, and store the findings if this caller may. One that goes on refreshing keeps its `stalls`."""
+def refresh(session: Session, *, seats: Collection[str] | None = None, stalls: Stalls | None = None) -> FleetReadings:
+    """Read the `seats`, or all, with their machines, and store the findings if this caller may.
+
+    A caller that goes on refreshing keeps its `stalls`. A round of some seats reads commits only if it is given them.
+    """
     plan = board_waits.reading_plan(session.board)
     held = [entry for entry in fleet.ledger(session.board) if entry.held]
+    among = None if seats is None else [session.roster.seat(name) for name in seats]
     problems: list[str] = []
 
     def attempt(what: str, reading: Callable[[], Value]) -> Value | None:
@@ -63,29 +67,28 @@ def refresh(session: Session, *, stalls: Stalls | None = None) -> FleetReadings:
             problems.append(f"{what} not read: {error.message}")
             return None
 
-    seats = attempt("terminals", lambda: _read_seats(session, held)) or {}
+    by_seat = attempt("terminals", lambda: _read_seats(session, among, held))
     # A read-only login can't share this machine's meters, but can still read what others have shared.
-    shared = attempt("meters", lambda: _share_meters(session, problems))
+    shared = attempt("meters", lambda: _share_meters(session, among, problems))
     budgets = (attempt("budgets", lambda: budget.read(session).vendors) if shared is None else shared) or ()
-    memory = attempt("memory", lambda: machines.statuses(session)) or []
-    holders = attempt("worktrees", lambda: list(_holders(session, held, seats))) if seats else []
+    memory = attempt("memory", lambda: machines.statuses(session, among)) or []
 
-    findings = [
-        Finding(ReadingKind.ROUND, "", "taken"),
-        *(_terminal(name, found, plan.now) for name, found in seats.items()),
-        *(_admission(session.roster.seat(name), budgets, memory) for name in seats),
-        *(holders or ()),
-        *_commits(session, plan, stalls or Stalls()),
-    ]
-    reader = f"{machine_name()} {session.settings.home} {session.settings.tmux_socket or ''}"
-    taken = Round(plan.now, storable(reader), [replace(each, detail=storable(each.detail)) for each in findings])
-    stored = bool(seats) and _is_operators_view(session) and _store(session, taken)
+    findings = list(_commits(session, plan, stalls or Stalls())) if stalls or seats is None else []
+    for name, found in (by_seat or {}).items():
+        findings += [_terminal(name, found, plan.now), _admission(session.roster.seat(name), budgets, memory)]
+    if by_seat:
+        findings += attempt("worktrees", lambda: list(_holders(session, held, by_seat))) or ()
+    reader = storable(f"{machine_name()} {session.settings.home} {session.settings.tmux_socket or ''}")
+    taken = Round(plan.now, reader, [replace(each, detail=storable(each.detail)) for each in findings])
+    stored = by_seat is not None and _is_operators_view(session) and _store(session, taken)
+
+    read = {name: found for name, found in (by_seat or {}).items() if isinstance(found, SeatReading)}
     terminals = {
-        name: SeatReading(SeatState.UNKNOWN, str(found)) if isinstance(found, Failure) else found
-        for name, found in seats.items()
+        name: read.get(name) or SeatReading(SeatState.UNKNOWN, str(why)) for name, why in (by_seat or {}).items()
     }
-    read = frozenset(name for name, found in seats.items() if not isinstance(found, Failure))
-    return FleetReadings(plan.now, terminals, budgets, tuple(memory), tuple(problems), None if stored else taken, read)
+    return FleetReadings(
+        plan.now, terminals, budgets, tuple(memory), tuple(problems), None if stored else taken, frozenset(read)
+    )
 
 
 def sees_the_fleet(session: Session) -> bool:
@@ -109,8 +112,10 @@ def _store(session: Session, taken: Round) -> bool:
     return True
 
 
-def _read_seats(session: Session, held: Sequence[LedgerEntry]) -> dict[str, SeatReading | Failure]:
-    names = [seat.name for seat in session.roster.seats.values() if not seat.is_human]
+def _read_seats(
+    session: Session, among: Sequence[Seat] | None, held: Sequence[LedgerEntry]
+) -> dict[str, SeatReading | Failure]:
+    names = [seat.name for seat in (session.roster.seats.values() if among is None else among) if not seat.is_human]
     if not sees_the_fleet(session):
         raise InvalidError("not_the_dispatcher", "this machine only hosts seats")
     orders = [WatchOrder(name, tuple({_process(each) for each in held if each.seat == name})) for name in names]
@@ -121,8 +126,8 @@ def _process(entry: LedgerEntry) -> str:
     return (entry.instance and entry.instance.process) or ""
 
 
-def _share_meters(session: Session, problems: list[str]) -> tuple[Budget, ...]:
-    budgets, unread = machines.budgets(session)
+def _share_meters(session: Session, among: Sequence[Seat] | None, problems: list[str]) -> tuple[Budget, ...]:
+    budgets, unread = machines.budgets(session, among)
     problems += (f"meters on {name or 'this machine'} not read: {why}" for name, why in unread.items())
     return budgets.vendors
 
@@ -174,7 +179,9 @@ def _may_be_silent(entry: LedgerEntry, roster: Roster) -> bool:
 
 
 def _commits(session: Session, plan: ReadingPlan, stalls: Stalls) -> Iterator[Finding]:
+    """Judge each quiet row by its commits, and date the round: until that is old, no other row has stalled."""
     stalled = stalls.confirm(session, plan.quiet, plan.now)
+    yield Finding(ReadingKind.ROUND, "", "taken")
     for row in plan.quiet:
         found = "moving" if row not in stalled else "stalled" if stalled[row] else "unreadable"
         yield Finding(ReadingKind.COMMITS, str(row), found, since=stalled.get(row))

@@ -35,10 +35,15 @@ class Why:
 
 
 def read(
-    session: Session, *, rows: Collection[int] = (), actors: Collection[Actor] = (), reasons: Collection[Reason] = ()
+    session: Session,
+    *,
+    rows: Collection[int] = (),
+    actors: Collection[Actor] = (),
+    reasons: Collection[Reason] = (),
+    most: int | None = None,
 ) -> list[Wait]:
-    """List the waits by the stored readings, the most urgent first. Each filter that is given narrows the list."""
-    found = board_waits.waits(session.board, rows, actors=actors, reasons=reasons)
+    """List the waits by the stored readings, the most urgent first, and at `most` so many for each reason."""
+    found = board_waits.waits(session.board, rows, actors=actors, reasons=reasons, most=most)
     return [replace(wait, next=step_for(wait)) for wait in found]
 
 

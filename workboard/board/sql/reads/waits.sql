@@ -1,16 +1,18 @@
 -- `args.readings`, in any of these, are the caller's own, which it could not store.
 
--- The waits of `args.rows`, or of all unfinished rows, the most urgent first. `actors` and `reasons` narrow them.
+-- The waits of `args.rows`, or of all unfinished rows, the most urgent first. `actors` and `reasons` narrow them,
+-- and `most` limits those of each reason.
 create or replace function read_waits(actor text, args jsonb) returns jsonb language plpgsql stable as $$
 declare
   actors text[] := nullif(texts(args -> 'actors'), '{}');
   reasons text[] := nullif(texts(args -> 'reasons'), '{}');
 begin
   return jsonb_build_object('waits', array(
-    select wait_json(r, w.wait) from waits_of(nullif(ids(args -> 'rows'), '{}'), current_readings(args -> 'readings')) w
-    join rows r on r.id = w.row_id
-    where (actors is null or w.wait ->> 'actor' = any (actors)) and (reasons is null or w.wait ->> 'reason' = any (reasons))
-    order by r.priority, r.id));
+    select wait_json(target, wait) from (
+      select r as target, w.wait, row_number() over (partition by w.wait ->> 'reason' order by r.priority, r.id) as place
+      from waits_of(nullif(ids(args -> 'rows'), '{}'), current_readings(args -> 'readings')) w join rows r on r.id = w.row_id
+      where (actors is null or w.wait ->> 'actor' = any (actors)) and (reasons is null or w.wait ->> 'reason' = any (reasons))) found
+    where coalesce(place <= (args ->> 'most')::integer, true) order by (target).priority, (target).id));
 end $$;
 
 create or replace function read_needs(actor text, args jsonb) returns jsonb language sql stable as $$
