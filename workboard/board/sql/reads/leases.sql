@@ -12,3 +12,24 @@ create or replace function read_leases(actor text, args jsonb) returns jsonb lan
   select jsonb_build_object('leases', coalesce(jsonb_agg(lease_json(l) order by fence), '[]'))
   from leases l where ended_at is null and expires_at > clock() and seat = coalesce(args ->> 'seat', seat)
 $$;
+
+-- Whether a frozen job has lost the lease that it worked under. Unless the job names a fence, that is the last lease
+-- its seat held between the launch and the freeze, for the job's unit if it has one. One that the seat had released
+-- before the freeze was not lost.
+create or replace function read_job_lease(actor text, args jsonb) returns jsonb language plpgsql stable as $$
+declare
+  frozen_at timestamptz := to_timestamp((args ->> 'frozen_at')::double precision);
+  launched_at timestamptz := to_timestamp((args ->> 'launched_at')::double precision);
+  lease leases;
+begin
+  select * into lease from leases
+  where seat = args ->> 'seat' and unit = coalesce(args ->> 'unit', unit)
+    and coalesce(fence = (args ->> 'fence')::bigint,
+                 granted_at <= frozen_at and coalesce(ended_at, expires_at) > launched_at)
+  order by fence desc limit 1;
+  if not found or (lease.outcome = 'released' and lease.ended_at < frozen_at) then
+    return '{"lost": false}';
+  end if;
+  return jsonb_build_object('lost', lease.ended_at is not null or lease.expires_at <= clock()
+    or exists (select from holds where fence = lease.fence and outcome = 'forced' and ended_at > launched_at));
+end $$;
