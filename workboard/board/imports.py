@@ -120,7 +120,7 @@ class BoardPosition:
 
 @dataclass(frozen=True)
 class ImportPlan:
-    """What an import's changes rest on: that none of their rows has changed since event `mark`.
+    """What an import's changes rest on: that none of their rows has changed since `event`.
 
     With `rewires`, no other row may have been edited either. Each part that is applied gives the next its `base` and
     `since`.
@@ -129,7 +129,7 @@ class ImportPlan:
     format: str
     source: str
     repo: str | None
-    mark: int
+    event: int
     rewires: bool
     base: int | None = None
     since: int | None = None
@@ -185,7 +185,7 @@ class Staging:
 
     def apply(self, plan: ImportPlan, rows: int) -> ImportPlan:
         """Apply the staged rows, and return the plan for a next part. Refused, as a `conflict`, if it is outdated."""
-        answer = self._apply("import", {**plain(plan), "rows": rows})
+        answer = self._apply("import", {**plain(plan), "mark": plan.event, "rows": rows})
         return replace(plan, base=answer["base"], since=answer["since"])
 
     def _apply(self, verb: str, args: Mapping[str, object]) -> Answer:
@@ -246,7 +246,7 @@ def _staged(change: RowChange) -> dict[str, object]:
         "baseline": {
             "content": remembered,
             "state": baseline.state,
-            "standing": baseline.status,
+            "standing": baseline.status,  # the key that boards have stored
             "extra": baseline.extra,
             "comments": sorted(baseline.comments),
             "links": sorted(baseline.links),

@@ -14,12 +14,11 @@ from workboard.cli import options
 from workboard.cli.frame import session
 from workboard.cli.output import Shown, Styled, reply
 from workboard.core.answers import plain
-from workboard.core.backlog import Remark
+from workboard.core.backlog import UNCHANGED, Remark
 from workboard.core.errors import UnavailableError
 from workboard.core.text import one_line
 from workboard.workflows.transfer.export import export_board
 from workboard.workflows.transfer.importing import ImportReport, Progress, import_backlog
-from workboard.workflows.transfer.merging import UNCHANGED
 
 _PATHS = "Beads, Backlog.md, Task Master, GitHub's JSON, CSV or an export; or forge:REPO for its issues."
 
@@ -42,7 +41,7 @@ def import_(
 
 @contextmanager
 def _collector_off() -> Iterator[None]:
-    """Records form no cycles, and each collection would walk all that have been read so far."""
+    """Turn garbage collection off: records form no cycles, and each pass would walk all those read so far."""
     gc.disable()
     try:
         yield
@@ -73,7 +72,7 @@ def _progress_bar() -> Iterator[Progress]:
 
 
 def _shown(report: ImportReport) -> Iterator[Shown]:
-    noteworthy = [remark for remark in report.skipped if remark.reason != UNCHANGED]
+    noteworthy = [remark for remark in report.skipped if not remark.unchanged]
     yield from _section("Changed on the way in", report.changes)
     yield from _section("Ready, with a warning", report.warnings)
     yield from _section("Skipped", noteworthy)
@@ -84,7 +83,7 @@ def _shown(report: ImportReport) -> Iterator[Shown]:
 
 
 def _section(heading: str, remarks: Sequence[Remark]) -> Iterator[Shown]:
-    """Each reason once, with every record that it applies to."""
+    """List each reason once, with every record that it applies to."""
     records: dict[str, list[str]] = {}
     for remark in remarks:
         records.setdefault(remark.reason, []).append(remark.source_id)

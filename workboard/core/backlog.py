@@ -1,12 +1,15 @@
 """Another tracker's backlog, in the board's terms. Each format's reader produces these, and import needs no more."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
 from typing import Any
 
+from workboard.core.answers import HIDDEN
 from workboard.core.rows import Kind, State
+
+UNCHANGED = "unchanged since the last import"
 
 
 class Role(Enum):
@@ -81,3 +84,4 @@ class Remark:
     source_id: str
     where: str
     reason: str
+    unchanged: bool = field(default=False, metadata=HIDDEN)  # skipped only because there was nothing to do

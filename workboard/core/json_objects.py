@@ -17,7 +17,7 @@ def parse_json(text: str | bytes) -> Any:
         raise ValueError(f"it is not JSON: {error}") from None
     except RecursionError:
         raise ValueError(too_deep) from None
-    if text.count("{") + text.count("[") > MAX_DEPTH and _depth(value) > MAX_DEPTH:
+    if text.count("{") + text.count("[") > MAX_DEPTH and is_deeper(value, MAX_DEPTH):
         raise ValueError(too_deep)
     return value
 
@@ -35,12 +35,14 @@ def object_or_empty(text: str | bytes) -> dict[str, Any]:
         return {}
 
 
-def _depth(value: object) -> int:
-    level, depth = [value], 0
-    while holders := [each for each in level if isinstance(each, dict | list)]:
-        level = [item for each in holders for item in (each.values() if isinstance(each, dict) else each)]
-        depth += 1
-    return depth
+def is_deeper(value: object, limit: int) -> bool:
+    """Whether parsed JSON nests more than `limit` objects and lists."""
+    level = [value]
+    for _ in range(limit):
+        holders = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        if not (level := [item for items in holders for item in items if isinstance(item, dict | list)]):
+            return False
+    return True
 
 
 def _float(digits: str) -> float:

@@ -3,7 +3,7 @@ from graphlib import TopologicalSorter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from workboard.workflows.transfer.matching import closing_edges
+from workboard.workflows.transfer.links import closing_edges
 
 EDGES = st.sets(st.tuples(st.integers(0, 7), st.integers(0, 7)), max_size=20)
 

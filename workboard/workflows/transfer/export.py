@@ -13,13 +13,12 @@ from msgspec import Meta, Struct
 from workboard.board import imports
 from workboard.board.connection import Board
 from workboard.board.imports import ExistingRow, ExportLine
-from workboard.core.backlog import Remark
+from workboard.core.backlog import UNCHANGED, Remark
 from workboard.core.decoding import DecodeError, convert
 from workboard.core.rows import Kind, State
 from workboard.core.text import MAX_BRIEF, MAX_TITLE, cut
 from workboard.core.titles import title_key
-from workboard.workflows.transfer.matching import closing_edges
-from workboard.workflows.transfer.merging import UNCHANGED
+from workboard.workflows.transfer.links import closing_edges
 from workboard.workflows.transfer.readers.fields import Fields, unreadable
 from workboard.workflows.transfer.readers.files import TextFile
 from workboard.workflows.work.session import Session
@@ -352,7 +351,7 @@ def plan_restore(board: Board, export: Export, repo: str | None) -> RestorePlan:
     plan = RestorePlan([], len(new), [], [], len(existing))
     for entry in export.rows:
         if ours := known.get(entry.values["id"]):
-            plan.skipped.append(_remark(entry, _why_skipped(entry.values, ours)))
+            plan.skipped.append(_skipped(entry, ours))
             continue
         row = _renumbered("row", entry.values, ids)
         row["repo"] = row["repo"] or repo
@@ -388,14 +387,14 @@ def _free_ids(wanted: Sequence[int], existing: Sequence[ExistingRow]) -> dict[in
     return {id: place for place, id in enumerate(wanted, start=existing[-1].id + 1)}
 
 
-def _why_skipped(row: Mapping[str, Any], ours: ExistingRow) -> str:
-    if (convert(row["updated_at"], datetime), len(row["notes"])) == (ours.updated_at, ours.notes):
-        return UNCHANGED
-    return f"it is row {ours.id} here and differs; the board's version stays"
+def _skipped(entry: ExportEntry, ours: ExistingRow) -> Remark:
+    if (convert(entry.values["updated_at"], datetime), len(entry.values["notes"])) == (ours.updated_at, ours.notes):
+        return _remark(entry, UNCHANGED, unchanged=True)
+    return _remark(entry, f"it is row {ours.id} here and differs; the board's version stays")
 
 
-def _remark(entry: ExportEntry, reason: str) -> Remark:
-    return Remark(str(entry.values["id"]), entry.where, reason)
+def _remark(entry: ExportEntry, reason: str, *, unchanged: bool = False) -> Remark:
+    return Remark(str(entry.values["id"]), entry.where, reason, unchanged)
 
 
 def _row_lines(row: dict[str, Any]) -> Iterator[ExportLine]:

@@ -30,7 +30,7 @@ _JSON_START = re.compile(rb'\s*+(?:\{|\[\s*+[\[\]{"])')
 
 @dataclass(frozen=True)
 class Backlog:
-    """`format` scopes the records' ids on the board, so it must never be renamed. A remark is a skipped record."""
+    """A source's records, with a remark for each that is skipped. `format` scopes their ids, so is never renamed."""
 
     format: str
     name: str
@@ -44,7 +44,7 @@ class Backlog:
 
 
 def from_forge(session: Session, name: str) -> Backlog:
-    """`name` is a repository of the roster, or `owner/repo` on the roster's forge."""
+    """Read the issues of a repository of the roster, or of `owner/repo` on the roster's forge."""
     repo = None if "/" in name else session.roster.repo(name)
     forge = forges.hosted_forge(session, repo) if repo else forges.forge_named(session, name)
     return Backlog("issues", FORGE + name, read_issues(fetch_issues(forge)), repo.name if repo else None)

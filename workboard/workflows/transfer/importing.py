@@ -14,11 +14,12 @@ from typing import Literal, NamedTuple
 from workboard.board import imports
 from workboard.board.connection import Board
 from workboard.board.imports import ImportPlan, RowChange, Staging
-from workboard.core.backlog import Record, Remark
+from workboard.core.backlog import UNCHANGED, Record, Remark
 from workboard.core.errors import RefusedError, WorkboardError
 from workboard.workflows.transfer.export import Export, plan_restore
 from workboard.workflows.transfer.formats import FORGE, Backlog, detect, from_forge, latest_versions
-from workboard.workflows.transfer.matching import Matches, RowLinks, resolve_links
+from workboard.workflows.transfer.links import RowLinks, resolve_links
+from workboard.workflows.transfer.matching import Matches
 from workboard.workflows.transfer.merging import MergeOptions, brief_warnings, merge
 from workboard.workflows.work.forges import is_hosted
 from workboard.workflows.work.session import Session
@@ -33,7 +34,7 @@ Progress = Callable[[str, int, int | None], None]
 
 @dataclass(frozen=True)
 class ImportReport:
-    """Each record is created, updated or skipped. `changes` says where a row is not simply its record, and why.
+    """What an import did with each record. `changes` says where a row is not simply its record, and why.
 
     `warnings` are the brief check's, for rows that are ready all the same.
     """
@@ -65,6 +66,8 @@ class _Tally:
         counts = Counter(decision.action for decision in self.decided.values())
         skipped, changes, warnings = list(self.passed_over), list[Remark](), list[Remark]()
         for action, record, reasons, doubts in self.decided.values():
+            if action == "skipped" and not reasons:
+                skipped.append(Remark(record.source_id, record.where, UNCHANGED, unchanged=True))
             remarks = skipped if action == "skipped" else changes
             remarks += (Remark(record.source_id, record.where, reason) for reason in reasons)
             warnings += (Remark(record.source_id, record.where, doubt) for doubt in doubts)
@@ -82,7 +85,7 @@ def import_backlog(
     trust_briefs: bool = False,
     progress: Progress = lambda step, done, total: None,
 ) -> ImportReport:
-    """`path` may also be `forge:REPO`."""
+    """Import a file, a folder, or the issues of `forge:REPO`."""
     repo = session.roster.repo(repo).name if repo else None
     progress("reading", 0, None)
     source = from_forge(session, str(path).removeprefix(FORGE)) if str(path).startswith(FORGE) else detect(path)
@@ -108,7 +111,7 @@ def import_backlog(
 
 
 def _in_known_repos(session: Session, records: list[Record]) -> list[Record]:
-    """A repository that a record names must be one of the roster's, and the board must have heard of it."""
+    """Match the repositories that records name with the roster's. The board must have heard of each."""
     named = {record.repo for record in records if record.repo}
     known = {name.casefold(): name for name in session.roster.repos} if named else {}
     for name in {known.get(name.casefold()) for name in named} - {None}:
@@ -196,7 +199,7 @@ def _matches(board: Board, source: Backlog, records: list[Record], repo: str | N
 def _changes(
     matches: Matches, row_links: dict[int, RowLinks], options: MergeOptions, tally: _Tally, progress: Progress
 ) -> Iterator[RowChange]:
-    """One at a time, since all at once they would take more memory than the records."""
+    """Merge the records one at a time, since all their changes would take more memory than they do."""
     for done, match in enumerate(matches.by_source_id.values(), start=1):
         record = match.record
         outcome = merge(match, row_links.pop(match.id), options)

@@ -13,15 +13,15 @@ from workboard.board.imports import Baseline, Content, ImportedRow, RowChange, R
 from workboard.core import brief
 from workboard.core.backlog import Record, SourceComment
 from workboard.core.rows import State
-from workboard.workflows.transfer.matching import Match, RowLinks
+from workboard.workflows.transfer.links import RowLinks
+from workboard.workflows.transfer.matching import Match
 
 WAIVER = "imported with --trust-briefs"
-UNCHANGED = "unchanged since the last import"
 
 
 @dataclass(frozen=True)
 class MergeOptions:
-    """`last_row` is the highest id that the board will have after the import.
+    """How to merge. `last_row` is the highest id that the board will have after the import.
 
     In a brief that comes from a forge, or goes to one of `forge_repos`, a bare `#12` is an issue and not a row.
     """
@@ -35,7 +35,7 @@ class MergeOptions:
 
 @dataclass(frozen=True, slots=True)
 class MergedRecord:
-    """With no change, the record is skipped, and `reasons` says why."""
+    """What a record does. With no change it is skipped, for `reasons`, or with none because nothing is new."""
 
     change: RowChange | None
     reasons: tuple[str, ...]
@@ -104,7 +104,7 @@ def _update(match: Match, row: ImportedRow, source: Baseline, links: RowLinks, o
         cause = "was worked on" if match.worked_on else "was changed"
         reasons.append(f"the board's value was kept, as the row {cause} there: row {row.id}, {', '.join(kept)}")
     if not changed:
-        return MergedRecord(None, (reasons[-1] if kept else UNCHANGED,))
+        return MergedRecord(None, (reasons[-1],) if kept else ())
     if {"links", "after", "parent"}.intersection(changed):
         reasons += links.reasons
     unlinks = not row.content.after <= content.after or row.content.parent not in (None, content.parent)
@@ -115,7 +115,7 @@ def _update(match: Match, row: ImportedRow, source: Baseline, links: RowLinks, o
 def _merged_fields(
     match: Match, row: ImportedRow, source: Content, options: MergeOptions
 ) -> tuple[dict[str, Any], list[str]]:
-    """Of the fields that the source changed: the new values of those that it may, and the names of the rest."""
+    """Merge the fields that the source changed. Returns the new values, and the names of those it may not change."""
     taken: dict[str, Any] = {}
     kept: list[str] = []
     for name in Content.__match_args__:
@@ -139,7 +139,7 @@ def _merged_set(theirs: Any, before: Any, ours: Any) -> object:
 
 
 def _would_spoil_a_ready_row(match: Match, row: ImportedRow, options: MergeOptions) -> bool:
-    """Import can't send a row back to inbox once someone here has made it ready, so its brief must stay usable."""
+    """Whether the new brief is unusable for a row that someone here made ready, which import can't send back."""
     record = match.record
     made_ready = match.moved and row.status.state is State.READY
     return made_ready and not options.trust_briefs and bool(_brief_problems(record, options))
@@ -191,7 +191,7 @@ def _baseline(match: Match, links: RowLinks, options: MergeOptions) -> Baseline:
 
 
 def _keyed(comments: tuple[SourceComment, ...]) -> dict[str, SourceComment]:
-    """Known by their content, since Beads numbers comments afresh in each clone."""
+    """Key comments by their content, since Beads numbers them afresh in each clone."""
     seen: Counter[SourceComment] = Counter()
     keyed = {}
     for comment in comments:

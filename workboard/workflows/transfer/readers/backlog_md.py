@@ -24,12 +24,18 @@ from workboard.workflows.transfer.readers.fields import (
 from workboard.workflows.transfer.readers.files import MAX_DEPTH, TextFile, read_text
 
 FOLDERS = ("tasks", "completed", "drafts", "archive")
+MAX_FRONT_MATTER = 200_000
 
 _NOT_TASKS = ("milestones", "docs", "decisions")
 _MARKER = re.compile(r"^<!-- (?:SECTION:\w+|AC|DOD|COMMENTS?):(?:BEGIN|END) -->[ \t]*\n?", re.MULTILINE)
 _COMMENTS_BEGIN, _COMMENTS_END = "<!-- COMMENTS:BEGIN -->", "<!-- COMMENTS:END -->"
 _COMMENT_HEAD = re.compile(r"(author|created): *(.*)")
 _NUMBERED = re.compile(r"(?:([^\W\d]+)-)?([0-9]+(?:\.[0-9]+)*)")
+_OPENING = re.compile(r"\s*^---[ \t]*\n", re.MULTILINE)
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
+_PLAIN_LINE = re.compile(r"(?P<key>[\w-]+:[ \t]+|[ \t]*-[ \t]+)(?P<value>[^\s|>#].*)")
+_NULLS = ("", "~", "null", "Null", "NULL")
+_MAX_RETRIES = 50
 
 
 def is_backlog_md(folder: Path) -> bool:
@@ -37,7 +43,7 @@ def is_backlog_md(folder: Path) -> bool:
 
 
 def read_backlog_md(root: Path) -> Iterator[Record | Remark]:
-    """`root` is the backlog's folder, one of the folders in it, or one task's file."""
+    """Read the tasks in a backlog's folder, one of the folders in it, or one task's file."""
     records = []
     for path in _task_files(root):
         name = path.relative_to(root) if path != root else Path(path.name)
@@ -122,7 +128,7 @@ def _status(fields: Fields, folders: set[str]) -> MappedStatus:
 
 
 def _split_comments(fields: Fields, text: str) -> tuple[str, tuple[SourceComment, ...]]:
-    """Each comment is a head and a text, both ended by `---`. A section of any other shape stays in the brief."""
+    """Take out the comments: each a head and a text, both ended by `---`. A section of another shape stays in."""
     before, _, rest = text.partition(_COMMENTS_BEGIN)
     section, ended, after = rest.partition(_COMMENTS_END)
     *parts, left_over = re.split(r"(?m)^---[ \t]*$", section)
@@ -148,7 +154,7 @@ def _order(name: str) -> tuple[str, tuple[int, ...]]:
 
 
 def _finder(written: Sequence[Record], distinct: Sequence[Record]) -> Callable[[str], str]:
-    """Links still say `task-7` once the prefix has become `BACK`. Of two tasks with one id, they mean the live one."""
+    """Make a lookup for links, which still say `task-7` once the prefix is `BACK`. It prefers a task not archived."""
     known: dict[tuple[str, tuple[int, ...]], str] = {}
     pairs = sorted(zip(written, distinct, strict=True), key=lambda pair: pair[0].where.startswith("archive"))
     for original, record in pairs:
@@ -164,20 +170,8 @@ def _finder(written: Sequence[Record], distinct: Sequence[Record]) -> Callable[[
     return find
 
 
-# Split a Markdown file into its YAML front matter and its text.
-
-
-MAX_FRONT_MATTER = 200_000
-
-_OPENING = re.compile(r"\s*^---[ \t]*\n", re.MULTILINE)
-_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
-_PLAIN_LINE = re.compile(r"(?P<key>[\w-]+:[ \t]+|[ \t]*-[ \t]+)(?P<value>[^\s|>#].*)")
-_NULLS = ("", "~", "null", "Null", "NULL")
-_MAX_RETRIES = 50
-
-
 def split_front_matter(file: TextFile) -> tuple[Fields, str] | None:
-    """None if the file has none. Every scalar stays text, so that the id 4.10 is not the number 4.1."""
+    """Split a file into front matter and text, if it has any. Scalars stay text, so the id 4.10 is not 4.1."""
     text = file.text()
     if not (opening := _OPENING.match(text)):
         return None
@@ -194,7 +188,7 @@ def split_front_matter(file: TextFile) -> tuple[Fields, str] | None:
 
 
 def _load(file: TextFile, lines: list[str], first_line: int) -> Any:
-    """People leave `@name` and titles with a colon unquoted. A line that fails is tried once more, in quotes."""
+    """Parse YAML, trying a line that fails again in quotes: people leave `@name` and titles with a colon bare."""
     tried: set[int] = set()
     while True:
         try:

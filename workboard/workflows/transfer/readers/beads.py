@@ -86,7 +86,7 @@ def _type(fields: Fields) -> str:
 
 
 def _state(fields: Fields, machinery: str | None, links: Iterable[SourceLink]) -> State:
-    """A project's own status is not guessed at: its "resolved" may mean that the work still awaits a test."""
+    """Map a Beads status. A project's own is not guessed at: its "resolved" may mean that a test is still to come."""
     status = fields.word("status") or "open"
     state = _STATES.get(letters(status))
     if state and state.finished:
@@ -141,7 +141,7 @@ def _comments(fields: Fields) -> tuple[SourceComment, ...]:
 
 
 def _links(fields: Fields, source_id: str) -> tuple[SourceLink, ...]:
-    """The list itself stays in `extra`, since each entry also has an author, a time and metadata."""
+    """Read the links. Their list stays in `extra`, since each entry also has an author, a time and metadata."""
     links = []
     for item in fields.items("dependencies"):
         each = Fields(f"{fields.where}, in a dependency", item if isinstance(item, dict) else {"depends_on_id": item})

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from dateutil import parser
 
@@ -18,9 +18,11 @@ from workboard.core.backlog import Record
 from workboard.core.errors import InvalidError
 from workboard.core.rows import Kind, State
 from workboard.core.text import MAX_BRIEF, MAX_LABEL, MAX_LIST, MAX_TITLE, cut, one_line
+from workboard.core.titles import word_set
 
 MAX_RECORDS = 1_000_000
 MAX_ITEMS = 100 * MAX_LIST
+DEFAULT_PRIORITY = 2
 
 _LONGEST_DATE = 100
 _NUMERIC = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2\d\d")
@@ -29,6 +31,31 @@ _ZONE_NAME = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|\(.*\)$")
 # A date cell that lost its format shows as days since Excel's epoch. These are the years 1982 to 2064.
 _SERIAL = re.compile(r"[345][0-9]{4}(?:[.,][0-9]{1,20})?")
 _EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+
+# The words that trackers use, as `letters` spells them.
+_KINDS = {
+    **dict.fromkeys(word_set("bug fix defect bugfix"), Kind.FIX),
+    **dict.fromkeys(word_set("task subtask feature newfeature story userstory enhancement improvement"), Kind.FEATURE),
+    **dict.fromkeys(word_set("chore docs documentation refactor maintenance"), Kind.CHORE),
+    **dict.fromkeys(word_set("epic milestone campaign"), Kind.CAMPAIGN),
+    **dict.fromkeys(word_set("spike decision research"), Kind.RESEARCH),
+    "question": Kind.QUESTION,
+}
+_DROPPED = word_set("cancelled canceled wontdo wontfix notplanned duplicate rejected obsolete abandoned")
+_STATES = {
+    **dict.fromkeys(word_set("open opened reopened todo pending ready new notstarted"), State.READY),
+    **dict.fromkeys(word_set("done closed complete completed resolved fixed finished shipped"), State.DONE),
+    **dict.fromkeys(_DROPPED, State.CANCELLED),
+    "blocked": State.BLOCKED,
+    "inbox": State.INBOX,
+}
+_PRIORITIES = {
+    **dict.fromkeys(word_set("critical urgent blocker highest"), 0),
+    **dict.fromkeys(word_set("high major"), 1),
+    **dict.fromkeys(word_set("medium normal none nopriority"), 2),
+    **dict.fromkeys(word_set("low minor"), 3),
+    **dict.fromkeys(word_set("lowest trivial"), 4),
+}
 
 _ENCODER = json.JSONEncoder(sort_keys=True)  # ASCII, since one emoji would make every character take four bytes
 
@@ -50,7 +77,7 @@ def _folded(name: str) -> str:
 
 @functools.lru_cache(maxsize=64)
 def _spellings(keys: tuple[str, ...]) -> Mapping[str, str]:
-    """Shared, since most of a file's records have the same keys."""
+    """Map folded keys to their spellings. Cached, since most of a file's records have the same keys."""
     return {_folded(key): key for key in keys}
 
 
@@ -100,7 +127,7 @@ class Fields:
         return title or one_line(fallback)
 
     def word(self, name: str) -> str:
-        """A status or a type. Several map to one state or kind, so the original stays in `extra`."""
+        """Read a status or a type. Several map to one state or kind, so the original stays in `extra`."""
         return one_line(self.text(name, MAX_LABEL, keep=True)).casefold()
 
     def brief(self, name: str, sections: Mapping[str, str]) -> str:
@@ -216,51 +243,9 @@ def _zone(name: str | None, offset: int | None) -> int:
     return offset or 0
 
 
-# The words that trackers use for kinds, states and priorities.
-
-
-DEFAULT_PRIORITY = 2
-
-T = TypeVar("T")
-
-
-def _by_word(meanings: dict[T, str]) -> dict[str, T]:
-    return {word: meaning for meaning, words in meanings.items() for word in words.split()}
-
-
 def letters(text: str) -> str:
     """The same for "Won't Do", "wont_do" and "✖ Wont do"."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
-
-
-_KINDS = _by_word(
-    {
-        Kind.FIX: "bug fix defect bugfix",
-        Kind.FEATURE: "task subtask feature newfeature story userstory enhancement improvement",
-        Kind.CHORE: "chore docs documentation refactor maintenance",
-        Kind.CAMPAIGN: "epic milestone campaign",
-        Kind.RESEARCH: "spike decision research",
-        Kind.QUESTION: "question",
-    }
-)
-_STATES = _by_word(
-    {
-        State.READY: "open opened reopened todo pending ready new notstarted",
-        State.DONE: "done closed complete completed resolved fixed finished shipped",
-        State.CANCELLED: "cancelled canceled wontdo wontfix notplanned duplicate rejected obsolete abandoned",
-        State.BLOCKED: "blocked",
-        State.INBOX: "inbox",
-    }
-)
-_PRIORITIES = _by_word(
-    {
-        0: "critical urgent blocker highest",
-        1: "high major",
-        2: "medium normal none nopriority",
-        3: "low minor",
-        4: "lowest trivial",
-    }
-)
 
 
 class MappedStatus(NamedTuple):
@@ -276,7 +261,7 @@ def is_status(word: str) -> bool:
 
 
 def status_of(fields: Fields, word: str, source: str) -> MappedStatus:
-    """`source` completes the phrase "done in ..."."""
+    """Map a tracker's status to a state. `source` completes the phrase "done in ..."."""
     state = _STATES.get(letters(word)) if word else State.READY
     if state is None:
         fields.adjustments.append(f'the status "{word}" has no state of its own, so it waits in inbox')
@@ -319,7 +304,7 @@ def priority_of(fields: Fields, default: int = DEFAULT_PRIORITY) -> int:
 
 
 def with_distinct_ids(records: Iterable[Record]) -> Iterator[Record]:
-    """For formats in which one id can stand for two pieces of work."""
+    """Number repeated ids, in formats where one id can stand for two pieces of work."""
     seen: Counter[str] = Counter()
     for record in records:
         written = name = record.source_id

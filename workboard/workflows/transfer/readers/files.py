@@ -10,11 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from workboard.core.errors import InvalidError
+from workboard.core.json_objects import is_deeper
 from workboard.core.text import NotTextError, decode, storable
 from workboard.workflows.transfer.readers.fields import Fields, check_count, unreadable
 
 MAX_FILE_BYTES = 1_000_000_000
+MAX_DEPTH = 64
+MAX_OBJECTS = 3_000_000
 
+_TOO_DEEP = f"the record is nested deeper than the limit of {MAX_DEPTH} levels"
+_ESCAPED_UNSTORABLE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
+_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}]')
+_CONFLICT = re.compile(r"^(?:<{7}|={7}|>{7})", re.MULTILINE)
+_VALUE = re.compile(r"\S")
 _SIGNATURE_BYTES = 16
 _BINARY = {
     b"PK\x03\x04": "a workbook or a zip archive",
@@ -89,19 +97,6 @@ def _check_signature(name: str, start: bytes) -> None:
         raise unreadable(name, "the file has a NUL byte, so it is not text", "Save it as CSV or JSON.")
 
 
-# Read JSON and JSON Lines, and name the line of each record and of whatever can't be read.
-
-
-MAX_DEPTH = 64
-MAX_OBJECTS = 3_000_000
-
-_TOO_DEEP = f"the record is nested deeper than the limit of {MAX_DEPTH} levels"
-_ESCAPED_UNSTORABLE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
-_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}]')
-_CONFLICT = re.compile(r"^(?:<{7}|={7}|>{7})", re.MULTILINE)
-_VALUE = re.compile(r"\S")
-
-
 def read_lines(file: TextFile) -> Iterator[Fields]:
     """The records of JSON Lines."""
     for number, line in enumerate(file.lines(), start=1):
@@ -116,7 +111,7 @@ def read_lines(file: TextFile) -> Iterator[Fields]:
             raise unreadable(where, "the line is not a JSON object", "JSON Lines has one {...} record on each line.")
         # An export has a record's own fields one level down, under "extra".
         limit = MAX_DEPTH + ("extra" in value and value.get("type") == "row")
-        if text.count("{") + text.count("[") > limit and _is_too_deep(value, limit):
+        if text.count("{") + text.count("[") > limit and is_deeper(value, limit):
             raise unreadable(where, _TOO_DEEP)
         yield repaired(where, value) if _ESCAPED_UNSTORABLE.search(text) else Fields(where, value)
 
@@ -168,7 +163,7 @@ class JsonDocument:
             except (ValueError, RecursionError) as error:
                 offset = error.pos if isinstance(error, json.JSONDecodeError) else start.start()
                 raise _not_json(where(offset), text, error) from None
-            if _is_too_deep([value], MAX_DEPTH):
+            if is_deeper([value], MAX_DEPTH):
                 raise unreadable(where(start.start()), _TOO_DEEP)
             yield value
 
@@ -222,16 +217,6 @@ def _not_json(where: str, text: str, error: Exception) -> InvalidError:
     return unreadable(where, why, "Fix that line, or see if the file was cut short.")
 
 
-def _is_too_deep(value: Any, limit: int) -> bool:
-    level = [value]
-    for _ in range(limit):
-        children = (child for each in level for child in (each.values() if isinstance(each, dict) else each))
-        level = [child for child in children if isinstance(child, dict | list)]
-        if not level:
-            return False
-    return True
-
-
 def _storable(value: Any) -> Any:
     match value:
         case str():
@@ -244,7 +229,7 @@ def _storable(value: Any) -> Any:
 
 
 def _finite(text: str) -> float | str:
-    """Postgres's JSON has no NaN or infinity, so those stay text."""
+    """Parse a number. Postgres's JSON has no NaN or infinity, so those stay text."""
     number = float(text)
     return number if math.isfinite(number) else text
 

@@ -25,7 +25,7 @@ _FIELDS = "number,title,body,state,stateReason,labels,comments,author,url,create
 
 
 def fetch_issues(forge: HostedForge) -> Iterator[Fields]:
-    """In the shape that `gh` prints, so that a file and the forge give the same rows."""
+    """Read a forge's issues in the shape that `gh` prints, so that a file and the forge give the same rows."""
     for issue in forge.all_issues():
         comments = forge.comments(issue.number) if issue.comment_count != 0 else []
         fields = plain(issue)

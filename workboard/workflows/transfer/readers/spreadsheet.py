@@ -5,7 +5,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -36,144 +36,6 @@ _DELIMITERS = ",;\t|"
 _DECLARED = re.compile(r'\s*"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 _HEAD = 1_000_000
 _TOO_WIDE = f"the row has more cells than the limit of {MAX_COLUMNS:,}"
-
-
-class SheetRow(NamedTuple):
-    """A row of the sheet. `number` is the line of the file on which it begins."""
-
-    number: int
-    cells: list[str]
-    after_blank: bool
-
-
-class Likeness(NamedTuple):
-    """How many fields a row would name as a header, and whether all those names could as well be values.
-
-    `lead` is its first cell, if that names the column of titles.
-    """
-
-    fields: int
-    doubtful: bool
-    lead: str | None
-
-
-HeaderTest = Callable[[list[str]], Likeness | None]
-
-
-@dataclass(frozen=True)
-class SheetTable:
-    """`doubted` is the line of a row above the header that could be the header too, and `last` the last row's."""
-
-    file: TextFile
-    delimiter: str
-    header: SheetRow
-    doubted: int | None
-    last: int
-
-    def rows(self) -> Iterator[SheetRow]:
-        """Those that are not blank, from the doubted one on. Each call reads them afresh, so that none is kept."""
-        first = self.doubted or self.header.number
-        return (x for x in _rows(self.file, self.delimiter) if x.number >= first and x.number != self.header.number)
-
-
-class _Candidate(NamedTuple):
-    """`rival` is another row that is just as like a header."""
-
-    line: SheetRow
-    likeness: Likeness
-    width: int
-    rival: SheetRow | None = None
-
-
-def read_table(file: TextFile, judge: HeaderTest) -> SheetTable | None:
-    """`judge` answers None for a row that can't be the header."""
-    head = file.data[:_HEAD].decode(errors="replace")
-    declared = _DECLARED.match(head)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_BRIEF + 1))
-    candidates = {
-        delimiter: found
-        for delimiter in (declared[1] if declared and declared[1] != '"' else _DELIMITERS)
-        if (found := _find_header(_parsed(file, io.StringIO(head), delimiter, strict=False), judge))
-    }
-    if not candidates:
-        return None
-    delimiter, (header, _, _, rival) = max(
-        candidates.items(), key=lambda x: (x[1].likeness.fields > 1, -x[1].line.number, len(x[1].line.cells))
-    )
-    if rival and rival.number > header.number:
-        why = f"this row or line {header.number} could be the header"
-        hint = f'Delete the rows above the header; or, if it is line {header.number}, call its first column "Title".'
-        raise unreadable(file.where(rival.number), why, hint)
-    count = last = 0
-    for line in _rows(file, delimiter):
-        count, last = count + (line.number > header.number), line.number
-        check_count(file.name, count)
-    return SheetTable(file, delimiter, header, rival.number if rival else None, last)
-
-
-def _find_header(lines: Iterable[SheetRow], judge: HeaderTest) -> _Candidate | None:
-    """All above the header is dropped, so a row such as `Fix it, Task, Closed` must not displace the real one."""
-    best = None
-    top = list(itertools.islice(lines, MAX_TITLE_ROWS))
-    for line in top:
-        if not (likeness := judge(line.cells)):
-            continue
-        this = _Candidate(line, likeness, sum(bool(cell.strip()) for cell in line.cells))
-        if (
-            best is None
-            or (this.width > best.width and likeness.fields >= best.likeness.fields)
-            or (likeness.fields > best.likeness.fields and not likeness.doubtful)
-        ):
-            best = this
-        elif line is not top[-1] and not best.rival and _may_be_a_caption(best, this):
-            if line.after_blank:
-                best = this._replace(rival=best.line)
-            elif best.likeness.lead == "name":
-                best = best._replace(rival=line)
-    return best
-
-
-def _may_be_a_caption(above: _Candidate, below: _Candidate) -> bool:
-    """As `Name, Sprint 4` may be, above `Title, Owner`."""
-    return (
-        above.likeness.fields == 1
-        and bool(above.likeness.lead)
-        and below.width == above.width > 1
-        and below.line.cells != above.line.cells
-        and bool(below.likeness.lead or not below.likeness.doubtful)
-    )
-
-
-def _rows(file: TextFile, delimiter: str) -> Iterator[SheetRow]:
-    def narrow(number: int, text: str) -> str:
-        # Before the line is split, which takes many times its size. A brief in quotes may hold the delimiter too.
-        if len(text) > MAX_BRIEF and text.count(delimiter) > MAX_COLUMNS + MAX_BRIEF:
-            raise unreadable(file.where(number), _TOO_WIDE)
-        return text
-
-    return _parsed(file, itertools.starmap(narrow, enumerate(file.lines(), start=1)), delimiter, strict=True)
-
-
-def _parsed(file: TextFile, texts: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[SheetRow]:
-    """Unless `strict`, as when the delimiter is a guess, a quote that is never closed swallows the rows after it."""
-    reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=strict)
-    number, after_blank = 1, False
-    try:
-        for cells in reader:
-            if strict and len(cells) > MAX_COLUMNS:
-                raise unreadable(file.where(number), _TOO_WIDE)
-            if filled := any(map(str.strip, cells)):
-                yield SheetRow(number, cells, after_blank)
-            number, after_blank = reader.line_num + 1, not filled
-    except csv.Error as error:
-        if "limit" in str(error):
-            raise unreadable(file.where(number), f"a cell is over the limit of {MAX_BRIEF:,} characters") from None
-        why = "a cell's opening quote is never closed, or text follows the closing one"
-        raise unreadable(file.where(number), why, 'Inside a quoted cell, write a quote as "".') from None
-
-
-# Rows into records.
-
 
 # Each field's headers, best first: of two that a sheet has, the other is kept in `extra`.
 _HEADERS = {
@@ -212,8 +74,52 @@ _SOURCE = "a spreadsheet"
 _WINDOWS = "the file is not UTF-8, so it was read as Windows-1252; check the accents"
 
 
+class SheetRow(NamedTuple):
+    """A row of the sheet. `number` is the line of the file on which it begins."""
+
+    number: int
+    cells: list[str]
+    after_blank: bool
+
+
+class Likeness(NamedTuple):
+    """How many fields a row would name as a header, and whether all those names could as well be values.
+
+    `lead` is its first cell, if that names the column of titles.
+    """
+
+    fields: int
+    doubtful: bool
+    lead: str | None
+
+
+@dataclass(frozen=True)
+class SheetTable:
+    """A sheet with its header found. `doubted` is the line of a rival header above it, and `last` the last row's."""
+
+    file: TextFile
+    delimiter: str
+    header: SheetRow
+    doubted: int | None
+    last: int
+
+    def rows(self) -> Iterator[SheetRow]:
+        """Those that are not blank, from the doubted one on. Each call reads them afresh, so that none is kept."""
+        first = self.doubted or self.header.number
+        return (x for x in _rows(self.file, self.delimiter) if x.number >= first and x.number != self.header.number)
+
+
+class _Candidate(NamedTuple):
+    """A row that may be the header. `rival` is another that is just as like one."""
+
+    line: SheetRow
+    likeness: Likeness
+    width: int
+    rival: SheetRow | None = None
+
+
 def read_spreadsheet(file: TextFile) -> Iterator[Record | Remark]:
-    if not (table := read_table(file, _likeness)):
+    if not (table := _read_table(file)):
         hint = 'CSV needs a header row with a column "Title" (or Summary, Name, Task). See: workboard import --help'
         raise unreadable(file.where(1), "this is not JSON, nor CSV with a column of titles", hint)
     header = table.header
@@ -245,6 +151,93 @@ def read_spreadsheet(file: TextFile) -> Iterator[Record | Remark]:
     yield from _linked(list(with_distinct_ids(records)))
 
 
+def _read_table(file: TextFile) -> SheetTable | None:
+    """Find the sheet's delimiter and header. None if no row can be a header."""
+    head = file.data[:_HEAD].decode(errors="replace")
+    declared = _DECLARED.match(head)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_BRIEF + 1))
+    candidates = {
+        delimiter: found
+        for delimiter in (declared[1] if declared and declared[1] != '"' else _DELIMITERS)
+        if (found := _find_header(_parsed(file, io.StringIO(head), delimiter, strict=False)))
+    }
+    if not candidates:
+        return None
+    delimiter, (header, _, _, rival) = max(
+        candidates.items(), key=lambda x: (x[1].likeness.fields > 1, -x[1].line.number, len(x[1].line.cells))
+    )
+    if rival and rival.number > header.number:
+        why = f"this row or line {header.number} could be the header"
+        hint = f'Delete the rows above the header; or, if it is line {header.number}, call its first column "Title".'
+        raise unreadable(file.where(rival.number), why, hint)
+    count = last = 0
+    for line in _rows(file, delimiter):
+        count, last = count + (line.number > header.number), line.number
+        check_count(file.name, count)
+    return SheetTable(file, delimiter, header, rival.number if rival else None, last)
+
+
+def _find_header(lines: Iterable[SheetRow]) -> _Candidate | None:
+    """Pick the header. All above it is dropped, so a row such as `Fix it, Task, Closed` must not displace it."""
+    best = None
+    top = list(itertools.islice(lines, MAX_TITLE_ROWS))
+    for line in top:
+        if not (likeness := _likeness(line.cells)):
+            continue
+        this = _Candidate(line, likeness, sum(bool(cell.strip()) for cell in line.cells))
+        if (
+            best is None
+            or (this.width > best.width and likeness.fields >= best.likeness.fields)
+            or (likeness.fields > best.likeness.fields and not likeness.doubtful)
+        ):
+            best = this
+        elif line is not top[-1] and not best.rival and _may_be_a_caption(best, this):
+            if line.after_blank:
+                best = this._replace(rival=best.line)
+            elif best.likeness.lead == "name":
+                best = best._replace(rival=line)
+    return best
+
+
+def _may_be_a_caption(above: _Candidate, below: _Candidate) -> bool:
+    """Whether the upper row may be a caption, as `Name, Sprint 4` may be above `Title, Owner`."""
+    return (
+        above.likeness.fields == 1
+        and bool(above.likeness.lead)
+        and below.width == above.width > 1
+        and below.line.cells != above.line.cells
+        and bool(below.likeness.lead or not below.likeness.doubtful)
+    )
+
+
+def _rows(file: TextFile, delimiter: str) -> Iterator[SheetRow]:
+    def narrow(number: int, text: str) -> str:
+        # Before the line is split, which takes many times its size. A brief in quotes may hold the delimiter too.
+        if len(text) > MAX_BRIEF and text.count(delimiter) > MAX_COLUMNS + MAX_BRIEF:
+            raise unreadable(file.where(number), _TOO_WIDE)
+        return text
+
+    return _parsed(file, itertools.starmap(narrow, enumerate(file.lines(), start=1)), delimiter, strict=True)
+
+
+def _parsed(file: TextFile, texts: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[SheetRow]:
+    """Parse the rows. Unless `strict`, as when the delimiter is a guess, an unclosed quote swallows the rest."""
+    reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=strict)
+    number, after_blank = 1, False
+    try:
+        for cells in reader:
+            if strict and len(cells) > MAX_COLUMNS:
+                raise unreadable(file.where(number), _TOO_WIDE)
+            if filled := any(map(str.strip, cells)):
+                yield SheetRow(number, cells, after_blank)
+            number, after_blank = reader.line_num + 1, not filled
+    except csv.Error as error:
+        if "limit" in str(error):
+            raise unreadable(file.where(number), f"a cell is over the limit of {MAX_BRIEF:,} characters") from None
+        why = "a cell's opening quote is never closed, or text follows the closing one"
+        raise unreadable(file.where(number), why, 'Inside a quoted cell, write a quote as "".') from None
+
+
 def _filled(line: SheetRow) -> list[str]:
     return [text for cell in line.cells if (text := cell.strip())]
 
@@ -254,6 +247,7 @@ def _header(cell: str) -> str:
 
 
 def _likeness(cells: list[str]) -> Likeness | None:
+    """Judge a row as a header. None if it can't be one."""
     headers = [_header(cell) for cell in cells[:MAX_COLUMNS] if cell.strip()]
     known = _KNOWN.keys() & headers
     fields = {_KNOWN[header] for header in known}
@@ -300,7 +294,7 @@ def _is_total(fields: Fields) -> bool:
 
 
 def _unguarded(cell: str) -> str:
-    """Without what exports add so that a spreadsheet takes a cell for text: ="007" and '=sum."""
+    """Remove what exports add so that a spreadsheet takes a cell for text: ="007" and '=sum."""
     cell = cell.strip()
     if found := re.fullmatch(r'="([^"]*)"', cell):
         return found[1]
@@ -321,7 +315,7 @@ def _is_archived(fields: Fields) -> bool:
 
 
 def _status_word(fields: Fields, *, has_status: bool) -> str:
-    """A checklist has no statuses, only a tick or a date. On a board, a list's name may be one."""
+    """Find a row's status: its column, else a checklist's tick or date, else the name of its list on a board."""
     if has_status:
         return fields.word("status")
     if _is_ticked(fields, "finished", "due complete"):
@@ -331,7 +325,7 @@ def _status_word(fields: Fields, *, has_status: bool) -> str:
 
 
 def _status(fields: Fields, word: str) -> MappedStatus:
-    """Jira closes what it drops, and says so in Resolution. Linear and Trello archive a record whatever its status."""
+    """Map a status. Jira's Resolution tells dropped from done, and Linear and Trello archive in any status."""
     if _is_archived(fields) and not status_of(Fields(fields.where, {}), word, _SOURCE).state.finished:
         fields.adjustments.append("it was archived unfinished, so it is cancelled")
         return MappedStatus(State.CANCELLED, f"archived in {_SOURCE}")
@@ -343,7 +337,7 @@ def _status(fields: Fields, word: str) -> MappedStatus:
 
 
 def _links(fields: Fields) -> tuple[SourceLink, ...]:
-    """A cell of dependencies is left whole, as its commas may be those of a title."""
+    """Read the links. A cell of dependencies is left whole, as its commas may be those of a title."""
     links = [SourceLink(Role.PARENT, "parent", one_line(fields.text("parent", MAX_TITLE)))]
     links += [SourceLink(Role.AFTER, "dependency", cell) for cell in fields.items("after")]
     fields.drop("after")
@@ -380,12 +374,12 @@ def _record(fields: Fields, day_first: bool | None, *, has_status: bool) -> Reco
 
 
 def _whole(name: str) -> str:
-    """A column of whole numbers with a gap in it is often saved as 7.0."""
+    """Drop the `.0` with which a column of whole numbers is often saved, if it has a gap."""
     return name[:-2] if re.fullmatch(r"[0-9]+\.0", name) else name
 
 
 def _linked(records: list[Record]) -> Iterator[Record]:
-    """People name another row by its id in any case, with or without `#`, or by its title; Jira, by its Issue id."""
+    """Resolve links, which name a row by its id in any case, with or without `#`, its title, or Jira's Issue id."""
 
     def key(name: str) -> str:
         return _whole(name).casefold().removeprefix("#")

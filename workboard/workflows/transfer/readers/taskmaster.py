@@ -37,7 +37,7 @@ def _tasks_in(value: object) -> Any:
 
 
 def _tags(value: Any) -> list[tuple[str, Any]]:
-    """Files that a model wrote may be a bare list of tasks, or have the tags one level down, under "tags"."""
+    """List the tags with their content. A file that a model wrote may be a bare list, or have them under "tags"."""
     if isinstance(value, list):
         return [(_DEFAULT_TAG, {"tasks": value})]
     nested = value["tags"] if isinstance(value.get("tags"), dict) else {}
@@ -82,7 +82,7 @@ def _family(
 
 
 def _subtask(document: JsonDocument, value: object, where: str, place: int) -> Fields:
-    """Models write these files, and sometimes give a subtask no id, or nothing but its title."""
+    """Read a subtask. Models write these files, and sometimes give one no id, or nothing but its title."""
     fields = repaired(where, {"title": value}) if isinstance(value, str) else document.fields(value, where)
     if fields.peek("id") is None:
         fields.left["id"] = place
@@ -97,7 +97,7 @@ def _id(fields: Fields) -> str:
 
 
 def _number(fields: Fields) -> str:
-    """A subtask's id is sometimes written in full, as "3.2"."""
+    """Read a subtask's own number. Its id is sometimes written in full, as "3.2"."""
     return _id(fields).rpartition(".")[2]
 
 
