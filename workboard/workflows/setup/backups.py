@@ -101,7 +101,8 @@ def _own_programs(session: Session) -> list[Path]:
 
 def _roster_agrees(session: Session) -> bool:
     try:
-        rosters.fill_rules(session.board, session.roster)
+        if rosters.differences(session.board, session.roster):  # an earlier release's backup has no review rules
+            rosters.fill_rules(session.board, session.roster)
         return not rosters.differences(session.board, session.roster)
     except WorkboardError:  # the restore is done, and must not look failed for want of a roster
         return False
