@@ -44,7 +44,7 @@ def test_row_becomes_a_record(read):
         CLEAN.replace("id,title,description", " Issue key ,SUMMARY,Body").replace("depends on", "Blocked_By"),
         CLEAN.replace(",1,\n", ",1.0\n"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_ways_of_saving_change_nothing(read, saved):
     def essence(records):
