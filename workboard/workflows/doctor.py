@@ -52,7 +52,7 @@ class Severity(StrEnum):
     SKIPPED = "skipped"  # it needs a part that failed
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     """One thing that a check found. `fix` is a shell command."""
 
     state: Severity
@@ -60,19 +60,19 @@ class Finding(NamedTuple):
     fix: str | None = None
 
 
-def ok(message: str) -> Finding:
-    return Finding(Severity.OK, message)
+def ok(message: str) -> Diagnosis:
+    return Diagnosis(Severity.OK, message)
 
 
-def warning(message: str, fix: str) -> Finding:
-    return Finding(Severity.WARNING, message, fix)
+def warning(message: str, fix: str) -> Diagnosis:
+    return Diagnosis(Severity.WARNING, message, fix)
 
 
-def failed(message: str, fix: str) -> Finding:
-    return Finding(Severity.FAILED, message, fix)
+def failed(message: str, fix: str) -> Diagnosis:
+    return Diagnosis(Severity.FAILED, message, fix)
 
 
-def guarded(findings: Iterable[Finding], fix: str, subject: str = "") -> Iterator[Finding]:
+def guarded(findings: Iterable[Diagnosis], fix: str, subject: str = "") -> Iterator[Diagnosis]:
     """Yield the findings up to an error, and then the error as one more, so that the other checks still run."""
     try:
         yield from findings
@@ -116,24 +116,24 @@ class _Results:
         self.checks: dict[str, list[CheckResult]] = {}
         self.passed: set[str] = set()
 
-    def run(self, name: str, findings: Iterable[Finding], fix: str, *, needs: Iterable[str] = ()) -> bool:
+    def run(self, name: str, findings: Iterable[Diagnosis], fix: str, *, needs: Iterable[str] = ()) -> bool:
         """Run a check, unless one that it needs has failed, and say whether it passed. `fix` is for any error in it."""
         if lacking := [part for part in needs if part not in self.passed]:
-            self.add(name, [Finding(Severity.SKIPPED, f"it needs the {' and the '.join(lacking)}")])
+            self.add(name, [Diagnosis(Severity.SKIPPED, f"it needs the {' and the '.join(lacking)}")])
             return False
         self.add(name, list(guarded(findings, fix)) or [ok("nothing to report")])
         if all(check.state is not Severity.FAILED for check in self.checks[name]):
             self.passed.add(name)
         return name in self.passed
 
-    def add(self, name: str, findings: Iterable[Finding]) -> None:
+    def add(self, name: str, findings: Iterable[Diagnosis]) -> None:
         self.checks.setdefault(name, []).extend(CheckResult(name, *finding) for finding in findings)
 
 
 # The server, the schema and the roster, which the other checks stand on
 
 
-def check_server(settings: Settings) -> Iterator[Finding]:
+def check_server(settings: Settings) -> Iterator[Diagnosis]:
     private = PrivateServer(settings.home)
     if not settings.url and location.recorded(settings.home) is None:
         yield failed(f"no board is set up in {settings.home}", "workboard init")
@@ -148,7 +148,7 @@ def check_server(settings: Settings) -> Iterator[Finding]:
         yield from guarded(_reach(settings), "workboard db stop && workboard db start")
 
 
-def check_schema(session: Session) -> Iterator[Finding]:
+def check_schema(session: Session) -> Iterator[Diagnosis]:
     found = schema.status(location.board_url(session.settings))
     if not found.level:
         yield failed("this database holds no board", "workboard init  # or: workboard db restore FILE")
@@ -161,7 +161,7 @@ def check_schema(session: Session) -> Iterator[Finding]:
         yield ok(f"level {found.level}" + ", newer than this program" * (found.level > found.wanted))
 
 
-def check_roster(session: Session) -> Iterator[Finding]:
+def check_roster(session: Session) -> Iterator[Diagnosis]:
     path = session.settings.roster_path
     if not os.path.lexists(path):
         yield failed(f"there is no roster at {path}", "workboard init")
@@ -171,7 +171,7 @@ def check_roster(session: Session) -> Iterator[Finding]:
     yield from (warning(message, edit_roster(session)) for message in warnings)
 
 
-def check_roster_synced(session: Session) -> Iterator[Finding]:
+def check_roster_synced(session: Session) -> Iterator[Diagnosis]:
     if differences := rosters.differences(session.board, session.roster):
         yield failed(f"the board's copy differs from the file in {some(differences)}", "workboard roster sync")
 
@@ -180,7 +180,7 @@ def edit_roster(session: Session) -> str:
     return f"${{EDITOR:-vi}} {shlex.quote(str(session.settings.roster_path))}"
 
 
-def _reach(settings: Settings) -> Iterator[Finding]:
+def _reach(settings: Settings) -> Iterator[Diagnosis]:
     try:
         facts = read_facts(location.board_url(settings))
     except ServerFullError as error:
@@ -195,7 +195,7 @@ def _reach(settings: Settings) -> Iterator[Finding]:
 # What the agents on this machine need: tmux, their programs, hooks and quota meters
 
 
-def check_tmux(session: Session) -> Iterator[Finding]:
+def check_tmux(session: Session) -> Iterator[Diagnosis]:
     seats = _agents_here(session)
     if not seats:
         return
@@ -208,7 +208,7 @@ def check_tmux(session: Session) -> Iterator[Finding]:
             yield warning(f"{vendor.name} seats can't be launched: {command} is not on PATH", edit_roster(session))
 
 
-def check_hooks(session: Session) -> Iterator[Finding]:
+def check_hooks(session: Session) -> Iterator[Diagnosis]:
     checked = set()  # several vendors may be one program with one config folder
     for vendor, program, env in _programs_here(session):
         if (path := program.config_files(env).hooks) not in checked:
@@ -217,7 +217,7 @@ def check_hooks(session: Session) -> Iterator[Finding]:
             yield from guarded(_hooks(vendor.name, program, path), fix, vendor.name)
 
 
-def check_meters(session: Session) -> Iterator[Finding]:
+def check_meters(session: Session) -> Iterator[Diagnosis]:
     seats = _agents_here(session)
     for account in meters.accounts(seats):
         meter = session.roster.vendor(account.vendor).meter
@@ -245,7 +245,7 @@ def _programs_here(session: Session) -> Iterator[tuple[Vendor, Program, dict[str
             yield vendor, program, vendor_environment(session.settings, vendor)
 
 
-def _hooks(vendor: str, program: Program, path: Path) -> Iterator[Finding]:
+def _hooks(vendor: str, program: Program, path: Path) -> Iterator[Diagnosis]:
     try:
         with FileEdits().editing(path) as draft, draft.as_table(comments=program.allows_comments) as table:
             hooked = hook_settings.hooked_programs(table)
@@ -269,7 +269,7 @@ def _set_by_hand(account: Account) -> str:
 # Each repository: its clone, its forge, and the worktrees that takes have left
 
 
-def check_clones(session: Session) -> Iterator[Finding]:
+def check_clones(session: Session) -> Iterator[Diagnosis]:
     if session.roster.repos and not shutil.which("git"):
         yield failed("git is not on PATH", "apt install git  # or: brew install git")
         return
@@ -280,7 +280,7 @@ def check_clones(session: Session) -> Iterator[Finding]:
         yield from guarded(_clone(session, repo), edit_roster(session), repo.name)
 
 
-def check_forges(session: Session) -> Iterator[Finding]:
+def check_forges(session: Session) -> Iterator[Diagnosis]:
     # A forge's client keeps a cache in the state folder, so it is given a throwaway one.
     with tempfile.TemporaryDirectory(prefix="workboard-doctor-") as home:
         apart = Session(session.settings._replace(home=Path(home)))
@@ -288,7 +288,7 @@ def check_forges(session: Session) -> Iterator[Finding]:
             yield from guarded(_forge(apart, repo), edit_roster(session), repo.name)
 
 
-def check_worktrees(session: Session) -> Iterator[Finding]:
+def check_worktrees(session: Session) -> Iterator[Diagnosis]:
     known = leases.leftovers(session.board, machine_name())
     present = [each for each in known if each.path.is_dir()]
     for each in known:
@@ -306,7 +306,7 @@ def check_worktrees(session: Session) -> Iterator[Finding]:
                 yield warning(f"{folder} is an orphan: the board knows no lease that made it", fix)
 
 
-def _clone(session: Session, repo: Repo) -> Iterator[Finding]:
+def _clone(session: Session, repo: Repo) -> Iterator[Diagnosis]:
     if not repo.path.exists():
         fix = shlex.join(["git", "clone", repo.review.forge_url or "URL", str(repo.path)])
         yield failed(f"{repo.name}: there is no clone at {repo.path}", fix)
@@ -331,7 +331,7 @@ def _clone(session: Session, repo: Repo) -> Iterator[Finding]:
         yield failed(f"{repo.name}: can't read {REMOTE}: {found.complaint}", fix)
 
 
-def _forge(session: Session, repo: Repo) -> Iterator[Finding]:
+def _forge(session: Session, repo: Repo) -> Iterator[Diagnosis]:
     """Make the reads that a merge makes. A valid token may still not see this repository, or its checks."""
     address, forge = forges.address_of(repo), forges.hosted_forge(session, repo)
     variables = token_variables(address, repo.review.token_env)
@@ -358,7 +358,7 @@ def _account(forge: HostedForge, repo: Repo) -> str | None:
         raise
 
 
-def _settings(forge: HostedForge, repo: Repo, account: str | None, edit: str, new_token: str) -> Iterator[Finding]:
+def _settings(forge: HostedForge, repo: Repo, account: str | None, edit: str, new_token: str) -> Iterator[Diagnosis]:
     address, settings = forges.address_of(repo), forge.settings()
     if settings.slug.lower() != address.slug.lower():
         message = f"{address.slug} is now {settings.slug}; give that name in forge_url or the clone's origin"
@@ -372,7 +372,7 @@ def _settings(forge: HostedForge, repo: Repo, account: str | None, edit: str, ne
         yield failed(f"{repo.name}: merge_method is {repo.review.merge_method}, and the forge allows {allowed}", edit)
 
 
-def _checks(forge: HostedForge, repo: Repo, new_token: str) -> Iterator[Finding]:
+def _checks(forge: HostedForge, repo: Repo, new_token: str) -> Iterator[Diagnosis]:
     tip = None
     with suppress(WorkboardError):  # the check of the clone reports that
         tip = Clone(repo.path).remote_branches().get(repo.base)
