@@ -138,21 +138,27 @@ class _Merge:
         return replace(pull, state=ItemState.MERGED, merge_commit=commit)
 
     def _mark(self, commit: str | None) -> None:
-        session, submission = self._session, self._submission
+        clone = self._submission.clone
+        if earlier := self._start(commit):
+            # If one of these lands later than this look, the remote refuses our push, and we come here again.
+            base = clone.fetch(self._submission.repo.base)
+            if landed := next((each for each in earlier if clone.contains(base, each)), None):
+                raise _LandedAlreadyError(landed)
+            self._start(commit)  # the fetch may have used up the mark's term
+
+    def _start(self, commit: str | None) -> tuple[str, ...]:
+        """Set or renew the mark, and return the commits of other tries."""
         started = reviews.start_merge(
-            session.board,
-            session.actor,
-            submission.change,
+            self._session.board,
+            self._session.actor,
+            self._submission.change,
             self._seen,
             MARK_TERM,
             commit=commit,
             replaces=self._attempt,
         )
         self._attempt, self._commit = started.id, commit
-        # If one of these lands later than this look, the remote refuses our push, and we come here again.
-        for earlier in started.earlier:
-            if submission.clone.contains(submission.clone.fetch(submission.repo.base), earlier):
-                raise _LandedAlreadyError(earlier)
+        return started.earlier
 
     def _end(self, ending: MergeEnding, detail: str | None = None) -> None:
         reviews.end_merge(

@@ -14,7 +14,7 @@ from workboard.core.roster.model import Repo
 from workboard.core.rows import FullRow, Kind, Proof, State
 from workboard.core.text import masked
 from workboard.workflows.work import feedback, forges, worktrees
-from workboard.workflows.work.people import require_own_word
+from workboard.workflows.work.people import decides, require_own_word
 from workboard.workflows.work.session import Session
 
 
@@ -61,7 +61,7 @@ def proof(
     if given.head_commit:
         # While other rows stay in the lease, the last commit in its worktree may be for one of them.
         ending = lease if lease and {row.id, *together} >= set(lease.rows) else None
-        head = _named_head(clone, repo, base, row, ending, given.head_commit)
+        head = _named_head(session, repo, base, row, ending, given.head_commit)
     else:
         head = _own_head(clone, repo, base, row, lease)
     if to == State.IN_REVIEW:
@@ -126,15 +126,21 @@ def _own_head(clone: Clone, repo: Repo, base: str, row: FullRow, lease: Lease | 
     raise RefusedError("no_work", f"row {row.id} changes code, and no commit of its own is in sight", hint)
 
 
-def _named_head(clone: Clone, repo: Repo, base: str, row: FullRow, lease: Lease | None, named: str) -> str:
+def _named_head(session: Session, repo: Repo, base: str, row: FullRow, lease: Lease | None, named: str) -> str:
+    clone = Clone(repo.path)
     if not clone.commit(named):
         clone.fetch_all()
     if not (commit := clone.commit(named)):
         raise InvalidError("unknown_commit", f"{named} is no commit in {clone.path}, or on a branch of its remote")
     if clone.contains(base, commit):
-        waiting = own_work(repo, base, lease) or (row.head_commit if row.state == State.IN_REVIEW else None)
+        given_up = row.state == State.DONE or (row.state != State.IN_REVIEW and decides(session))
+        waiting = own_work(repo, base, lease) or (None if given_up else row.head_commit)
         if waiting:
             _require_stands_for(clone, commit, obtain(clone, waiting), row)
+        elif lease and commit == lease.base_commit and not decides(session):
+            # It is what `git rev-parse HEAD` prints in a worktree where nothing was done.
+            message = f"{commit[:12]} is where the work on row {row.id} was to start, and is none of it"
+            raise RefusedError("no_work", message, "If the row needs no work, release it to cancelled, and say why.")
     return commit
 
 
@@ -145,7 +151,7 @@ def _require_stands_for(clone: Clone, commit: str, work: str, row: FullRow) -> N
     if set(changed_paths(clone, commit, work)) & set(changed_paths(clone, work, commit)):
         return
     message = f"{commit[:12]} has nothing of the work on row {row.id}, at {work[:12]}"
-    hint = "If that work is given up, put the row back to ready, then: work-task move ID done --commit SHA"
+    hint = "To give that work up, a person puts the row back to ready, then: work-task move ID done --commit SHA"
     raise RefusedError("not_merged", message, hint)
 
 

@@ -23,6 +23,12 @@ def own_agent_seat(session: Session) -> str | None:
     return None
 
 
+def decides(session: Session) -> bool:
+    """Whether the caller may decide what is a person's to decide. Anyone may, if the roster has no person."""
+    people = [seat.name for seat in session.roster.seats.values() if seat.is_human]
+    return not people or (session.actor in people and not own_agent_seat(session))
+
+
 def require_own_word(session: Session, what: str) -> None:
     """Refuse a person's verdict, answer or the like when it comes from an agent's process."""
     if session.seat.is_human and (agent := own_agent_seat(session)):

@@ -11,7 +11,7 @@ from workboard.board import rows, waits
 from workboard.board.rows import Filter
 from workboard.core import text
 from workboard.core.errors import InvalidError, RefusedError
-from workboard.core.rows import Draft, FullRow, Listing, Note, Proof, Row, State
+from workboard.core.rows import Draft, FullRow, Kind, Listing, Note, Proof, Row, State
 from workboard.core.waits import Reason
 from workboard.workflows.work.next_step import holders_step, step_for
 from workboard.workflows.work.session import Session
@@ -87,10 +87,10 @@ def edit(
     before = Draft(*(getattr(seen, name) for name in Draft._fields))
     after = tidied(change(before), before)
     changes = {name: new for name, old, new in zip(Draft._fields, before, after, strict=True) if new != old}
-    if (seen.change or seen.lease or seen.attempts) and not set(before.labels) <= set(after.labels):
+    if _lowers_the_bar(seen, after):
         from workboard.workflows.work.people import require_own_word
 
-        require_own_word(session, "edit")  # a label that a person takes off no longer holds the change back
+        require_own_word(session, "edit")
     if after.repo is not None and "repo" in changes:
         session.roster.repo(after.repo)
     if waiver is not None or (seen.state == State.READY and _needs_check(seen, changes)):
@@ -132,6 +132,16 @@ def move(session: Session, row: int, to: State, given: Proof = Proof()) -> Row:
 def _is_out_of_attempts(session: Session, row: FullRow) -> bool:
     """Whether only a move, which starts the count of failures afresh, can let the row be sent again."""
     return row.state is State.READY and bool(waits.waits(session.board, [row.id], reasons=[Reason.ATTEMPTS]))
+
+
+def _lowers_the_bar(seen: FullRow, after: Draft) -> bool:
+    """Whether the edit, as a person's, may free a change of a label or a question, or give up its work."""
+    if (seen.change or seen.lease or seen.attempts) and not set(seen.labels) <= set(after.labels):
+        return True
+    if seen.kind is Kind.QUESTION:
+        return after.kind != seen.kind
+    recast = (seen.repo, seen.kind.changes_code) != (after.repo, after.kind.changes_code)
+    return bool(seen.head_commit) and (recast or not set(seen.after) <= set(after.after))
 
 
 def _needs_check(seen: FullRow, changes: Mapping[str, object]) -> bool:

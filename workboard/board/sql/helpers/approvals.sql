@@ -26,7 +26,9 @@ create or replace function loosened_rules(present jsonb, proposed jsonb) returns
     ('other_vendor', present -> 'other_vendor' > proposed -> 'other_vendor'),
     ('human_paths', not proposed -> 'human_paths' @> (present -> 'human_paths')),
     ('human_labels', not lowered(texts(proposed -> 'human_labels')) @> lowered(texts(present -> 'human_labels'))),
-    ('required_checks', not proposed -> 'required_checks' @> (present -> 'required_checks')),
+    -- Where no check is named, every one counts.
+    ('required_checks', not proposed -> 'required_checks' @> (present -> 'required_checks')
+                        or present -> 'required_checks' = '[]' and proposed -> 'required_checks' <> '[]'),
     ('gates', not proposed -> 'gates' @> (present -> 'gates')),
     ('trusted_accounts', not present -> 'trusted_accounts' @> (proposed -> 'trusted_accounts')),
     ('bypass_protection', present -> 'bypass_protection' < proposed -> 'bypass_protection'),
@@ -51,15 +53,22 @@ end $$;
 --   posted     the verdicts among the pull request's comments; null on a plain remote
 --   as_of      the last of the board's verdicts that was older than those comments
 create or replace function as_seen(change changes, seen jsonb) returns changes language plpgsql stable as $$
+declare
+  commits text[] := texts(seen -> 'reading' -> 'commits');
+  given_up changes;
 begin
   change.head := seen ->> 'head';
   change.local_rules := seen -> 'rules';
   change.labels := united(change.labels, texts(seen -> 'labels'));
   change.human_paths := (seen -> 'human_paths') || change.human_paths;
   if jsonb_typeof(seen -> 'reading') = 'object' then
-    change.reading := (seen -> 'reading') - 'commits' || jsonb_build_object('head', change.head, 'carries', array(
-      select id from changes where repo = change.repo and state = 'open' and id <> change.id
-        and heads && (select texts(seen -> 'reading' -> 'commits')) order by id));
+    -- `carries` has each other open change that the head builds on, with those of its heads that it has.
+    change.reading := (seen -> 'reading') - 'commits' || jsonb_build_object('head', change.head, 'carries', (
+      select jsonb_object_agg(id, array(select unnest(heads) intersect select unnest(commits) order by 1)) from changes
+      where state = 'open' and repo = change.repo and id <> change.id and heads && commits));
+    for given_up in select * from changes where state = 'closed' and repo = change.repo and heads && commits loop
+      change := inherit_facts(change, given_up);
+    end loop;
     change.read_at := clock();
     change.read_error := null;
   end if;
@@ -189,11 +198,12 @@ declare
   rows_in_the_way jsonb := held_back(change, '{in_review}');
   carried jsonb;
 begin
-  -- A branch that builds on another change would take that one into the base with it.
+  -- A branch that builds on another change would take that one into the base with it, so it needs its approved head.
   select coalesce(jsonb_agg(obstacle('carries_other', format('it has commits of %s, which may not merge yet', name_rows(members_of(o))))), '[]')
   into carried from changes o
-  where o.id = any (ids(fresh -> 'carries')) and o.state = 'open' and 'carries_other' <> all (waived_now(change))
-    and (held_back(o, '{in_review}') <> '[]' or count_approvals(o) -> 'obstacles' <> '[]');
+  join jsonb_each(nullif(fresh -> 'carries', 'null')) its (id, heads) on o.id = its.id::bigint
+  where o.state = 'open' and 'carries_other' <> all (waived_now(change))
+    and (not its.heads ? o.head or held_back(o, '{in_review}') <> '[]' or count_approvals(o) -> 'obstacles' <> '[]');
   return counted || jsonb_build_object('held_back', rows_in_the_way <> '[]', 'obstacles',
     rows_in_the_way || jsonb_path_query_array(on_forge, '$[*] ? (@.code == "draft")')
     || (counted -> 'obstacles') || carried || jsonb_path_query_array(on_forge, '$[*] ? (@.code != "draft")'));

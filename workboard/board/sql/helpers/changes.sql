@@ -70,6 +70,15 @@ begin
   update changes set authors = change.authors, families = change.families, labels = change.labels where id = change.id;
 end $$;
 
+-- The change with the authors and labels of another, whose commits it has.
+create or replace function inherit_facts(change changes, other changes) returns changes language plpgsql immutable as $$
+begin
+  change.authors := united(change.authors, other.authors);
+  change.families := united(change.families, other.families);
+  change.labels := united(change.labels, other.labels);
+  return change;
+end $$;
+
 -- The seats that may not review a row.
 create or replace function authors_of(wanted bigint) returns text[] language plpgsql stable as $$
 begin
@@ -108,10 +117,7 @@ begin
       continue;
     end if;
     -- A change that was given up hands on what it needed, since its commits are still on the branch.
-    other := with_facts(other);
-    change.authors := united(change.authors, other.authors);
-    change.families := united(change.families, other.families);
-    change.labels := united(change.labels, other.labels);
+    change := inherit_facts(change, with_facts(other));
     change.human_paths := coalesce(change.human_paths, '{}') || other.human_paths;
     if other.state = 'open' then
       perform check_not_merging(other);
@@ -233,6 +239,21 @@ begin
                    array(select other from unnest(waiting_for(id)) other where other <> all (members)) as awaited
             from rows where id = any (members) and state <> 'done') each_row) found
     where obstacle is not null);
+end $$;
+
+-- Whether a seat may decide what is a person's to decide. Any may, if the roster has no person.
+create or replace function decides(actor text) returns boolean language sql stable as $$
+  select coalesce(bool_or(name = actor), true) from seats where active and vendor = 'human'
+$$;
+
+-- An open question that holds a change back is cleared by a person, or withdrawn by its asker.
+create or replace function check_may_clear(actor text, question rows) returns void language plpgsql stable as $$
+begin
+  if question.kind = 'question' and question.state not in ('done', 'cancelled') and actor <> coalesce(question.created_by, '')
+     and not decides(actor) and exists (select from dependencies where after_id = question.id and (change_of(row_id)).id is not null) then
+    perform refuse('for_people', format('question %s holds a change back, and is for a person to answer', question.id),
+                   format('To add what you know: work-task note %s TEXT', question.id));
+  end if;
 end $$;
 
 create or replace function obstacle(code text, message text) returns jsonb language sql immutable as $$

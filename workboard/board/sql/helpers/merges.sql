@@ -11,6 +11,7 @@ begin
 end $$;
 
 -- Every write that would have stopped the merge of a change calls this, so it either precedes the mark or is refused.
+-- A change that builds on this one takes it into the base too, so its mark counts as well.
 create or replace function check_not_merging(change changes) returns void language plpgsql stable as $$
 declare
   attempt merges;
@@ -18,7 +19,9 @@ begin
   if change.id is null then
     return;
   end if;
-  attempt := merge_under_way(change);
+  select m.* into attempt from changes c, merge_under_way(c) m
+  where c.state = 'open' and c.repo = change.repo and (c.id = change.id or c.reading -> 'carries' ? change.id::text)
+    and m.id is not null limit 1;
   if attempt.outcome = 'queued' then
     perform refuse('merging', format('the change of %s is in the merge queue', name_rows(members_of(change))),
                    'To stop it, remove it from the queue on the forge, then: workboard reconcile');

@@ -17,7 +17,10 @@ begin
     if before.state in ('in_review', 'done') then
       perform refuse('state', format('row %s is %s, and its evidence rests on its repository and kind', before.id, before.state));
     end if;
-    if change.id is not null and (edited.repo is distinct from before.repo or edited.kind not in ('feature', 'fix', 'chore')) then
+    perform check_may_clear(actor, before) where edited.kind <> before.kind;
+    if before.head_commit is not null and (edited.repo is distinct from before.repo or edited.kind not in ('feature', 'fix', 'chore')) then
+      perform refuse('for_people', format('row %s has work that was in review, and only a person can give that up', before.id),
+                     'Cancel it and add a new row instead.') where not decides(actor);
       perform refuse('state', format('row %s shares its change with other rows', before.id), 'Add a new row instead.')
       where cardinality(rows_of_change(before.id)) > 1;
       perform leave_change(before.id);
@@ -51,6 +54,8 @@ begin
     body = coalesce(changes ->> 'body', body)
   where row_id = before.id and (changes ? 'title' or changes ? 'body');
   if changes ? 'after' then
+    perform check_may_clear(actor, known_row(after_id)) from dependencies
+    where row_id = before.id and after_id <> all (ids(changes -> 'after'));
     delete from dependencies where row_id = before.id;
     perform add_dependencies(before.id, ids(changes -> 'after'));
   end if;

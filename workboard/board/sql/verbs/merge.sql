@@ -27,7 +27,8 @@ begin
   end if;
 
   change := as_seen(before, args -> 'seen');
-  update changes set labels = change.labels, human_paths = change.human_paths, local_rules = change.local_rules,
+  update changes set authors = change.authors, families = change.families,
+                     labels = change.labels, human_paths = change.human_paths, local_rules = change.local_rules,
                      reading = change.reading, read_at = change.read_at, read_error = change.read_error
   where id = change.id;
   rules := rules_for(change);

@@ -10,7 +10,12 @@ begin
     perform refuse('conflict', format('row %s changed just now, and is %s', target.id, target.state),
                    format('Read it again: work-task show %s', target.id));
   end if;
+  perform check_may_clear(actor, target) where args ->> 'to' in ('done', 'cancelled');
   perform change_state(actor, target, args ->> 'to', coalesce(args -> 'proof', '{}'));
+  -- An agent that puts another branch in review in place of the row's may have written it.
+  update changes c set authors = united(c.authors, array[actor]) from rows r, seats s
+  where args ->> 'to' = 'in_review' and c.id = (change_of(target.id)).id and r.id = target.id and s.name = actor and s.vendor <> 'human'
+    and (r.branch, r.pr_url) is distinct from (target.branch, target.pr_url) and r.head_commit <> target.head_commit;
   -- A change comes back whole.
   perform change_state(actor, r, 'ready', '{}') from rows r
   where (target.state, args ->> 'to') = ('in_review', 'ready')

@@ -30,6 +30,7 @@ begin
   perform end_holds(lease, freed, how, actor, args ->> 'to', args ->> 'reason');
   for target in select * from rows where id = any (freed) order by id loop
     if args ->> 'to' <> target.state or args ->> 'to' = 'in_review' then
+      perform check_may_clear(actor, target) where target.kind = 'question' and args ->> 'to' in ('done', 'cancelled');
       perform change_state(actor, target, args ->> 'to', coalesce(args -> 'proofs' -> target.id::text, '{}'));
       perform settle_question(actor, target) where target.kind = 'question';
     end if;

@@ -18,7 +18,11 @@ begin
   elsif target.head_commit is distinct from args ->> 'seen' and target.head_commit is distinct from args ->> 'commit' then
     perform refuse('not_head', format('row %s was released again just now, at %s', target.id, target.head_commit));
   end if;
-  perform check_not_merging(change_of(target.id)) where args ->> 'decision' = 'changes';
+  if args ->> 'decision' = 'changes' then
+    perform check_not_merging(change_of(target.id));
+    -- A waiver is for what its giver knew.
+    update changes set waived = '{}' where id = (change_of(target.id)).id;
+  end if;
 
   -- The verdict completes one review row: the one that this process holds, else a free one meant for its seat.
   select r.* into review from open_reviews(together) r join review_requests q on q.review_id = r.id, lease_on(r.id) l

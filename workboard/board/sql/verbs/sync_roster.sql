@@ -4,7 +4,7 @@ create or replace function verb_sync_roster(actor text, args jsonb) returns json
 declare
   seats_before text[] := array(select name from seats where active);
   loosened text[] := array(select format('%s.%s', name, unnest(loosened_rules(rules, args -> 'rules' -> name)))
-                           from repos where args -> 'rules' ? name order by 1);
+                           from repos where args -> 'rules' ? name order by 1) || recast_seats(args);
   differences jsonb;
 begin
   if (select roster_digest from head) = args ->> 'digest' and rule_differences(args) = '{}' then
@@ -39,6 +39,14 @@ begin
   perform log('roster_synced', null, actor, differences || jsonb_build_object('rules', args -> 'rules'));
   return differences || '{"changed": true}';
 end $$;
+
+-- The seats whose verdicts would count for more under a roster: an agent that becomes a person, or a vendor's new family.
+create or replace function recast_seats(args jsonb) returns text[] language sql stable as $$
+  select array(
+    select format('seats.%s', name) from seats s join jsonb_populate_recordset(null::seats, args -> 'seats') given using (name)
+    where args ? 'families' and case when given.vendor = s.vendor then args -> 'families' ->> name <> s.family else given.vendor = 'human' end
+    order by 1)
+$$;
 
 -- Give rules and families to the repositories and seats that have none, as after an upgrade. Changes nothing else.
 create or replace function verb_fill_rules(actor text, args jsonb) returns jsonb language plpgsql as $$
