@@ -46,6 +46,8 @@ def upgrade() -> None:
         sa.Column("row_id", sa.BigInteger),
         sa.Column("seat", sa.Text),
         sa.Column("repo", sa.Text),
+        sa.Column("basis", sa.Text, nullable=False),
+        sa.Column("effect", sa.Text, nullable=False),
         sa.Column("count", sa.Integer, nullable=False),
         sa.Column("last_at", time, nullable=False),
         sa.Column("next_at", time, nullable=False),

@@ -5,17 +5,19 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
 
 import psycopg
 
 from workboard.board.connection import Answer, Board, Connection, accepted, as_jsonb
-from workboard.core.errors import UnavailableError
+from workboard.core.errors import UnavailableError, WorkboardError
 
 FIRST_DEADLINE = 1.0
 LONGEST_DEADLINE = 30.0
 RETRIES = 3
+
+_LOOK_UP_EVERY = 1.0
 
 T = TypeVar("T")
 
@@ -45,6 +47,13 @@ class Listener:
         self._deadline = max(FIRST_DEADLINE, 4 * (time.monotonic() - began))
         return accepted(answer)
 
+    def connect(self) -> bool:
+        """Start to listen, unless it already does. True if it didn't, and so may have missed something."""
+        if self._connection is not None:
+            return False
+        self._listen(self._board.connection)
+        return True
+
     def wait(self, seconds: float) -> bool:
         """Sleep, and return True early if the board may have changed. False proves nothing."""
         if self._connection is None:
@@ -66,6 +75,30 @@ class Listener:
         if self._board.query("select pg_backend_pid() as pid")[0]["pid"] == connection.info.backend_pid:
             self._board.query("listen workboard")
         self._connection = connection
+
+
+@contextmanager
+def waking(url: str, wake: Callable[[], None]) -> Iterator[None]:
+    """Call `wake` from a thread whenever the board may have changed. Behind a pooler it never does, so poll as well."""
+    done = threading.Event()
+
+    def listen() -> None:
+        with closing(Listener(url)) as listener:
+            while not done.is_set():
+                try:
+                    changed = listener.connect() or listener.wait(_LOOK_UP_EVERY)
+                except (WorkboardError, psycopg.Error):
+                    listener.close()
+                    done.wait(_LOOK_UP_EVERY)
+                    continue
+                if changed and not done.is_set():
+                    wake()
+
+    threading.Thread(target=listen, name="listener", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 @contextmanager

@@ -82,12 +82,14 @@ def run(
             "timeout": _duration(timeout),
         },
     )
-    with _stop_on_signals() as stop:
-        report = start.run(session(), request, _Terminal(), stop)
+    with stop_on_signals() as stop:
+        report = start.run(session(), request, LiveJournal(), stop)
     reply(vars(report), *([] if report.runs else ["nothing was started"]))
 
 
-class _Terminal:
+class LiveJournal:
+    """Prints the lines of a command that runs for long. Under --json they go to standard error."""
+
     def say(self, line: str) -> None:
         if wants_json():
             sys.stderr.write(f"{inert(one_line(line))}\n")
@@ -99,8 +101,8 @@ class _Terminal:
 
 
 @contextmanager
-def _stop_on_signals() -> Iterator[Stop]:
-    """The first signal kills the agents and releases their claims. A second doesn't wait for the releases."""
+def stop_on_signals() -> Iterator[Stop]:
+    """Turn the first signal into an order to stop, and SIGUSR1 into one to drain. A second stops the process dead."""
     stop = Stop()
 
     def handle(number: int, _: object) -> None:
@@ -112,6 +114,7 @@ def _stop_on_signals() -> Iterator[Stop]:
         each for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN
     ]
     earlier = {number: signal.signal(number, handle) for number in heeded}
+    earlier[signal.SIGUSR1] = signal.signal(signal.SIGUSR1, lambda *_: stop.drain())
     try:
         yield stop
     finally:

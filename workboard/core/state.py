@@ -37,6 +37,10 @@ runner_health = _at("runners")
 pseudonym = _at("pseudonym")  # the name under which this machine holds git-ref claims
 pseudonym_lock = _at("locks/pseudonym.lock")
 
+# The autopilot
+last_good_roster = _at("autopilot/last-good-roster.toml")
+kept_runners = _at("autopilot/runners")  # a record, a lock and a log for each seat whose runner the autopilot starts
+
 # The memory governor
 jobs = _at("host/jobs")
 job_events = _at("host/events")  # those that have yet to reach the board

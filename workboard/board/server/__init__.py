@@ -5,8 +5,11 @@ from workboard.core.errors import InvalidError, UnavailableError
 from workboard.core.settings import Settings
 
 
-def revive(settings: Settings) -> bool:
-    """Bring the recorded private server back after a reboot or a crash. False if the board is some other server."""
+def revive(settings: Settings, *, unless_stopped: bool = False) -> bool:
+    """Bring the recorded private server back after a reboot or a crash. False if the board is some other server.
+
+    With `unless_stopped`, one that `db stop` has stopped stays so.
+    """
     if not location.is_private(settings):
         return False
     from workboard.board.server.private import PrivateServer
@@ -14,6 +17,8 @@ def revive(settings: Settings) -> bool:
     server = PrivateServer(settings.home)
     try:
         with server.lock():
+            if unless_stopped and server.stop_note.exists():
+                raise UnavailableError("board_down", "the private server was stopped", "Start it: workboard db start")
             server.start()
     except InvalidError as error:
         # As from an agent's sandbox, which may shut out both the socket and the state folder.

@@ -57,6 +57,8 @@ class PrivateServer:
         self.cluster = Cluster(state.cluster(home), log=self.folder / "server.log")
         # Seats restart the server too, and their PATH need not lead to the programs that made it.
         self.binaries_link = self.folder / "bin"
+        # There from `db stop` until the next start: the data folder looks the same after a machine's shutdown.
+        self.stop_note = self.folder / "stopped"
 
     @property
     def url(self) -> str:
@@ -117,6 +119,7 @@ class PrivateServer:
                 f"the private server's data is gone from {self.cluster.data}",
                 "Put it back, or run `workboard init` for a new, empty board.",
             )
+        self.stop_note.unlink(missing_ok=True)
         if link := location.socket_link(self.home):
             link.parent.mkdir(mode=0o700, exist_ok=True)
             link.parent.chmod(0o700)

@@ -35,6 +35,8 @@ retries = Table(
     Column("row_id", BigInteger),
     Column("seat", Text),
     Column("repo", Text),
+    Column("basis", Text, nullable=False),  # what the tries were made on, such as a commit; on another they don't count
+    Column("effect", Text, nullable=False),
     Column("count", Integer, nullable=False),
     Column("last_at", Time, nullable=False),
     Column("next_at", Time, nullable=False),

@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from workboard.core import state
+from workboard.core.errors import InvalidError
 from workboard.core.roster.decode import Decoder
 from workboard.core.roster.model import Roster, shipped_vendors
 from workboard.core.roster.source import Problem, described, located, parse, read_text
+from workboard.core.settings import Settings
 from workboard.core.text import suggestion
 
 _NAMED_SECTIONS = ("repos", "hosts", "vendors", "seats")
@@ -21,6 +25,26 @@ _NAME = re.compile(r"[^\W_][\w-]*(?:\.[\w-]+)*")
 def load_roster(path: Path) -> Roster:
     path = path.absolute()
     return parse_roster(read_text(path), path)
+
+
+def last_good_roster(settings: Settings) -> Roster | None:
+    """Read the copy that `keep_roster` made of the roster at this path, if there is one."""
+    with suppress(OSError, UnicodeError, InvalidError):
+        heading, _, text = state.last_good_roster(settings.home).read_bytes().decode().partition("\n")
+        if heading == _heading(settings.roster_path):
+            return parse_roster(text, settings.roster_path)
+    return None
+
+
+def keep_roster(home: Path, roster: Roster) -> None:
+    """Keep a copy, which stays in force if the file is broken later."""
+    from workboard.core.files import write_whole
+
+    write_whole(state.last_good_roster(home), f"{_heading(roster.path)}\n{roster.text}")
+
+
+def _heading(path: Path) -> str:
+    return f"# The last good text of {str(path)!a}"
 
 
 def parse_roster(text: str, path: Path) -> Roster:

@@ -53,11 +53,13 @@ class Loop:
                     self._collect()
                     self._round(pool)
                     self._report()
-                    if not self._jobs and (self._once or isinstance(self._obstacle, InvalidError)):
+                    if not self._jobs and (
+                        self._once or self._stop.draining or isinstance(self._obstacle, InvalidError)
+                    ):
                         break
                     self._stop.sleep(self._interval)
             finally:
-                interrupted = self._stop.given
+                interrupted = self._stop.given or self._stop.draining
                 self._stop.give()
         self._collect()
         self._report()
@@ -70,7 +72,7 @@ class Loop:
         self._skip_until = {key: until for key, until in self._skip_until.items() if until > uptime()}
         earlier, self._obstacle = self._obstacle, None
         try:
-            while len(self._jobs) < self._policy.max_agents and not self._stop.given:
+            while len(self._jobs) < self._policy.max_agents and not (self._stop.given or self._stop.draining):
                 if not (queue := self._runner.provider.candidates(self._skip_until)):
                     break
                 self._require_no_pause()

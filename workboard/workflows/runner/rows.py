@@ -187,4 +187,5 @@ class Rows:
     def _fork(self) -> Session:
         session = Session(self._session.settings, self._session.seat.name)
         session.roster, session.instance = self._session.roster, self._instance
+        session.polling = self._session.polling
         return session

@@ -69,6 +69,7 @@ def run(session: Session, request: RunRequest, journal: Journal, stop: Stop) -> 
                 budgets = budget.read_alone(session, session.seat, running, last_start)
             admit_run(session, session.seat, budgets)
 
+        session.polling = not request.once
         runs = Loop(runner, policy, timing, gates, once=request.once).run()
         return RunnerReport(claims.provider, counters.health.counters, runs)
 

@@ -69,18 +69,27 @@ class Stop:
 
     def __init__(self) -> None:
         self.given = False
+        self.draining = False
         self._wakes: SimpleQueue[None] = SimpleQueue()
 
     def give(self) -> None:
         self.given = True
         self.wake()
 
+    def drain(self) -> None:
+        """Start nothing more, and stop once what runs has ended."""
+        self.draining = True
+        self.wake()
+
     def wake(self) -> None:
         self._wakes.put(None)
 
     def sleep(self, seconds: float) -> None:
+        """Sleep until the next wake. All those that have come since the last sleep count as one."""
         with suppress(Empty):
             self._wakes.get(timeout=seconds)
+            while True:
+                self._wakes.get_nowait()
 
 
 class SeatBusyError(RefusedError):

@@ -67,6 +67,8 @@ def stop(session: Session) -> bool:
     if session.settings.url or not server.exists:
         server = _private_server(session)
     with server.lock():
+        if server.exists:
+            server.stop_note.touch()
         return server.stop()
 
 

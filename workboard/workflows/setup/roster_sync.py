@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from workboard.core.roster.load import keep_roster, last_good_roster
 from workboard.core.roster.model import Roster, Seat
 from workboard.workflows.work.session import Session
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 def check(session: Session) -> tuple[str, ...]:
     """Raise the roster's errors, and return its warnings. Needs no board."""
     roster = session.roster
+    if session.roster_fault:
+        raise session.roster_fault
     for name in roster.vendors:
         roster.vendor(name)  # loading the roster doesn't lay an override over its shipped profile
     warnings = list(roster.warnings)
@@ -31,7 +34,10 @@ def sync(session: Session) -> "Synced":
     from workboard.board.rosters import sync_roster  # `check` need not load the database driver
     from workboard.workflows.work.people import own_agent_seat
 
-    return sync_roster(session.board, session.roster, may_loosen=own_agent_seat(session) is None)
+    synced = sync_roster(session.board, session.roster, may_loosen=own_agent_seat(session) is None)
+    if last_good_roster(session.settings):  # or a later fault would bring back an older one than the board has
+        keep_roster(session.settings.home, session.roster)
+    return synced
 
 
 def _seat_warnings(roster: Roster, seat: Seat) -> Iterator[str]:

@@ -17,18 +17,28 @@ class Session:
     """The settings, roster, board and acting seat of one caller.
 
     `acting` overrides the seat in the settings. With neither, a person at a terminal is the roster's only human.
+    One that is `polling` restarts the private server after a crash, but not after `db stop`.
     """
 
     def __init__(self, settings: Settings, acting: str | None = None, *, interactive: bool = False) -> None:
         self.settings = settings
         self._acting = acting
         self._interactive = interactive
+        self.polling = False
+        self.roster_fault: InvalidError | None = None
 
     @cached_property
     def roster(self) -> "Roster":
-        from workboard.core.roster.load import load_roster
+        """The roster's file; or while that is broken, the last good one that an autopilot here has kept."""
+        from workboard.core.roster.load import last_good_roster, load_roster
 
-        return load_roster(self.settings.roster_path)
+        try:
+            return load_roster(self.settings.roster_path)
+        except InvalidError as fault:
+            if (kept := last_good_roster(self.settings)) is None:
+                raise
+            self.roster_fault = fault
+            return kept
 
     @cached_property
     def board(self) -> "Board":
@@ -87,4 +97,4 @@ class Session:
     def _revive(self) -> bool:
         from workboard.board.server import revive
 
-        return revive(self.settings)
+        return revive(self.settings, unless_stopped=self.polling)

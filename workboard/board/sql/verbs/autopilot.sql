@@ -60,19 +60,24 @@ begin
   return jsonb_build_object('changed', changed, 'retried', retried);
 end $$;
 
--- Log `args.actions`, count `args.tries`, and forget the retries in `args.settled`.
+-- Log `args.actions`, count `args.tries`, and forget the retries in `args.settled` and those of finished rows.
 create or replace function verb_record_actions(actor text, args jsonb) returns jsonb language plpgsql as $$
 begin
   perform log('autopilot', (done ->> 'row')::bigint, done ->> 'seat', done - 'row' - 'seat')
   from jsonb_array_elements(args -> 'actions') done;
 
-  delete from retries where (action, subject) in (select action, subject from jsonb_populate_recordset(null::retries, args -> 'settled'));
+  delete from retries
+  where (action, subject) in (select action, subject from jsonb_populate_recordset(null::retries, args -> 'settled'))
+     or (select state from rows where id = row_id) in ('done', 'cancelled');
 
-  insert into retries (action, subject, row_id, seat, repo, count, last_at, next_at, error)
-  select action, subject, "row", seat, repo, count, clock(), clock() + make_interval(secs => wait), error
-  from jsonb_to_recordset(args -> 'tries') t (action text, subject text, "row" bigint, seat text, repo text, count integer, wait float8, error text)
+  insert into retries (action, subject, row_id, seat, repo, basis, effect, count, last_at, next_at, error)
+  select action, subject, "row", seat, coalesce(repo, (select repo from rows where id = "row")), basis, effect, count,
+         clock(), clock() + make_interval(secs => wait), error
+  from jsonb_to_recordset(args -> 'tries')
+       t (action text, subject text, "row" bigint, seat text, repo text, basis text, effect text, count integer, wait float8, error text)
   on conflict (action, subject) do update
-  set (count, last_at, next_at, error) = (excluded.count, excluded.last_at, excluded.next_at, excluded.error);
+  set (seat, basis, effect, count, last_at, next_at, error)
+    = (excluded.seat, excluded.basis, excluded.effect, excluded.count, excluded.last_at, excluded.next_at, excluded.error);
   return '{}';
 end $$;
 
