@@ -36,7 +36,7 @@ class JudgedUnit:
 
 @dataclass(frozen=True)
 class Restart:
-    """A restart to record. `message` goes to the seat's inbox."""
+    """A restart to record. `message` goes to the seat's inbox. `died` is false for a nudge or a reboot."""
 
     seat: str
     by: str | None
@@ -44,6 +44,7 @@ class Restart:
     of_lead: bool
     reason: str
     message: str
+    died: bool = True
 
 
 def ledger(board: Board, repo: str | None = None) -> list[LedgerEntry]:
@@ -69,6 +70,10 @@ def record_restart(board: Board, restart: Restart, dead: str, successor: Instanc
     handover = successor and {"instance": successor.token, "process": successor.process, "dead": dead}
     answer = board.call("restart", restart.by, plain(restart) | {"successor": handover})
     return [to_lease(lease) for lease in answer["leases"]]
+
+
+def hand_over(board: Board, seat: str | None, row: int, reason: str, fence: int | None) -> Lease:
+    return to_lease(board.call("hand_over", seat, {"row": row, "reason": reason, "fence": fence})["lease"])
 
 
 def _to_entry(data: Answer) -> LedgerEntry:

@@ -44,6 +44,10 @@ def peek(board: Board, seat: str, limit: int, *, read_too: bool = False) -> Inbo
     return _to_inbox(board.read("inbox", seat, {"limit": limit, "all": read_too}))
 
 
+def record_wake(board: Board, sender: str | None, to: str, row: int | None, why: str, outcome: str) -> None:
+    board.call("woke", sender, {"to": to, "row": row, "why": why, "outcome": outcome})
+
+
 def _to_inbox(answer: Answer) -> Inbox:
     return Inbox(tuple(map(to_message, answer["messages"])), answer["unread"])
 
@@ -73,6 +77,14 @@ class Answered(NamedTuple):
     woken: tuple[str, ...]
 
 
+class Asker(NamedTuple):
+    """A seat to wake with an answer, the row that it is about, and why, as a `WakeReason`."""
+
+    seat: str
+    row: int
+    why: str
+
+
 def ask(board: Board, who: Claimant, wording: Wording) -> Asked:
     answer = board.call("ask", who.seat, who.args | wording._asdict())
     return convert({"row": answer["question"], "blocked": answer["rows"]}, Asked)
@@ -83,7 +95,7 @@ def escalate(board: Board, seat: str | None, rows: Sequence[int], wording: Wordi
     return board.call_as(Row, "escalate", seat, {"rows": rows, **wording._asdict()}, key="question")
 
 
-def answer(board: Board, who: Claimant, text: str) -> Answered:
-    """Answer the question in `who.rows`."""
+def answer(board: Board, who: Claimant, text: str) -> tuple[Answered, list[Asker]]:
+    """Answer the question in `who.rows`, and say whom to wake."""
     result = board.call("answer", who.seat, who.args | {"id": who.rows[0], "text": text})
-    return convert(result | {"row": result["question"]}, Answered)
+    return convert(result | {"row": result["question"]}, Answered), convert(result["askers"], list[Asker])

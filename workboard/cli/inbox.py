@@ -32,12 +32,14 @@ def answer(
     question: Annotated[int, typer.Argument(metavar="ID", parser=options.row_id, help="The question's row.")],
     text: Annotated[str, typer.Argument(metavar="TEXT", help="The answer.")],
 ) -> None:
-    """Answer a question: its rows are unblocked, and the asker is told."""
-    answered = inboxes.answer(session(), question, text)
+    """Answer a question: its rows are unblocked, and the asker is told and woken."""
+    from workboard.workflows.seats import tell  # `inbox` and `prime` need no terminals
+
+    answered, wakes = tell.answer(session(), question, text)
     said = [f"question {question} is answered"]
     said += [f"unblocked {name_rows(answered.unblocked)}"] if answered.unblocked else []
     said += [f"told {', '.join(answered.woken)}"] if answered.woken else []
-    reply(answered._asdict(), "; ".join(said))
+    reply(answered._asdict() | {"wakes": wakes}, "; ".join(said), *(wake.summary for wake in wakes))
 
 
 def inbox(

@@ -14,9 +14,10 @@ from workboard.cli.output import Table
 from workboard.core.errors import InvalidError
 from workboard.workflows.gates.registry import waiver
 from workboard.workflows.seats import control
+from workboard.workflows.seats import tell as telling
 from workboard.workflows.seats.screen import classify_file
 
-app = group("Start, stop and read the seats' terminals.")
+app = group("Start, stop, read and talk to the seats' terminals.")
 
 Names = Annotated[list[str] | None, typer.Argument(metavar="[SEAT]...", help="The seats. Default: all but the people.")]
 
@@ -46,6 +47,16 @@ def status(names: Names = None) -> None:
 
 
 @app.command()
+def tell(
+    seat: Annotated[str, typer.Argument(metavar="SEAT", help="The seat to tell.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The message.")],
+) -> None:
+    """Put a message in a seat's inbox, and wake its agent if that is idle."""
+    told = telling.tell(session(), seat, text)
+    output.reply(told._asdict(), f"sent to {seat}", told.wake.summary)
+
+
+@app.command()
 def classify(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="Output of `tmux capture-pane -p -e`, or - for standard input.")
@@ -64,7 +75,7 @@ def classify(
 def serve() -> None:
     """Run another machine's operation on the seats of this one."""
     from workboard.workflows.dispatch import pending
-    from workboard.workflows.fleet import restart, status
+    from workboard.workflows.fleet import hand_over, restart, status
     from workboard.workflows.limits import machines
     from workboard.workflows.machines import calls
     from workboard.workflows.seats import delivery, survey
@@ -72,7 +83,7 @@ def serve() -> None:
 
     operations: tuple[calls.Operation[Any, Any], ...] = (
         survey.SURVEY, delivery.SEND, pending.RECEIPTS, control.STATUS, control.LAUNCH, control.RELAUNCH, control.STOP,
-        status.LIVENESS, restart.RESTART,
+        status.LIVENESS, restart.RESTART, hand_over.SAVE, telling.WAKE,
         machines.STATUS, machines.METERS, terminals.READ_SEAT,
     )  # fmt: skip
     output.say(calls.serve(session().settings, sys.stdin.buffer, operations))

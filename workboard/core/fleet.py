@@ -51,6 +51,8 @@ class LedgerEntry:
     silent_for: timedelta = field(metadata=HIDDEN)
     in_phase_for: timedelta = field(metadata=HIDDEN)
     answered_for: timedelta = field(metadata=HIDDEN)  # time spent waiting for an answer is not held against it
+    deaths: int = field(metadata=HIDDEN)  # those of the restarts under this take that were for a death
+    lead_deaths: int = field(metadata=HIDDEN)
     cleared_to_restart: bool = field(metadata=HIDDEN)
 
     @property

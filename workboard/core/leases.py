@@ -44,7 +44,7 @@ class Lease:
 
 
 class Attempt(NamedTuple):
-    """An earlier lease on a row. `outcome` is released, forced, expired, superseded or abandoned."""
+    """An earlier lease on a row. `outcome` is released, forced, expired, handed_over, superseded or abandoned."""
 
     seat: str
     fence: int

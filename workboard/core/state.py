@@ -62,6 +62,16 @@ def renewal_lock(home: Path, seat: str) -> Path:
     return home / "hooks" / f"{seat}.renewing"
 
 
+def unread_flag(home: Path, seat: str) -> Path:
+    """Exists while a seat's hook has yet to tell it of a message."""
+    return home / "hooks" / f"{seat}.unread"
+
+
+def reminders(home: Path, seat: str) -> Path:
+    """How often a seat's hook has reminded it of its lease."""
+    return home / "hooks" / f"{seat}.reminded"
+
+
 def lease_notes(home: Path, seat: str) -> Path:
     return leases(home) / f"{seat}.json"
 

@@ -1,6 +1,7 @@
 """Users' text: how it is read from a file, how much of it the board takes, and how it stays inert on a terminal."""
 
 import math
+import os
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -18,6 +19,12 @@ MASK = "***"
 
 # The user's name goes too: a token is often given in its place.
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
+_SECRET_NAME = r"token|secret|passw(?:or)?d|credential|api[_-]?key|access[_-]?key|private[_-]?key"
+_SECRET_VALUE = (
+    rf"""((?:{_SECRET_NAME})\w{{0,40}}["']?(?:=|: ?)|--[\w-]{{0,40}}(?:{_SECRET_NAME}) +|authorization: ?(?:\w+ )?"""
+    r"""|bearer |\b(?:gh[pousr]_|github_pat_|glpat-|sk-|xox[a-z]-)(?=[\w-]{16}))(?:"[^"]*"|'[^']*'|[^\s"']+)"""
+)
+
 # Control characters other than tab and newline, the overrides that reorder text, and bytes that weren't UTF-8.
 _ACTIVE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
@@ -120,3 +127,11 @@ def masked(text: str, secrets: Iterable[str] = ()) -> str:
     for secret in filter(None, secrets):
         text = text.replace(secret, MASK)
     return _URL_CREDENTIALS.sub(f"{MASK}@", text)
+
+
+def masked_command(command: str, most: int) -> str:
+    """One inert line of a shell command, less this process's secrets and whatever it gives as a secret of its own."""
+    secrets = [value for name, value in os.environ.items() if re.search(_SECRET_NAME, name, re.I) and len(value) >= 8]
+    # Cut twice: first to bound the work, and only after masking to size, so that no half of a secret is left.
+    start = masked(command[: 8 * most], secrets)
+    return cut(inert(one_line(re.sub(_SECRET_VALUE, rf"\1{MASK}", start, flags=re.I))), most)

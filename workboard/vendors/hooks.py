@@ -32,6 +32,7 @@ class HookEvent(NamedTuple):
     model: str | None = None
     effort: str | None = None
     background: int | None = None  # shells and scheduled loops that would outlive a clear
+    command: str | None = None  # what a permission request is for, with its secrets masked
 
     def is_receipt_of(self, line: str) -> bool:
         """Whether this very line was submitted. Leftover input joined to it does not count."""
@@ -71,8 +72,23 @@ def parse(program: "Program", data: dict[str, Any], *, at: float, instance: str 
         model=_text(data, "model"),
         effort=_text(data.get("effort"), "level"),
         background=_background(data),
+        command=_requested(program, data) if kind is HookKind.PROMPT else None,
     )
     return HookCall(name, event, program.shell_command(data), continued=data.get("stop_hook_active") is True)
+
+
+def _requested(program: "Program", data: dict[str, Any]) -> str | None:
+    """Say what a permission request is for: a shell command, or else the tool and its file or address."""
+    from workboard.core.text import masked_command  # a prompt waits for a person, so this is not the usual path
+
+    details, tool_input = data.get("details"), data.get("tool_input")
+    target = _text(tool_input, "file_path", MAX_TEXT) or _text(tool_input, "url", MAX_TEXT)
+    words = (
+        program.shell_command(data)
+        or _text(details, "command", MAX_PAYLOAD)
+        or " ".join(filter(None, [_text(data, "tool_name") or _text(details, "title", MAX_TEXT), target]))
+    )
+    return masked_command(words, MAX_TEXT) or None
 
 
 def _background(data: dict[str, Any]) -> int | None:

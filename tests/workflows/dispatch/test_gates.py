@@ -62,8 +62,15 @@ def with_uncommitted_work(floor, world):
     return world.add()
 
 
-def with_uncommitted_work_behind_a_clean_worktree(floor, world):
+def with_work_that_cannot_be_saved(floor, world):
     row = with_uncommitted_work(floor, world)
+    (world.folder / "api/clone/.git/info/attributes").write_text("draft.txt filter=broken\n")
+    git(world.folder / "api/clone", "config", "filter.broken.required", "true")
+    return row
+
+
+def with_such_work_behind_a_clean_worktree(floor, world):
+    row = with_work_that_cannot_be_saved(floor, world)
     world.ok("take", world.add(repo="api"), "--for", "1m", seat="a")
     world.pass_time(61)
     return row
@@ -82,8 +89,8 @@ REFUSALS = {
     "quota": ("budget", without_quota_data),
     "memory": ("host", short_of_memory),
     "lease": ("seat-free", holding_another),
-    "uncommitted": ("seat-free", with_uncommitted_work),
-    "uncommitted earlier": ("seat-free", with_uncommitted_work_behind_a_clean_worktree),
+    "uncommitted": ("seat-free", with_work_that_cannot_be_saved),
+    "uncommitted earlier": ("seat-free", with_such_work_behind_a_clean_worktree),
 }
 
 
@@ -122,6 +129,13 @@ def test_an_unknown_seat_or_row_is_bad_input_and_is_logged(floor, world):
 
 def test_rows_and_seats_that_do_not_pair_up_are_bad_usage(floor, world):
     assert "can't be paired" in floor.dispatch(2, [world.add() for _ in range(3)], "a", "b")["message"]
+
+
+def test_uncommitted_work_of_an_ended_lease_is_saved_and_does_not_hold_its_seat(floor, world):
+    assert outcomes(floor.dispatch(1, with_uncommitted_work(floor, world), "a")) == {"a": ("stopped", "screen")}
+    clone = world.folder / "api/clone"
+    saved = git(clone, "for-each-ref", "--format=%(refname)", "refs/workboard/saved")
+    assert git(clone, "show", f"{saved}:draft.txt") == "half done"
 
 
 def test_a_person_has_no_terminal_to_send_to(floor, world):

@@ -1,6 +1,7 @@
 import os
 import signal
 import subprocess
+from contextlib import ExitStack
 from functools import partial
 
 import pytest
@@ -8,13 +9,19 @@ import pytest
 from tests.support.races import race
 from tests.support.world import commit, git, wait_for
 from workboard.adapters.host import processes
-from workboard.workflows.fleet.restart import restart
+from workboard.vendors.hooks import HookKind
+from workboard.workflows.fleet.restart import restart, restart_seat
+from workboard.workflows.fleet.status import status
 
 
 def kill_agent(floor, seat):
     pid = floor.terminal(seat).launch.pid
     os.kill(pid, signal.SIGKILL)
     wait_for(lambda: processes.find(pid) is None)
+
+
+def deaths(world):
+    return [each["data"]["died"] for each in world.sql("select data from workboard.events where kind = 'restarted'")]
 
 
 def launch_lead(fleet, floor):
@@ -69,7 +76,11 @@ def test_a_live_unit_is_restarted_only_with_a_reason(world, fleet):
 
 def test_a_second_death_is_one_question_and_its_answer_allows_one_more_restart(world, fleet):
     row = fleet.unit("unit-parser")
-    again = partial(fleet.run, "restart", row, "--reason", "it crashed")
+
+    def again(code=0):
+        fleet.pass_minutes(31)
+        return fleet.run("restart", row, "--reason", "it is silent", code=code)
+
     again()
     question = again(code=1)["question"]
     assert again(code=1)["question"] == question
@@ -78,6 +89,66 @@ def test_a_second_death_is_one_question_and_its_answer_allows_one_more_restart(w
     world.ok("answer", question, "The disk was full. Go on.")
     again()
     assert again(code=1)["question"] != question
+
+
+def test_a_nudge_is_no_death_before_one_or_after(fleet):
+    row = fleet.unit("unit-parser")
+    nudge = partial(fleet.run, "restart", row, "--reason", "it seems lost")
+    nudge()
+    nudge()
+    fleet.pass_minutes(31)
+    fleet.run("restart", row)
+    nudge()
+    assert fleet.ledger(row)["state"] == "ready"
+
+
+@pytest.mark.parametrize("launched_first", [False, True])
+def test_an_agent_that_went_with_its_tmux_server_is_restarted_and_did_not_die(world, fleet, floor, launched_first):
+    floor.launch("a")
+    row = world.add(kind="research")
+    launch = floor.terminal("a").launch
+    world.ok("take", row, seat="a", instance=launch.instance)
+    floor.tmux("kill-server")
+    wait_for(lambda: processes.find(launch.pid) is None and processes.is_dead(launch.server))
+    if launched_first:
+        floor.launch("a")
+    [done] = restart_seat(world.session(), "a")
+    assert (done.outcome, done.relaunched) == ("started", not launched_first)
+    assert floor.terminal("a").reports().last(HookKind.RECEIPT).text.startswith(f"Row {row} ")
+    assert world.sql("select data -> 'died' as died from workboard.events where kind = 'restarted'") == [
+        {"died": False}
+    ]
+    floor.await_row(row, "done")
+
+
+def test_a_reboot_is_no_death(world, fleet):
+    row = fleet.unit("unit-parser")
+    machine, _, *rest = processes.reference(os.getpid()).split("/")
+    world.sql("update workboard_private.leases set process = %s", "/".join([machine, "earlier", *rest]))
+    [unit] = status(world.session())
+    assert (unit.row, unit.dead, unit.liveness.interrupted) == (row, True, True)
+
+
+def test_what_a_killed_agent_left_running_in_a_worktree_is_ended_first_and_nothing_else(world, fleet, floor):
+    launch_lead(fleet, floor)
+    worktree = fleet.worktrees[fleet.unit("unit-parser")]
+    token = {"WORKBOARD_INSTANCE": fleet.instance}
+    places = {
+        "its command": (worktree, token),
+        "a service for everyone": (world.folder, token),
+        "a service of the set-up": (worktree, token | {"WORKBOARD_WORKTREE": str(worktree)}),
+        "a person's shell": (worktree, {}),
+    }
+    with ExitStack() as stack:
+        running = {}
+        for name, (folder, env) in places.items():
+            child = subprocess.Popen(["sleep", "300"], cwd=folder, env=os.environ | env, start_new_session=True)
+            running[name] = stack.enter_context(child)
+            stack.callback(child.kill)
+        kill_agent(floor, "a")
+        assert fleet.run("restart")["restarts"][0]["relaunched"]
+        assert [name for name, child in running.items() if child.poll() is not None] == ["its command"]
+    assert deaths(world) == [True]
 
 
 def test_two_gate_leads_make_one_restart(world, fleet):

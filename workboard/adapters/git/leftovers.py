@@ -30,6 +30,7 @@ _OPERATIONS = (
     "rebase-apply",
     "sequencer",
 )
+_STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none")
 _LEFT_DETACHED = re.compile(r"^checkout: moving from ([0-9a-f]{40,64}) ", re.MULTILINE)
 
 
@@ -55,14 +56,18 @@ def pushed_commits(clone: Clone) -> list[str]:
     return tips
 
 
-def unsaved_files(path: Path, disposable: Sequence[str], originals: Path | None = None) -> Iterator[str]:
-    """Files that exist nowhere else. An ignored one may go if it is disposable, or the same as in `originals`."""
+def unsaved_files(
+    path: Path, disposable: Sequence[str], originals: Path | None = None, saved: Collection[str] = ()
+) -> Iterator[str]:
+    """Files that exist nowhere else. An ignored one may go if it is disposable, or the same as in `originals`.
+
+    `saved` are the changed paths that a snapshot has.
+    """
     git_dir = Path(git(path, "rev-parse", "--absolute-git-dir"))
     if any((git_dir / name).exists() for name in _OPERATIONS):
         yield "a merge, rebase, cherry-pick or bisect is in progress"
-    flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching")
-    entries = git(path, "status", *flags, "--ignore-submodules=none").split("\0")[:-1]
-    if changed := [entry[3:] for entry in entries if not entry.startswith("!!")]:
+    entries = git(path, *_STATUS, "--ignored=matching").split("\0")[:-1]
+    if changed := _unsaved_changes(entries, saved):
         yield f"uncommitted changes: {some(changed)}"
 
     ignored = [entry[3:].rstrip("/") for entry in entries if entry.startswith("!!")]
@@ -107,7 +112,7 @@ def unsaved_commits(worktree: Worktree, saved: Collection[str]) -> Iterator[str]
             yield f"submodule {head.parent.relative_to(admin / 'modules')} has unpushed commits"
 
 
-def remove(worktree: Worktree) -> None:
+def remove(worktree: Worktree, saved: Collection[str] = ()) -> None:
     """Remove the worktree and its local branch. If this is interrupted, calling it again finishes the job.
 
     Folders are renamed before they are deleted, since a half-deleted worktree would look like unsaved work.
@@ -117,7 +122,7 @@ def remove(worktree: Worktree) -> None:
     with clone.lock():
         admin = _registration(worktree)
         if path.exists():
-            if git(path, "status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none"):
+            if _unsaved_changes(git(path, *_STATUS).split("\0")[:-1], saved):
                 raise UnavailableError("git_failed", f"{path} changed while it was being checked")
             delete_tree(old_files)
             path.rename(old_files)
@@ -135,6 +140,12 @@ def remove_idle_locks(clone: Clone) -> None:
     for path in (clone.git_dir / "workboard").glob(f"*-{'[0-9a-f]' * 6}.flock"):
         with suppress(LockBusyError), locked(path, wait=0):
             path.unlink()
+
+
+def _unsaved_changes(entries: Sequence[str], saved: Collection[str]) -> list[str]:
+    """Pick the changed paths out of `git status`. A snapshot lacks what was staged and then changed again."""
+    changes = [(entry[:2], entry[3:]) for entry in entries if not entry.startswith("!!")]
+    return [name for code, name in changes if name not in saved or not (code == "??" or " " in code)]
 
 
 def _nested_losses(folder: Path, what: str, disposable: Sequence[str]) -> Iterator[str]:

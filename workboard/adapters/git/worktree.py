@@ -14,7 +14,8 @@ from workboard.core.errors import RefusedError, UnavailableError
 from workboard.core.files import LockBusyError, locked, write_whole
 
 _SET_UP_RECORD = "workboard-furnished"  # the name that existing worktrees have
-_AUTHORING = ("commit", "cherry-pick", "revert", "am")
+_CARRIED = "carried over"
+_AUTHORING = ("commit", "cherry-pick", "revert", "am", _CARRIED)
 
 
 class Worktree:
@@ -100,6 +101,10 @@ class Worktree:
         entries = (line.split(" ", 1) for line in git(self.path, "log", "-g", "--format=%H %gs", "HEAD").splitlines())
         authored = {entry[0] for entry in entries if _authors(entry[-1])}
         return not authored.isdisjoint(git(self.path, "rev-list", f"{since}..HEAD").split())
+
+    def adopt_commits(self) -> None:
+        """Count the commit that the worktree started at as one of its own."""
+        git(self.path, "reset", "--quiet", "--soft", "HEAD", env={"GIT_REFLOG_ACTION": _CARRIED})
 
     def _changes(self) -> dict[str, str]:
         listing = git(self.path, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")

@@ -133,6 +133,12 @@ def is_dead(reference: str | None) -> bool:
     return False
 
 
+def before_reboot(reference: str | None) -> bool:
+    """Whether a process ran on this machine before it last started."""
+    scope = (reference or "").split("/")[:2]
+    return scope[0] == _scope()[0] and scope[1:] != [_scope()[1]]
+
+
 def has_ended(process: "psutil.Process") -> bool:
     """Whether a process that psutil has found is gone, or only waits to be reaped."""
     import psutil

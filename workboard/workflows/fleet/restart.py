@@ -3,7 +3,6 @@
 Unlike a dispatch it clears nothing: a new agent has no context to clear, and a live lead needs its own.
 """
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -94,6 +93,11 @@ class _Group(NamedTuple):
         return f"lead {self.seat}" if self.of_lead else f"{self.units[0].name} of {self.seat}"
 
     @property
+    def died(self) -> bool:
+        """Whether this is a death: not a nudge of a live unit, and not the end of its machine or its tmux server."""
+        return any(unit.dead and not unit.liveness.interrupted for unit in self.units)
+
+    @property
     def seat_is_dead(self) -> bool:
         """Whether the seat's own process is presumed dead. A lead is judged by its heartbeat, not by one worktree."""
         if not self.of_lead:
@@ -114,6 +118,12 @@ def restart(session: Session, target: str | None = None, reason: str | None = No
             hint = "If you know better, say why: --reason TEXT"
             raise RefusedError("alive", f"{groups[0].name} is not presumed dead", hint)
     return [_restart(session, group, reason) for group in groups]
+
+
+def restart_seat(session: Session, seat: str) -> list[Restarted]:
+    """Restart whatever is presumed dead in one seat, which may be nothing."""
+    held = [entry for entry in fleet.ledger(session.board) if entry.held and entry.seat == seat]
+    return [_restart(session, group, None) for group in _presumed_dead(examine(session, held, with_pulls=False))]
 
 
 def first_error(results: Sequence[Restarted]) -> WorkboardError | None:
@@ -166,7 +176,7 @@ def _nothing_held(session: Session, target: str) -> WorkboardError:
     row = rows.show(session.board, int(target))
     hint = f"Send it afresh: workboard dispatch {row.id}"
     if row.attempts and (last := row.attempts[-1]).outcome == "expired":
-        hint = f"The lease of {last.seat} expired. In that seat, `work-task prime` says how to get its files back."
+        hint = f"The lease of {last.seat} expired. Its files carry over to the next holder: workboard dispatch {row.id}"
     return RefusedError("no_lease", f"nobody holds row {row.id}", hint)
 
 
@@ -180,7 +190,8 @@ def _restart(session: Session, group: _Group, given: str | None) -> Restarted:
     judged = [
         JudgedUnit(each.row, each.fence, each.restarts + each.lead_restarts, each.real_phase) for each in group.units
     ]
-    record = Restart(group.seat, session.actor, tuple(judged), group.of_lead, reason, _message(group, reason))
+    message = _message(group, reason)
+    record = Restart(group.seat, session.actor, tuple(judged), group.of_lead, reason, message, group.died)
     holder = group.units[0].instance
     assert holder
     # A lead that runs this itself is late and not hung. Ending it would end this command halfway.
@@ -195,14 +206,14 @@ def _for_the_operator(session: Session, group: _Group, reason: str) -> tuple[int
     """File or find the question that stands in for this restart, if one should. Returns its id and subject."""
     undecided = [unit for unit in group.units if not unit.cleared_to_restart]
     stalled = [unit for unit in undecided if Symptom.COMMIT_STUCK in unit.symptoms]
-    died_before = [unit for unit in undecided if (unit.lead_restarts if group.of_lead else unit.restarts)]
+    died_before = [unit for unit in undecided if (unit.lead_deaths if group.of_lead else unit.deaths)]
     if all(unit.questions for unit in stalled or group.units):
         waiting = (stalled or group.units)[0]
         return waiting.questions[0], f"{waiting.name} waits for the answer to question {waiting.questions[0]}"
     if stalled:
         about = f"{stalled[0].name} of {group.seat} is stuck in a commit, which is how a signing stall looks"
         advice = f"Refresh the signing agent, or remove a stale index.lock, for {stalled[0].worktree}."
-    elif died_before and not any(unit.cleared_to_restart for unit in group.units):
+    elif group.died and died_before and not any(unit.cleared_to_restart for unit in group.units):
         about = f"{group.name} has died a second time"
         advice = f"This time: {reason}. Fix the cause, or release the work with --force."
     else:
@@ -223,7 +234,7 @@ def _message(group: _Group, reason: str) -> str:
 def _line_for(rows: Sequence[int]) -> str:
     """Word the line for the agent, with ids alone. A take of rows that the seat holds gives its lease again."""
     takes = ", ".join(f'"work-task take {row}"' for row in rows[:_MOST_NAMED])
-    return f'Restart: run "work-task prime" and "work-task inbox", then carry on from the files: {takes}.'
+    return f'Row {rows[0]} restarts: run "work-task prime" and "work-task inbox", then go on from the files: {takes}.'
 
 
 def _restart_here(session: Session, order: RestartOrder) -> RestartResult:
@@ -257,7 +268,9 @@ def _restart_here(session: Session, order: RestartOrder) -> RestartResult:
 def _is_ours(terminal: Terminal, order: RestartOrder) -> bool:
     """Whether the seat's terminal is where the work goes on: its holder is dead, or is the agent launched there."""
     launch = terminal.launch
-    return not terminal.seat.is_human and (is_dead(order.process) or bool(launch and launch.instance == order.token))
+    if terminal.seat.is_human or terminal.seat.run:
+        return False
+    return is_dead(order.process) or bool(launch and launch.instance == order.token)
 
 
 def _must_relaunch(terminal: Terminal, order: RestartOrder) -> bool:
@@ -286,12 +299,10 @@ def _record(session: Session, order: RestartOrder, successor: Instance | None) -
 
 
 def _send(terminal: Terminal, line: str) -> tuple[RestartOutcome, str]:
-    began = time.time()
     try:
-        delivery.paste(terminal, line)
+        outcome, detail = delivery.send_line(terminal, line)
     except RefusedError as withheld:
         return RestartOutcome.NOT_STARTED, withheld.message
-    outcome, detail = delivery.outcome_of(terminal, line, began, delivery.submit(terminal, line, began))
     return RestartOutcome(outcome), detail
 
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from workboard.adapters.host.processes import commits_in_progress
+from workboard.adapters.host.processes import before_reboot, commits_in_progress
 from workboard.board import fleet
 from workboard.board import leases as board_leases
 from workboard.board.fleet import Heartbeat
@@ -18,6 +18,7 @@ from workboard.core.forge import Comment, HostedForge, ItemState
 from workboard.core.roster.model import Repo
 from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
 from workboard.workflows.seats import hook_log
+from workboard.workflows.seats.launcher import read_launch
 from workboard.workflows.work import forges, leases
 from workboard.workflows.work.progress import Liveness, Symptom, read_liveness, real_phase, symptoms
 from workboard.workflows.work.session import Session
@@ -182,10 +183,13 @@ def _read_seat(session: Session, order: LivenessOrder) -> SeatLiveness:
     """Read each of the seat's leases. This runs on the seat's own machine."""
     events = hook_log.read(session.settings.home, order.seat).events
     hook_at, committing = events[-1].at if events else None, commits_in_progress()
+    launch = read_launch(session.settings.home, order.seat)
     found = []
     for lease in board_leases.live(session.board, order.seat):
         liveness = read_liveness(session, lease, hook_at, committing)
-        found += [replace(liveness, row=row) for row in lease.rows]
+        holder = lease.instance
+        interrupted = before_reboot(holder.process) or bool(launch and launch.was_interrupted(holder.token))
+        found += [replace(liveness, row=row, interrupted=interrupted) for row in lease.rows]
     return SeatLiveness(tuple(found))
 
 

@@ -1,14 +1,16 @@
 """Starting and ending the agent in a seat's terminal. The caller holds the seat's sender lock."""
 
 import json
+import os
 import shutil
 import sys
 from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 
 import psutil
 
-from workboard.adapters.host.processes import has_ended, if_readable
+from workboard.adapters.host.processes import ancestors, find, has_ended, if_readable, is_dead
 from workboard.adapters.host.tree import Tree
 from workboard.adapters.terminal.tmux import Pane, TmuxError
 from workboard.core import state
@@ -19,6 +21,7 @@ from workboard.core.process import until
 from workboard.vendors.environment import agent_environment, launch_command
 from workboard.workflows.seats.launcher import Launch
 from workboard.workflows.seats.terminal import Terminal
+from workboard.workflows.work.identity import current_instance
 
 _LAUNCHER = ("-P", "-m", "workboard.workflows.seats.launcher")
 _START_WAIT = 60
@@ -43,6 +46,7 @@ def start(terminal: Terminal) -> TerminalReading:
         tmux.disown(pane.id)  # somebody has put a shell there, which is theirs
         pane = None
     _end_agent(terminal)
+    end_orphans(terminal)
     pane_id = pane.id if pane else tmux.open(terminal.seat.name, terminal.tag)
 
     handover = state.seat_file(terminal.settings.home, terminal.seat.name, "handover")
@@ -93,6 +97,34 @@ def _end_agent(terminal: Terminal) -> None:
             raise UnconfirmedError("not_stopped", f"process {pane.pid} or one of its children would not end")
 
 
+def end_orphans(terminal: Terminal) -> None:
+    """End what the seat's last agent left running when it died, which would go on changing a worktree.
+
+    An orphan shows two of three signs: the agent's token, its session, and a working folder among the worktrees. One
+    alone may be a service that the agent started for everyone, or a person's shell. A set-up's services stay too.
+    """
+    launch, home = terminal.launch, terminal.settings.home
+    if launch is None or not is_dead(current_instance(launch.instance, frozenset()).process):
+        return
+    roots = [repo.worktree_root(home).resolve() for repo in terminal.roster.repos.values()]
+    ours = {os.getpid(), *(process.pid for process in ancestors())}
+    # A session's id is its leader's pid, which may have been given to another process since.
+    session = None if find(launch.pid) or launch.was_interrupted(launch.instance) else launch.pid
+    tree = Tree(home=home)
+    for process in psutil.process_iter():
+        env: dict[str, str] = {}
+        with if_readable():
+            env = process.environ()
+        with if_readable():
+            signs = (env.get("WORKBOARD_INSTANCE") == launch.instance) + (os.getsid(process.pid) == session)
+            if signs and process.pid not in ours and "WORKBOARD_WORKTREE" not in env:
+                signs += any(Path(process.cwd()).is_relative_to(root) for root in roots)
+                if signs >= 2 and not process.name().startswith("tmux"):
+                    tree.adopt(process.pid)
+    if not tree.end(_GRACE):
+        raise UnconfirmedError("not_stopped", "a process that its last agent left running would not end")
+
+
 def _start_time(terminal: Terminal) -> float | None:
     pane = agent_pane(terminal)
     with if_readable():
@@ -115,5 +147,10 @@ def _plan(terminal: Terminal) -> dict[str, object]:
         folder.mkdir(parents=True, exist_ok=True)
     elif not folder.is_dir():
         raise InvalidError("no_folder", f"its dir {folder} is not a folder")
-    launch = Launch(seat.model if vendor.model_flag else None, seat.effort if vendor.effort_flag else None)
+    last = terminal.launch
+    launch = Launch(
+        seat.model if vendor.model_flag else None,
+        seat.effort if vendor.effort_flag else None,
+        interrupted=last.instance if last and is_dead(last.server) else None,
+    )
     return {"argv": argv, "cwd": str(folder), "env": env, "launch": asdict(launch)}

@@ -1,8 +1,8 @@
 """Getting one line into one live terminal without harming it. This runs on the seat's own machine.
 
 Enter is the dangerous key: on a permission prompt it approves. So each step is recorded, then the screen is looked at,
-and only then is Enter pressed. A row id is never sent twice. A restart types its line by the same steps, which need
-the seat's sender lock.
+and only then is Enter pressed. A row id is never sent twice. A restart or a wake types its line by the same steps,
+which need the seat's sender lock.
 """
 
 import time
@@ -145,6 +145,13 @@ def settled(terminal: Terminal) -> TerminalReading:
             break
         time.sleep(0.2)
     return look
+
+
+def send_line(terminal: Terminal, line: str) -> tuple[SendOutcome, str]:
+    """Give a line to an agent that was just seen to be idle, and clear nothing. Raises if Enter is withheld."""
+    began = time.time()
+    paste(terminal, line)
+    return outcome_of(terminal, line, began, submit(terminal, line, began))
 
 
 def paste(terminal: Terminal, text: str) -> TerminalReading:

@@ -50,13 +50,30 @@ def _guard(call: HookCall) -> str | None:
 def _news(settings: Settings, seat: str, program: Program, call: HookCall) -> str:
     is_due = bool(lease_notes.due(settings.home, seat, settings.instance))
     is_start = _starts_conversation(settings, seat, program, call)
-    if not (is_due or is_start):
+    can_tell = program.can_tell(call)
+    has_mail = can_tell and hook_log.take_unread_flag(settings.home, seat) and not is_start
+    may_remind = _ends_turn_with_lease(settings, seat, program, call)
+    if not (is_due or is_start or has_mail or may_remind):
         return ""
     from workboard.workflows.seats import hook_renewal
 
-    can_tell = program.can_tell(call)
-    losses = hook_renewal.renew_due(settings, seat, call.event.session, can_tell=can_tell) if is_due else ""
-    return "\n\n".join(filter(None, [losses, hook_renewal.primer(settings) if is_start else ""]))
+    conversation = call.event.session
+    news = [
+        hook_renewal.renew_due(settings, seat, conversation, can_tell=can_tell) if is_due else "",
+        hook_renewal.primer(settings) if is_start else "",
+        hook_renewal.unread(settings, seat) if has_mail else "",
+    ]
+    if may_remind and not any(news):
+        return hook_renewal.reminder(settings, seat, conversation)
+    return "\n\n".join(filter(None, news))
+
+
+def _ends_turn_with_lease(settings: Settings, seat: str, program: Program, call: HookCall) -> bool:
+    """Whether the agent is about to go idle with a lease. A background task of its own will wake it."""
+    if call.name not in program.turn_extenders or call.event.background:
+        return False
+    notes = lease_notes.read(settings.home, seat)
+    return any(note.expires_at > time.time() and settings.instance in (None, note.instance) for note in notes)
 
 
 def _starts_conversation(settings: Settings, seat: str, program: Program, call: HookCall) -> bool:

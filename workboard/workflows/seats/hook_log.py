@@ -71,6 +71,19 @@ def record(home: Path, seat: str, event: HookEvent) -> None:
             write_whole(path, "".join(map(_line, _newest(_events(path)))))
 
 
+def flag_unread(home: Path, seat: str) -> None:
+    """Have the seat's next hook tell it that it has a message."""
+    write_whole(state.unread_flag(home, seat), "")
+
+
+def take_unread_flag(home: Path, seat: str) -> bool:
+    try:
+        state.unread_flag(home, seat).unlink()
+    except OSError:
+        return False
+    return True
+
+
 def _line(event: HookEvent) -> str:
     # The newline comes first, so that a line torn by a full disk can't swallow the next.
     return "\n" + json.dumps({key: value for key, value in event._asdict().items() if value is not None})

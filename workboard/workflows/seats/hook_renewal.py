@@ -1,4 +1,4 @@
-"""What a hook asks the board: to renew leases at half-life, and what a new conversation needs to know."""
+"""What a hook asks the board: to renew leases at half-life, and what the agent needs to be told."""
 
 import threading
 import time
@@ -7,11 +7,13 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
 
+from workboard.board import inbox
 from workboard.core import state
 from workboard.core.errors import LeaseLostError, UnavailableError, UnconfirmedError, WorkboardError
 from workboard.core.files import locked
 from workboard.core.leases import name_rows
 from workboard.core.settings import Settings
+from workboard.workflows.seats import reminders
 from workboard.workflows.work import lease_notes as notes
 from workboard.workflows.work.identity import conversation_token
 from workboard.workflows.work.lease_notes import LeaseNote
@@ -27,10 +29,7 @@ _Result = TypeVar("_Result")
 
 def renew_due(settings: Settings, seat: str, conversation: str | None, *, can_tell: bool) -> str:
     """Renew the leases that are due, and return news of losses. If this call can't tell it, it waits for the next."""
-    # An agent without a token whose commands are sandboxed is known by its conversation. Its hooks run outside.
-    if not settings.instance and conversation and notes.due(settings.home, seat, conversation_token(conversation)):
-        settings = settings._replace(instance=conversation_token(conversation))
-    session = Session(settings)
+    session = _agent_session(settings, seat, conversation)
     news = []
     # Parallel tool calls run their hooks at once. One does the work, and the others find the lock busy and go on.
     with suppress(UnavailableError, UnconfirmedError), locked(state.renewal_lock(settings.home, seat), wait=0):
@@ -47,8 +46,30 @@ def renew_due(settings: Settings, seat: str, conversation: str | None, *, can_te
 
 def primer(settings: Settings) -> str:
     """Return what `work-task prime` says, or nothing if the board doesn't answer in time."""
+    return _or_nothing(lambda: prime(Session(settings)).text)
+
+
+def unread(settings: Settings, seat: str) -> str:
+    """Say that the seat has a message, unless it has read it since."""
+    words = 'workboard: you have a message. Run "work-task inbox".'
+    return _or_nothing(lambda: words if inbox.peek(Session(settings).board, seat, 1).unread else "")
+
+
+def reminder(settings: Settings, seat: str, conversation: str | None) -> str:
+    return _or_nothing(lambda: reminders.reminder(_agent_session(settings, seat, conversation), seat))
+
+
+def _agent_session(settings: Settings, seat: str, conversation: str | None) -> Session:
+    # An agent without a token whose commands are sandboxed is known by its conversation. Its hooks run outside.
+    token = conversation and conversation_token(conversation)
+    if not settings.instance and token and any(note.instance == token for note in notes.read(settings.home, seat)):
+        settings = settings._replace(instance=token)
+    return Session(settings)
+
+
+def _or_nothing(ask: Callable[[], str]) -> str:
     with suppress(WorkboardError, TimeoutError):
-        return _within(BOARD_TIMEOUT, lambda: prime(Session(settings)).text)
+        return _within(BOARD_TIMEOUT, ask)
     return ""
 
 

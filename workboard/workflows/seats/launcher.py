@@ -10,6 +10,7 @@ import sys
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from workboard.adapters.host.processes import is_dead, reference
 from workboard.core import state
 from workboard.core.decoding import DecodeError, decode
 from workboard.core.files import write_whole
@@ -20,12 +21,21 @@ _OF_THE_PANE = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PA
 
 @dataclass(frozen=True)
 class Launch:
-    """What a seat's own machine remembers of the last launch of its agent."""
+    """What a seat's own machine remembers of the last launch of its agent.
+
+    `server` is the tmux server's process. `interrupted` is an earlier instance that ended along with its server.
+    """
 
     model: str | None
     effort: str | None
     instance: str = ""
     pid: int = 0
+    server: str | None = None
+    interrupted: str | None = None
+
+    def was_interrupted(self, instance: str) -> bool:
+        """Whether that agent was ended by a reboot or with its tmux server, and so by no fault of its own."""
+        return instance == self.interrupted or (instance == self.instance and is_dead(self.server))
 
 
 def count_launches(home: Path) -> int:
@@ -47,7 +57,7 @@ def main(handover: Path) -> None:
         sys.exit("This pane was not started by workboard. Start its seat with: workboard seat launch")
     handover.unlink()
     # The token names this process, which keeps its id and start time when it becomes the agent.
-    launch = replace(Launch(**plan["launch"]), instance=launch_token(), pid=os.getpid())
+    launch = replace(Launch(**plan["launch"]), instance=launch_token(), pid=os.getpid(), server=reference(os.getppid()))
     env = plan["env"] | {name: os.environ[name] for name in _OF_THE_PANE if name in os.environ}
     env |= {"WORKBOARD_INSTANCE": launch.instance, "PWD": plan["cwd"]}
     record = state.seat_file(Path(env["WORKBOARD_HOME"]), env["WORKBOARD_SEAT"], "launch")

@@ -13,6 +13,7 @@ from workboard.core.roster.model import Seat
 from workboard.workflows.limits import host, meters
 from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
 from workboard.workflows.seats.terminal import Terminal
+from workboard.workflows.work import carry_over
 from workboard.workflows.work.session import Session
 
 
@@ -35,7 +36,7 @@ def survey(
 
 def survey_seat(session: Session, order: SurveyOrder) -> Survey:
     pressure = host.read(session)
-    unsaved = next(filter(None, map(_unsaved_work, order.worktrees)), None)
+    unsaved = next(filter(None, (_unsaved_work(session, order.seat, each) for each in order.worktrees)), None)
     if not order.with_screen:
         return Survey(pressure, unsaved)
     terminal = Terminal(session, order.seat)
@@ -44,15 +45,16 @@ def survey_seat(session: Session, order: SurveyOrder) -> Survey:
     return Survey(pressure, unsaved, not won, terminal.look() if order.quick else terminal.steady_look())
 
 
-def _unsaved_work(worktree: RecentWorktree) -> str | None:
+def _unsaved_work(session: Session, seat: str, worktree: RecentWorktree) -> str | None:
+    """Save what an ended lease left uncommitted in the worktree, or else say why that can't be done."""
     path = Path(worktree.path)
     if not path.exists():
         return None
     try:
-        changed = Worktree(Clone(path), path, worktree.branch).uncommitted()
-    except WorkboardError as error:
-        return f"a worktree that can't be read, {path}: {error.message}"
-    return f"uncommitted work in {path}, such as {changed[0]}" if changed else None
+        carry_over.save_if_ended(session, seat, Worktree(Clone(path), path, worktree.branch))
+    except (WorkboardError, OSError) as error:
+        return f"a worktree whose work can't be read and saved, {path}: {error}"
+    return None
 
 
 def _publish_meters(session: Session, orders: Sequence[SurveyOrder]) -> None:

@@ -20,7 +20,7 @@ from workboard.core import state
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError
 from workboard.core.forge import ItemState
 from workboard.core.roster.model import Repo
-from workboard.workflows.work import worktrees
+from workboard.workflows.work import carry_over, worktrees
 from workboard.workflows.work.forges import hosted_forge, is_hosted
 from workboard.workflows.work.session import Session
 
@@ -97,6 +97,8 @@ class _Cleaner:
                 if reason := _in_use(now) or self._remove_if_safe(repo, worktree, saved):
                     return reason
                 if not self._dry_run:
+                    base = worktree.clone.last_fetched(repo.base)
+                    carry_over.drop_if_safe(worktree, [*now.merged_heads, *filter(None, [base])])
                     leases.record_cleaned(board, self._session.actor, now)
         return None
 
@@ -115,10 +117,11 @@ class _Cleaner:
     def _remove_if_safe(self, repo: Repo, worktree: Worktree, saved: list[str]) -> str | None:
         if os.path.lexists(worktree.path) and (doubt := leftovers.why_not_a_worktree(worktree)):
             return f"refused: {doubt}"
-        if losses := "; ".join(_losses(repo, worktree, saved)):
+        carried, saved_paths = carry_over.passed_on(worktree)
+        if losses := "; ".join(_losses(repo, worktree, [*saved, *carried], saved_paths)):
             return losses
         if not self._dry_run:
-            leftovers.remove(worktree)
+            leftovers.remove(worktree, saved_paths)
         return None
 
     def _saved_commits(self, repo: Repo, merged_heads: Sequence[str]) -> list[str]:
@@ -155,12 +158,12 @@ def _in_use(leftover: Leftover) -> str | None:
     return f"{leftover.holder} holds a live lease on it" if leftover.holder else leftover.unfinished
 
 
-def _losses(repo: Repo, worktree: Worktree, saved: list[str]) -> Iterator[str]:
+def _losses(repo: Repo, worktree: Worktree, saved: list[str], saved_paths: set[str]) -> Iterator[str]:
     if worktree.path.exists():
         if process := occupant(worktree.path):
             yield f"a live {process} is inside it"
         disposable = [*(f"**/{name}" for name in _CACHES), *repo.review.disposable]
-        yield from leftovers.unsaved_files(worktree.path, disposable, originals=repo.path)
+        yield from leftovers.unsaved_files(worktree.path, disposable, originals=repo.path, saved=saved_paths)
     yield from leftovers.unsaved_commits(worktree, saved)
 
 

@@ -1,7 +1,7 @@
 """A seat's inbox: messages from other seats and its watchers, and its questions to the operator."""
 
 from workboard.board import inbox
-from workboard.board.inbox import Answered, Asked, Inbox, Message, Wording
+from workboard.board.inbox import Answered, Asked, Asker, Inbox, Message, Wording
 from workboard.core import text, titles
 from workboard.workflows.work.leases import claimant
 from workboard.workflows.work.people import require_own_word
@@ -28,7 +28,8 @@ def ask(session: Session, words: str, *, row: int | None = None, unit: str | Non
     return inbox.ask(session.board, claimant(session, () if row is None else (row,), unit=unit), wording(words))
 
 
-def answer(session: Session, question: int, words: str) -> Answered:
+def answer(session: Session, question: int, words: str) -> tuple[Answered, list[Asker]]:
+    """Answer on the board, and say whom to wake. `seats.tell.answer` does both."""
     require_own_word(session, "answer")
     return inbox.answer(
         session.board, claimant(session, (question,)), text.filled("answer", words, text.MAX_NOTE).strip()

@@ -124,7 +124,7 @@ def _worktree_roots(session: Session, *, cloned_only: bool) -> WorktreeRoots:
 
 
 def _with_worktree(session: Session, lease: Lease, *, new: bool, offline: bool = False) -> Taken:
-    from workboard.workflows.work import worktrees  # a take without one needs none of git
+    from workboard.workflows.work import carry_over, worktrees  # a take without one needs none of git
 
     who = claimant(session, fence=lease.fence)
     in_use = lease.worktree is not None
@@ -135,7 +135,8 @@ def _with_worktree(session: Session, lease: Lease, *, new: bool, offline: bool =
         pushed = [branch for row in taken for branch in worktrees.pushed_branches(row)]
         at = _commit_under_review(session, repo, taken)
         with worktree.clone.lock(worktree.path.name):  # one instance may run the same take twice at once
-            prepared = worktrees.prepare(repo, worktree, pushed, in_use=in_use, offline=offline, at=at)
+            left = None if in_use or at else carry_over.find(session, taken, worktree)
+            prepared = worktrees.prepare(repo, worktree, pushed, in_use=in_use, offline=offline, at=at, earlier=left)
         notices = prepared.notices
         if new and in_use and not (offline or at):
             notices += worktrees.catch_up(repo, worktree, pushed)

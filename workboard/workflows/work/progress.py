@@ -188,6 +188,7 @@ class Liveness:
     commits: int = 0
     tests_only: bool = False
     pushed: bool = False
+    interrupted: bool = False  # its process went with the machine or the tmux server
     unreadable: str | None = None
 
 

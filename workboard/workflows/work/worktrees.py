@@ -20,6 +20,8 @@ from workboard.core.roster.model import Repo
 from workboard.core.rows import FullRow
 from workboard.core.text import masked
 from workboard.core.units import format_duration
+from workboard.workflows.work import carry_over
+from workboard.workflows.work.carry_over import EarlierWork
 
 
 class Prepared(NamedTuple):
@@ -30,19 +32,29 @@ class Prepared(NamedTuple):
 
 
 def prepare(
-    repo: Repo, worktree: Worktree, pushed: Sequence[str], *, in_use: bool, offline: bool = False, at: str | None = None
+    repo: Repo,
+    worktree: Worktree,
+    pushed: Sequence[str],
+    *,
+    in_use: bool,
+    offline: bool = False,
+    at: str | None = None,
+    earlier: EarlierWork | None = None,
 ) -> Prepared:
     """Make the worktree whole, starting from the first of the `pushed` branches that the remote has, else the base.
 
-    `at` is a commit to start from instead.
+    `at` is a commit to start from instead. `earlier` is carried over into it.
     `in_use` says that a seat may have worked in it. On a failure, whatever this call made is removed.
     """
     notices: list[str] = []
-    base = None
+    base = carried = None
     try:
         if worktree.admin_dir() is None:
             base = _pin_base(worktree.clone, repo, notices, offline=offline)
             start = at if at or offline else _pushed_work(worktree.clone, pushed, notices)
+            if earlier:
+                carried = carry_over.plan_start(worktree.clone, earlier, start or base, is_pushed_work=bool(start))
+                start = carried.snapshot.head if carried.snapshot else start
             if aside := worktree.add(start or base):
                 notices.append(f"what lay at the worktree's path is kept in {aside}")
             in_use = False
@@ -53,6 +65,8 @@ def prepare(
             notices += copy_files(repo, worktree.path)
             run_setup(repo, worktree.path)
             worktree.mark_set_up(fresh=not in_use)
+        # After the set-up, or the files would pass for what that left.
+        notices += carry_over.apply(repo, worktree, earlier, carried) if earlier else carry_over.take_back(worktree)
     except BaseException as error:
         with suppress(WorkboardError, OSError):
             worktree.undo()

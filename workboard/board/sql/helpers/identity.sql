@@ -18,6 +18,7 @@ begin
     format('your lease on row %s (fence %s) %s', hold.row_id, lease.fence, case hold.outcome
       when 'released' then 'was already released'
       when 'forced' then format('was released by %s: %s', coalesce(hold.ended_by, 'the operator'), hold.reason)
+      when 'handed_over' then format('was handed over: %s', hold.reason)
       when 'superseded' then 'was resumed by another process'
       when 'abandoned' then 'ended when its take failed'
       else 'expired' end)

@@ -18,6 +18,13 @@ begin
   return lease;
 end $$;
 
+-- The seat that last got to work on the row, and so has its files; null if none has.
+create or replace function earlier_holder(wanted bigint) returns text language plpgsql stable as $$
+begin
+  return (select l.seat from holds h join leases l using (fence)
+          where h.row_id = wanted and (l.worktree_ready or l.worktree is null) and is_attempt(h.outcome) order by fence desc limit 1);
+end $$;
+
 create or replace function check_not_held(wanted bigint, hint text) returns void language plpgsql stable as $$
 declare
   lease leases := lease_on(wanted);

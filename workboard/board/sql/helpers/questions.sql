@@ -60,6 +60,8 @@ begin
   waiters := array(select row_id from dependencies where after_id = question.id order by 1);
   news := format(E'Question %s (%s) is %s:\n%s', question.id, (select title from briefs where row_id = question.id),
                  case question.state when 'done' then 'answered' else 'cancelled' end, coalesce(question.evidence, question.reason));
+  update messages set read_at = clock()
+  where seat in (select name from seats) and read_at is null and kind = 'question' and row_id = question.id;
   delete from dependencies where after_id = question.id and question.state = 'cancelled';
 
   for waiter in select * from rows where id = any (waiters) order by id loop

@@ -10,6 +10,7 @@ begin
         select max(a.finished_at) from dependencies d join rows a on a.id = d.after_id
         where d.row_id = e.row_id and a.kind = 'question' and a.id is distinct from u.question)),
       'instance', l.instance, 'process', l.process,
+      'deaths', deaths(e.row_id, false), 'lead_deaths', deaths(e.row_id, true),
       'questions', open_questions(e.row_id),
       'cleared_to_restart', coalesce(q.state = 'done', false))
     from workboard.ledger e
@@ -19,3 +20,12 @@ begin
     where e.repo is not distinct from coalesce(args ->> 'repo', e.repo)
     order by e.row_id));
 end $$;
+
+-- How many restarts since the row was taken were for a death, of its unit or of its lead. A client that doesn't say
+-- whether it was one counted them all.
+create or replace function deaths(wanted bigint, of_lead boolean) returns bigint language sql stable as $$
+  select count(*) from events
+  where row_id = wanted and kind = 'restarted' and (data ->> 'of_lead')::boolean = of_lead
+    and coalesce((data ->> 'died')::boolean, true)
+    and seq > (select max(seq) from events where row_id = wanted and kind = 'taken')
+$$;

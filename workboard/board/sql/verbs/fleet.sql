@@ -69,7 +69,7 @@ begin
                      restart_reason = args ->> 'reason', question = null
     where row_id = unit.row;
     perform log('restarted', unit.row, actor, jsonb_build_object(
-      'holder', restarted, 'of_lead', of_lead, 'phase', unit.phase, 'reason', args -> 'reason'));
+      'holder', restarted, 'of_lead', of_lead, 'phase', unit.phase, 'reason', args -> 'reason', 'died', args -> 'died'));
     perform add_note(actor, unit.row, format('Restarted in phase %s: %s', unit.phase, args ->> 'reason'));
   end loop;
   perform send_message(actor, restarted, 'restart', (args -> 'units' -> 0 ->> 'row')::bigint, args ->> 'message');
@@ -92,4 +92,20 @@ begin
   perform open_units(stuck);
   update units set question = asked where row_id = any (stuck);
   return jsonb_build_object('question', row_json(asked));
+end $$;
+
+-- End the lease on `args.row`, whose seat can't go on through no fault of the row. With `args.fence`, only that lease.
+create or replace function verb_hand_over(actor text, args jsonb) returns jsonb language plpgsql as $$
+declare
+  target bigint := (known_row((args ->> 'row')::bigint)).id;
+  lease leases := lease_on(target);
+  held bigint[] := held_rows(lease.fence);
+begin
+  if lease.fence is null then
+    perform refuse('no_lease', format('nobody holds row %s', target));
+  elsif lease.fence <> (args ->> 'fence')::bigint then
+    perform refuse('conflict', format('the lease on row %s has fence %s, not %s', target, lease.fence, args ->> 'fence'));
+  end if;
+  perform end_holds(lease, held, 'handed_over', actor, null, args ->> 'reason');
+  return jsonb_build_object('lease', lease_json(lease, held));
 end $$;

@@ -20,3 +20,10 @@ begin
   perform log('inbox_read', null, actor, jsonb_build_object('messages', jsonb_array_length(drained))) where drained is not null;
   return jsonb_build_object('messages', coalesce(drained, '[]'), 'unread', unread_count(actor));
 end $$;
+
+-- A line was typed at the agent of seat `args.to`, about `args.row` if there is one.
+create or replace function verb_woke(actor text, args jsonb) returns jsonb language plpgsql as $$
+begin
+  perform log('woken', (args ->> 'row')::bigint, actor, args - 'row');
+  return '{}';
+end $$;

@@ -28,13 +28,36 @@ end $$;
 create or replace function verb_answer(actor text, args jsonb) returns jsonb language plpgsql as $$
 declare
   question rows := known_row((args ->> 'id')::bigint);
+  settled jsonb;
 begin
   perform check_answerable(actor, question);
   if (lease_on(question.id)).fence is not null then
     perform end_holds(own_lease(actor, args), array[question.id], 'released', actor, 'done', null);
   end if;
   perform change_state(actor, question, 'done', jsonb_build_object('evidence', args -> 'text'));
-  return jsonb_build_object('question', row_json(question.id)) || settle_question(actor, question);
+  settled := settle_question(actor, question);
+  return settled || jsonb_build_object('question', row_json(question.id), 'askers', array(
+    select asker from unnest(texts(settled -> 'woken')) seat, to_wake(seat, question.id) asker where asker is not null));
+end $$;
+
+-- What to wake a seat about once `question` is answered: {seat, row, why}, or null if its message is enough.
+create or replace function to_wake(asker text, question bigint) returns jsonb language plpgsql stable as $$
+declare
+  about rows := known_row(coalesce(
+    (select row_id from dependencies where after_id = question order by (lease_on(row_id)).seat = asker desc nulls last, row_id limit 1),
+    question));
+  holder text := (lease_on(about.id)).seat;
+  last_lease leases := latest_lease(asker, null);
+  why text := 'reply';
+begin
+  if holder = asker and open_questions(about.id) = '{}' then
+    why := 'answered';
+  elsif holder <> asker or holder is null and about.id <> question and autopilot_alive() then
+    return null;  -- the row is another's; or the autopilot sends it, through the gates and to its last holder first
+  elsif about.state = 'ready' and exists (select from holds where (row_id, fence, outcome) = (about.id, last_lease.fence, 'expired')) then
+    why := 'expired';
+  end if;
+  return jsonb_build_object('seat', asker, 'row', about.id, 'why', why);
 end $$;
 
 create or replace function check_answerable(actor text, question rows) returns void language plpgsql stable as $$

@@ -69,7 +69,7 @@ declare
       "fence": "The number of the grant.", "seat": "Its holder.", "vendor": "The seat's vendor, as last synced.",
       "repo": "The repository of its rows, if they have one.", "rows": "Every row that it covered.",
       "granted_at": "When it began.", "ended_at": "Null while it is live.",
-      "outcome": "live, released, expired, forced, superseded (by a resume) or abandoned (the take failed).",
+      "outcome": "live, released, expired, forced, handed_over, superseded (by a resume) or abandoned (the take failed).",
       "extensions": "How often it was extended."},
     "leases": {
       "fence": "The number of the grant.", "seat": "Its holder.", "unit": "Its name among a lead's several leases.",
