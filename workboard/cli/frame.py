@@ -69,6 +69,7 @@ _COMMANDS = {
         "roster": "setup.roster_app",
         "run": "runner.run",
         "seat": "seats.app",
+        "service": "service.app",
         "setup": "setup.setup",
         "top": "dashboard.top",
         "web": "dashboard.web",

@@ -87,7 +87,7 @@ class Tmux:
         window = ["-d", "-P", "-F", "#{pane_id}", "-n", name]
         placeholder = ["sleep", "60"]
         if self.socket:
-            self.socket.parent.mkdir(parents=True, exist_ok=True)
+            self.socket.parent.mkdir(0o700, parents=True, exist_ok=True)  # tmux refuses its own folder if it is open
         if self._try(["has-session", "-t", f"={name}"]).ok:
             pane_id = self._run(["new-window", *window, "-t", f"={name}:", *placeholder]).strip()
         else:

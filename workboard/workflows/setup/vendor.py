@@ -52,7 +52,7 @@ def set_up(settings: Settings, vendor: str) -> VendorSetup:
     """Set up a vendor's program. It needs no board or roster, so that it can be run first on a new machine."""
     roster = _roster(settings)
     program, files = _locate(settings, roster.vendor(vendor))
-    command = hook_settings.hook_command(_workboard_program(), roster.vendor(vendor).profile)
+    command = hook_settings.hook_command(workboard_program(), roster.vendor(vendor).profile)
     drafts, receipt = FileEdits(), _read_receipt(files)
     notes = [f"{program.first_run}: answer that once in a seat. Relaunch seats that are running."]
 
@@ -108,10 +108,10 @@ def _add_server(draft: FileEdit, program: Program, roster: Roster) -> bool:
     tokens = [repo.review.token_env for repo in roster.repos.values() if repo.review.token_env]
     secrets = list(dict.fromkeys([*_SECRET_VARIABLES, *tokens]))
     if draft.path.suffix == ".toml":
-        draft.text, added = mcp_settings.add_to_toml(draft.text, _workboard_program(), [*_SEAT_VARIABLES, *secrets])
+        draft.text, added = mcp_settings.add_to_toml(draft.text, workboard_program(), [*_SEAT_VARIABLES, *secrets])
         return added
     with draft.as_table(comments=program.allows_comments) as table:
-        return mcp_settings.add_to_json(table, _workboard_program(), secrets if program.withholds_secrets else ())
+        return mcp_settings.add_to_json(table, workboard_program(), secrets if program.withholds_secrets else ())
 
 
 def _remove_server(draft: FileEdit, program: Program) -> None:
@@ -134,11 +134,11 @@ def _locate(settings: Settings, vendor: Vendor) -> tuple[Program, ConfigFiles]:
     return program, program.config_files(vendor_environment(settings, vendor))
 
 
-def _workboard_program() -> Path:
+def workboard_program() -> Path:
     """Find the full path of `workboard`, since an agent started by hand may not have this install on its PATH."""
     found = shutil.which("workboard", path=sysconfig.get_path("scripts")) or shutil.which("workboard")
     if not found:
-        raise InvalidError("not_installed", "the hooks need the `workboard` program", "Put it on PATH.")
+        raise InvalidError("not_installed", "can't find the `workboard` program", "Put it on PATH.")
     return Path(found).absolute()
 
 
