@@ -1,14 +1,16 @@
-"""Quota readings on the board."""
+"""Quota readings and rests on the board."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from workboard.board.connection import Board, as_jsonb
-from workboard.core.budget import Account, Evidence, Reading
+from workboard.core.budget import Account, Evidence, Reading, Rest
 from workboard.core.decoding import convert
 from workboard.core.quota import Sample, Window
+from workboard.core.rests import Limit
 from workboard.core.roster.model import Seat
 
 
@@ -31,6 +33,14 @@ def set_by_hand(board: Board, seat: str | None, account: Account, left_percent: 
     board.call("set_budget", seat, args | {"term": term.total_seconds()})
 
 
+def rest(board: Board, actor: str | None, seat: str, limit: Limit, seen_at: datetime | None) -> None:
+    board.call("rest", actor, asdict(limit) | {"seat": seat, "seen_at": seen_at})
+
+
+def end_rest(board: Board, actor: str | None, account: Account) -> bool:
+    return bool(board.call("end_rest", actor, {"vendor": account.vendor, "account": account.name})["was_resting"])
+
+
 def evidence(board: Board, seats: Iterable[Seat]) -> tuple[datetime, defaultdict[Account, Evidence]]:
     """Read the board's time, and what it knows of each account."""
     answer = board.read("meters", None, {})
@@ -43,12 +53,14 @@ def evidence(board: Board, seats: Iterable[Seat]) -> tuple[datetime, defaultdict
     for seat in answer["seats"]:
         if seat["seat"] in accounts:
             work[accounts[seat["seat"]]].append(seat)
+    rests = {Account(each["vendor"], each["account"]): convert(each, Rest) for each in answer["rests"]}
     found = {
         account: Evidence(
             readings[account],
             history[account],
             on_its_way=sum(seat["on_its_way"] for seat in work[account]),
             worked_at=max((_time(seat["worked_at"]) for seat in work[account] if seat["worked_at"]), default=None),
+            rest=rests.get(account),
         )
         for account in {*readings, *work}
     }

@@ -52,6 +52,7 @@ class ReadingPlan(NamedTuple):
     read_at: datetime | None
     autopilot_alive: bool
     quiet: tuple[int, ...]
+    sent_to: tuple[str, ...]  # the seats that have not taken a row that they were sent
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from workboard.cli.output import Shown, Styled, Table, reply, warn
 from workboard.core.budget import Account, Budget, Budgets, BudgetState
 from workboard.core.quota import DEFAULT_ACCOUNT, Outlook
 from workboard.core.units import format_duration, parse_duration
-from workboard.workflows.limits import budget, machines
+from workboard.workflows.limits import budget, machines, rests
 
 app = group()
 
 _HEADERS = ("VENDOR", "STATE", "WINDOW", "LEFT", "RESETS IN", "BURN", "RUNS OUT IN", "DATA AGE")
-_STYLES = {BudgetState.OK: "green", BudgetState.LOW: "red", BudgetState.STALE: "yellow", BudgetState.UNKNOWN: "yellow"}
+_STYLES = {BudgetState.OK: "green", BudgetState.LOW: "red"}
 
 
 @app.callback(invoke_without_command=True)
@@ -43,6 +43,17 @@ def set_by_hand(
     reply({"budget": result}, f"{whose} is {result.state} for {term}: {result.reason}")
 
 
+@app.command()
+def resume(
+    vendor: Annotated[str, typer.Argument(metavar="VENDOR", help="A vendor that some seat uses.")],
+    account: Annotated[str, typer.Option("--account", metavar="NAME", help="The seats' account.")] = DEFAULT_ACCOUNT,
+) -> None:
+    """End the rest that a usage limit or an API error began."""
+    whose = Account(vendor, account)
+    was_resting = rests.resume(session(), whose)
+    reply({"was_resting": was_resting}, f"{whose} {'rests no longer' if was_resting else 'was not resting'}")
+
+
 def _shown(budgets: Budgets) -> Iterator[Shown]:
     if not budgets.vendors:
         yield "The roster has no agent seats."
@@ -52,11 +63,13 @@ def _shown(budgets: Budgets) -> Iterator[Shown]:
         name = str(Account(each.vendor, each.account))
         age = each.data_at and format_duration(budgets.now - each.data_at)
         for cells in [_window(window, budgets.now) for window in each.windows] or [_no_window(each)]:
-            rows.append((name, Styled(each.state, _STYLES[each.state]), *cells, age))
+            rows.append((name, Styled(each.state, _STYLES.get(each.state, "yellow")), *cells, age))
         if each.state is not BudgetState.OK:
             notes.append(f"{name}: {each.reason}. {each.hint}")
         elif each.windows:
             notes.append(f"{name}: {each.reason}.")
+        if each.pace:
+            notes.append(f"{name}: {each.pace.reason}.")
     yield Table(_HEADERS, rows)
     yield from ("", *notes) if notes else ()
 

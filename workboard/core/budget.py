@@ -31,6 +31,7 @@ class BudgetState(StrEnum):
     LOW = "low"
     STALE = "stale"
     UNKNOWN = "unknown"
+    RESTING = "resting"
 
 
 class Account(NamedTuple):
@@ -57,6 +58,15 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Rest:
+    """The limit that an account rests for. It is `failing` if it keeps coming back, which is a need."""
+
+    reason: str
+    until: datetime
+    failing: bool = False
+
+
+@dataclass(frozen=True)
 class Evidence:
     """All that is known of one account. `on_its_way` counts its live leases and the sends that await a take."""
 
@@ -64,6 +74,7 @@ class Evidence:
     history: Sequence[Sample] = ()
     on_its_way: int = 0
     worked_at: datetime | None = None
+    rest: Rest | None = None
 
 
 @dataclass(frozen=True)
@@ -92,6 +103,7 @@ class Budget:
     data_at: datetime | None = None
     read_at: datetime | None = None
     pace: Pace | None = None
+    rest: Rest | None = None
 
 
 @dataclass(frozen=True)
@@ -123,6 +135,15 @@ class Budgets:
 
 
 def judge(account: Account, meter: Meter, evidence: Evidence, now: datetime) -> Budget:
+    budget, rest = _by_meter(account, meter, evidence, now), evidence.rest
+    if rest is None:
+        return budget
+    reason = f"resting for {format_duration(rest.until - now)} more, after: {rest.reason.rstrip('.')}"
+    hint = f"Wait, or if it is over: workboard budget resume {account.vendor}{_account_flag(account.name)}"
+    return replace(budget, state=BudgetState.RESTING, reason=reason, hint=hint, room=0, rest=rest)
+
+
+def _by_meter(account: Account, meter: Meter, evidence: Evidence, now: datetime) -> Budget:
     if meter.unmetered:
         return _unmetered(account)
     budget = Budget(
@@ -253,8 +274,12 @@ def _how_to_fix(budget: Budget, meter: Meter) -> str:
         check = f"Check that usage_dir {table} is where the seats write their logs"
     else:
         check = f"Put usage_command or `unmetered = true` {table}"
-    account = "" if budget.account == DEFAULT_ACCOUNT else f" --account {budget.account}"
+    account = _account_flag(budget.account)
     return f"{check}, or give the figure yourself: workboard budget set {budget.vendor} PERCENT{account}"
+
+
+def _account_flag(name: str) -> str:
+    return "" if name == DEFAULT_ACCOUNT else f" --account {name}"
 
 
 def _unmetered(account: Account) -> Budget:

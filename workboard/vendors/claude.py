@@ -12,7 +12,7 @@ from workboard.core import state
 from workboard.core.errors import UnavailableError
 from workboard.core.files import locked, write_whole
 from workboard.core.json_objects import parse_object
-from workboard.vendors.hooks import HookKind
+from workboard.vendors.hooks import MAX_TEXT, HookKind
 from workboard.vendors.program import ConfigFiles, Program, Table, home_of
 
 if TYPE_CHECKING:
@@ -52,6 +52,17 @@ class Claude(Program):
     def status_line(self, home: Path, seat: str | None, payload: Table) -> str:
         moved = os.environ.get(self.folder_variable)
         return record(home, seat or (str(Path(moved).absolute()) if moved else _NO_SEAT), payload)
+
+    def turn_error(self, name: str, payload: Table) -> str | None:
+        if name != "StopFailure":
+            return None
+        return str(payload.get("last_assistant_message") or f"API Error: {payload.get('error')}")[:MAX_TEXT]
+
+    def limit_resets_at(self, event: Table) -> float | None:
+        match event:
+            case {"rate_limit_info": {"status": "rejected", "resetsAt": int() | float() as at}} if 0 < at < 2**33:
+                return at
+        return None
 
     def meter_source(self, request: "MeterRequest") -> str:
         return "Claude Code"

@@ -28,7 +28,7 @@ class HookEvent(NamedTuple):
     at: float  # epoch seconds, by this machine's clock
     instance: str | None = None
     session: str | None = None
-    text: str | None = None  # the start of a submitted line
+    text: str | None = None  # the start of a submitted line, or of the error that ended a turn
     model: str | None = None
     effort: str | None = None
     background: int | None = None  # shells and scheduled loops that would outlive a clear
@@ -68,7 +68,7 @@ def parse(program: "Program", data: dict[str, Any], *, at: float, instance: str 
         at,
         instance,
         session=_text(data, "session_id"),
-        text=_text(data, "prompt", MAX_TEXT) if kind is HookKind.RECEIPT else None,
+        text=_text(data, "prompt", MAX_TEXT) if kind is HookKind.RECEIPT else program.turn_error(name, data),
         model=_text(data, "model"),
         effort=_text(data.get("effort"), "level"),
         background=_background(data),

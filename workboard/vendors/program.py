@@ -83,6 +83,10 @@ class Program:
             return shlex.join(map(str, words))
         return words if isinstance(words, str) else None
 
+    def turn_error(self, name: str, payload: Table) -> str | None:
+        """Give the words of the API error that ended a turn, if this event reports one."""
+        return None
+
     def refuse(self, reason: str) -> HookReply:
         """Stop the tool call, and give the model the reason."""
         return HookReply(stderr=reason, exit_code=2)
@@ -132,6 +136,10 @@ class Program:
     def meter_source(self, request: "MeterRequest") -> str:
         """Say where the account's readings come from."""
         raise NotImplementedError
+
+    def limit_resets_at(self, event: Table) -> float | None:
+        """Read when a limit resets, in epoch seconds, if this line of a headless run's output refuses for one."""
+        return None
 
     def read_meter(self, request: "MeterRequest") -> "list[Sample]":
         """Read the account's latest samples, oldest first. With none, raise an UnavailableError that says why."""

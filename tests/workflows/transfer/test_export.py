@@ -146,13 +146,13 @@ def test_every_column_is_exported_or_left_out_on_purpose():
         "leases": {*columns(LINE_TYPES["lease"]), "family"},  # the roster gives families anew
         "verdicts": {*columns(LINE_TYPES["verdict"]), "family"},
         "cleanups": {"fence", "at"},
-        "dispatches": {*columns(LINE_TYPES["dispatch"]), "began"},
+        "dispatches": {*columns(LINE_TYPES["dispatch"]), "began", "process"},
         "events": {*columns(LINE_TYPES["event"]), "seq"},
         "memories": columns(LINE_TYPES["memory"]),
     }
     left_out = {"head", "requests", "tallies", "repos", "seats", "staged_rows", "staged_lines", "meters"}
     left_out |= {"meter_samples", "messages", "watches", "takeovers", "ticks", "logins"}
-    left_out |= {"readings", "notices", "autopilot", "pauses", "retries", "alerts"}
+    left_out |= {"readings", "notices", "autopilot", "pauses", "retries", "alerts", "rests"}
     left_out |= {"changes", "change_rows", "merges"}  # an import makes the open changes from the rows and events
     tables = {table.name: set(table.columns.keys()) for table in all_tables().tables.values()}
     missing = {name: columns - set(exported.get(name, ())) for name, columns in tables.items() if name not in left_out}

@@ -11,6 +11,8 @@ from tests.support.seats import Floor
 from tests.support.tmux import private_tmux
 from tests.support.world import wait_for
 from workboard.board.waits import Finding, ReadingKind
+from workboard.core.rests import Limit, LimitKind
+from workboard.workflows.limits import rests
 from workboard.workflows.waits import readings
 from workboard.workflows.waits.terminals import dialog_text
 
@@ -66,7 +68,8 @@ def test_a_seat_that_is_never_nudged_is_the_operators_even_with_an_autopilot(wor
 
 
 def test_a_limit_is_times_until_it_resets(world, waiting, row):
-    waiting.record(terminal("limited", until=datetime.now(UTC) + timedelta(minutes=10)))
+    rests.rest(world.session(), "a", Limit(LimitKind.USAGE, "Limit reached", datetime.now(UTC) + timedelta(minutes=10)))
+    waiting.record(terminal("limited"))
     assert waiting.of(row) == ("limited", "time")
     world.pass_time(700)
     assert waiting.of(row) == ("limited", "operator")

@@ -27,6 +27,8 @@ dispatches = Table(
     Column("taken_by", Text),
     Column("taken_at", Time),
     Column("settled_at", Time),  # when there stopped being anything to follow up
+    Column("excuse", Text),  # why it is not the row's fault that nobody took it
+    Column("process", Text),  # the dispatcher
     CheckConstraint(
         "outcome in ('refused', 'sending', 'stopped', 'started', 'not_started', 'unknown')", name="dispatch_outcome"
     ),

@@ -84,6 +84,20 @@ meter_samples = Table(
     Index("meter_samples_by_time", "vendor", "account", "data_at"),
 )
 
+# The last usage limit or API error that each seat's agent ran into, and how long its account rests for that.
+rests = Table(
+    "rests",
+    metadata,
+    Column("seat", Text, primary_key=True),
+    Column("vendor", Text, nullable=False),
+    Column("account", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("occurrence", Text, nullable=False),
+    Column("strikes", Integer, nullable=False),
+    Column("since", Time, nullable=False),
+    Column("until", Time, nullable=False),
+)
+
 # Unread is a flag on each message and not a cursor, so one that commits late is not passed over.
 messages = Table(
     "messages",

@@ -50,6 +50,7 @@ holds = Table(
     Column("ended_by", Text),
     Column("left_in", Text),
     Column("reason", Text),
+    Column("excuse", Text),  # why its ending was not the row's fault
     Index("one_holder_per_row", "row_id", unique=True, postgresql_where=_open_by("row_id")),
     Index("holds_by_fence", "fence"),
     Index("holds_expired", "row_id", postgresql_where=text("outcome = 'expired'")),

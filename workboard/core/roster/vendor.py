@@ -43,6 +43,8 @@ class Meter:
     task_percent: float = 2  # What one piece of work is expected to use.
     pace: bool = True  # Rows that can wait do so while a long window is being spent too fast.
     usage_max_age: timedelta = timedelta(hours=1)  # Older data is stale.
+    limit_patterns: Patterns = ()  # More wordings of a usage limit, at the end of a screen or of a run's log.
+    error_patterns: Patterns = ()  # The same, for an error of the model's API.
 
     def __post_init__(self) -> None:
         if self.usage_format and not _has_meter(self.usage_format):
@@ -86,6 +88,7 @@ class ScreenRules:
 
     notice: Patterns = ()  # Rows between the transcript and the box.
     entry: Pattern | None = None  # A row that begins an entry of the transcript. Unset, every row does.
+    reply: Pattern | None = None  # A row that begins the model's own words, in which a limit is only quoted.
     transcript: Patterns = ()  # For idle, the last entry must begin with one of these, if there are any.
     footer: Patterns = ()  # Every row under the box must match one, or the box is taken for a leftover.
     ready: Patterns = ()  # For idle, one of these must be found under the box, if there are any.

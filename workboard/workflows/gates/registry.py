@@ -204,7 +204,7 @@ CAPACITY = Gate(
 BUDGET = Gate[Case](
     "budget",
     lambda case: case.over_budget,
-    "Fresh data shows the vendor's quota above its reserve, with this work counted.",
+    "The account is not resting, and fresh data shows its quota above its reserve, with this work counted.",
 )
 HOST = Gate(
     "host",

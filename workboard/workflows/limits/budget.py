@@ -40,11 +40,15 @@ def read_alone(session: Session, seat: Seat, on_its_way: int, worked_at: datetim
     return Budgets(now, (verdict,))
 
 
-def set_by_hand(session: Session, account: Account, left_percent: float, term: timedelta) -> Budget:
+def require_account(session: Session, account: Account) -> None:
     known = meters.accounts(session.roster.seats.values())
     if account not in known:
         listed = ", ".join(map(str, known)) or "none"
         raise InvalidError("unknown_account", f"no seat uses {account}", f"The roster's accounts are: {listed}.")
+
+
+def set_by_hand(session: Session, account: Account, left_percent: float, term: timedelta) -> Budget:
+    require_account(session, account)
     if session.roster.vendor(account.vendor).meter.unmetered:
         raise InvalidError("unmetered", f"{account.vendor} is unmetered, so a figure would have no effect")
     if not 0 <= left_percent <= 100:
@@ -53,4 +57,4 @@ def set_by_hand(session: Session, account: Account, left_percent: float, term: t
         limits = f"{format_duration(MIN_TERM)} to {format_duration(MAX_TERM)}"
         raise InvalidError("bad_term", f"a figure set by hand lasts from {limits}")
     board_meters.set_by_hand(session.board, session.actor, account, left_percent, term)
-    return read(session).vendors[known.index(account)]
+    return next(each for each in read(session).vendors if (each.vendor, each.account) == account)

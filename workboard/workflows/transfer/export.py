@@ -103,6 +103,7 @@ class _Hold(Struct):
     outcome: str
     ended_by: str | None = None
     left_in: str | None = None
+    excuse: str | None = None
     reason: str | None = None
 
 
@@ -172,6 +173,7 @@ class _Deploy(Struct, kw_only=True):
 
 class _Dispatch(Struct, kw_only=True):
     id: Number
+    excuse: str | None = None
     row_id: RowId
     batch: str
     outcome: str

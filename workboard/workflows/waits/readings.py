@@ -21,7 +21,7 @@ from workboard.core.roster.model import Roster, Seat
 from workboard.core.text import storable
 from workboard.core.waits import Reason
 from workboard.workflows.fleet import status
-from workboard.workflows.limits import budget, host, machines
+from workboard.workflows.limits import budget, host, machines, rests
 from workboard.workflows.limits.machines import Machine
 from workboard.workflows.machines.calls import Failure, run_on_seats
 from workboard.workflows.waits.terminals import READ_SEAT, SeatReading, WatchOrder
@@ -67,7 +67,9 @@ def refresh(session: Session, *, seats: Collection[str] | None = None, stalls: S
             problems.append(f"{what} not read: {error.message}")
             return None
 
-    by_seat = attempt("terminals", lambda: _read_seats(session, among, held))
+    by_seat = attempt("terminals", lambda: _read_seats(session, among, held, plan))
+    if by_seat and _is_operators_view(session):
+        attempt("limits", lambda: _rest_accounts(session, by_seat, plan))
     # A read-only login can't share this machine's meters, but can still read what others have shared.
     shared = attempt("meters", lambda: _share_meters(session, among, problems))
     budgets = (attempt("budgets", lambda: budget.read(session).vendors) if shared is None else shared) or ()
@@ -113,13 +115,22 @@ def _store(session: Session, taken: Round) -> bool:
 
 
 def _read_seats(
-    session: Session, among: Sequence[Seat] | None, held: Sequence[LedgerEntry]
+    session: Session, among: Sequence[Seat] | None, held: Sequence[LedgerEntry], plan: ReadingPlan
 ) -> dict[str, SeatReading | Failure]:
     names = [seat.name for seat in (session.roster.seats.values() if among is None else among) if not seat.is_human]
     if not sees_the_fleet(session):
         raise InvalidError("not_the_dispatcher", "this machine only hosts seats")
-    orders = [WatchOrder(name, tuple({_process(each) for each in held if each.seat == name})) for name in names]
+    orders = [
+        WatchOrder(name, tuple({_process(each) for each in held if each.seat == name}), name in plan.sent_to)
+        for name in names
+    ]
     return dict(zip(names, run_on_seats(session, READ_SEAT, orders), strict=True))
+
+
+def _rest_accounts(session: Session, seats: Mapping[str, SeatReading | Failure], plan: ReadingPlan) -> None:
+    for name, found in seats.items():
+        if isinstance(found, SeatReading) and found.limit:
+            rests.rest(session, name, found.limit, seen_at=plan.now)
 
 
 def _process(entry: LedgerEntry) -> str:
@@ -135,6 +146,8 @@ def _share_meters(session: Session, among: Sequence[Seat] | None, problems: list
 def _terminal(seat: str, found: SeatReading | Failure, now: datetime) -> Finding:
     if isinstance(found, Failure):
         return Finding(ReadingKind.TERMINAL, seat, "unreadable", str(found))
+    if found.limit:
+        return Finding(ReadingKind.TERMINAL, seat, Reason.LIMITED, found.limit.words, found.limit.occurrence)
     shown = "background" if found.background else found.state
     return Finding(ReadingKind.TERMINAL, seat, shown, found.reason, found.spell, now - timedelta(seconds=found.age))
 
@@ -143,6 +156,8 @@ def _admission(seat: Seat, budgets: Sequence[Budget], memory: Sequence[Machine])
     """Say what would keep the seat from starting a row."""
     finding, account = Finding(ReadingKind.ADMISSION, seat.name, "open"), Account.of(seat)
     for spent in (each for each in budgets if (each.vendor, each.account) == account and each.room == 0):
+        if spent.rest:
+            return replace(finding, state=Reason.QUOTA, detail=f"{account}: {spent.reason}", until=spent.rest.until)
         reserve = spent.reserve_percent or 0
         low = [each for each in spent.windows if each.left_percent is not None and each.left_percent <= reserve]
         reset = max((each.resets_at for each in low if each.resets_at), default=None)

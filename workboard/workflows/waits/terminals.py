@@ -8,9 +8,11 @@ from workboard.adapters.host.processes import is_dead
 from workboard.adapters.terminal.layout import read_rows
 from workboard.core.dispatches import SeatState
 from workboard.core.errors import UnavailableError
+from workboard.core.rests import Limit
 from workboard.core.text import one_line
 from workboard.vendors.hooks import HookKind
 from workboard.workflows.machines.calls import Operation
+from workboard.workflows.seats import detect
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work.session import Session
 
@@ -30,6 +32,7 @@ class WatchOrder:
 
     seat: str
     processes: tuple[str, ...] = ()
+    was_sent: bool = False  # a row, which it has not taken
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,15 @@ class SeatReading:
     spell: str = ""
     background: bool = False
     ended: tuple[str, ...] = ()
+    limit: Limit | None = None  # what stopped it, if it has work
 
 
 def _read_seat(session: Session, order: WatchOrder) -> SeatReading:
     try:
-        reading = _read_terminal(Terminal(session, order.seat), holds_rows=bool(order.processes))
+        terminal = Terminal(session, order.seat)
+        reading = _read_terminal(terminal, holds_rows=bool(order.processes))
+        if order.processes or order.was_sent:
+            reading = replace(reading, limit=detect.at_terminal(terminal))
     except UnavailableError as error:
         if error.code != "cannot_run":
             raise

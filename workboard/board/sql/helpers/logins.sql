@@ -17,7 +17,7 @@ end $$;
 create or replace function seat_verbs() returns text[] language sql immutable as $$
   select '{add, edit, note, move, take, worktree_ready, abandon, extend, resume, release, force_release, takeover,
            review, observe_change, request_reviews, ask, answer, send_message, drain_inbox, remember, forget, phase, heartbeat,
-           step_dispatch, close_dispatch, confirm_dispatch, restart, woke, job_event, cleaned}'::text[]
+           step_dispatch, close_dispatch, confirm_dispatch, restart, woke, rest, release_excused, job_event, cleaned}'::text[]
 $$;
 
 -- Inside `workboard.call`, current_user is the board's owner and session_user is whoever logged in.

@@ -40,6 +40,10 @@ begin
     from standing_alerts() a
     where a.row_id is null or a.key not in (select wait ->> 'alert' from waits where wait ? 'alert')
     union all
+    select format('limited %s/%s', r.vendor, r.account), 'limited', null, r.seat, null, r.since, words, words,
+           format('workboard budget resume %s', r.vendor) || coalesce(' --account ' || nullif(r.account, 'default'), ''), null
+    from failing_rests() r, format('%s has been stopped %s times in a row: %s', r.seat, r.strikes, r.reason) words
+    union all
     select 'deploy ' || d.id, 'deploy', null, d.seat, p.name, coalesce(d.finished_at, d.deadline), words, words, 'workboard deploy ' || p.name, null
     from repos p, lateral (select * from deploys where repo = p.name order by id desc limit 1) d,
          format('the deploy of %s at %s did not succeed: %s', p.name, left(d.commit, 12), coalesce(d.outcome, 'nobody saw it end')) words

@@ -43,6 +43,7 @@ declare
   answer messages := (select m from messages m where seat = holder.name and kind = 'answer' and at >= lease.granted_at
                       and row_id = any (held_rows(lease.fence)) order by id desc limit 1);
   still_since timestamptz := greatest(terminal.since, lease.granted_at, answer.at);
+  rests_until timestamptz := resting_until(holder.name);
   is_still boolean;
 begin
   -- A reading of an earlier lease, or of the process before a restart, says nothing of this one.
@@ -54,12 +55,12 @@ begin
   end if;
   is_still := terminal.state in ('idle', 'typed') and lease.unit = '';  -- a lead of units rests between its ticks
 
-  if life.state = 'dead' then
+  if life.state = 'dead' and (terminal.state = 'limited' and rests_until is not null) is not true then
     return waiting('dead', keeper, life.detail, jsonb_build_object('since', life.since));
   elsif terminal.state = 'limited' then
-    return waiting('limited', case when terminal.until > clock() then 'time' else keeper end,
+    return waiting('limited', case when rests_until is not null then 'time' else keeper end,
                    format('%s has stopped: %s', holder.name, terminal.detail),
-                   jsonb_build_object('since', terminal.since, 'until', terminal.until));
+                   jsonb_build_object('since', terminal.since, 'until', rests_until));
   elsif terminal.state = 'unreadable' and (keeper = 'operator' or terminal.read_at - terminal.since >= patience) then
     return waiting('seat_unreadable', 'operator', format('%s holds it, and can''t be read: %s', holder.name, terminal.detail),
                    jsonb_build_object('since', terminal.since));

@@ -164,6 +164,9 @@ begin
     case when target.head_commit is not null then rework_wait(target) end,
     case when failures >= max_attempts()
          then waiting('attempts', 'operator', format('it has failed on %s attempts, which is max_attempts', failures)) end,
+    (select waiting('attempts', 'operator', format('its last %s takes have failed: %s', f.failures, left(f.reason, 500)),
+                    jsonb_build_object('next', format('workboard dispatch %s', target.id)))
+     from failed_starts(target.id) f where f.failures >= 5),
     case when not autopilot_alive() then stall_wait(target, seen) end);
 end $$;
 

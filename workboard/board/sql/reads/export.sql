@@ -35,7 +35,7 @@ as $$
     union all select 6, row_id, 'unit', to_jsonb(u) from units u
     union all select 7, id, 'deploy', to_jsonb(d) from deploys d where outcome is not null
     union all
-    select 8, id, 'dispatch', to_jsonb(d) || jsonb_build_object(
+    select 8, id, 'dispatch', to_jsonb(d) - 'process' || jsonb_build_object(
       'settled_at', coalesce(settled_at, updated_at), 'outcome', replace(outcome, 'sending', 'unknown'))
     from dispatches d where row_id in (select id from rows)
     union all select 9, id, 'memory', to_jsonb(m) from memories m

@@ -12,6 +12,7 @@ create or replace function read_meters(actor text, args jsonb) returns jsonb lan
                          where (vendor, account) = (m.vendor, m.account)
                            and data_at between m.latest - interval '6 hours' and m.latest
                          order by date_bin('5 minutes', data_at, m.latest), data_at) s),
+    'rests', array(select to_jsonb(r) || jsonb_build_object('failing', is_failing(r)) from rests r where until > clock() order by until),
     'seats', (select coalesce(jsonb_agg(seat_work(name)), '[]') from seats where active));
 $$;
 

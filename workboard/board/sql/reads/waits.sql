@@ -23,5 +23,6 @@ $$;
 create or replace function read_reading_plan(actor text, args jsonb) returns jsonb language sql stable as $$
   select jsonb_build_object(
     'now', clock(), 'read_at', (select read_at from readings where kind = 'round'), 'autopilot_alive', autopilot_alive(),
+    'sent_to', array(select seat from dispatches where settled_at is null and outcome in ('started', 'unknown')),
     'quiet', array(select row_id from workboard.stalls))
 $$;

@@ -10,6 +10,7 @@ begin
   meter.expires_at := meter.read_at + make_interval(secs => (args ->> 'term')::double precision);
   meter.windows := jsonb_build_array(jsonb_build_object('used_percent', 100 - (args ->> 'left_percent')::numeric));
   perform store_meter(meter);
+  perform end_rests(actor, args);
   perform log('budget_set', null, actor, jsonb_build_object(
     'vendor', meter.vendor, 'account', meter.account, 'left_percent', args -> 'left_percent',
     'expires_at', meter.expires_at));
