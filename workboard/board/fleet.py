@@ -47,8 +47,8 @@ class Restart:
     died: bool = True
 
 
-def ledger(board: Board, repo: str | None = None) -> list[LedgerEntry]:
-    return [_to_entry(entry) for entry in board.read("ledger", None, {"repo": repo})["entries"]]
+def ledger(board: Board, repo: str | None = None, *, held: bool = False) -> list[LedgerEntry]:
+    return [_to_entry(entry) for entry in board.read("ledger", None, {"repo": repo, "held": held})["entries"]]
 
 
 def set_phase(board: Board, who: Claimant, phase: Phase) -> None:

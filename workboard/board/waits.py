@@ -12,6 +12,8 @@ from workboard.core.decoding import convert
 from workboard.core.waits import Actor, Need, Reason, Wait
 
 MOST_NEEDS = 100  # of each kind
+MOST_QUIET = 100  # in one round of readings
+_MOST_CHANGES = 10
 
 
 class ReadingKind(StrEnum):
@@ -45,14 +47,18 @@ class Round(NamedTuple):
     findings: Sequence[Finding]
 
 
-class ReadingPlan(NamedTuple):
-    """What a round starts from. `read_at` dates the last one. `quiet` rows have stalled on the board."""
-
+class LastRound(NamedTuple):
     now: datetime
     read_at: datetime | None
-    autopilot_alive: bool
+
+
+class ReadingPlan(NamedTuple):
+    """What a round is to read: the commits of the `quiet` rows, and the forge for the changes of the `approved`."""
+
+    now: datetime
     quiet: tuple[int, ...]
     sent_to: tuple[str, ...]  # the seats that have not taken a row that they were sent
+    approved: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -92,8 +98,12 @@ def settle_needs(board: Board, token: UUID, *, told: bool) -> None:
     board.query("select workboard.settle_needs(%s, %s)", (token, told))
 
 
+def last_round(board: Board) -> LastRound:
+    return board.read_as(LastRound, "last_round", None, {})
+
+
 def reading_plan(board: Board) -> ReadingPlan:
-    return board.read_as(ReadingPlan, "reading_plan", None, {})
+    return board.read_as(ReadingPlan, "reading_plan", None, {"quiet": MOST_QUIET, "changes": _MOST_CHANGES})
 
 
 def record(board: Board, taken: Round) -> None:

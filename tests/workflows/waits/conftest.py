@@ -33,7 +33,7 @@ class Waiting:
 
     def record(self, *findings, reader="here"):
         board = self.session.board
-        board_waits.record(board, board_waits.Round(board_waits.reading_plan(board).now, reader, findings))
+        board_waits.record(board, board_waits.Round(board_waits.last_round(board).now, reader, findings))
 
 
 @pytest.fixture

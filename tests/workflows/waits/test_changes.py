@@ -24,7 +24,7 @@ def approved(world):
 
     def forge_says(*codes):
         reading = {"head": HEAD, "obstacles": [{"code": code, "message": "the forge says so"} for code in codes]}
-        world.sql("update workboard_private.changes set reading = %s", Jsonb(reading))
+        world.sql("update workboard_private.changes set reading = %s, read_at = now()", Jsonb(reading))
 
     return row, forge_says
 
@@ -84,6 +84,17 @@ def test_what_the_forge_has_against_an_approved_change_says_who_must_act(waiting
     assert waiting.of(row) == alone
     waiting.start_autopilot()
     assert waiting.of(row) == driven
+
+
+def test_with_no_autopilot_why_reads_the_checks_itself_and_an_old_reading_is_a_need(world, waiting, github_project):
+    project = github_project
+    row = project.submit()
+    project.site.set_check(project.head(row), "ci", "pending"), project.review(row)
+    assert world.ok("why", row)["actor"] == "forge"
+    world.pass_time(600)
+    assert waiting.of(row) == ("to_reconcile", "operator")
+    project.site.set_check(project.head(row), "ci", "success")
+    assert world.ok("why", row)["reason"] == "approved"
 
 
 def test_checks_that_never_end_become_a_need(world, waiting, approved):

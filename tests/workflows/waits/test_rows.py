@@ -5,9 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support.screens import put_in_review
+from tests.support.screens import ask_for_review, put_in_review
 from workboard.board.waits import Finding, ReadingKind
 from workboard.core.rows import Kind
+from workboard.workflows.waits import needs
 
 
 def test_a_free_row_is_no_need_with_or_without_an_autopilot_or_while_paused(world, waiting):
@@ -200,6 +201,15 @@ def test_holds_up_counts_each_unfinished_row_behind_it_once(world):
     world.sql("set role workboard_reader")
     found = {line["row_id"]: line["holds_up"] for line in world.sql("select * from workboard.waits")}
     assert found == {row: len(behind.get(row, ())) for row in after}
+
+
+def test_a_need_holds_up_what_waits_for_its_reservation_and_for_its_campaign(world, waiting):
+    world.configure('[repos.api]\npath = "api"')
+    campaign = world.add(kind="campaign")
+    in_review = put_in_review(world, world.add(repo="api", paths=("src",), parent=campaign))
+    review = ask_for_review(world, in_review, human=True)
+    world.add(after=(campaign,)), world.add(repo="api", paths=("src/a.py",))
+    assert [(need.row, need.holds_up) for need in needs.read(waiting.session).listed] == [(review, 4)]
 
 
 def test_needs_come_in_order_of_the_work_that_they_hold_up(world, waiting):

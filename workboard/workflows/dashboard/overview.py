@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -25,6 +26,7 @@ from workboard.workflows.work.progress import Stalls
 from workboard.workflows.work.session import Session
 
 PAUSE = 10.0
+_TICK = 1.0
 _OLD = timedelta(minutes=1)
 
 
@@ -65,18 +67,18 @@ class Overview:
 
 
 class Refresher:
-    """Keeps the readings fresh behind a live screen, so that a slow host never holds the screen up."""
+    """Keeps the readings and needs fresh behind a live screen, so that no slow host or large board holds it up."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._stalls = Stalls()
         self._readings = FleetReadings()
+        self._kept: tuple[Needs, FleetReadings] | None = None
         self._failure: tuple[str, ...] = ()
 
     def overview(self, session: Session) -> Overview:
-        """Query the board once, and join it with the latest readings."""
-        latest = self._readings
-        found = _combine(summary(session.board), needs.read(session, latest.unstored), latest)
+        """Query the board, and join it with the latest needs and readings."""
+        found = _combine(summary(session.board), *(self._kept or self._read_needs(session)))
         return replace(found, problems=found.problems + self._failure)
 
     def refresh(self) -> None:
@@ -92,7 +94,7 @@ class Refresher:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Refresh on a thread until the block ends."""
+        """Refresh on threads until the block ends."""
         stop = threading.Event()
 
         def keep_refreshing() -> None:
@@ -103,11 +105,27 @@ class Refresher:
                     self._failure = (f"the readings failed: {error}",)
                 stop.wait(PAUSE)
 
+        threading.Thread(target=self._keep_needs, args=(stop,), name="needs", daemon=True).start()
         threading.Thread(target=keep_refreshing, name="refresher", daemon=True).start()
         try:
             yield
         finally:
             stop.set()
+
+    def _read_needs(self, session: Session) -> tuple[Needs, FleetReadings]:
+        latest = self._readings
+        return needs.read(session, latest.unstored), latest
+
+    def _keep_needs(self, stop: threading.Event) -> None:
+        """Work out the needs for all screens at once, resting for longer the longer that takes on a large board."""
+        with Session(self._settings) as session:
+            while not stop.is_set():
+                began = time.monotonic()
+                try:
+                    self._kept = self._read_needs(session)
+                except Exception:  # the screen then reads them itself, and shows the error
+                    self._kept = None
+                stop.wait(min(max(_TICK, 4 * (time.monotonic() - began)), PAUSE))
 
 
 def snapshot(session: Session) -> Overview:

@@ -1,22 +1,26 @@
 """Taking a round of the readings that the waits are judged by, and storing it on the board.
 
-They are what the board can't see: terminals, processes, meters, memory and commits. They are slow, and any may fail.
+They are what the board can't see: terminals, processes, meters, memory, commits and the forge.
+They are slow, and any may fail.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import partial
 from typing import TypeVar
 
 from workboard.adapters.host.processes import machine_name
-from workboard.board import fleet
+from workboard.board import fleet, reviews
 from workboard.board import waits as board_waits
-from workboard.board.waits import Finding, ReadingKind, ReadingPlan, Round
+from workboard.board.waits import MOST_QUIET, Finding, ReadingKind, ReadingPlan, Round
 from workboard.core import state
 from workboard.core.budget import Account, Budget, BudgetState
 from workboard.core.dispatches import SeatState
-from workboard.core.errors import InvalidError, WorkboardError
+from workboard.core.errors import InvalidError, RefusedError, WorkboardError
 from workboard.core.fleet import LedgerEntry
+from workboard.core.forge import ItemState
 from workboard.core.roster.model import Roster, Seat
 from workboard.core.text import storable
 from workboard.core.waits import Reason
@@ -24,6 +28,7 @@ from workboard.workflows.fleet import status
 from workboard.workflows.limits import budget, host, machines, rests
 from workboard.workflows.limits.machines import Machine
 from workboard.workflows.machines.calls import Failure, run_on_seats
+from workboard.workflows.review import readiness, submissions, verdicts
 from workboard.workflows.waits.terminals import READ_SEAT, SeatReading, WatchOrder
 from workboard.workflows.work.progress import Stalls, Symptom
 from workboard.workflows.work.session import Session
@@ -46,8 +51,8 @@ class FleetReadings:
 
 def refresh_if_old(session: Session, max_age: timedelta) -> FleetReadings | None:
     """Refresh, unless the board has a round that is younger than `max_age`."""
-    plan = board_waits.reading_plan(session.board)
-    return None if plan.read_at and plan.now - plan.read_at < max_age else refresh(session)
+    last = board_waits.last_round(session.board)
+    return None if last.read_at and last.now - last.read_at < max_age else refresh(session)
 
 
 def refresh(session: Session, *, seats: Collection[str] | None = None, stalls: Stalls | None = None) -> FleetReadings:
@@ -56,7 +61,7 @@ def refresh(session: Session, *, seats: Collection[str] | None = None, stalls: S
     A caller that goes on refreshing keeps its `stalls`. A round of some seats reads commits only if it is given them.
     """
     plan = board_waits.reading_plan(session.board)
-    held = [entry for entry in fleet.ledger(session.board) if entry.held]
+    held = fleet.ledger(session.board, held=True)
     among = None if seats is None else [session.roster.seat(name) for name in seats]
     problems: list[str] = []
 
@@ -83,6 +88,9 @@ def refresh(session: Session, *, seats: Collection[str] | None = None, stalls: S
     reader = storable(f"{machine_name()} {session.settings.home} {session.settings.tmux_socket or ''}")
     taken = Round(plan.now, reader, [replace(each, detail=storable(each.detail)) for each in findings])
     stored = by_seat is not None and _is_operators_view(session) and _store(session, taken)
+    if stored and seats is None:
+        for row in plan.approved:
+            attempt(f"the forge, for row {row},", partial(_observe_change, session, row))
 
     read = {name: found for name, found in (by_seat or {}).items() if isinstance(found, SeatReading)}
     terminals = {
@@ -196,7 +204,18 @@ def _may_be_silent(entry: LedgerEntry, roster: Roster) -> bool:
 def _commits(session: Session, plan: ReadingPlan, stalls: Stalls) -> Iterator[Finding]:
     """Judge each quiet row by its commits, and date the round: until that is old, no other row has stalled."""
     stalled = stalls.confirm(session, plan.quiet, plan.now)
-    yield Finding(ReadingKind.ROUND, "", "taken")
+    yield Finding(ReadingKind.ROUND, "", "whole" if len(plan.quiet) < MOST_QUIET else "partial")
     for row in plan.quiet:
         found = "moving" if row not in stalled else "stalled" if stalled[row] else "unreadable"
         yield Finding(ReadingKind.COMMITS, str(row), found, since=stalled.get(row))
+
+
+def _observe_change(session: Session, row: int) -> None:
+    """Record what the forge has against a change. Anything that moves a row is left to `reconcile`."""
+    (change,) = reviews.changes(session.board, [row])
+    with suppress(RefusedError):  # it has left review, or has just been changed
+        found = submissions.look_up(session, change)
+        if found.pull.state is ItemState.OPEN and found.pull.head == change.head:
+            posted = verdicts.posted_verdicts(session, found)
+            seen = readiness.observation(session, found, posted, readiness.forge_obstacles(found))
+            reviews.observe(session.board, None, change, seen)

@@ -6,15 +6,14 @@ from datetime import datetime, timedelta
 
 from workboard.board import rows as board_rows
 from workboard.board import waits as board_waits
+from workboard.core.rows import State
 from workboard.core.waits import Actor, Reason, Wait
 from workboard.workflows.work.next_step import step_for
 from workboard.workflows.work.session import Session
 
 _RECENT = timedelta(seconds=1)
-# The waits of a row that nobody holds which a reading can change.
-_BY_READINGS = frozenset(
-    (Reason.FREE, Reason.QUOTA, Reason.PACE, Reason.HOST, Reason.NO_SEAT, Reason.NO_BUDGET, Reason.STALL, Reason.REVIEW)
-)
+# The waits of a ready row that a reading can change.
+_BY_READINGS = (Reason.FREE, Reason.QUOTA, Reason.PACE, Reason.HOST, Reason.NO_SEAT, Reason.NO_BUDGET, Reason.STALL)
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def why(session: Session, row: int) -> Why:
     """Say what a row waits for, taking fresh readings first if they could change the answer."""
     found = board_waits.waits(session.board, [row])
     problems: tuple[str, ...] = ()
-    if found and (found[0].fence or found[0].reason in _BY_READINGS):
+    if found and (found[0].fence or found[0].state is State.IN_REVIEW or found[0].reason in _BY_READINGS):
         from workboard.workflows.waits import readings  # it loads all that reads terminals and meters
 
         if readings.sees_the_fleet(session) and (fresh := readings.refresh_if_old(session, _RECENT)):
@@ -60,7 +59,7 @@ def why(session: Session, row: int) -> Why:
         done = board_rows.show(session.board, row)
         words = f"it is {done.state}" + (f": {done.reason}" if done.reason else "")
         return Why(row, done.state, None, done.finished_at, words)
-    wait, now = found[0], board_waits.reading_plan(session.board).now
+    wait, now = found[0], board_waits.last_round(session.board).now
     return Why(
         row, wait.reason, wait.actor, wait.since, wait.message, step_for(wait), wait.seat, wait.awaited, wait.until,
         now, problems,

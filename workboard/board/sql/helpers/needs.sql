@@ -7,6 +7,29 @@ create or replace function standing_alerts() returns setof alerts language sql s
      or r.state not in ('done', 'cancelled') and (autopilot_alive() or coalesce((last_progress(r.id)).at <= a.since, true))
 $$;
 
+-- The unfinished rows, less the ordinary bulk of a backlog, which is no need and waits for no reservation. So the needs
+-- cost little on a large board. Null, for all rows, if even an ordinary row would be a need for want of a seat.
+create or replace function rows_worth_a_look(seen readings[]) returns bigint[] language plpgsql stable as $$
+declare
+  ordinary rows := jsonb_populate_record(null::rows, '{"kind": "feature", "labels": [], "priority": 0}');
+begin
+  if is_need(seat_wait(ordinary, seen)) then
+    return null;
+  end if;
+  return array(
+    select id from rows
+    where state in ('inbox', 'ready', 'in_review', 'blocked')
+      and (state in ('in_review', 'blocked') or kind in ('question', 'root', 'review', 'campaign')
+           or head_commit is not null or shared or paths <> '{}' or labels <> '{}' and strpos(lower(labels::text), 'needs:') > 0
+           or repo in (select name from repos where not active)
+           or id in (select row_id from alerts where row_id is not null)
+           or id in (select d.row_id from dependencies d join rows a on a.id = d.after_id where a.state = 'cancelled'))
+    union
+    select id from rows where state in ('inbox', 'ready') and id in (select row_id from holds)
+    union
+    select id from rows where state = 'ready' and id in (select row_id from dispatches where outcome in ('started', 'unknown') and taken_at is null));
+end $$;
+
 -- Every need. `key` stays the same for as long as it is the same need. `wait` is null for those that are no row's wait.
 create or replace function needs_of(seen readings[])
 returns table (key text, kind text, row_id bigint, seat text, repo text, since timestamptz, title text, message text, next text,
@@ -17,7 +40,7 @@ as $$
 #variable_conflict use_column
 begin
   return query
-  with waits as materialized (select * from waits_of(null, seen)),
+  with waits as materialized (select * from waits_of(rows_worth_a_look(seen), seen)),
   needs (key, kind, row_id, seat, repo, since, title, message, next, wait) as (
     select coalesce('alert ' || a.key, format('%s row %s', w.wait ->> 'reason', r.id)), coalesce(a.kind, w.wait ->> 'reason'), r.id,
            w.wait ->> 'seat', r.repo, coalesce((w.wait ->> 'since')::timestamptz, r.updated_at),
@@ -59,100 +82,6 @@ create or replace function wait_json(target rows, wait jsonb) returns jsonb lang
   select jsonb_build_object('row', target.id, 'kind', target.kind, 'state', target.state, 'repo', target.repo,
                             'priority', target.priority, 'head', target.head_commit, 'since', target.updated_at) || wait
 $$;
-
-create or replace function waits_beside_dependencies(wait jsonb) returns boolean language sql immutable as $$
-  select wait ->> 'reason' in ('reservation', 'review', 'change') and wait ->> 'awaited' is not null
-$$;
-
--- How many unfinished rows wait for each of `wanted` (null: for every row), directly or not. `more` are the pairs
--- {waiter, awaited} that are no dependencies. Rows that nothing waits for are left out.
---
--- A walk from every row would be quadratic on a chain. This is one pass from the last waiter upwards, in which each row
--- hands those that it waits for a bit string of the rows behind it, so that a row reached by two paths counts once.
-create or replace function rows_held_up(more bigint[], wanted bigint[]) returns table (row_id bigint, total bigint)
-language plpgsql stable
-set plan_cache_mode = force_generic_plan
-set enable_seqscan = off
-set jit = off
-as $$
-declare
-  waiters bigint[];
-  awaiteds bigint[];
-  nodes bigint[];
-  size integer;
-  first_edge integer[];
-  next_edge integer[];
-  pending integer[];
-  behind bit varying[];
-  totals bigint[];
-  nobody bit varying;
-  handed bit varying;
-  stack integer[];
-  top integer;
-  node integer;
-  ahead integer;
-  edge integer;
-begin
-  if wanted = '{}' then
-    return;
-  end if;
-  with unfinished as materialized (select id, kind from rows where state in ('inbox', 'ready', 'in_review', 'blocked')),
-  edges (waiter, awaited) as materialized (
-    select d.row_id, d.after_id from unfinished r, lateral (select * from dependencies where dependencies.row_id = r.id offset 0) d
-    where (select state from rows where id = d.after_id) not in ('done', 'cancelled')
-    union all
-    select more[place][1], more[place][2] from generate_subscripts(more, 1) place
-    union all
-    -- A campaign is no work of its own, and counts only where other work comes after it.
-    select r.id, child.id from unfinished r, lateral (select id from rows where parent = r.id and state not in ('done', 'cancelled') offset 0) child
-    where r.kind = 'campaign' and exists (select from dependencies where after_id = r.id offset 0))
-  select array_agg(waiter), array_agg(awaited), array(select waiter from edges union select awaited from edges order by 1)
-  into waiters, awaiteds, nodes from edges;
-  if waiters is null then
-    return;
-  end if;
-
-  size := cardinality(nodes);
-  nobody := repeat('0', size)::bit varying;
-  first_edge := array_fill(0, array[size]);
-  pending := array_fill(0, array[size]);
-  totals := array_fill(0, array[size]);
-  behind := array_fill(null::bit varying, array[size]);
-  for each_edge in 1 .. cardinality(waiters) loop
-    node := width_bucket(waiters[each_edge], nodes);
-    ahead := width_bucket(awaiteds[each_edge], nodes);
-    next_edge[each_edge] := first_edge[node];
-    first_edge[node] := each_edge;
-    pending[ahead] := pending[ahead] + 1;
-  end loop;
-
-  stack := array(select place from unnest(pending) with ordinality p (count, place) where count = 0);
-  top := cardinality(stack);
-  while top > 0 loop
-    node := stack[top];
-    top := top - 1;
-    totals[node] := bit_count(coalesce(behind[node], ''));
-    handed := set_bit(coalesce(behind[node], nobody), node - 1, 1);
-    behind[node] := null;
-    edge := first_edge[node];
-    while edge > 0 loop
-      ahead := width_bucket(awaiteds[edge], nodes);
-      behind[ahead] := coalesce(behind[ahead] | handed, handed);
-      pending[ahead] := pending[ahead] - 1;
-      if pending[ahead] = 0 then
-        top := top + 1;
-        stack[top] := ahead;
-      end if;
-      edge := next_edge[edge];
-    end loop;
-  end loop;
-
-  -- Rows on a cycle were never reached, and count those that had been handed to them, and their other waiters.
-  return query select id, counted from (
-    select id, counted + unreached + bit_count(coalesce(bits, '')) as counted
-    from unnest(nodes, totals, pending, behind) u (id, counted, unreached, bits)) all_nodes
-  where counted > 0 and (wanted is null or id in (select unnest(wanted)));
-end $$;
 
 -- At most `most` needs of each kind, those that hold up the most work first. Among equals a prompt leads, since it keeps a seat waiting.
 create or replace function needs_json(needs jsonb[], most integer) returns jsonb language sql stable as $$

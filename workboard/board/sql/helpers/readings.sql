@@ -1,7 +1,7 @@
 -- Readings are what the board can't see for itself. A client takes a round of them, and each is dated.
 --
 --   kind       subject  state
---   round      ''       taken
+--   round      ''       whole; or partial, if there were too many quiet rows to read
 --   terminal   a seat   a terminal's state; or background, limited or unreadable
 --   admission  a seat   open; or what keeps it from starting a row: quota, pace, host or no_budget
 --   holder     a row    alive, silent or dead
@@ -18,7 +18,7 @@ begin
       when taken.kind is null or stored.read_at > taken.read_at then stored
       -- A reader that finds nothing may be on the wrong machine, so it gives way to one that has just found something.
       when taken.state in ('absent', 'unreadable') and stored.state not in ('absent', 'unreadable')
-           and stored.reader <> taken.reader and is_fresh(stored) then stored
+           and stored.reader <> taken.reader and is_recent(stored.read_at) then stored
       when (stored.state, stored.token) = (taken.state, taken.token)
         then jsonb_populate_record(taken, jsonb_build_object('since', stored.since))
       else taken end
@@ -36,8 +36,8 @@ begin
   return reading;
 end $$;
 
-create or replace function is_fresh(reading readings) returns boolean language sql stable as $$
-  select coalesce(reading.read_at > clock() - greatest(interval '5 minutes', 3 * autopilot_setting('interval')), false)
+create or replace function is_recent(read_at timestamptz) returns boolean language sql stable as $$
+  select coalesce(read_at > clock() - greatest(interval '5 minutes', 3 * autopilot_setting('interval')), false)
 $$;
 
 -- Store a round. This is no verb, because a reading is no change to the work and must not queue for the head lock.

@@ -22,7 +22,9 @@ begin
     when code = 'unreadable' then waiting('forge_unreadable', case when alive then 'forge' else 'operator' end, 'its change can''t be read: ' || words)
     when code in ('conflict', 'checks_failed', 'not_open') then waiting('to_return', autopilot_or_operator(), words)
     when code in ('needs_human', 'changes_requested', 'needs_other_vendor', 'needs_approval') then approval_wait(target, change, code, words)
-    when code in ('checks_pending', 'checks_absent', 'mergeability_unknown') then waiting('checks', 'forge', words)
+    when code in ('checks_pending', 'checks_absent', 'mergeability_unknown') then case
+      when alive or is_recent(change.read_at) then waiting('checks', 'forge', words)
+      else waiting('to_reconcile', 'operator', 'nothing has read the forge since this: ' || words, jsonb_build_object('since', change.read_at)) end
     when code = 'carries_other' then waiting_on('change', (
       select min(m.row_id) from change_rows m join changes o on o.id = m.change_id
       where o.id = any (ids(change.reading -> 'carries')) and o.state = 'open'), words)

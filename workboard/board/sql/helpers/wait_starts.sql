@@ -69,7 +69,7 @@ begin
       select * from unnest(seen) r
       where r.subject = taker and case r.kind
         when 'admission' then r.state <> 'open' and (r.state <> 'pace' or alive and can_wait(target))
-                              and (r.state <> 'no_budget' or alive) and coalesce(r.until > clock(), is_fresh(r))
+                              and (r.state <> 'no_budget' or alive) and coalesce(r.until > clock(), is_recent(r.read_at))
         when 'terminal' then alive and r.state in ('typed', 'unknown', 'unreadable') and r.read_at - r.since >= unusable_after
                              and not exists (select from seats where name = taker and headless)
                              and not exists (select from leases where seat = taker and ended_at is null and expires_at > clock()) end

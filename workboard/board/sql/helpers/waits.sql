@@ -152,9 +152,8 @@ end $$;
 -- A ready row with a past: a review, rework, or one that has been taken or sent. Null if it may simply start.
 create or replace function earlier_work_wait(target rows, seen readings[]) returns jsonb language plpgsql stable as $$
 declare
-  failures bigint;
+  failures bigint := failed_attempts(target.id, null);
 begin
-  failures := failed_attempts(target.id, null);
   return coalesce(
     (select waiting('sent', 'seat', format('it was sent to %s, which has not taken it yet', seat), jsonb_build_object('seat', seat, 'since', at))
      from dispatches d where row_id = target.id and on_its_way(d) order by id desc limit 1),
@@ -170,18 +169,20 @@ begin
     case when not autopilot_alive() then stall_wait(target, seen) end);
 end $$;
 
--- Null unless the row is in flight and has stalled. While readings are being taken, they must confirm it by its commits.
+-- Null unless the row is in flight and has stalled. While readings are being taken, it waits for one of its commits.
 create or replace function stall_wait(target rows, seen readings[]) returns jsonb language plpgsql stable as $$
 declare
   quiet record;
   commits readings;
+  round readings;
 begin
   select holder, progress_at into quiet from workboard.stalls where row_id = target.id;
   if not found then
     return null;
   end if;
   commits := reading_in(seen, 'commits', target.id::text);
-  if is_fresh(reading_in(seen, 'round', '')) and (commits.state = 'moving' or not is_fresh(commits)) then
+  round := reading_in(seen, 'round', '');
+  if (case when is_recent(commits.read_at) then commits.state = 'moving' else is_recent(round.read_at) and round.state = 'whole' end) then
     return null;
   end if;
   return waiting('stall', 'operator', 'it has made no progress for an hour or more', jsonb_build_object(

@@ -19,10 +19,23 @@ create or replace function read_needs(actor text, args jsonb) returns jsonb lang
   select needs_json(array(select to_jsonb(n) from needs_of(current_readings(args -> 'readings')) n), (args ->> 'most')::integer)
 $$;
 
--- What a round of readings starts from.
+create or replace function read_last_round(actor text, args jsonb) returns jsonb language sql stable as $$
+  select jsonb_build_object('now', clock(), 'read_at', (select read_at from readings where kind = 'round'))
+$$;
+
+-- What a round of readings is to read besides the seats: at most `args.quiet` quiet rows, the held ones first, and a row
+-- of at most `args.changes` approved changes. An autopilot reads the forge itself.
 create or replace function read_reading_plan(actor text, args jsonb) returns jsonb language sql stable as $$
   select jsonb_build_object(
-    'now', clock(), 'read_at', (select read_at from readings where kind = 'round'), 'autopilot_alive', autopilot_alive(),
+    'now', clock(),
     'sent_to', array(select seat from dispatches where settled_at is null and outcome in ('started', 'unknown')),
-    'quiet', array(select row_id from workboard.stalls))
+    'quiet', array(select row_id from workboard.stalls s
+                   where state <> 'in_review' or holder is not null or exists (select from change_rows where row_id = s.row_id)
+                   order by holder is null, progress_at limit (args ->> 'quiet')::integer),
+    'approved', array(
+      select (members_of(c))[1] from changes c
+      where state = 'open' and pr_url is not null and not autopilot_alive()
+        and coalesce(read_at < clock() - autopilot_setting('interval'), true)
+        and (reading is not null or exists (select from change_rows m join verdicts v using (row_id) where m.change_id = c.id and v.commit = c.head))
+      order by read_at nulls first limit (args ->> 'changes')::integer))
 $$;
