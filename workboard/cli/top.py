@@ -157,6 +157,7 @@ def show(session: Session) -> None:
     refresher = Refresher(session.settings)
     overview = refresher.overview(session)  # a board that is down from the start is an error like any other
     session.board.retry_for = 0  # and one that goes down later must not freeze the screen
+    session.polling = True
     console = Console(highlight=False)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the terminal is put back
     with (

@@ -111,6 +111,7 @@ def address(listener: socket.socket) -> str:
 
 
 def serve(session: Session, listener: socket.socket, token: str | None) -> None:
+    session.polling = True
     refresher = Refresher(session.settings)
     session.board.retry_for = 1  # the page asks again by itself
     app = Guard(application(session, refresher), token)

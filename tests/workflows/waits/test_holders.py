@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -12,7 +13,9 @@ from tests.support.tmux import private_tmux
 from tests.support.world import wait_for
 from workboard.board.waits import Finding, ReadingKind
 from workboard.core.rests import Limit, LimitKind
+from workboard.vendors.hooks import HookEvent, HookKind
 from workboard.workflows.limits import rests
+from workboard.workflows.seats import hook_log
 from workboard.workflows.waits import readings
 from workboard.workflows.waits.terminals import dialog_text
 
@@ -131,6 +134,27 @@ def test_a_real_agent_that_forgets_to_release_and_then_dies_is_seen_with_no_auto
     assert waiting.of(row) == ("dead", "autopilot")
     world.ok("release", row, "--force", "--to", "ready", "--reason", "It died."), world.ok("take", row, seat="b")
     assert waiting.of(row) == ("working", "seat")
+
+
+def test_a_prompt_shows_its_hooks_command_and_how_long_it_has_waited(world, floor):
+    floor.launch("a"), floor.act("a", "dialog"), floor.await_state("a", "prompt")
+    asked = HookEvent(HookKind.PROMPT, time.time() - 600, floor.terminal("a").launch.instance, command="rm -r build")
+    hook_log.record(world.home, "a", asked)
+    answer = floor.run(0, "top")
+    (need,) = answer["needs"]
+    assert (need["kind"], need["row"], need["seat"], need["title"]) == ("prompt", None, "a", "rm -r build")
+    assert datetime.fromisoformat(answer["now"]) - datetime.fromisoformat(need["since"]) >= timedelta(minutes=10)
+    assert "tmux attach -t a" in need["next"]
+
+
+def test_a_seat_that_was_woken_is_given_time_though_it_never_reads_its_inbox(world, waiting, row):
+    question = world.ok("ask", "Which currency do refunds use?", seat="a")["row"]["id"]
+    waiting.start_autopilot(), waiting.record(terminal("idle")), world.ok("answer", question, "The order's own.")
+    world.pass_time(150), waiting.record(terminal("idle"))
+    world.sql("set search_path = workboard_private"), world.sql("select log('woken', %s, null)", row)
+    assert waiting.of(row) == ("working", "seat")
+    world.pass_time(150), waiting.record(terminal("idle"))
+    assert waiting.of(row) == ("idle", "autopilot")
 
 
 def test_a_host_that_cannot_be_read_is_never_nothing(world, floor, waiting, row, tmp_path, monkeypatch):

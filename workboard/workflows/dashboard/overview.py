@@ -81,9 +81,10 @@ class Refresher:
         found = _combine(summary(session.board), *(self._kept or self._read_needs(session)))
         return replace(found, problems=found.problems + self._failure)
 
-    def refresh(self) -> None:
+    def refresh(self, *, polling: bool = False) -> None:
         """Take the readings, and tell the operator of anything new."""
         with Session(self._settings) as session:  # a new one each time, to follow edits of the roster
+            session.polling = polling
             self._readings = readings.refresh(session, stalls=self._stalls)
             try:
                 if host.roster(session):
@@ -100,7 +101,7 @@ class Refresher:
         def keep_refreshing() -> None:
             while not stop.is_set():
                 try:
-                    self.refresh()
+                    self.refresh(polling=True)
                 except Exception as error:  # shown on the screen; a thread that died would end the notices for good
                     self._failure = (f"the readings failed: {error}",)
                 stop.wait(PAUSE)
@@ -119,6 +120,7 @@ class Refresher:
     def _keep_needs(self, stop: threading.Event) -> None:
         """Work out the needs for all screens at once, resting for longer the longer that takes on a large board."""
         with Session(self._settings) as session:
+            session.polling = True
             while not stop.is_set():
                 began = time.monotonic()
                 try:

@@ -1,5 +1,6 @@
 """Reading a seat for the waits, on its own machine: its terminal, and whether the processes of its leases live."""
 
+import hashlib
 import re
 import time
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from workboard.adapters.terminal.layout import read_rows
 from workboard.core.dispatches import SeatState
 from workboard.core.errors import UnavailableError
 from workboard.core.rests import Limit
-from workboard.core.text import one_line
+from workboard.core.text import masked_command, one_line
 from workboard.vendors.hooks import HookKind
 from workboard.workflows.machines.calls import Operation
 from workboard.workflows.seats import detect
@@ -70,17 +71,30 @@ def _read_terminal(terminal: Terminal, *, holds_rows: bool) -> SeatReading:
     if terminal.pane is None:
         return SeatReading(look.state, look.reason)
     turn = terminal.reports().turn
-    reading = SeatReading(look.state, look.reason, spell=f"{terminal.pane.pid} {turn.at if turn else ''}")
     if look.state is SeatState.PROMPT:
         asked = turn if turn and turn.kind is HookKind.PROMPT else None
-        words = one_line((asked and asked.text) or dialog_text(terminal.tmux.capture(terminal.pane.id)[1]))
-        reading = replace(reading, reason=words[:MAX_PROMPT] or look.reason)
+        words = (asked and asked.command) or masked_command(dialog_text(_capture(terminal)), MAX_PROMPT)
+        reading = SeatReading(
+            look.state, one_line(words) or look.reason, spell=str(asked.at) if asked else _digest(words)
+        )
         began = asked.at if asked else terminal.pane.activity
-    elif look.state is SeatState.IDLE:
-        began = turn.at if turn and turn.kind is HookKind.TURN_END else terminal.pane.activity
+    elif look.state is SeatState.IDLE and holds_rows:
+        ended = turn if turn and turn.kind is HookKind.TURN_END else None
+        # Without hooks, only a changed screen shows that it has worked between two looks.
+        reading = SeatReading(look.state, look.reason, spell=str(ended.at) if ended else _digest(_capture(terminal)))
+        began = ended.at if ended else terminal.pane.activity
     else:
-        return replace(reading, background=look.state is SeatState.BUSY and not look.working and look.background)
+        background = look.state is SeatState.BUSY and not look.working and look.background
+        return SeatReading(look.state, look.reason, background=background)
     return replace(reading, age=max(0.0, time.time() - began) if began else 0)
+
+
+def _capture(terminal: Terminal) -> str:
+    return terminal.tmux.capture(terminal.pane.id)[1] if terminal.pane else ""
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(ascii(text).encode()).hexdigest()[:16]
 
 
 def dialog_text(capture: str) -> str:

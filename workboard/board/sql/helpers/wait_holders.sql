@@ -42,8 +42,9 @@ declare
   patience interval := autopilot_setting('nudge_after');
   answer messages := (select m from messages m where seat = holder.name and kind = 'answer' and at >= lease.granted_at
                       and row_id = any (held_rows(lease.fence)) order by id desc limit 1);
-  still_since timestamptz := greatest(terminal.since, lease.granted_at, answer.at);
   rests_until timestamptz := resting_until(holder.name);
+  woken_at timestamptz := (select max(at) from events where row_id = any (held_rows(lease.fence)) and kind = 'woken');
+  still_since timestamptz := greatest(terminal.since, lease.granted_at, answer.at, woken_at);
   is_still boolean;
 begin
   -- A reading of an earlier lease, or of the process before a restart, says nothing of this one.
@@ -65,7 +66,8 @@ begin
     return waiting('seat_unreadable', 'operator', format('%s holds it, and can''t be read: %s', holder.name, terminal.detail),
                    jsonb_build_object('since', terminal.since));
   -- `answer` wakes the seat itself, so the operator is not troubled until that has had time to work.
-  elsif answer.id is not null and answer.read_at is null and terminal.state in ('idle', 'typed', 'background')
+  elsif answer.id is not null and answer.read_at is null and coalesce(woken_at < answer.at, true)
+        and terminal.state in ('idle', 'typed', 'background')
         and (keeper = 'autopilot' or terminal.read_at - answer.at >= patience) then
     return waiting('answered', keeper, format('its question is answered, and %s has not read the answer', holder.name),
                    jsonb_build_object('since', answer.at));
