@@ -115,9 +115,7 @@ def test_an_agent_that_went_with_its_tmux_server_is_restarted_and_did_not_die(wo
     [done] = restart_seat(world.session(), "a")
     assert (done.outcome, done.relaunched) == ("started", not launched_first)
     assert floor.terminal("a").reports().last(HookKind.RECEIPT).text.startswith(f"Row {row} ")
-    assert world.sql("select data -> 'died' as died from workboard.events where kind = 'restarted'") == [
-        {"died": False}
-    ]
+    assert deaths(world) == [False]
     floor.await_row(row, "done")
 
 
