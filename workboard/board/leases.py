@@ -94,6 +94,17 @@ def live(board: Board, seat: str | None = None) -> list[Lease]:
     return [to_lease(lease) for lease in board.read("leases", None, {"seat": seat})["leases"]]
 
 
+class UnfinishedHold(NamedTuple):
+    row: int
+    fence: int
+
+
+def unfinished_hold(board: Board, who: Claimant) -> UnfinishedHold | None:
+    """Find a row that the claimant holds, and that waits for nothing but the claimant."""
+    hold = board.read("unfinished_hold", who.seat, who.args)["hold"]
+    return convert(hold, UnfinishedHold) if hold else None
+
+
 def to_lease(data: Answer) -> Lease:
     plan = (data["worktree"], data["branch"]) if data["worktree"] else None
     worktree, branch = plan if plan and data["worktree_ready"] else (None, None)

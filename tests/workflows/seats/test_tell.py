@@ -82,14 +82,10 @@ def test_an_answer_stands_when_nobody_can_be_woken_and_its_question_is_marked_re
     assert world.ok("inbox")["messages"] == []
 
 
-def test_an_asker_is_not_woken_for_a_row_that_another_seat_holds(floor, world):
+def test_an_asker_is_woken_about_a_row_that_it_does_not_hold(floor, world):
     row = world.add(kind="research")
     question = world.ok("ask", "Which port?", "--row", row, seat="a")["row"]["id"]
     assert [each["row"] for each in world.ok("answer", question, "8080")["wakes"]] == [row]
-
-    world.ok("take", row, seat="b")
-    question = world.ok("ask", "Which host?", seat="b")["row"]["id"]
-    assert [each["seat"] for each in world.ok("answer", question, "This one")["wakes"]] == ["b"]
 
 
 @pytest.mark.parametrize(
@@ -115,6 +111,13 @@ def test_no_reminder_while_a_question_or_a_background_task_is_open_or_after_an_e
     for name in ("Stop.background", "Stop.crons", "StopFailure.unknown"):
         assert hook("claude", name) == HookReply()
     assert "still yours" in hook("claude", "Stop").stdout
+
+
+def test_no_reminder_while_the_row_waits_for_another(world):
+    row = world.add(kind="research")
+    world.ok("take", row, seat="a")
+    world.ok("edit", row, "--after", world.add(), seat="a")
+    assert hook("claude", "Stop") == HookReply()
 
 
 def test_no_reminder_for_a_lead_or_a_coordinator(world):

@@ -185,6 +185,24 @@ def test_what_cannot_be_saved_is_named_and_keeps_its_worktree(left, monkeypatch)
     assert left.cleanup() == {str(left.path): "uncommitted changes: huge, nested/"}
 
 
+def test_a_worktree_that_git_cannot_read_does_not_stop_the_take(left):
+    head = commit(left.path)
+    Path(git(left.path, "rev-parse", "--absolute-git-dir"), "index").write_text("torn")
+    left.expire()
+    path, said = left.take("b")
+    assert git(path, "rev-parse", "HEAD") == head
+    assert f"not carried over from {left.path}: its uncommitted files" in said
+
+
+def test_edits_made_after_a_release_to_review_reach_the_rework(world, left):
+    git(left.path, "add", "-A")
+    git(left.path, "commit", "-qm", "All of it")
+    git(left.path, "push", "-qu", "origin", "HEAD")
+    world.ok("release", "--to", "in_review", seat="a")
+    (left.path / "new.py").write_text("an afterthought\n")
+    assert files(left.take("b")[0]) == files(left.path)
+
+
 def test_a_row_that_leaves_a_live_lease_takes_none_of_its_files(world):
     world.repo()
     first, second = world.add(repo="api"), world.add(repo="api")

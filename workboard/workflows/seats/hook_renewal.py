@@ -1,5 +1,6 @@
 """What a hook asks the board: to renew leases at half-life, and what the agent needs to be told."""
 
+import json
 import threading
 import time
 from collections.abc import Callable
@@ -7,22 +8,23 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
 
-from workboard.board import inbox
+from workboard.board import inbox, leases
 from workboard.core import state
 from workboard.core.errors import LeaseLostError, UnavailableError, UnconfirmedError, WorkboardError
-from workboard.core.files import locked
+from workboard.core.files import locked, write_whole
+from workboard.core.json_objects import object_or_empty
 from workboard.core.leases import name_rows
 from workboard.core.settings import Settings
-from workboard.workflows.seats import reminders
 from workboard.workflows.work import lease_notes as notes
 from workboard.workflows.work.identity import conversation_token
 from workboard.workflows.work.lease_notes import LeaseNote
-from workboard.workflows.work.leases import extend
+from workboard.workflows.work.leases import claimant, extend
 from workboard.workflows.work.prime import prime
 from workboard.workflows.work.session import Session
 
 BOARD_TIMEOUT = 3.0
 LONGEST_PAUSE = 60.0
+MOST_REMINDERS = 2  # for one lease: some agents would obey a hook for ever
 
 _Result = TypeVar("_Result")
 
@@ -56,7 +58,23 @@ def unread(settings: Settings, seat: str) -> str:
 
 
 def reminder(settings: Settings, seat: str, conversation: str | None) -> str:
-    return _or_nothing(lambda: reminders.reminder(_agent_session(settings, seat, conversation), seat))
+    """Remind an agent that is ending its turn of a row that waits for nothing, and count the reminder."""
+    return _or_nothing(lambda: _remind(_agent_session(settings, seat, conversation)))
+
+
+def _remind(session: Session) -> str:
+    hold = leases.unfinished_hold(session.board, claimant(session))
+    if hold is None:
+        return ""
+    path = state.reminders(session.settings.home, session.seat.name)
+    given = object_or_empty(path.read_bytes() if path.exists() else b"").get(str(hold.fence), 0)
+    if given not in range(MOST_REMINDERS):
+        return ""
+    write_whole(path, json.dumps({hold.fence: given + 1}))
+    return (
+        f"workboard: row {hold.row} is still yours, and waits for nothing. Finish and release it "
+        f'("work-task show {hold.row}" says how), or if only the operator can decide: work-task ask TEXT'
+    )
 
 
 def _agent_session(settings: Settings, seat: str, conversation: str | None) -> Session:
@@ -68,7 +86,7 @@ def _agent_session(settings: Settings, seat: str, conversation: str | None) -> S
 
 
 def _or_nothing(ask: Callable[[], str]) -> str:
-    with suppress(WorkboardError, TimeoutError):
+    with suppress(WorkboardError, TimeoutError, OSError):
         return _within(BOARD_TIMEOUT, ask)
     return ""
 

@@ -12,6 +12,7 @@ from workboard.adapters.git.snapshots import Snapshot
 from workboard.adapters.git.worktree import Worktree
 from workboard.adapters.host.processes import machine_name
 from workboard.board import leases
+from workboard.core.errors import UnavailableError
 from workboard.core.leases import Attempt
 from workboard.core.roster.model import Repo
 from workboard.core.rows import FullRow, State
@@ -20,7 +21,7 @@ from workboard.workflows.work.session import Session
 
 
 class EarlierWork(NamedTuple):
-    """What the row's last holder on this machine left. `left_out` are the changed paths that no snapshot takes."""
+    """What the row's last holder on this machine left. `left_out` is what could not be saved."""
 
     attempt: Attempt
     worktree: Worktree
@@ -73,12 +74,20 @@ def find(session: Session, taken: Sequence[FullRow], own: Worktree) -> EarlierWo
         is_here = worktree.admin_dir() is not None
         if not is_here and attempt.machine != machine_name():
             continue
-        snapshot = None if _in_use(session, attempt.seat, worktree) else save(worktree)
-        if snapshot is None:
-            return None
-        changed = worktree.uncommitted() if is_here else []
-        return EarlierWork(attempt, worktree, snapshot, [n for n in changed if not snapshots.can_save(worktree, n)])
+        return None if _in_use(session, attempt.seat, worktree) else _earlier_work(attempt, worktree, is_here=is_here)
     return None
+
+
+def _earlier_work(attempt: Attempt, worktree: Worktree, *, is_here: bool) -> EarlierWork | None:
+    try:
+        snapshot = save(worktree)
+        left_out = (
+            [name for name in worktree.uncommitted() if not snapshots.can_save(worktree, name)] if is_here else []
+        )
+    except (UnavailableError, OSError) as error:  # the files stay where they are, and the row can still be taken
+        head = worktree.clone.commit(f"refs/heads/{worktree.branch}")
+        snapshot, left_out = Snapshot(head, head) if head else None, [f"its uncommitted files ({error})"]
+    return EarlierWork(attempt, worktree, snapshot, left_out) if snapshot else None
 
 
 def plan_start(clone: Clone, earlier: EarlierWork, start: str, *, is_pushed_work: bool) -> Start:

@@ -33,3 +33,15 @@ begin
   return jsonb_build_object('lost', lease.ended_at is not null or lease.expires_at <= clock()
     or exists (select from holds where fence = lease.fence and outcome = 'forced' and ended_at > launched_at));
 end $$;
+
+-- A row that the caller would strand by going idle now, with its fence; null if all that it holds wait for something.
+-- A lead's units work on after its turn has ended, and a seat that is never dispatched to is never nudged.
+create or replace function read_unfinished_hold(actor text, args jsonb) returns jsonb language plpgsql stable as $$
+begin
+  return jsonb_build_object('hold', (
+    select jsonb_build_object('row', r.id, 'fence', l.fence)
+    from leases l join seats s on s.name = l.seat join rows r on r.id = any (held_rows(l.fence))
+    where l.seat = actor and l.ended_at is null and l.expires_at > clock() and l.instance = args ->> 'instance'
+      and l.unit = '' and s.dispatch and r.state <> 'blocked' and idle_wait(r, s, 'autopilot') ->> 'reason' = 'idle'
+    order by r.id limit 1));
+end $$;
