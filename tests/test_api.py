@@ -69,7 +69,7 @@ def test_code_goes_to_review_and_done_with_the_notices_and_options_of_the_comman
     with Workboard("a") as board:
         lease = board.take(row, offline=True)
         assert [notice.partition(":")[0] for notice in lease.notices] == ["nothing was fetched"]
-        assert board.next_step(row) == world.ok("show", row)["next"]
+        assert board.next_step(row) == world.ok("show", row)["next"] == board.why(row).next
         commit(lease.worktree)
         head = git(lease.worktree, "rev-parse", "HEAD")
         with pytest.raises(InvalidError, match="--open-pr goes with"):

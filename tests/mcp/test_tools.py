@@ -59,6 +59,7 @@ def test_reads_answer_as_the_commands_do(world, call):
     assert call("show", id=row) == world.ok("show", row)
     assert call("ls") == world.ok("ls")
     assert call("ls", state=["ready"], label=["x"]) == world.ok("ls", "--state", "ready", "--label", "x")
+    assert call("why", id=row)["next"] == world.ok("why", row, seat="a")["next"]
     assert call("prime") == world.ok("prime", seat="a")
 
 
