@@ -3,15 +3,27 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from enum import StrEnum
 from threading import Lock
 from typing import NamedTuple
 
 from workboard.board.connection import Answer, Board
+from workboard.board.leases import Claimant
 from workboard.core.decoding import convert
 from workboard.core.dispatches import Clear, Send, SendStep, Waiver
 from workboard.core.rows import Kind, State
 
 RUNNER_INSTANCE = "runner:"
+
+
+class Excuse(StrEnum):
+    """Why an ending spends no attempt. The board finds some by itself: see `sql/helpers/attempts.sql`."""
+
+    QUESTION = "question"
+    LIMIT = "limit"
+    OUTAGE = "outage"
+    REBOOT = "reboot"
+    STOPPED = "stopped"
 
 
 @dataclass(frozen=True)
@@ -38,10 +50,12 @@ class RowFacts:
     brief_waiver: str | None = None
     not_ready: str | None = None  # why no seat may take it yet
     unsuited: Mapping[str, Unsuited] = field(default_factory=dict)  # by seat
-    preferred: tuple[str, ...] = ()  # for rework, the seats to try first: its authors, then their families
+    preferred: tuple[str, ...] = ()  # the seats to try first: rework's authors and their families, or who has its files
     on_its_way_to: tuple[str, ...] = ()
     failed_attempts: int = 0
     no_room: str | None = None  # why a cap or a reservation would refuse its take
+    unanswered_by: tuple[str, ...] = ()  # seats that were sent it, however long ago, and may yet act on that
+    failed_take: str | None = None  # why its last take failed, until it is time to try again
     can_wait: bool = False  # it is new and not urgent, so an account's pace holds it back
 
     def tagged(self, prefix: str) -> list[str]:
@@ -96,6 +110,8 @@ class OpenDispatch:
     began: float | None
     on_its_way: bool
     settled: bool
+    age: float  # seconds since its last step
+    process: str | None  # its dispatcher
 
 
 class Wanted(NamedTuple):
@@ -123,6 +139,7 @@ class Hold(NamedTuple):
     ended_by: str | None
     reason: str | None
     failures: int
+    asked: bool  # a question has held the row back during this lease
 
 
 class DispatchLog:
@@ -176,6 +193,7 @@ class DispatchLog:
         waiver: Waiver,
         allowances: Sequence[Allowance] = (),
         *,
+        process: str | None = None,
         chosen_by: NextRows | None = None,
     ) -> list[int]:
         """Record sends that are about to be made. If they were `chosen_by` a search, the board checks it again."""
@@ -187,7 +205,7 @@ class DispatchLog:
         }
         if chosen_by:
             terms |= {"chosen": True, "honour_pauses": chosen_by.honour_pauses}
-        return list(self._call("open_dispatch", sends=listed, **terms)["ids"])
+        return list(self._call("open_dispatch", sends=listed, process=process, **terms)["ids"])
 
     def step(self, dispatch: int, step: SendStep, *, began: float, clear: Clear | None) -> None:
         self._call("step_dispatch", id=dispatch, step=step, began=began, clear=clear)
@@ -199,6 +217,9 @@ class DispatchLog:
 
     def confirm(self, dispatch: int, *, received: bool, cleared: bool) -> None:
         self._call("confirm_dispatch", id=dispatch, received=received, cleared=cleared)
+
+    def settle(self, dispatch: int, detail: str, excuse: Excuse | None = None) -> None:
+        self._call("settle_dispatch", id=dispatch, detail=detail, excuse=excuse)
 
     def reset_seat(self, seat: str, how: str, waiver: Waiver) -> None:
         self._call("reset_seat", seat=seat, how=how, waived=waiver.gates, reason=waiver.reason)
@@ -215,10 +236,21 @@ def _to_send(dispatch: Answer) -> Send:
     return convert({**dispatch, "row": dispatch["row_id"]}, Send)
 
 
-def runnable(board: Board, seat: str, wanted: Wanted, skip: Collection[int]) -> dict[int, str | None]:
-    """The first free rows, most urgent first, each with its repository."""
-    answer = board.read("runnable", seat, wanted._asdict() | {"skip": skip})
-    return {row["id"]: row["repo"] for row in answer["rows"]}
+class RunnableRow(NamedTuple):
+    id: int
+    repo: str | None
+    can_wait: bool
+
+
+def runnable(board: Board, seat: str, wanted: Wanted, skip: Collection[int]) -> dict[int, RunnableRow]:
+    """The first free rows that are not paused, by id, in the order in which they should start."""
+    found = board.read_as(list[RunnableRow], "runnable", seat, wanted._asdict() | {"skip": skip}, key="rows")
+    return {row.id: row for row in found}
+
+
+def release_excused(board: Board, who: Claimant, to: State | None, reason: str, excuse: Excuse) -> None:
+    """End a hold at no cost in attempts. With `to` None its row keeps its state."""
+    board.call("release_excused", who.seat, who.args | {"to": to, "reason": reason, "excuse": excuse})
 
 
 def holds(board: Board, fence: int) -> list[Hold]:

@@ -82,7 +82,8 @@ def serve() -> None:
     from workboard.workflows.waits import terminals
 
     operations: tuple[calls.Operation[Any, Any], ...] = (
-        survey.SURVEY, delivery.SEND, pending.RECEIPTS, control.STATUS, control.LAUNCH, control.RELAUNCH, control.STOP,
+        survey.SURVEY, delivery.SEND, pending.RECEIPTS, pending.FOLLOW_UP,
+        control.STATUS, control.LAUNCH, control.RELAUNCH, control.STOP,
         status.LIVENESS, restart.RESTART, hand_over.SAVE, telling.WAKE,
         machines.STATUS, machines.METERS, terminals.READ_SEAT,
     )  # fmt: skip

@@ -83,3 +83,29 @@ def test_a_row_whose_seat_is_stopped_goes_to_another(world, screens, monkeypatch
     world.add()
     report = next_rows.dispatch_next(world.session())
     assert [(each.seat, each.outcome) for each in report.seats] == [("a", "stopped"), ("b", "started")]
+
+
+def test_a_row_whose_takes_fail_backs_off_at_no_cost_in_attempts_and_ends_as_a_need(world, screens):
+    world.repo(keys='setup = "false"')
+    broken, good = world.add(repo="api", priority=0), world.add()
+    for _ in range(5):
+        assert world.task("take", broken, seat="a").code != 0
+    assert plan(world, skip_seats=others(world, "a"))[0] == {good: "a"}
+    assert world.sql("select need, row_id from workboard.operator_queue") == [{"need": "attempts", "row_id": broken}]
+    world.pass_time(3601)
+    assert plan(world, skip_seats=others(world, "a"))[0] == {broken: "a"}
+
+
+def test_a_row_goes_back_to_the_seat_that_has_its_files_though_a_more_urgent_one_picks_first(world, screens):
+    world.add_seats("b", keys='vendor = "scripted", can = ["gpu"]')
+    begun, urgent = world.add(), world.add(priority=0)
+    world.ok("take", begun, seat="a")
+    world.pass_time(86_400)
+    assert plan(world, skip_seats=others(world, "a", "b"))[0] == {urgent: "b", begun: "a"}
+
+
+def test_a_paused_repository_is_left_out(world, screens):
+    world.repo()
+    _paused, loose = world.add(repo="api"), world.add()
+    world.session().board.call("pause", None, {"repo": "api"})
+    assert list(plan(world)[0]) == [loose]

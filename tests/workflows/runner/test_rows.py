@@ -1,12 +1,18 @@
 """What is particular to work from the board."""
 
+import json
 import re
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.runners import LABEL
-from tests.support.world import git
+from tests.support.world import git, wait_for
+from workboard.workflows.runner import start
+from workboard.workflows.runner.work import Stop
 
 HANDBOOK = Path(__file__).parents[3] / "handbook/runners.md"
 
@@ -111,3 +117,65 @@ def test_handbooks_scaling_query_counts_the_free_rows(rows):
     query = re.search(r"```sql\n(.*?)```", HANDBOOK.read_text(), re.DOTALL)[1]
     rows.world.sql("set role workboard_reader")
     assert rows.world.sql(query) == [{"count": 1}]
+
+
+def test_usage_limit_rests_the_account_and_leaves_the_row_with_its_files_and_its_attempts(rows):
+    world = rows.world
+    world.repo()
+    world.configure("[vendors.other]\nunmetered = true")
+    world.add_seats("elsewhere", keys='vendor = "other"')
+    first, second = (world.add(repo="api", labels=(LABEL,)) for _ in range(2))
+    script = "echo half > draft; echo 'Error: usage limit reached. Try again in 2 hours.'; exit 1"
+    assert rows.outcomes(script, "--max-attempts", "1") == ["stopped"]
+    assert [world.row(row)["state"] for row in (first, second)] == ["ready", "ready"]
+    assert rows.run(script, seat="b").json["code"] == "budget"
+
+    run = rows.run("cat draft; exit 1", seat="elsewhere").json["runs"][0]
+    assert (Path(run["log"]).read_text(), run["detail"][:14]) == ("half\n", "attempt 1 of 3")
+
+
+def test_question_is_a_wait_and_its_answer_reaches_the_next_run(rows):
+    item = rows.add()
+    assert rows.outcomes("work-task ask 'Which port?'", "--max-attempts", "1") == ["set_aside"]
+    assert rows.outcomes("true") == []
+    rows.world.ok("answer", item.number + 1, "Use port 8443.")
+    [run] = rows.run("cat").json["runs"]
+    assert "Use port 8443." in Path(run["log"]).read_text()
+    assert run["detail"].startswith("attempt 1 of 3")
+
+
+def test_paused_board_starts_nothing(rows):
+    rows.add()
+    rows.world.session().board.call("pause", None, {"repo": None})
+    assert rows.outcomes("true") == []
+
+
+def test_paced_account_starts_only_the_urgent_rows(rows):
+    resets_at = datetime.now(UTC) + timedelta(days=6)
+    meter = rows.world.folder / "meter.json"
+    meter.write_text(
+        json.dumps({"windows": [{"window_minutes": 10080, "used_percent": 60, "resets_at": str(resets_at)}]})
+    )
+    rows.world.configure(f'[vendors.scripted]\nunmetered = false\nusage_command = "cat {meter}"')
+    later, urgent = (rows.world.add(kind="research", labels=(LABEL,), priority=priority) for priority in (2, 1))
+    result = rows.run("true")
+    assert [run["key"] for run in result.json["runs"]] == [f"row:{urgent}"]
+    assert "paced: 60%" in rows.world.workboard("budget").out
+    assert rows.world.row(later)["state"] == "ready"
+
+
+def test_runner_wakes_for_a_new_row_long_before_its_next_poll(rows):
+    stop, said, session = Stop(), [], rows.world.session("a")
+    request = start.RunRequest(["true"], runner={"interval": timedelta(days=1)})
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(start.run, session, request, SimpleNamespace(say=said.append, warn=said.append), stop)
+        try:
+            wait_for(
+                lambda: rows.world.sql(
+                    "select from pg_stat_activity where datname = current_database() and query like 'listen%%'"
+                )
+            )
+            key = rows.add().key
+            wait_for(lambda: any(line.startswith(f"{key} started") for line in said))
+        finally:
+            stop.give()

@@ -82,6 +82,9 @@ class Tmux:
     def press_enter(self, pane_id: str) -> None:
         self._run(["send-keys", "-t", pane_id, "Enter"])
 
+    def erase(self, pane_id: str, characters: int) -> None:
+        self._run(["send-keys", "-t", pane_id, *["BSpace"] * characters])
+
     def open(self, name: str, tag: str) -> str:
         """Make a tagged pane, in a session called `name`, that waits for `start`. Returns its id."""
         window = ["-d", "-P", "-F", "#{pane_id}", "-n", name]

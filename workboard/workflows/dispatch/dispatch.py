@@ -1,9 +1,11 @@
 """Sending rows to seats: take the readings, pass the gates, then serve every seat at once."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from workboard.adapters.host.processes import reference
 from workboard.board.dispatches import DispatchLog, Facts
 from workboard.core.dispatches import Send, SendOutcome, Waiver
 from workboard.core.errors import InvalidError, RefusedError, UnconfirmedError, WorkboardError
@@ -102,7 +104,7 @@ def dispatch(
     sends = [(each.row, each.seat) for each in pairings if each.seat]
     allowances = [] if BUDGET.name in waiver.gates else readings.allowances([seat for _, seat in sends])
     try:
-        ids = log.open([(row, seat.name) for row, seat in sends], waiver, allowances)
+        ids = log.open([(row, seat.name) for row, seat in sends], waiver, allowances, process=reference(os.getpid()))
     except RefusedError as lost_race:
         return _refuse(log, readings, pairings[0], lost_race, warnings)
     return DispatchReport(send_opened(session, log, readings, dict(zip(ids, sends, strict=True)), waiver), warnings)

@@ -4,9 +4,11 @@ Seats are surveyed only once a row wants them. Several callers may run at once: 
 and the last room in a budget to one of them.
 """
 
+import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
+from workboard.adapters.host.processes import reference
 from workboard.board.dispatches import DispatchLog, NextRows, RowFacts
 from workboard.core.dispatches import Send, SendOutcome, Waiver
 from workboard.core.errors import RefusedError, UnconfirmedError, WorkboardError
@@ -147,8 +149,11 @@ class _Round:
 
     def _place(self, row: RowFacts, seats: Sequence[Seat], matching: Matching) -> None:
         self.readings = readings = self.readings.with_row(row, brief_faults(self.session, row))
-        if fault := readings.objection(row.id, None):
+        if fault := readings.objection(row.id, None) or _unanswered(row):
             self._skip(row.id, fault, faulty=True)
+            return
+        if row.failed_take is not None:
+            self._skip(row.id, RefusedError(ROW.name, f"the last take of row {row.id} failed: {row.failed_take}"))
             return
         if fault := missing_clone(self.session, row):
             readings = self.readings = readings.without_local_seats(row.id, fault)
@@ -163,11 +168,13 @@ class _Round:
 
     def _open(self, chosen: dict[int, Seat]) -> dict[int, tuple[int, Seat]]:
         """Open each dispatch by itself, so that a race which is lost costs one row."""
-        opened = {}
+        opened, process = {}, reference(os.getpid())
         for row, seat in chosen.items():
             allowances = self.readings.allowances([seat])
             try:
-                [dispatch] = self.log.open([(row, seat.name)], Waiver(), allowances, chosen_by=self.wanted)
+                [dispatch] = self.log.open(
+                    [(row, seat.name)], Waiver(), allowances, process=process, chosen_by=self.wanted
+                )
                 opened[dispatch] = row, seat
             except RefusedError as lost_race:
                 self._skip(row, lost_race)
@@ -182,3 +189,11 @@ class _Round:
         if refusal := self.readings.objection(None, seat) or self.readings.budgets.pace_refusal(seat):
             return HeldBack(seat.name, refusal.code, refusal.message)
         return None
+
+
+def _unanswered(row: RowFacts) -> RefusedError | None:
+    """Refuse to repeat a send, however old, while nothing proves that its seat is not acting on it."""
+    if not row.unanswered_by:
+        return None
+    message = f"row {row.id} was sent to {row.unanswered_by[0]}, which has neither taken it nor gone idle"
+    return RefusedError(ROW.name, message, f"Look at its terminal, then: workboard dispatch {row.id}")

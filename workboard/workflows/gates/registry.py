@@ -214,8 +214,8 @@ HOST = Gate(
 SEAT_FREE = Gate(
     "seat-free",
     _seat_free,
-    "The seat has no live lease, no row on its way to it, and no uncommitted work in its last worktree or any other "
-    "that it has had since its last clear (the newest 20).",
+    "The seat has no live lease and no row on its way to it. Whatever is uncommitted in its last worktree, or any "
+    "other that it has had since its last clear (the newest 20), can be saved for the row's next holder.",
     waivable=False,
 )
 SENDER = Gate("sender", _sender, "Nobody else is sending to the seat, or restarting it.", waivable=False)

@@ -9,10 +9,11 @@ from workboard.adapters.git.refs import RemoteRefs, StoredMessage
 from workboard.core.claims import Timing, key_digest
 from workboard.core.errors import InvalidError, RefusedError, WorkboardError
 from workboard.core.forge import HostedForge, Issue, ItemState
+from workboard.core.rests import Limit
 from workboard.core.roster.model import ClaimsPolicy, Repo, RunnerPolicy, Seat
 from workboard.workflows.runner import prompts
 from workboard.workflows.runner.ref_claims import Attempts, RefClaim, RefClaims, failures
-from workboard.workflows.runner.work import STOPPED, Assignment, Claim, Item, RunOutcome, Settled, failed
+from workboard.workflows.runner.work import Assignment, Claim, Item, RunOutcome, Settled, failed, stopped
 from workboard.workflows.work import worktrees
 from workboard.workflows.work.forges import address_of, hosted_forge, is_hosted
 from workboard.workflows.work.session import Session
@@ -87,7 +88,7 @@ class IssueClaim:
     def linger(self) -> None:
         """Do nothing: a remote is too far away to be asked between renewals."""
 
-    def settle(self, failure: str | None) -> list[Settled]:
+    def settle(self, failure: str | Limit | None) -> list[Settled]:
         try:
             return [self._judge(failure)]
         except WorkboardError as error:
@@ -99,14 +100,14 @@ class IssueClaim:
     def close(self) -> None:
         self.in_use.close()
 
-    def _judge(self, failure: str | None) -> Settled:
+    def _judge(self, failure: str | Limit | None) -> Settled:
         tracker, (item,) = self._tracker, self.items
         if settled := tracker.finished(item, tracker.forge.issue(item.number)):
             if self._count:
                 tracker.attempts.forget(item.key, self._count)
             return settled
-        if failure is None:
-            return Settled(item.key, RunOutcome.STOPPED, STOPPED)
+        if not isinstance(failure, str):
+            return stopped(item.key, failure)
         count = failures(tracker.attempts.add(item.key, self.issue, self._count), self.issue)
         return failed(item.key, count, tracker.policy.max_attempts, failure)
 
@@ -115,6 +116,7 @@ class Issues:
     """The provider of issues, oldest first."""
 
     claims_together = False
+    has_board = False
 
     def __init__(self, trackers: Mapping[str, Tracker], seat: Seat, home: Path) -> None:
         self._trackers = trackers

@@ -9,6 +9,7 @@ import os
 import re
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -21,10 +22,13 @@ from workboard.core import state
 from workboard.core.claims import Timing
 from workboard.core.errors import LeaseLostError, UnavailableError, WorkboardError
 from workboard.core.files import write_whole
+from workboard.core.rests import Limit
+from workboard.core.roster.vendor import Vendor
 from workboard.core.units import format_duration
 from workboard.vendors import meter
 from workboard.workflows.runner.health import Count, HealthCounters
 from workboard.workflows.runner.work import Assignment, Claim, Journal, Provider, RunOutcome, Settled, Stop
+from workboard.workflows.seats import detect
 
 _CHECK_EVERY = 1.0
 _LONGEST_STOP = 120.0
@@ -129,6 +133,7 @@ class RunnerContext:
     env: dict[str, str]
     home: Path
     seat: str
+    vendor: Vendor
     timeout: timedelta | None
     counters: HealthCounters
     journal: Journal
@@ -136,11 +141,12 @@ class RunnerContext:
 
 
 class AgentJob:
-    """Runs one agent on the claims that were won for it. `error` says why it could not start."""
+    """Runs one agent on the claims won for it. `error` says why it could not start, `limit` what cut it short."""
 
     def __init__(self, runner: RunnerContext, held: Sequence[Keepalive]) -> None:
         self.keys = _keys(held)
         self.error: WorkboardError | None = None
+        self.limit: Limit | None = None
         self._runner = runner
         self._held = held
         self._folder = _new_run(runner.home, self.keys[0])
@@ -161,7 +167,7 @@ class AgentJob:
         code = self._exit.code if self._exit else None
         return [RunResult(*result, code if kept in self._started else None, self._log) for kept, result in settled]
 
-    def _work(self) -> str | None:
+    def _work(self) -> str | Limit | None:
         """Run the agent. Returns why what it left unfinished has failed, or None if the work is not to blame."""
         runner = self._runner
         self._folder.mkdir(mode=0o700, parents=True)
@@ -182,7 +188,11 @@ class AgentJob:
                 self._exit = agent.kill()
         if not self._exit.all_gone:
             runner.journal.warn(f"some of the processes that {', '.join(self.keys)} started can't be killed")
-        return failure and f"{failure}; log {self._log}"
+        if failure is None:
+            return None
+        with suppress(OSError):  # an agent may delete its log
+            self.limit = detect.in_log(self._log, runner.vendor, assignment.brief)
+        return self.limit or f"{failure}; log {self._log}"
 
     def _order(self, assignment: Assignment) -> KeeperOrder:
         brief = self._folder / state.RUN_BRIEF
@@ -226,7 +236,7 @@ class AgentJob:
     def _deadline(self) -> float:
         return min(kept.deadline for kept in self._started)
 
-    def _settle(self, kept: Keepalive, failure: str | None) -> list[Settled]:
+    def _settle(self, kept: Keepalive, failure: str | Limit | None) -> list[Settled]:
         def each(outcome: RunOutcome, detail: str) -> list[Settled]:
             return [Settled(item.key, outcome, detail) for item in kept.claim.items]
 

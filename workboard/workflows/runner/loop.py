@@ -1,6 +1,7 @@
 """The runner's loop. Each round lists the eligible work and claims some of it for every free slot."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -8,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from workboard.adapters.host.processes import uptime
 from workboard.core.claims import Timing
 from workboard.core.errors import InvalidError, RefusedError, WorkboardError
+from workboard.core.rests import Limit
 from workboard.core.roster.model import RunnerPolicy
 from workboard.core.units import format_duration
 from workboard.workflows.runner.health import Count
@@ -19,9 +21,12 @@ _CRASHES_BEFORE_PAUSE = 5
 _LONGEST_PAUSE = 900
 _SKIP_AFTER_FAILED_START = 300
 _RUNS_KEPT = 1_000
+# A busy board has many events a second, and a round that the gates refuse reads meters.
+_AFTER_REFUSAL = 0.5
 
 # Given the agents that run and when the last one started, raises RefusedError if no other should start.
-Gates = Callable[[int, datetime | None], None]
+# It returns a refusal that holds back only the items that can wait.
+Gates = Callable[[int, datetime | None], RefusedError | None]
 
 
 class Loop:
@@ -36,6 +41,8 @@ class Loop:
         self._gates = gates
         self._stop = runner.stop
         self._once = once
+        # A row that is free again was returned or answered. A forge may go on listing an issue that is finished.
+        self._returns_by_event = runner.provider.has_board and not once
         self._jobs: dict[int, tuple[AgentJob, Future[list[RunResult]]]] = {}
         self._skip_until: dict[str, float] = {}
         self._runs: list[RunResult] = []
@@ -45,6 +52,10 @@ class Loop:
         self._worked = False
         self._crashes = 0
         self._paused_until = 0.0
+        self._reported: tuple[tuple[str, ...], str | None] = (), None
+        self._report_due = 0.0
+        self._limits = 0
+        self._rests_until = 0.0
 
     def run(self) -> list[RunResult]:
         with ThreadPoolExecutor(self._policy.max_agents) as pool:
@@ -57,6 +68,8 @@ class Loop:
                         self._once or self._stop.draining or isinstance(self._obstacle, InvalidError)
                     ):
                         break
+                    if self._obstacle:
+                        time.sleep(min(self._interval, _AFTER_REFUSAL))
                     self._stop.sleep(self._interval)
             finally:
                 interrupted = self._stop.given or self._stop.draining
@@ -76,7 +89,9 @@ class Loop:
                 if not (queue := self._runner.provider.candidates(self._skip_until)):
                     break
                 self._require_no_pause()
-                self._gates(len(self._jobs), self._last_start)
+                paced = self._gates(len(self._jobs), self._last_start)
+                if paced and not (queue := [item for item in queue if not item.can_wait]):
+                    raise paced
                 slot = min(set(range(self._policy.max_agents)) - self._jobs.keys())
                 if held := self._claim_batch(queue, slot):
                     job, self._last_start = AgentJob(self._runner, held), datetime.now(UTC)
@@ -136,10 +151,14 @@ class Loop:
                 runs = future.result()
                 for run in runs:
                     self._skip(run.key, _SKIP_AFTER_FAILED_START if job.error else 0)
+                    if run.outcome in (RunOutcome.COMPLETED, RunOutcome.SET_ASIDE) and self._returns_by_event:
+                        del self._skip_until[run.key]
                 self._unavailable = job.error or self._unavailable
                 self._worked |= job.error is None
                 self._runs = [*self._runs, *runs][-_RUNS_KEPT:]
                 self._count_crash(runs)
+                if not self._runner.provider.has_board:
+                    self._rest(job.limit if any(run.outcome is RunOutcome.STOPPED for run in runs) else None)
 
     def _skip(self, key: str, at_least: float = 0) -> None:
         self._skip_until[key] = math.inf if self._once else uptime() + max(self._interval, at_least)
@@ -150,7 +169,18 @@ class Loop:
         doublings = min(self._crashes - _CRASHES_BEFORE_PAUSE + 1, 20)
         self._paused_until = uptime() + min(self._interval * 2**doublings, _LONGEST_PAUSE) if doublings > 0 else 0
 
+    def _rest(self, limit: Limit | None) -> None:
+        """Rest this runner alone, having no board on which to rest its account."""
+        self._limits = self._limits + 1 if limit else 0
+        if limit:
+            until_reset = (limit.resets_at - datetime.now(UTC)).total_seconds() if limit.resets_at else 0
+            back_off = min(self._interval * 2 ** min(self._limits, 20), _LONGEST_PAUSE)
+            self._rests_until = uptime() + max(until_reset, back_off)
+
     def _require_no_pause(self) -> None:
+        if (left := self._rests_until - uptime()) > 0:
+            rest = format_duration(timedelta(seconds=left))
+            raise RefusedError("budget", f"an agent ran into a limit; the next starts in {rest}")
         if not self._once and (left := self._paused_until - uptime()) > 0:
             pause = format_duration(timedelta(seconds=left))
             message = f"{self._crashes} agents in a row have failed; the next starts in {pause}"
@@ -158,6 +188,9 @@ class Loop:
 
     def _report(self) -> None:
         working_on = tuple(key for job, _ in self._jobs.values() for key in job.keys)
-        self._runner.counters.set_activity(working_on, self._obstacle.message if self._obstacle else None)
+        activity = working_on, self._obstacle.message if self._obstacle else None
+        if activity != self._reported or uptime() >= self._report_due:  # most wakes are for others' events
+            self._runner.counters.set_activity(*activity)
+            self._reported, self._report_due = activity, uptime() + self._interval
         if counted := self._runner.counters.since_last_report():
             self._runner.journal.say(f"claims ({self._runner.counters.health.provider}): {counted}")

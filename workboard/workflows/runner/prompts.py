@@ -1,4 +1,4 @@
-"""What a headless agent is told. Nobody can answer it, so the brief says how to finish and how to give up."""
+"""What a headless agent is told. Nobody watches it, so the brief says how to finish, to ask and to give up."""
 
 import shlex
 import shutil
@@ -11,7 +11,7 @@ from workboard.core.rows import FullRow
 from workboard.workflows.work.next_step import GIVE_UP, SEND_BACK, holders_step, release_command
 from workboard.workflows.work.worktrees import issue_branch
 
-_UNATTENDED = "You are running unattended, and nobody can answer questions. Work only on what is claimed for you below."
+_UNATTENDED = "You are running unattended, and nobody reads your output. Work only on what is claimed for you below."
 _NOTES_SHOWN = 20
 
 
@@ -26,6 +26,7 @@ def for_rows(rows: Sequence[FullRow], notices: Sequence[str]) -> str:
         # Some agents run their commands in a login shell, which sets a PATH of its own.
         f"If your shell can't find work-task, it is {shlex.quote(str(work_task()))}",
         "Record progress with `work-task note ID TEXT`.",
+        "For a decision that only a person can make: `work-task ask TEXT`, then exit. The next run gets the answer.",
         f"If a row can't be done: `{release_command(GIVE_UP)}`.",
         f"If its brief is too unclear to act on, don't guess: `{release_command(SEND_BACK)}`.",
         *(f"Note: {notice}." for notice in notices),

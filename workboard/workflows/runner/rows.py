@@ -9,15 +9,27 @@ from pathlib import Path
 from workboard.adapters.host import jobs, processes
 from workboard.board import dispatches, rows
 from workboard.board import leases as board_leases
-from workboard.board.dispatches import Hold, Wanted
+from workboard.board.dispatches import Excuse, Hold, Wanted
 from workboard.core import state
 from workboard.core.errors import LeaseLostError, RefusedError, WorkboardError
 from workboard.core.leases import Instance, Lease, name_rows
+from workboard.core.rests import Limit
 from workboard.core.roster.model import RunnerPolicy
 from workboard.core.rows import Proof, State
 from workboard.core.text import inert
+from workboard.workflows.limits import rests
 from workboard.workflows.runner import prompts
-from workboard.workflows.runner.work import STOPPED, Assignment, Claim, Item, RunOutcome, SeatBusyError, Settled, failed
+from workboard.workflows.runner.work import (
+    STOPPED,
+    Assignment,
+    Claim,
+    Item,
+    RunOutcome,
+    SeatBusyError,
+    Settled,
+    failed,
+    stopped,
+)
 from workboard.workflows.work import lease_notes as hook_leases
 from workboard.workflows.work import leases
 from workboard.workflows.work.session import Session
@@ -61,8 +73,12 @@ class RowsClaim:
                 raise LeaseLostError("fenced", f"{hold.ended_by} ended the lease on row {hold.row}: {how}")
         return holds
 
-    def settle(self, failure: str | None) -> list[Settled]:
-        settled = [self._settle(hold, failure) for hold in self.holds()]
+    def settle(self, failure: str | Limit | None, excuse: Excuse = Excuse.STOPPED) -> list[Settled]:
+        holds = self.holds()
+        if isinstance(failure, Limit) and any(hold.ending is None for hold in holds):
+            rests.rest(self._session, self.lease.seat, failure)  # first, or a seat of the same account gets the row
+            excuse = Excuse.LIMIT
+        settled = [self._settle(hold, failure, excuse) for hold in holds]
         # An agent may have gone on to take another row by itself, which would keep the seat busy for nobody.
         with suppress(WorkboardError):
             who = leases.claimant(self._session, unit=self.lease.unit or "")
@@ -77,20 +93,27 @@ class RowsClaim:
         hook_leases.forget(self._session.settings.home, self.lease.seat, self.lease.fence)
         self._session.close()
 
-    def _settle(self, hold: Hold, failure: str | None) -> Settled:
-        key, attempt = f"{_KEY}{hold.row}", hold.failures + 1
+    def _excuse(self, row: int, to: State | None, settled: Settled, excuse: Excuse) -> Settled:
+        who = leases.claimant(self._session, [row], fence=self.lease.fence)
+        dispatches.release_excused(self._session.board, who, to, inert(settled.detail), excuse)
+        return settled
+
+    def _settle(self, hold: Hold, failure: str | Limit | None, excuse: Excuse) -> Settled:
+        key = f"{_KEY}{hold.row}"
         if hold.ending is None:
-            settled = Settled(key, RunOutcome.STOPPED, STOPPED)
-            if failure:
-                settled = failed(key, attempt, self._policy.max_attempts, failure)
-            self.give_up(
-                hold.row, State.BLOCKED if settled.outcome is RunOutcome.EXHAUSTED else State.READY, settled.detail
-            )
+            if hold.asked:
+                waiting = Settled(key, RunOutcome.SET_ASIDE, "its agent asked a question")
+                return self._excuse(hold.row, None, waiting, Excuse.QUESTION)
+            if not isinstance(failure, str):
+                return self._excuse(hold.row, State.READY, stopped(key, failure), excuse)
+            settled = failed(key, hold.failures + 1, self._policy.max_attempts, failure)
+            to = State.BLOCKED if settled.outcome is RunOutcome.EXHAUSTED else State.READY
+            self.give_up(hold.row, to, settled.detail)
             return settled
         if hold.left_in is None:
             return Settled(key, RunOutcome.STOPPED, hold.reason or STOPPED)
         detail = f"the agent released it to {hold.left_in}" + (f": {hold.reason}" if hold.reason else "")
-        if hold.left_in == State.READY:
+        if hold.left_in == State.READY and not hold.asked:
             return Settled(key, RunOutcome.FAILED, detail)
         return Settled(
             key, RunOutcome.COMPLETED if hold.left_in in (State.DONE, State.IN_REVIEW) else RunOutcome.SET_ASIDE, detail
@@ -101,6 +124,7 @@ class Rows:
     """The provider of work from the board."""
 
     claims_together = True
+    has_board = True
 
     def __init__(self, session: Session, runner: str, repo: str | None, policy: RunnerPolicy, ttl: timedelta) -> None:
         self._instance = Instance(dispatches.RUNNER_INSTANCE + runner, processes.reference(os.getpid()))
@@ -114,7 +138,7 @@ class Rows:
         self._clear_up_after_dead_runner()
         passed_over = [int(key.removeprefix(_KEY)) for key in skip]
         found = dispatches.runnable(self._session.board, self._session.seat.name, self._wanted, passed_over)
-        return [Item(f"{_KEY}{row}", row, repo) for row, repo in found.items()]
+        return [Item(f"{_KEY}{row.id}", *row) for row in found.values()]
 
     def acquire(self, items: Sequence[Item], slot: int) -> Claim:
         # The worktree comes later, under renewals: its set-up may outlast the ttl.
@@ -180,9 +204,10 @@ class Rows:
         owned = {(seat, lease.fence) for lease in held}
         if not all(job.tree(home).end() for job in jobs.launched(home) if (job.seat, job.fence) in owned):
             return
+        failure = None if processes.before_reboot(former.process) else "its runner died"
         with self._fork() as session, suppress(LeaseLostError):
             for lease in board_leases.resume(session.board, leases.claimant(session), former):
-                RowsClaim(session, lease, self._policy, self._ttl).settle("its runner died")
+                RowsClaim(session, lease, self._policy, self._ttl).settle(failure, Excuse.REBOOT)
 
     def _fork(self) -> Session:
         session = Session(self._session.settings, self._session.seat.name)

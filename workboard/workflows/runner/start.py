@@ -3,12 +3,13 @@
 import os
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from workboard.core.claims import Timing
-from workboard.core.errors import InvalidError
+from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.roster.model import ClaimProvider, ClaimsPolicy, RunnerPolicy
 from workboard.core.units import format_duration
 from workboard.vendors.environment import agent_environment
@@ -50,7 +51,8 @@ def run(session: Session, request: RunRequest, journal: Journal, stop: Stop) -> 
     policy = replace(policy, interval=policy.interval or _INTERVALS[claims.provider])
     timing = Timing(claims.ttl, claims.skew).checked()
     home, seat = session.settings.home, session.seat.name
-    env = agent_environment(session.settings, seat, session.roster.vendor(session.seat.vendor))
+    vendor = session.roster.vendor(session.seat.vendor)
+    env = agent_environment(session.settings, seat, vendor)
     command = [_program(request.command[0], env["PATH"]), *request.command[1:]]
     now = datetime.now(UTC)
     health = RunnerHealth(os.urandom(6).hex(), seat, holder_name(home), claims.provider, os.getpid(), now, now)
@@ -60,18 +62,26 @@ def run(session: Session, request: RunRequest, journal: Journal, stop: Stop) -> 
     terms = f"ttl {ttl}, renew every {renewal}, skew {skew}{where}"
     journal.say(f"claims: {claims.provider} ({terms}), fencing on; seat {seat}, holder {health.holder}")
     with counting(home, health, journal.warn) as counters:
-        runner = RunnerContext(provider, command, env, home, seat, policy.timeout, counters, journal, stop)
+        runner = RunnerContext(provider, command, env, home, seat, vendor, policy.timeout, counters, journal, stop)
 
-        def gates(running: int, last_start: datetime | None) -> None:
+        def gates(running: int, last_start: datetime | None) -> RefusedError | None:
             if claims.provider is ClaimProvider.BOARD:
                 budgets = budget.read_here(session, session.seat)
             else:
                 budgets = budget.read_alone(session, session.seat, running, last_start)
             admit_run(session, session.seat, budgets)
+            return budgets.pace_refusal(session.seat)
 
         session.polling = not request.once
-        runs = Loop(runner, policy, timing, gates, once=request.once).run()
+        with _woken_by_events(session, stop) if provider.has_board and not request.once else nullcontext():
+            runs = Loop(runner, policy, timing, gates, once=request.once).run()
         return RunnerReport(claims.provider, counters.health.counters, runs)
+
+
+def _woken_by_events(session: Session, stop: Stop) -> AbstractContextManager[None]:
+    from workboard.board.listener import waking
+
+    return waking(session.board.url, stop.wake)
 
 
 def _provider(

@@ -12,6 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from workboard.core.errors import InvalidError, RefusedError
+from workboard.core.rests import Limit
 from workboard.core.roster.model import ClaimsPolicy, RunnerPolicy
 
 STOPPED = "its runner stopped before the work was finished"
@@ -26,6 +27,7 @@ class Item:
     key: str
     number: int
     repo: str | None
+    can_wait: bool = field(default=False, compare=False)  # an account's pace holds it back
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Assignment:
 
 class RunOutcome(StrEnum):
     COMPLETED = "completed"  # done or in review; for an issue, closed or with a pull request
-    SET_ASIDE = "set_aside"  # the agent blocked or cancelled it, or its label is gone
+    SET_ASIDE = "set_aside"  # the agent blocked or cancelled it, or asked a question; or its label is gone
     FAILED = "failed"  # it will be tried again
     EXHAUSTED = "exhausted"  # it has failed too often
     STOPPED = "stopped"  # not the item's fault, and not counted against it
@@ -108,8 +110,8 @@ class Claim(Protocol):
     def linger(self) -> float | None:
         """Check cheaply, between renewals, if the agent has given the claim back, and how long it may then run."""
 
-    def settle(self, failure: str | None) -> list[Settled]:
-        """Give the claim up. What is unfinished has failed because of `failure`, or without one was only stopped."""
+    def settle(self, failure: str | Limit | None) -> list[Settled]:
+        """Give the claim up. What is unfinished has failed if there are words for why, and else was only stopped."""
 
     def close(self) -> None:
         """Free what this process holds for the claim, which stays as it is."""
@@ -121,6 +123,10 @@ class Provider(Protocol):
     @property
     def claims_together(self) -> bool:
         """Whether a batch is one claim, rather than a claim for each item."""
+
+    @property
+    def has_board(self) -> bool:
+        """Whether its work is on the board, which also keeps the rests of accounts."""
 
     def candidates(self, skip: Collection[str]) -> list[Item]:
         """Eligible items, most urgent first, less those whose keys are in `skip`."""
@@ -136,6 +142,10 @@ class Provider(Protocol):
 
     def assign(self, claims: Sequence[Claim], place: Path) -> Assignment:
         """The brief for those claims that are still held."""
+
+
+def stopped(key: str, limit: Limit | None) -> Settled:
+    return Settled(key, RunOutcome.STOPPED, f"its agent was cut short: {limit.words}" if limit else STOPPED)
 
 
 def failed(key: str, attempt: int, max_attempts: int, why: str) -> Settled:

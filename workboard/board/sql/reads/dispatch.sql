@@ -27,10 +27,12 @@ begin
     'not_ready', row_refusal(r, '{ready}') ->> 'message',
     'unsuited', (select coalesce(jsonb_object_agg(s.name, seat_refusal(s, r, routed)), '{}')
                  from seats s where s.active and mismatch(s, r, routed) is not null),
-    'preferred', preferred_reworkers(r.id),
+    'preferred', coalesce(nullif(preferred_reworkers(r.id), '{}'), array_remove(array[earlier_holder(r.id)], null)),
     'reviewers', routed,  -- for clients of schema level 2
     'on_its_way_to', array(select seat from dispatches d where row_id = r.id and settled_at is null and on_its_way(d)),
     'no_room', dispatch_capacity_refusal(r, sent_with) ->> 'message',
+    'unanswered_by', array(select seat from dispatches where row_id = r.id and settled_at is null and outcome in ('started', 'unknown')),
+    'failed_take', (select f.reason from failed_starts(r.id) f where f.retry_at > clock()),
     'can_wait', can_wait(r));
 end $$;
 
@@ -111,7 +113,8 @@ end $$;
 -- Sends that no take has answered, and each seat's last send while its hooks may still have something to add.
 create or replace function read_open_dispatches(actor text, args jsonb) returns jsonb language sql stable as $$
   select jsonb_build_object('dispatches', coalesce(jsonb_agg(
-    to_jsonb(d) || jsonb_build_object('on_its_way', on_its_way(d), 'settled', settled_at is not null) order by id), '[]'))
+    to_jsonb(d) || jsonb_build_object('on_its_way', on_its_way(d), 'settled', settled_at is not null,
+                                      'age', date_part('epoch', clock() - updated_at)) order by id), '[]'))
   from dispatches d
   where settled_at is null
      or id in (select (select max(id) from dispatches where seat = s.name and step is not null) from seats s where active)

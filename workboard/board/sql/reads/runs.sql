@@ -1,21 +1,23 @@
 -- What an unattended runner asks of the board.
 
--- The most urgent free rows that the seat's agent can do, of the repositories that its machine has.
+-- The first free rows that the seat's agent can do, of the repositories that its machine has, less those that are
+-- paused or on their way to a terminal.
 create or replace function read_runnable(actor text, args jsonb) returns jsonb language plpgsql stable as $$
 declare
   taker seats := (select s from seats s where name = actor);
   among text[] := texts(args -> 'repos');
   loose boolean := args ->> 'loose';
   with_labels text[] := texts(args -> 'labels');
-  passed_over bigint[] := ids(args -> 'skip');
+  passed_over bigint[] := ids(args -> 'skip') || array(select row_id from dispatches d where settled_at is null and on_its_way(d));
+  paused text[] := array(select repo from pauses);
   closed text[] := full_repos();
   moment timestamptz := clock();
 begin
   taker.vendor := 'runner';  -- an agent does the work, even in a person's seat
   return jsonb_build_object('rows', array(
-    select jsonb_build_object('id', r.id, 'repo', r.repo) from rows_for(taker, passed_over, closed, moment) r
-    where (r.repo = any (among) or r.repo is null and loose) and has_labels(r.labels, with_labels)
-    order by r.priority, r.id limit 200));
+    select jsonb_build_object('id', r.id, 'repo', r.repo, 'can_wait', can_wait(r)) from rows_for(taker, passed_over, closed, moment) r
+    where (r.repo = any (among) or r.repo is null and loose) and has_labels(r.labels, with_labels) and not paused && array['', r.repo]
+    order by stage(r), r.priority, r.id limit 200));
 end $$;
 
 -- Each row of one lease: how its hold ended, if it has, and how many other attempts at the row have failed.
@@ -23,7 +25,8 @@ create or replace function read_run_holds(actor text, args jsonb) returns jsonb 
   select jsonb_build_object('holds', coalesce(jsonb_agg(jsonb_build_object(
     'row', h.row_id,
     'ending', coalesce(h.outcome, case when l.expires_at <= clock() then 'expired' end),
-    'left_in', h.left_in, 'ended_by', h.ended_by, 'reason', h.reason, 'failures', failed_attempts(h.row_id, fence)
+    'left_in', h.left_in, 'ended_by', h.ended_by, 'reason', h.reason, 'failures', failed_attempts(h.row_id, fence),
+    'asked', asked_during(h, l)
   ) order by h.row_id), '[]'))
   from holds h join leases l using (fence) where fence = (args ->> 'fence')::bigint
 $$;

@@ -26,9 +26,9 @@ begin
 
   for send in select jsonb_array_elements(args -> 'sends') loop
     perform check_choice(send, (args ->> 'honour_pauses')::boolean) where (args ->> 'chosen')::boolean;
-    insert into dispatches (batch, at, updated_at, sent_by, seat, row_id, outcome, waived, waiver)
+    insert into dispatches (batch, at, updated_at, sent_by, seat, row_id, outcome, waived, waiver, process)
     values (new_batch, clock(), clock(), actor, send ->> 'seat', (send ->> 'row')::bigint, 'sending',
-            texts(args -> 'waived'), args ->> 'reason')
+            texts(args -> 'waived'), args ->> 'reason', args ->> 'process')
     returning * into opened;
     opened_ids := opened_ids || opened.id;
     perform log('gate_waived', opened.row_id, opened.seat,
@@ -122,6 +122,17 @@ begin
   return '{}';
 end $$;
 
+-- The seat is known not to be acting on a send, so its row may be sent again. `args.detail` says how that is known.
+create or replace function verb_settle_dispatch(actor text, args jsonb) returns jsonb language plpgsql as $$
+declare
+  this dispatches;
+begin
+  update dispatches set settled_at = clock(), detail = args ->> 'detail', excuse = args ->> 'excuse'
+  where id = (args ->> 'id')::bigint and settled_at is null returning * into this;
+  perform log_dispatch('dispatch_settled', this) where found;
+  return '{}';
+end $$;
+
 -- Record a refusal before any seat. `args.block` is a row that has failed too often, and is taken out of circulation.
 create or replace function verb_refuse_dispatch(actor text, args jsonb) returns jsonb language plpgsql as $$
 declare
@@ -149,7 +160,8 @@ end $$;
 -- A seat's agent was launched, relaunched or stopped, and remembers nothing that was sent to it.
 create or replace function verb_reset_seat(actor text, args jsonb) returns jsonb language plpgsql as $$
 begin
-  update dispatches set settled_at = clock() where seat = args ->> 'seat' and settled_at is null and outcome <> 'sending';
+  update dispatches set settled_at = clock(), excuse = case when pg_postmaster_start_time() > at then 'outage' end
+  where seat = args ->> 'seat' and settled_at is null and outcome <> 'sending';
   perform log('seat_' || (args ->> 'how'), null, args ->> 'seat', jsonb_build_object(
     'by', actor, 'waived', nullif(args -> 'waived', '[]'), 'reason', args ->> 'reason'));
   return '{}';
