@@ -107,5 +107,5 @@ def test_a_row_goes_back_to_the_seat_that_has_its_files_though_a_more_urgent_one
 def test_a_paused_repository_is_left_out(world, screens):
     world.repo()
     _paused, loose = world.add(repo="api"), world.add()
-    world.session().board.call("pause", None, {"repo": "api"})
+    world.sql("insert into workboard_private.pauses values ('api', null, now()) returning repo")
     assert list(plan(world)[0]) == [loose]

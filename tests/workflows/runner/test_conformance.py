@@ -143,3 +143,8 @@ def test_three_runners_drain_a_backlog_and_start_nothing_twice(any_backlog, tmp_
     assert len({seat for _, seat in starts}) > 1
     assert sum(result.json["counters"]["completed"] for result in results) == count
     assert any_backlog.provider().candidates(()) == []
+
+
+def test_after_a_usage_limit_nothing_more_starts_and_no_attempt_is_spent(any_backlog):
+    any_backlog.add(), any_backlog.add()
+    assert any_backlog.outcomes("echo 'Error: 429 Too Many Requests'; exit 1", "--max-attempts", "1") == ["stopped"]

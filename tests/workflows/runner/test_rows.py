@@ -146,16 +146,13 @@ def test_question_is_a_wait_and_its_answer_reaches_the_next_run(rows):
 
 def test_paused_board_starts_nothing(rows):
     rows.add()
-    rows.world.session().board.call("pause", None, {"repo": None})
+    rows.world.sql("insert into workboard_private.pauses values ('', null, now()) returning repo")
     assert rows.outcomes("true") == []
 
 
 def test_paced_account_starts_only_the_urgent_rows(rows):
-    resets_at = datetime.now(UTC) + timedelta(days=6)
-    meter = rows.world.folder / "meter.json"
-    meter.write_text(
-        json.dumps({"windows": [{"window_minutes": 10080, "used_percent": 60, "resets_at": str(resets_at)}]})
-    )
+    now, meter = datetime.now(UTC).timestamp(), rows.world.folder / "meter.json"
+    meter.write_text(json.dumps({"data_at": now, "window_minutes": 10080, "used_percent": 60, "resets_at": now + 5e5}))
     rows.world.configure(f'[vendors.scripted]\nunmetered = false\nusage_command = "cat {meter}"')
     later, urgent = (rows.world.add(kind="research", labels=(LABEL,), priority=priority) for priority in (2, 1))
     result = rows.run("true")
@@ -167,14 +164,11 @@ def test_paced_account_starts_only_the_urgent_rows(rows):
 def test_runner_wakes_for_a_new_row_long_before_its_next_poll(rows):
     stop, said, session = Stop(), [], rows.world.session("a")
     request = start.RunRequest(["true"], runner={"interval": timedelta(days=1)})
+    listeners = "select pid from pg_stat_activity where datname = current_database() and query = 'listen workboard'"
     with ThreadPoolExecutor(1) as pool:
         pool.submit(start.run, session, request, SimpleNamespace(say=said.append, warn=said.append), stop)
         try:
-            wait_for(
-                lambda: rows.world.sql(
-                    "select from pg_stat_activity where datname = current_database() and query like 'listen%%'"
-                )
-            )
+            wait_for(lambda: rows.world.sql(listeners))
             key = rows.add().key
             wait_for(lambda: any(line.startswith(f"{key} started") for line in said))
         finally:

@@ -3,12 +3,18 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from re import compile as pattern
+from types import SimpleNamespace
 
 import pytest
 
+from tests.support.seats import Floor
 from workboard.core.reset_times import reset_time
 from workboard.core.roster.vendor import shipped_vendor
+from workboard.vendors import hooks
+from workboard.vendors.program import find_program
 from workboard.workflows.seats import detect
+from workboard.workflows.seats.hook_log import Reports
+from workboard.workflows.waits import readings
 
 DATA = Path(__file__).parents[2] / "data"
 SCREENS = Path(__file__).parents[2] / "adapters/terminal/screens"
@@ -113,3 +119,29 @@ def test_a_tools_output_the_brief_and_a_refused_request_are_no_limit_but_a_profi
 )
 def test_a_reset_is_read_in_the_forms_that_vendors_write(words, seconds):
     assert reset_time(words, AT) == (None if seconds is None else AT + timedelta(seconds=seconds))
+
+
+def test_a_reading_of_a_holder_that_shows_a_limit_rests_its_account_once_until_the_reset(world, tmux, monkeypatch):
+    floor, screen = Floor(world, tmux, monkeypatch), world.folder / "screen"
+    screen.write_text(f"Usage limit reached. Try again in 1 hour.\n{RULE}\n❯ \n{RULE}\n  stand-in · model: x\n")
+    world.configure(f'[vendors.scripted]\ncommand = "tail -f {screen}"')
+    floor.launch("a")
+    row = world.add()
+    world.ok("take", row, seat="a")
+
+    def wait():
+        readings.refresh(world.session())
+        return world.sql("select reason, actor from workboard.waits where row_id = %s", row)
+
+    assert wait() == [{"reason": "limited", "actor": "time"}]
+    world.pass_time(3700)
+    assert wait() == [{"reason": "limited", "actor": "operator"}]
+
+
+def test_claudes_hook_reports_a_limit_that_the_screen_does_not_show():
+    payload = {"hook_event_name": "StopFailure", "error": "rate_limit", "last_assistant_message": "API Error: 429"}
+    event = hooks.parse(find_program("claude"), payload, at=1, instance=None).event
+    terminal = SimpleNamespace(
+        pane=SimpleNamespace(pid=1), vendor=shipped_vendor("claude"), reports=lambda: Reports((event,))
+    )
+    assert detect.at_terminal(terminal).kind == "usage"
