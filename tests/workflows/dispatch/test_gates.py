@@ -113,9 +113,9 @@ def test_two_dispatches_at_one_instant_count_each_other_against_the_budget(floor
     floor.run(0, "budget", "set", "scripted", left)
     record = DispatchLog.open
 
-    def after_a_rival(log, *sends):
+    def after_a_rival(log, *sends, **keys):
         record(log, [(world.add(), "b")], Waiver())
-        return record(log, *sends)
+        return record(log, *sends, **keys)
 
     monkeypatch.setattr(DispatchLog, "open", after_a_rival)
     assert floor.dispatch(1, world.add(), "a")["code"] == code

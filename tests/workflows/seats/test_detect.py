@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.seats import Floor
 from workboard.core.reset_times import reset_time
 from workboard.core.roster.vendor import shipped_vendor
 from workboard.vendors import hooks
@@ -121,8 +120,8 @@ def test_a_reset_is_read_in_the_forms_that_vendors_write(words, seconds):
     assert reset_time(words, AT) == (None if seconds is None else AT + timedelta(seconds=seconds))
 
 
-def test_a_reading_of_a_holder_that_shows_a_limit_rests_its_account_once_until_the_reset(world, tmux, monkeypatch):
-    floor, screen = Floor(world, tmux, monkeypatch), world.folder / "screen"
+def test_a_reading_of_a_holder_that_shows_a_limit_rests_its_account_once_until_the_reset(world, floor):
+    screen = world.folder / "screen"
     screen.write_text(f"Usage limit reached. Try again in 1 hour.\n{RULE}\n❯ \n{RULE}\n  stand-in · model: x\n")
     world.configure(f'[vendors.scripted]\ncommand = "tail -f {screen}"')
     floor.launch("a")
