@@ -181,7 +181,7 @@ class RefClaims:
 
 
 @dataclass(frozen=True)
-class _Failures:
+class _FailureRecord:
     at: float = math.inf  # in milliseconds
     failures: int = 0
     wording: str = ""
@@ -215,7 +215,7 @@ class Attempts:
     def prune(self) -> None:
         """Forget old counts, most of which are of issues that a person has closed since."""
         for digest, count in self.all().items():
-            record = read_record(count.message, _Failures)
+            record = read_record(count.message, _FailureRecord)
             if record and record.at < (time.time() - COUNTS_KEPT.total_seconds()) * 1000:
                 self._delete(digest, count)
 
@@ -229,7 +229,7 @@ class Attempts:
 
 
 def failures(count: StoredMessage | None, issue: Issue) -> int:
-    record = count and read_record(count.message, _Failures)
+    record = count and read_record(count.message, _FailureRecord)
     return record.failures if record and record.wording == _wording(issue) else 0
 
 

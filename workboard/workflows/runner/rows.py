@@ -15,7 +15,7 @@ from workboard.core.errors import LeaseLostError, RefusedError, WorkboardError
 from workboard.core.leases import Instance, Lease, name_rows
 from workboard.core.rests import Limit
 from workboard.core.roster.model import RunnerPolicy
-from workboard.core.rows import Proof, State
+from workboard.core.rows import FullRow, Proof, State
 from workboard.core.text import inert
 from workboard.workflows.limits import rests
 from workboard.workflows.runner import prompts
@@ -72,6 +72,9 @@ class RowsClaim:
                 how = hold.reason or "it was resumed"
                 raise LeaseLostError("fenced", f"{hold.ended_by} ended the lease on row {hold.row}: {how}")
         return holds
+
+    def rows(self) -> list[FullRow]:
+        return [rows.show(self._session.board, row) for row in self.lease.rows]
 
     def settle(self, failure: str | Limit | None, excuse: Excuse = Excuse.STOPPED) -> list[Settled]:
         holds = self.holds()
@@ -172,8 +175,7 @@ class Rows:
     def assign(self, claims: Sequence[Claim], place: Path) -> Assignment:
         (claim,) = claims
         assert isinstance(claim, RowsClaim)
-        with self._fork() as session:
-            brief = prompts.for_rows([rows.show(session.board, row) for row in claim.lease.rows], claim.notices)
+        brief = prompts.for_rows(claim.rows(), claim.notices)
         env = {"WORKBOARD_INSTANCE": self._instance.token, "WORKBOARD_UNIT": claim.lease.unit}
         return Assignment(place, brief, {name: value for name, value in env.items() if value}, claim.lease.fence)
 
