@@ -47,6 +47,7 @@ _COMMANDS = {
         "watch": "watch.watch",
     },
     "workboard": {
+        "autopilot": "autopilot.app",
         "budget": "budget.app",
         "claim": "runner.claim_app",
         "cleanup": "setup.cleanup",
@@ -115,8 +116,15 @@ def run(program: str, argv: Sequence[str]) -> int:
         return output.fail(answers.explained(error))
     finally:
         if _Invocation.session:
+            _warn_of_roster(_Invocation.session, argv)
             _Invocation.session.close()
         output.flush()
+
+
+def _warn_of_roster(used: Session, argv: Sequence[str]) -> None:
+    """Tell a person that the roster's file is not the one in force. An agent is not to go and fix it."""
+    if used.roster_fault and not used.settings.instance and argv[0] not in ("roster", "doctor"):
+        output.warn("the roster is broken, so the last good one is in force. See why: workboard roster check")
 
 
 def _usage_hint(error: typer.TyperException, program: str, argv: Sequence[str]) -> str:

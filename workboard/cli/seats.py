@@ -74,6 +74,7 @@ def classify(
 @app.command(hidden=True)
 def serve() -> None:
     """Run another machine's operation on the seats of this one."""
+    from workboard.workflows.autopilot import act, runners
     from workboard.workflows.dispatch import pending
     from workboard.workflows.fleet import hand_over, restart, status
     from workboard.workflows.limits import machines
@@ -86,6 +87,7 @@ def serve() -> None:
         control.STATUS, control.LAUNCH, control.RELAUNCH, control.STOP,
         status.LIVENESS, restart.RESTART, hand_over.SAVE, telling.WAKE,
         machines.STATUS, machines.METERS, terminals.READ_SEAT,
+        runners.KEEP_RUNNERS, act.CLEAN_UP,
     )  # fmt: skip
     output.say(calls.serve(session().settings, sys.stdin.buffer, operations))
 

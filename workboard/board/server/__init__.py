@@ -18,7 +18,7 @@ def revive(settings: Settings, *, unless_stopped: bool = False) -> bool:
     try:
         with server.lock():
             if unless_stopped and server.stop_note.exists():
-                raise UnavailableError("board_down", "the private server was stopped", "Start it: workboard db start")
+                raise UnavailableError("board_stopped", "the board was stopped", "Start it: workboard db start")
             server.start()
     except InvalidError as error:
         # As from an agent's sandbox, which may shut out both the socket and the state folder.

@@ -11,6 +11,7 @@ from workboard.board.waits import FoundNeed, FoundNeeds, Round
 from workboard.core import state
 from workboard.core.errors import InvalidError
 from workboard.core.files import LockBusyError, locked, write_whole
+from workboard.core.roster.model import Roster
 from workboard.core.text import inert, one_line
 from workboard.core.waits import Need, Reason
 from workboard.workflows.work import notify as notify_command
@@ -31,13 +32,13 @@ def read(session: Session, unstored: Round | None = None) -> Needs:
     return _completed(board_waits.needs(session.board, unstored))
 
 
-def notify(session: Session, unstored: Round | None = None) -> None:
-    """Run the roster's notify command for the needs that are new. Raises UnavailableError, and tries again next time.
+def notify(session: Session, unstored: Round | None = None) -> int:
+    """Run the roster's notify command for the new needs, and count them. If it raises, they are still new next time.
 
     The board records what has been told, so that several machines, or one that restarts, tell it once.
     """
     if not session.roster.notify.command:
-        return
+        return 0
     token = uuid.uuid4()
     try:
         new = _completed(board_waits.claim_needs(session.board, token, _CLAIM))
@@ -45,15 +46,16 @@ def notify(session: Session, unstored: Round | None = None) -> None:
         if error.code != "not_allowed":
             raise
         _notify_without_the_board(session, unstored)
-        return
+        return 0
     if not new.total:
-        return
+        return 0
     told = False
     try:
-        _tell(session, new)
+        tell(session.roster, new)
         told = True
     finally:
         board_waits.settle_needs(session.board, token, told=told)
+    return new.total
 
 
 def _notify_without_the_board(session: Session, unstored: Round | None) -> None:
@@ -63,13 +65,14 @@ def _notify_without_the_board(session: Session, unstored: Round | None) -> None:
         told = set(record.read_text(errors="replace").splitlines()) if record.exists() else set()
         current = {f"{need.kind} {need.subject}": need for need in read(session, unstored).listed}
         if new := tuple(need for key, need in current.items() if key not in told):
-            _tell(session, Needs(new, len(new)))
+            tell(session.roster, Needs(new, len(new)))
         if current.keys() != told:
             write_whole(record, "".join(f"{key}\n" for key in sorted(current)))
 
 
-def _tell(session: Session, new: Needs) -> None:
-    first, roster = new.listed[0], session.roster
+def tell(roster: Roster, new: Needs) -> None:
+    """Run the roster's notify command for these needs, whether or not they were told before."""
+    first = new.listed[0]
     line = f"{first.kind.upper()} {first.subject}: {inert(one_line(first.title))}"
     more = f" (and {new.total - 1} more)" if new.total > 1 else ""
     notify_command.run(roster.notify.command or "", line + more, {"needs": new.listed}, cwd=roster.path.parent)

@@ -1,0 +1,85 @@
+"""The autopilot with real terminals and runners."""
+
+import os
+import signal
+
+from tests.support.autopilot import running
+from tests.support.world import wait_for
+from workboard.core import state
+from workboard.core.decoding import decode_files
+
+FINISH = "work-task release --to done --evidence Counted."
+
+
+def quicken(pilot, **seats):
+    pilot.world.tables[-1] = '[autopilot]\ninterval = "300ms"\nnudge_after = "1s"'
+    pilot.world.configure(seats=seats)
+
+
+def kept_runner(world):
+    return next(iter(decode_files(state.kept_runners(world.home), dict).values()), {})
+
+
+def test_a_row_goes_from_free_through_review_to_merged(pilot, world):
+    quicken(pilot, a='vendor = "scripted"')
+    world.repo(keys="auto_merge = true")
+    row = world.add(repo="api")
+    later = world.add(kind="research", after=(row,))
+    with running():
+        wait_for(lambda: world.row(row)["state"] == "in_review", 120)
+        world.ok("review", row, "--verdict", "approve", "--commit", world.row(row)["head_commit"])
+        wait_for(lambda: world.row(later)["state"] == "done", 120)
+    done = [(event["data"]["action"], event["row_id"]) for event in pilot.events()]
+    assert {("launch", None), ("dispatch", row), ("merge", row), ("dispatch", later)} <= set(done)
+    assert world.sql("select from workboard.dispatches where outcome = 'refused'") == []
+
+
+def test_an_idle_holder_is_reminded_and_a_dead_one_restarted_though_tmux_was_killed(pilot, floor, world):
+    quicken(pilot, a='vendor = "scripted"')
+    floor.launch("a")
+    floor.act("a", "hold")
+    row = world.add(kind="research")
+    with running():
+        wait_for(lambda: any(event["data"]["action"] == "remind" for event in pilot.events()), 120)
+        floor.tmux("kill-server")
+        wait_for(lambda: world.row(row)["state"] == "done", 120)
+    assert "restart" in [event["data"]["action"] for event in pilot.events()]
+
+
+def test_an_agent_that_keeps_exiting_is_launched_five_times_and_then_is_a_need(pilot, world):
+    world.configure('[vendors.broken]\nlike = "scripted"\ncommand = "no-such-agent"', seats={"a": 'vendor = "broken"'})
+    assert [pilot.later() for _ in range(6)] == [[("launch", None, "failed")]] * 5 + [[]]
+    assert pilot.needs() == [("launch", None, "a")]
+    assert world.workboard("autopilot", "resume", "--json").json["retried"] == 1
+    assert pilot.once() == [("launch", None, "failed")]
+    assert pilot.needs() == []
+
+
+def test_a_runner_is_kept_going_never_doubled_paused_and_drained(pilot, world):
+    quicken(pilot, night=f'vendor = "scripted", run = "{FINISH}"')
+    first = world.spawn("workboard", "autopilot", "run")
+    try:
+        pid = wait_for(lambda: kept_runner(world).get("pid"))
+    finally:
+        first.kill()
+        first.communicate()
+    try:
+        world.workboard("autopilot", "pause")
+        row = world.add(kind="research")
+        with running():
+            rounds = world.sql("select max(read_at) as at from workboard_private.readings")
+            wait_for(lambda: world.sql("select max(read_at) as at from workboard_private.readings") != rounds)
+            assert world.ok("why", row)["reason"] == "paused"
+            world.workboard("autopilot", "resume")
+            wait_for(lambda: world.row(row)["state"] == "done")
+            assert kept_runner(world)["pid"] == pid
+        wait_for(lambda: not any(each["running"] for each in world.workboard("health", "--json").json["runners"]))
+    except BaseException:
+        os.kill(pid, signal.SIGKILL)
+        raise
+
+
+def test_a_misspelt_headless_command_spends_no_attempt(pilot, world):
+    world.configure(seats={"night": 'vendor = "scripted", run = "no-such-agent -p"'})
+    assert pilot.once() == [("start_runner", None, "failed")]
+    assert "no-such-agent is not on the PATH" in pilot.reasons[0]
