@@ -45,6 +45,7 @@ class Walk:
         self._files = itertools.count()
         self._methods = self._deck(METHODS)
         self._noes = self._deck([self.reject, self.withdraw, self.ask, self.depend, self.label, self.take])
+        self._recoveries = self._deck(("reconcile", "merge"))
         self._pending = None
         self._log = sys.stdout  # shown when the test fails; a command that is under way has replaced it
         self._rosters = []
@@ -79,12 +80,9 @@ class Walk:
     def _recover(self, change):
         for step in self.random.sample([self.revert, self.say_no, self.push, self.let_marks_expire], 2):
             step(change)
-        if self.random.random() < 0.5:
-            self.counts["reconciles after a kill"] += 1
-            self._operate("reconcile")
-        else:
-            self.counts["merges after a kill"] += 1
-            self._operate("merge", change.rows[0])
+        command = next(self._recoveries)
+        self.counts[f"{command} after a kill"] += 1
+        self._operate(command, *change.rows[:1] if command == "merge" else ())
         self.let_marks_expire(change)
 
     # Work on a change.

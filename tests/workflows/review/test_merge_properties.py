@@ -17,6 +17,7 @@ def walk(world, seed, interruptions):
     counts = Walk(world, seed).run(interruptions)
     print("counts:", dict(sorted(counts.items())))
     assert all(counts[f"{event} {point}"] for point, event in interruptions)
+    assert min(counts["reconcile after a kill"], counts["merge after a kill"]) >= 1
     return counts
 
 

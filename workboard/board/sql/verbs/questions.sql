@@ -69,7 +69,7 @@ begin
   elsif question.state in ('done', 'cancelled') then
     perform refuse('state', format('question %s is already %s', question.id, question.state),
                    format('Read it: work-task show %s', question.id));
-  elsif (select bool_or(vendor = 'human') and not bool_or(vendor = 'human' and name = actor) from seats where active) then
+  elsif not decides(actor) then
     perform refuse('for_people', format('question %s is for a person to answer', question.id),
                    format('To add what you know: work-task note %s TEXT', question.id));
   end if;
