@@ -53,6 +53,7 @@ def test_a_dispatched_agent_forgets_takes_works_and_then_releases(seat):
         assert turn.mentions("You hold no lease")  # the start hook's primer
     assert hook_log.read(seat.world.home, SEAT).received(line_for(row))
 
+    seat.pane.until(lambda: seat.model.turns()[-1].mentions(f"row {row} is still yours"))  # it ended its turn early
     seat.await_state("idle")
     commit = f"git -C {worktree} commit --allow-empty -m Work"
     release = f"work-task release {row} --to blocked --reason 'needs a ruling'"
