@@ -1,12 +1,12 @@
 """A real board for each test: its own database, state folder, roster, and on request a git repository."""
 
 import os
-import uuid
+from contextlib import closing
 
 import psycopg
 import pytest
-from psycopg.conninfo import make_conninfo
 
+from tests.support.databases import BoardDatabases, new_database
 from tests.support.postgres import postgres_server
 from tests.support.world import GIT_ENV, World
 from workboard.board import schema
@@ -25,6 +25,10 @@ READER = """
 do $$ begin create role workboard_reader; exception when duplicate_object or unique_violation then null; end $$;
 select workboard_private.grant_login('workboard_reader', 'dashboard');
 """
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "new_connections: about connections, so `board_url` reuses none")
 
 
 @pytest.fixture(autouse=True)
@@ -46,18 +50,9 @@ def postgres():
         yield url
 
 
-def _database(postgres, template):
-    name = f"workboard_test_{uuid.uuid4().hex[:12]}"
-    with psycopg.connect(postgres, autocommit=True) as admin:
-        admin.execute(f"create database {name} template {template} strategy file_copy")  # a third quicker than wal_log
-    yield make_conninfo(postgres, dbname=name)
-    with psycopg.connect(postgres, autocommit=True) as admin:
-        admin.execute(f"drop database {name} with (force)")
-
-
 @pytest.fixture(scope="session")
 def _template(postgres):
-    for url in _database(postgres, "template0"):
+    with new_database(postgres, "template0") as url:
         schema.upgrade(url)
         with psycopg.connect(url, autocommit=True) as connection:
             connection.execute(MOVABLE_CLOCK)
@@ -72,12 +67,22 @@ def _template(postgres):
 @pytest.fixture
 def empty_database(postgres):
     """The URL of a database with no board in it."""
-    yield from _database(postgres, "template0")
+    with new_database(postgres, "template0") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def _board_databases(postgres, _template):
+    with closing(BoardDatabases(postgres, _template)) as databases:
+        yield databases
 
 
 @pytest.fixture
-def board_url(postgres, _template):
-    yield from _database(postgres, _template)
+def board_url(request, postgres, _template, _board_databases):
+    """The URL of an empty board."""
+    is_new = request.node.get_closest_marker("new_connections")
+    with new_database(postgres, _template) if is_new else _board_databases.lend() as url:
+        yield url
 
 
 @pytest.fixture

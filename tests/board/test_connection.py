@@ -12,6 +12,8 @@ from workboard.board import rows
 from workboard.board.connection import Board
 from workboard.core.errors import InvalidError, UnconfirmedError
 
+pytestmark = pytest.mark.new_connections
+
 
 @pytest.fixture
 def proxy(world):

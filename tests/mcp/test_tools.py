@@ -125,6 +125,7 @@ def test_roster_edits_are_noticed_by_the_next_call(world, call):
     assert call("note", id=1, text="Hello")["ok"]
 
 
+@pytest.mark.new_connections
 def test_calls_share_one_connection(world, call):
     others = "select pid from pg_stat_activity where datname = current_database() and backend_type = 'client backend'"
     call("ls")

@@ -1,19 +1,22 @@
 """One board with its roster and repositories, and the ways that a test acts on it."""
 
 import contextlib
+import functools
 import io
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
 from workboard.board import rows
-from workboard.board.connection import connect
+from workboard.board.connection import Board
 from workboard.board.rosters import sync_roster
 from workboard.cli import frame
 from workboard.core.rows import Draft, Kind
@@ -91,15 +94,35 @@ class Repository(NamedTuple):
 
 
 def make_repository(folder):
-    repository = Repository(folder / "origin.git", folder / "clone", folder / "elsewhere")
-    folder.mkdir(parents=True)
+    """Copy a repository whose main has one commit."""
+    template = _repository_template().name
+    shutil.copytree(template, folder, copy_function=shutil.copyfile)
+    for config in folder.glob("*/.git/config"):
+        config.write_text(config.read_text().replace(template, json.dumps(str(folder), ensure_ascii=False)))
+    return _repository_in(folder)
+
+
+def _repository_in(folder):
+    return Repository(folder / "origin.git", folder / "clone", folder / "elsewhere")
+
+
+@functools.cache
+def _repository_template():
+    template = tempfile.TemporaryDirectory(prefix="workboard-test-")
+    folder = Path(template.name)
+    repository = _repository_in(folder)
     git(folder, "init", "-q", "--bare", "-b", "main", repository.origin)
     git(folder, "init", "-q", "-b", "main", repository.elsewhere)
     git(repository.elsewhere, "remote", "add", "origin", repository.origin)
     commit(repository.elsewhere, "README.md", "A repository for tests.\n")
     git(repository.elsewhere, "push", "-q", "origin", "main")
     git(folder, "clone", "-q", repository.origin, repository.clone)
-    return repository
+    for each in repository:  # or every commit, fetch and push starts one more git, which finds nothing to do
+        git(each, "config", "maintenance.auto", "false")
+    git(repository.origin, "config", "receive.autogc", "false")
+    for sample in list(folder.rglob("*.sample")):
+        sample.unlink()
+    return template
 
 
 class World:
@@ -118,7 +141,8 @@ class World:
         for name, value in self.env.items():
             monkeypatch.setenv(name, value)
         monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
-        self.connection = connect(url)
+        self._board = Board(url)
+        self.connection = self._board.connection
         self.configure()
 
     def __enter__(self):
@@ -127,7 +151,7 @@ class World:
     def __exit__(self, *_):
         for session in self._sessions:
             session.close()
-        self.connection.close()
+        self._board.close()
 
     def configure(self, toml="", *, seats=None):
         """Append tables to the roster, add seats as {name: 'vendor = "…", …'}, and sync."""

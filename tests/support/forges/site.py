@@ -16,6 +16,7 @@ _GIT_ENV = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_TERMINAL_PROMPT": "0",
+    "GIT_CONFIG_PARAMETERS": "'maintenance.auto=false'",  # or each commit and fetch starts one more git
     **{f"GIT_{who}_NAME": "Test" for who in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},
 }
@@ -108,4 +109,6 @@ class HostedSite(Site):
 def bare_repository(folder):
     folder.mkdir(parents=True, exist_ok=True)
     git(folder, "init", "-q", "--bare", "--template=", "-b", "main", "origin.git")
+    with (folder / "origin.git/config").open("a") as config:
+        config.write("[receive]\n\tautogc = false\n")
     return folder / "origin.git"

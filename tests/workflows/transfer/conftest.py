@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tests.conftest import _database
+from tests.support.databases import new_database
 from tests.support.beads import write_beads
 from tests.support.world import run_in_process
 from workboard.workflows.transfer.formats import detect
@@ -41,7 +41,7 @@ def read(tmp_path):
 @pytest.fixture
 def other(world, postgres, _template, tmp_path):
     """Run `workboard` on a second, empty board, whose roster has the same seats and no repository."""
-    for url in _database(postgres, _template):
+    with new_database(postgres, _template) as url:
         env = {"WORKBOARD_URL": url, "WORKBOARD_HOME": str(tmp_path / "other")}
         (tmp_path / "other").mkdir()
         shutil.copy(world.home / "roster.toml", tmp_path / "other")
