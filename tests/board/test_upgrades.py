@@ -112,7 +112,7 @@ def test_a_migration_may_change_a_column_that_a_view_reads(world):
     world.sql("create view public.mine as select id from workboard.board")
     with schema.changing(world.url, "upgrade") as change:
         definitions.detach_views(change.connection)
-        change.connection.execute("alter table workboard_private.rows alter pr_url type varchar")
+        change.connection.execute("alter table workboard_private.rows alter source_id type varchar")
         change.apply_sql()
     assert world.sql("select id from public.mine") == [{"id": row}]
 

@@ -46,6 +46,7 @@ LINES = {
     ],
     "workboard": [
         "budget set <scripted> 50 --for <1h> --account <main>",
+        "budget resume <scripted> --account <main>",
         "claim acquire <key> --remote <{origin}> --ttl <15m> --skew <2m> --ref-prefix <refs/claims/>",
         "claim show <key> --remote <{origin}> --ttl <15m> --skew <2m> --ref-prefix <refs/claims/>",
         "claim release <key> --remote <{origin}> --ttl <15m> --skew <2m> --ref-prefix <refs/claims/> --expect <{sha}>",
