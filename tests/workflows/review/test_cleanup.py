@@ -136,14 +136,20 @@ def test_a_live_process_inside_keeps_it(project, worktree, tmp_path, how):
     assert clean(project) is None
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "before", "reason"),
     [
         ("work", (), "uncommitted changes: work"),
-        ("notes.txt", ("config", "status.showUntrackedFiles", "no"), "uncommitted changes: notes.txt"),
-        (".env", (), "ignored files"),
-        ("work", ("update-index", "--assume-unchanged", "work"), "told not to see: work"),
+        pytest.param(
+            "notes.txt",
+            ("config", "status.showUntrackedFiles", "no"),
+            "uncommitted changes: notes.txt",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(".env", (), "ignored files", marks=pytest.mark.slow),
+        pytest.param(
+            "work", ("update-index", "--assume-unchanged", "work"), "told not to see: work", marks=pytest.mark.slow
+        ),
     ],
 )
 def test_a_file_that_exists_nowhere_else_keeps_it(project, worktree, name, before, reason):

@@ -35,9 +35,9 @@ def test_a_dialog_between_the_text_and_enter_gets_no_enter(floor, world, act):
     assert "Approved" not in floor.tmux.screen("a")
 
 
-@slow
 @pytest.mark.parametrize(
-    ("act", "code", "first"), [("swallow-enter", 1, ("stopped", "clear")), ("swallow-row", 75, ("not_started", None))]
+    ("act", "code", "first"),
+    [pytest.param("swallow-enter", 1, ("stopped", "clear"), marks=slow), ("swallow-row", 75, ("not_started", None))],
 )
 def test_a_swallowed_enter_is_no_start_and_its_leftover_text_stops_the_next_send(floor, world, act, code, first):
     floor.launch("a")

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from tests.support.databases import new_database
 from tests.support.beads import write_beads
+from tests.support.databases import new_database
 from tests.support.world import run_in_process
 from workboard.workflows.transfer.formats import detect
 
