@@ -31,6 +31,12 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "new_connections: about connections, so `board_url` reuses none")
 
 
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, to use the time that tests spend waiting for terminals and timers."""
+    return (yield) + 1
+
+
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch, tmp_path_factory):
     """No test sees the board, tmux server or git settings of whoever runs it."""
