@@ -2,11 +2,17 @@
 
 import os
 import signal
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
 
 from tests.support.autopilot import running
 from tests.support.world import wait_for
 from workboard.core import state
 from workboard.core.decoding import decode_files
+from workboard.core.rests import Limit, LimitKind
+from workboard.workflows.seats import detect
 
 FINISH = "work-task release --to done --evidence Counted."
 
@@ -83,3 +89,35 @@ def test_a_misspelt_headless_command_spends_no_attempt(pilot, world):
     world.configure(seats={"night": 'vendor = "scripted", run = "no-such-agent -p"'})
     assert pilot.once() == [("start_runner", None, "failed")]
     assert "no-such-agent is not on the PATH" in pilot.reasons[0]
+
+
+@pytest.mark.parametrize(("other_account", "expected"), [("main", "resume"), ("spare", "hand_over")])
+def test_a_row_at_a_limit_goes_with_its_files_to_another_account_or_else_is_resumed(
+    pilot, floor, world, monkeypatch, other_account, expected
+):
+    world.repo()
+    world.configure(seats={"a": 'vendor = "scripted", account = "main"'})
+    floor.launch("a")
+    floor.act("a", "hold")
+    row = world.add(repo="api")
+    floor.dispatch(0, row, "a")
+    worktree = wait_for(lambda: world.sql("select worktree from workboard.leases where worktree is not null"))
+    Path(worktree[0]["worktree"], "half.txt").write_text("Half done.\n")
+    floor.await_state("a", "idle")
+    world.configure(seats={"b": f'vendor = "scripted", account = "{other_account}"'})
+    limits = {"a": Limit(LimitKind.USAGE, "Usage limit reached", datetime.now(UTC) + timedelta(minutes=30), "once")}
+    monkeypatch.setattr(detect, "at_terminal", lambda terminal: limits.get(terminal.seat.name))
+
+    done = pilot.once()
+    if expected == "resume":
+        assert done == [("launch", None, "launched")]
+        assert world.workboard("budget", "resume", "scripted", "--account", "main").code == 0
+        with running():
+            wait_for(lambda: pilot.events("woken"))
+        assert pilot.events("woken")[0]["data"]["why"] == "resume"
+        assert world.row(row)["holder"] == "a"
+    else:
+        assert {("hand_over", row, "handed_over"), ("dispatch", row, "started")} <= set(done)
+        floor.await_row(row, "in_review")
+        (taken,) = world.sql("select worktree from workboard_private.leases where seat = 'b'")
+        assert Path(taken["worktree"], "half.txt").read_text() == "Half done.\n"

@@ -149,3 +149,15 @@ def test_a_seat_that_dies_on_another_machine_is_seen_and_restarted_there(floor, 
     assert floor.run(0, "fleet", "restart")["restarts"][0]["outcome"] == "started"
     floor.await_row(row, "in_review")
     assert len(list(second.home.glob("worktrees/*/*/.git"))) == 1
+
+
+def test_the_autopilot_runs_a_headless_seat_on_another_machine(floor, world, second):
+    finish = "work-task release --to done --evidence Counted."
+    world.seats = {"operator": 'vendor = "human"', "night": f'vendor = "scripted", host = "second", run = "{finish}"'}
+    world.configure()
+    row = world.add(kind="research")
+    actions = floor.run(0, "autopilot", "run", "--once")["actions"]
+    assert [(each["action"], each["seat"], each["outcome"]) for each in actions] == [
+        ("start_runner", "night", "started")
+    ]
+    floor.await_row(row, "done")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 
 from workboard.adapters.git.clone import Clone
 from workboard.board import autopilot as board_autopilot
@@ -151,8 +152,8 @@ def _still_limited(context: Context, task: Task) -> SeatState | None:
 def _pass_on(context: Context, task: Task, state: SeatState) -> Action:
     wait, seat = _holder(task)
     hand_over(context.session, wait.row, wait.message, fence=wait.fence)
-    # An agent left at its limit may go on by itself after the reset, and one at a dialog can be sent nothing.
-    if state is SeatState.PROMPT:
+    # An agent that counts down to the reset would go on by itself, and one at a dialog can be sent nothing.
+    if state in (SeatState.BUSY, SeatState.PROMPT):
         control.stop(context.session, [seat])
     return Action.on(task.subject, ActionKind.HAND_OVER, Effect.SETTLED, "handed_over", wait.message)
 
@@ -220,6 +221,8 @@ def _reconcile(context: Context, task: Task) -> Iterator[Action]:
 
 def _merge(context: Context, task: Task) -> Iterator[Action]:
     """Run the batch lane. Those that stay behind are reported last, when it is known if an outage was the cause."""
+    assert task.wait
+    repo = context.session.roster.repo(task.subject.repo or "")
     left: list[MergeResult] = []
     effect = Effect.FAILED
     try:
@@ -232,13 +235,13 @@ def _merge(context: Context, task: Task) -> Iterator[Action]:
             for row in result.rows:
                 yield Action.on(Subject.of_row(row), task.kind, Effect.SETTLED, outcome, reason)
     except WorkboardError as error:
-        if error.code == "lane_busy":
-            return
-        if not left:
+        is_busy = error.code == "lane_busy"
+        if is_busy and datetime.now(UTC) - task.wait.since < 2 * repo.review.gate_timeout:
+            return  # somebody else's lane, which is a fault only if it never ends
+        if is_busy or not left:
             raise
         effect = Effect.OUTAGE if isinstance(error, UnavailableError) else Effect.FAILED
 
-    repo = context.session.roster.repo(task.subject.repo or "")
     for result in left:
         for row in (row for row in result.rows if row in task.rows):
             action = Action.on(Subject.of_row(row), task.kind, effect, result.outcome, _obstacles(result))

@@ -187,17 +187,17 @@ class _Decider:
         if not repo.auto_merge or self._seen.records.is_paused(repo.name):
             return
         tip = self._seen.base_tips.get(repo.name)
-        heads = {
-            wait.row: head
+        due = [
+            wait
             for wait in self._waits(*_TO_MERGE)
             if wait.repo == repo.name
-            and (head := wait.head or "")
-            and self._may_try(ActionKind.MERGE, Subject.of_row(wait.row), head, on_base(head, tip))
-        }
-        if heads:
-            bases = {Subject.of_row(row).name: head for row, head in heads.items()}
+            and self._may_try(ActionKind.MERGE, Subject.of_row(wait.row), wait.head or "", on_base(wait.head, tip))
+        ]
+        if due:
+            rows, oldest = tuple(wait.row for wait in due), min(due, key=lambda wait: wait.since)
+            heads = {Subject.of_row(wait.row).name: wait.head or "" for wait in due}
             cadence = self._poll(tuple(heads.items()))
-            self._add(ActionKind.MERGE, Subject.of_repo(repo.name), cadence, rows=tuple(heads), bases=bases)
+            self._add(ActionKind.MERGE, Subject.of_repo(repo.name), cadence, wait=oldest, rows=rows, bases=heads)
 
     def deploy(self, repo: Repo) -> None:
         """Look for something new to deploy, though not while the lane runs: only its last merge has been tested."""
@@ -273,6 +273,6 @@ def _slot(kind: ActionKind, subject: Subject) -> str:
     return f"{kind} {subject.name}"
 
 
-def on_base(head: str, tip: str | None) -> str:
+def on_base(head: str | None, tip: str | None) -> str:
     """Name the basis of a try that failed because of the base, and so stops counting when the base moves."""
     return f"{head} on {tip}"

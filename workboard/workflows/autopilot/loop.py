@@ -13,6 +13,7 @@ from workboard.board import autopilot as board_autopilot
 from workboard.board.autopilot import ActiveAutopilot, Alert, FencedBoard
 from workboard.board.listener import waking
 from workboard.board.server import revive
+from workboard.core.answers import explained
 from workboard.core.errors import LeaseLostError, UnavailableError, WorkboardError
 from workboard.core.settings import Settings
 from workboard.core.waits import Need
@@ -98,10 +99,10 @@ class _Autopilot:
         except LeaseLostError:
             self._lease.holder = None
             return 0
-        except WorkboardError as error:
+        except (WorkboardError, OSError) as error:
             if self._once or not (self._status or isinstance(error, UnavailableError)):
                 raise  # it is not set up, which waiting won't change
-            self._note_outage(error)
+            self._note_outage(explained(error))
             return min(self._interval.total_seconds(), 2 * _STANDBY_POLL)
         self._down_since, self._outage_told = None, False
         return pause
@@ -144,7 +145,7 @@ class _Autopilot:
             if self._session:
                 self._session.close()
             self._session, self._term = self._new_session(), self._lease.holder
-            self._roster.sync_anew()
+            self._roster.take_over()
         return self._session
 
     def _new_session(self) -> Session:
@@ -191,7 +192,6 @@ class _Autopilot:
             board_autopilot.set_alerts(session.board, list(alerts.values()))
             for key in alerts.keys() - {alert.key for alert in seen.records.alerts}:
                 self._journal.warn(f"needs you: {alerts[key].message}. Next: {alerts[key].next}")
-            self._stop.wake()
 
     def _start_due(self, tasks: list[Task], retries: Retries) -> float:
         """Start the tasks that are due, and say when the next one is."""
@@ -222,7 +222,7 @@ class _Autopilot:
 
     def _note_outage(self, error: WorkboardError) -> None:
         """Say that the board is down. If that lasts, tell the operator, since no need can be raised on it."""
-        self._say_once(f"waiting for the board: {error.with_hint}", warn=True)
+        self._say_once(f"can't go on yet: {error.with_hint}", warn=True)
         self._down_since = self._down_since or uptime()
         lasts = uptime() - self._down_since >= TRIES * self._interval.total_seconds()
         if lasts and error.code != "board_stopped" and self._roster.roster.notify.command and not self._outage_told:

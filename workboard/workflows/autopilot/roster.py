@@ -11,6 +11,7 @@ from workboard.core.roster.load import keep_roster, last_good_roster, parse_rost
 from workboard.core.roster.model import Roster
 from workboard.core.roster.source import read_text
 from workboard.core.settings import Settings
+from workboard.core.text import storable
 from workboard.workflows.autopilot.actions import WOULD, Action, ActionKind
 
 _SAVE_TAKES = 0.1  # seconds in which an editor may have emptied the file and not yet filled it
@@ -35,9 +36,10 @@ class RosterKeeper:
         else:
             raise self._file
 
-    def sync_anew(self) -> None:
-        """Have the next `follow` sync, as after a takeover."""
-        self._synced = False
+    def take_over(self) -> None:
+        """Start from the last good roster, which another autopilot may have kept meanwhile, and sync anew."""
+        self._kept = last_good_roster(self._settings)
+        self.roster, self._synced = self._kept or self.roster, False
 
     def follow(self, board: Board, *, polled: bool, dry_run: bool = False) -> Iterator[Action]:
         """Put the file in force if it has changed, and yield that action. At a poll, compare with the board too."""
@@ -49,7 +51,7 @@ class RosterKeeper:
         elif dry_run:
             if not self._synced and (differences := rosters.differences(board, file)):
                 yield Action(ActionKind.SYNC_ROSTER, outcome=WOULD, reason=f"it differs in {', '.join(differences)}")
-            self._synced = True
+            self.roster, self._synced = file, True
         elif not self._synced or file.text != self.roster.text:
             yield from self._adopt(board, file)
         elif (differences := rosters.differences(board, file)) and not self._read_file():
@@ -64,7 +66,6 @@ class RosterKeeper:
             if changed:  # any agent can edit the file, so only a person's own `roster sync` lowers the bar for a merge
                 rosters.sync_roster(board, file, may_loosen=False)
         except RefusedError as refusal:
-            self.roster = self._kept or self.roster
             self._refuse(f"the roster is not in force, since {refusal.message}", "sync")
             return
         edited = self._kept is not None and self._kept.text != file.text
@@ -74,7 +75,7 @@ class RosterKeeper:
             yield Action(ActionKind.SYNC_ROSTER, outcome="synced", reason=f"{file.path} has changed")
 
     def _refuse(self, message: str, command: str) -> None:
-        self.alert = Alert(f"{_KIND} {command}", _KIND, message, f"workboard roster {command}")
+        self.alert = Alert(f"{_KIND} {command}", _KIND, storable(message), f"workboard roster {command}")
 
     def _read_file(self) -> bool:
         """Read the file, and say whether it has changed."""

@@ -91,7 +91,8 @@ begin
   end loop;
   for alert in select a.* from jsonb_array_elements(args -> 'alerts') given,
                  jsonb_populate_record(null::alerts, given || jsonb_build_object('row_id', given -> 'row', 'since', clock())) a loop
-    update alerts set message = alert.message, next = alert.next where key = alert.key;
+    update alerts set (kind, row_id, seat, repo, message, next) = (alert.kind, alert.row_id, alert.seat, alert.repo, alert.message, alert.next)
+    where key = alert.key;
     continue when found;
     insert into alerts select alert.*;
     perform log('alert_raised', alert.row_id, alert.seat, jsonb_build_object('kind', alert.kind, 'repo', alert.repo, 'reason', alert.message));
