@@ -12,7 +12,7 @@ from workboard.core.dispatches import SeatState
 from workboard.core.roster.load import parse_roster
 from workboard.core.waits import Actor, Reason, Wait
 from workboard.workflows.autopilot.actions import BOARD, IDLE_FLEET, Action, ActionKind, Cadence, Effect, Subject, Task
-from workboard.workflows.autopilot.decide import Observation, decide
+from workboard.workflows.autopilot.decide import PresentState, decide
 from workboard.workflows.autopilot.retries import Retries
 from workboard.workflows.autopilot.schedule import Schedule
 
@@ -56,7 +56,7 @@ def retry(action, subject, count=5, effect="failed", **fields):
 
 def decided(*waits, retries=(), paused=(), activity=QUIET, terminals=IDLE, **more):
     records = AutopilotRecords(NOW, None, tuple(Pause(repo, None, NOW) for repo in paused), tuple(retries))
-    return decide(Observation(ROSTER, records, activity, waits, terminals, **more))
+    return decide(PresentState(ROSTER, records, activity, waits, terminals, **more))
 
 
 def kinds(decision):

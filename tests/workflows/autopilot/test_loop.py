@@ -55,7 +55,7 @@ def test_a_broken_roster_is_a_need_and_the_last_good_one_stays_in_force_for_seat
     assert pilot.once() == []
     assert pilot.needs() == [("roster", None, None)]
     assert world.ok("take", row)["lease"]["rows"] == [row]
-    assert "the last good one is in force" in world.workboard("top", "--json").err
+    assert "the last good one is in force" in world.workboard("seat", "status").err
     assert [world.workboard("roster", verb).code for verb in ("check", "sync")] == [2, 2]
 
     pilot.edit_roster("[seats", '[seats]\nthird = { vendor = "human" }')

@@ -36,7 +36,7 @@ _MOST_STRANDED = 20
 
 
 @dataclass(frozen=True)
-class Observation:
+class PresentState:
     """The present state.
 
     `terminals` has the seats that were read since they were last acted on, and `rounds` counts the readings so far.
@@ -57,7 +57,7 @@ class Observation:
 
 
 @dataclass
-class Decision:
+class Agenda:
     """The `tasks` that are called for, all the `alerts` that should stand, and the retries that no longer count."""
 
     tasks: list[Task] = field(default_factory=list)
@@ -65,7 +65,7 @@ class Decision:
     settled: list[Retry] = field(default_factory=list)
 
 
-def decide(seen: Observation) -> Decision:
+def decide(seen: PresentState) -> Agenda:
     decider = _Decider(seen)
     decider.read_machines()
     decider.serve_holders()
@@ -79,12 +79,12 @@ def decide(seen: Observation) -> Decision:
     decider.close_campaigns()
     decider.clean_up()
     decider.notify()
-    return decider.decision
+    return decider.agenda
 
 
 class _Decider:
-    def __init__(self, seen: Observation) -> None:
-        self.decision = Decision()
+    def __init__(self, seen: PresentState) -> None:
+        self.agenda = Agenda()
         self._seen = seen
         self._now = seen.records.now
         self._interval = seen.roster.autopilot.interval
@@ -111,7 +111,7 @@ class _Decider:
             if self._may_try(kind, subject, basis) and seat.name in self._seen.terminals:
                 cadence = self._poll((wait.row, wait.reason))
                 task = Task(kind, subject, seat_slot(seat.name), cadence, wait, bases={subject.name: basis})
-                self.decision.tasks.append(task)
+                self.agenda.tasks.append(task)
 
     def _remedy(self, wait: Wait, holder: Seat) -> ActionKind | None:
         nudge_after = self._seen.roster.autopilot.nudge_after
@@ -134,7 +134,7 @@ class _Decider:
                 self._keep_alert(ActionKind.LAUNCH, subject)
             elif state not in VACANT:
                 if retry and self._now - retry.last_at >= STAYED_UP:
-                    self.decision.settled.append(retry)
+                    self.agenda.settled.append(retry)
             elif seat.name not in self._seen.activity.holders and not self._seen.records.is_paused():
                 self._add(ActionKind.LAUNCH, subject, self._poll(), slot=seat_slot(seat.name))
 
@@ -237,25 +237,25 @@ class _Decider:
         if alert := self._retries.alert(self._retries.find(ActionKind.DISPATCH, IDLE_FLEET)):
             for row in free[:_MOST_STRANDED]:
                 step = f"workboard dispatch {row} --dry-run"
-                self.decision.alerts.append(replace(alert, key=f"stranded row {row}", row=row, next=step))
+                self.agenda.alerts.append(replace(alert, key=f"stranded row {row}", row=row, next=step))
 
     def _add(self, kind: ActionKind, subject: Subject, cadence: Cadence, slot: str = "", **details: Any) -> None:
         if self._may_try(kind, subject):
-            self.decision.tasks.append(Task(kind, subject, slot or _slot(kind, subject), cadence, **details))
+            self.agenda.tasks.append(Task(kind, subject, slot or _slot(kind, subject), cadence, **details))
 
     def _may_try(self, kind: ActionKind, subject: Subject, *bases: str) -> bool:
         """Say whether an action that is called for may be tried now, and raise its need if its tries are used up."""
         retry = self._retries.find(kind, subject, *bases)
-        self.decision.alerts += filter(None, [self._retries.alert(retry)])
+        self.agenda.alerts += filter(None, [self._retries.alert(retry)])
         return self._retries.allow(retry)
 
     def _keep_alert(self, kind: ActionKind, subject: Subject) -> None:
         """Leave a need as it stands while nothing is known of it, so that it isn't cleared and told again."""
         key = f"{kind} {subject.name}"
-        self.decision.alerts += (alert for alert in self._seen.records.alerts if alert.key == key)
+        self.agenda.alerts += (alert for alert in self._seen.records.alerts if alert.key == key)
 
     def _settle(self, kind: ActionKind, subject: Subject) -> None:
-        self.decision.settled += filter(None, [self._retries.find(kind, subject)])
+        self.agenda.settled += filter(None, [self._retries.find(kind, subject)])
 
     def _poll(self, trigger: Hashable = None) -> Cadence:
         return Cadence(self._interval, trigger)

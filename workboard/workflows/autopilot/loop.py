@@ -19,7 +19,7 @@ from workboard.core.settings import Settings
 from workboard.core.waits import Need
 from workboard.workflows.autopilot.act import Context, base_tip
 from workboard.workflows.autopilot.actions import Action, ActionKind, Cadence, Subject, Task, seat_slot
-from workboard.workflows.autopilot.decide import REASONS, Decision, Observation, decide
+from workboard.workflows.autopilot.decide import REASONS, Agenda, PresentState, decide
 from workboard.workflows.autopilot.lease import AutopilotLease
 from workboard.workflows.autopilot.retries import TRIES, Retries
 from workboard.workflows.autopilot.roster import RosterKeeper
@@ -122,12 +122,12 @@ class _Autopilot:
         self._follow_roster(session)
 
         seen = self._observe(session)
-        decision = decide(seen)
+        agenda = decide(seen)
         self._retries = Retries(seen.records, seen.roster.autopilot)
         if not self._dry_run:
-            self._keep_records(session, seen, decision)
+            self._keep_records(session, seen, agenda)
             self._say_once("active")
-        next_due = math.inf if self._stop.draining else self._start_due(decision.tasks, self._retries)
+        next_due = math.inf if self._stop.draining else self._start_due(agenda.tasks, self._retries)
         if (self._once or self._stop.draining) and self._workers.idle:
             return None
 
@@ -165,14 +165,14 @@ class _Autopilot:
                 board_autopilot.record(session.board, [action], settled=board_autopilot.records(session.board).retries)
         session.roster = self._roster.roster
 
-    def _observe(self, session: Session) -> Observation:
+    def _observe(self, session: Session) -> PresentState:
         roster, workers = self._roster.roster, self._workers
         found = waits.read(session, reasons=REASONS, most=_MOST_WAITS)
         records = board_autopilot.records(session.board)
         unmerged = {retry.repo for retry in records.retries if retry.action == ActionKind.MERGE}
         # One pass gives a seat one row, however quick its agent is.
         served = (action.seat for action in list(self._actions) if self._once and action.action is ActionKind.DISPATCH)
-        return Observation(
+        return PresentState(
             roster,
             records,
             board_autopilot.activity(session.board),
@@ -185,9 +185,9 @@ class _Autopilot:
             {name: tip for name, repo in roster.repos.items() if name in unmerged and (tip := base_tip(repo))},
         )
 
-    def _keep_records(self, session: Session, seen: Observation, decision: Decision) -> None:
-        board_autopilot.record(session.board, [], settled=decision.settled)
-        alerts: dict[str, Alert] = {alert.key: alert for alert in (*decision.alerts, self._roster.alert) if alert}
+    def _keep_records(self, session: Session, seen: PresentState, agenda: Agenda) -> None:
+        board_autopilot.record(session.board, [], settled=agenda.settled)
+        alerts: dict[str, Alert] = {alert.key: alert for alert in (*agenda.alerts, self._roster.alert) if alert}
         if set(alerts.values()) != set(seen.records.alerts):
             board_autopilot.set_alerts(session.board, list(alerts.values()))
             for key in alerts.keys() - {alert.key for alert in seen.records.alerts}:
