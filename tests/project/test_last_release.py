@@ -42,6 +42,8 @@ def lacking(old, new, path="$"):
     """Where `new` has lost or changed a value of `old`. It may have more keys."""
     if isinstance(old, dict) and isinstance(new, dict):
         return [place for key in old for place in lacking(old[key], new.get(key, ...), f"{path}.{key}")]
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return [place for index, item in enumerate(old) for place in lacking(item, new[index], f"{path}[{index}]")]
     return [] if old == new else [f"{path}: {old!r} is now {new!r}"]
 
 

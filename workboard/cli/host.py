@@ -20,7 +20,7 @@ from workboard.workflows.limits import capped, host
 
 # A launcher lives as long as its job, so what loads the database driver is imported by the commands that need it.
 if TYPE_CHECKING:
-    from workboard.workflows.limits.governor import Action
+    from workboard.workflows.limits.governor import JobAction
     from workboard.workflows.limits.machines import Machine
 
 app = group("Show memory pressure, run the governor, and run jobs under a cap.")
@@ -108,11 +108,11 @@ def thaw(
     force: Annotated[bool, typer.Option("--force", help="Also thaw jobs whose lease can't be checked.")] = False,
 ) -> None:
     """Thaw every job that the governor froze on this machine."""
-    from workboard.workflows.limits.governor import Governor, GovernorAction
+    from workboard.workflows.limits.governor import Governor, JobOutcome
 
     actions = Governor(session()).thaw_all(unchecked=force)
     say(*map(_action_line, actions) if actions else ["nothing is frozen"])
-    if any(action.outcome is GovernorAction.KEPT_FROZEN for action in actions):
+    if any(action.outcome is JobOutcome.KEPT_FROZEN for action in actions):
         hint = "Try again when the board is back, or add --force."
         raise UnavailableError("still_frozen", "some jobs are still frozen", hint, jobs=actions)
     reply({"jobs": actions})
@@ -125,7 +125,7 @@ def _aside(line: str) -> None:
             print(f"workboard: {line}", file=sys.stderr, flush=True)
 
 
-def _action_line(action: "Action") -> str:
+def _action_line(action: "JobAction") -> str:
     return f"{action.outcome.replace('_', ' ')}: job {action.job} ({action.command}): {action.reason}"
 
 

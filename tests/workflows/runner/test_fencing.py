@@ -17,7 +17,7 @@ from tests.support.world import BIN, finish, wait_for
 from workboard.adapters.host import jobs
 from workboard.adapters.host.processes import uptime
 from workboard.core.pressure import Level, Pressure
-from workboard.workflows.limits.governor import Governor, GovernorAction
+from workboard.workflows.limits.governor import Governor, JobOutcome
 from workboard.workflows.runner import job
 from workboard.workflows.work.session import Session
 
@@ -66,7 +66,7 @@ def test_agent_under_a_git_ref_claim_is_frozen_with_its_strays_and_thawed_withou
         governor = Governor(session)
         governor.step(Pressure(Level.CRITICAL, "short"), 0)
         assert all(map(is_stopped, strays.living))
-        assert [action.outcome for action in governor.thaw_all(unchecked=False)] == [GovernorAction.THAWED]
+        assert [action.outcome for action in governor.thaw_all(unchecked=False)] == [JobOutcome.THAWED]
 
 
 @pytest.mark.slow

@@ -89,7 +89,8 @@ def test_a_commit_is_progress_what_cannot_be_read_refuses_and_no_file_is_touched
     away.rename(repo.origin)
     taken = world.ok("takeover", row, seat="b")
     assert Path(taken["lease"]["worktree"]) != worktree
-    assert str(worktree) in taken["notices"][0]
+    assert any(str(worktree) in notice for notice in taken["notices"])
+    assert Path(taken["lease"]["worktree"], "draft.txt").read_text() == "half done"
     assert (worktree / "draft.txt").read_text() == "half done"
 
 

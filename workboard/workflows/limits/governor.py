@@ -21,7 +21,7 @@ from workboard.workflows.limits import host
 from workboard.workflows.work.session import Session
 
 
-class GovernorAction(StrEnum):
+class JobOutcome(StrEnum):
     FROZEN = "frozen"
     FREEZE_FAILED = "freeze_failed"
     THAWED = "thawed"
@@ -30,8 +30,8 @@ class GovernorAction(StrEnum):
 
 
 @dataclass(frozen=True)
-class Action:
-    outcome: GovernorAction
+class JobAction:
+    outcome: JobOutcome
     job: str
     command: str
     seat: str | None
@@ -41,13 +41,13 @@ class Action:
 class Governor:
     """Freezes and thaws jobs. Its state is on disk: a new one only has to see normal pressure before it thaws."""
 
-    def __init__(self, session: Session, report: Callable[[Action], None] = lambda action: None) -> None:
+    def __init__(self, session: Session, report: Callable[[JobAction], None] = lambda action: None) -> None:
         self._session = session
         self._home = session.settings.home
         self._policy = host.policy(session)
         self._report = report
         self._normal_since: float | None = None
-        self._failures: dict[str, GovernorAction] = {}
+        self._failures: dict[str, JobOutcome] = {}
 
     def run(self, on_change: Callable[[Pressure], None]) -> NoReturn:
         with ExitStack() as stack:
@@ -77,7 +77,7 @@ class Governor:
             self._normal_since = now  # each job gets that long to show what it does to the pressure
             self._thaw_one(f"pressure has been normal for {format_duration(thaw_after)}")
 
-    def thaw_all(self, *, unchecked: bool) -> list[Action]:
+    def thaw_all(self, *, unchecked: bool) -> list[JobAction]:
         """Thaw every job now. With `unchecked`, also one whose lease the board can't vouch for."""
         actions = list(self._thaw_each("asked to thaw everything", unchecked=unchecked))
         host.deliver_events(self._session)
@@ -98,16 +98,16 @@ class Governor:
             unstopped = freezer.freeze(tree)
             freezer.record(self._home, job, record.since, tree)
             if unstopped:
-                self._announce(GovernorAction.FREEZE_FAILED, job, f"{reason}, but pids {unstopped[:10]} did not stop")
+                self._announce(JobOutcome.FREEZE_FAILED, job, f"{reason}, but pids {unstopped[:10]} did not stop")
             else:
-                self._announce(GovernorAction.FROZEN, job, reason)
+                self._announce(JobOutcome.FROZEN, job, reason)
 
     def _thaw_one(self, reason: str) -> None:
         for action in self._thaw_each(reason, unchecked=False):
-            if action.outcome is GovernorAction.THAWED:
+            if action.outcome is JobOutcome.THAWED:
                 return
 
-    def _thaw_each(self, reason: str, *, unchecked: bool) -> Iterator[Action]:
+    def _thaw_each(self, reason: str, *, unchecked: bool) -> Iterator[JobAction]:
         outage = None  # a board that is down is asked once, since each try can take seconds
         for record in freezer.listed(self._home):
             job, tree, lost = record.job, record.tree(self._home), False
@@ -124,22 +124,22 @@ class Governor:
             if lost:
                 yield self._end(job, tree)
             elif job.seat and outage and not unchecked:
-                yield self._announce(GovernorAction.KEPT_FROZEN, job, f"its lease can't be checked: {outage}")
+                yield self._announce(JobOutcome.KEPT_FROZEN, job, f"its lease can't be checked: {outage}")
             else:
                 yield self._thaw(job, tree, reason)
 
-    def _thaw(self, job: Job, tree: Tree, reason: str) -> Action:
+    def _thaw(self, job: Job, tree: Tree, reason: str) -> JobAction:
         with freezer.lock(self._home):
             freezer.thaw(tree)
             freezer.forget(self._home, job)
-        return self._announce(GovernorAction.THAWED, job, reason)
+        return self._announce(JobOutcome.THAWED, job, reason)
 
-    def _end(self, job: Job, tree: Tree) -> Action:
+    def _end(self, job: Job, tree: Tree) -> JobAction:
         """Kill a job with no chance to clean up, in which it could touch the next holder's work."""
         if not tree.end():
-            return self._announce(GovernorAction.KEPT_FROZEN, job, "its lease was lost, and it would not end")
+            return self._announce(JobOutcome.KEPT_FROZEN, job, "its lease was lost, and it would not end")
         freezer.forget(self._home, job)
-        return self._announce(GovernorAction.ENDED, job, f"{job.seat} lost its lease while the job was frozen")
+        return self._announce(JobOutcome.ENDED, job, f"{job.seat} lost its lease while the job was frozen")
 
     def _forget(self, job: Job) -> None:
         """Unlist a job that has ended, whose supervisor may have been killed before it could do this."""
@@ -147,11 +147,11 @@ class Governor:
         jobs.forget(self._home, job.id)
         self._failures.pop(job.id, None)
 
-    def _announce(self, outcome: GovernorAction, job: Job, reason: str) -> Action:
-        action = Action(outcome, job.id, job.command, job.seat, reason)
+    def _announce(self, outcome: JobOutcome, job: Job, reason: str) -> JobAction:
+        action = JobAction(outcome, job.id, job.command, job.seat, reason)
         last = self._failures.pop(job.id, None)
         # These are tried again at each step, and announced once.
-        if outcome in (GovernorAction.FREEZE_FAILED, GovernorAction.KEPT_FROZEN):
+        if outcome in (JobOutcome.FREEZE_FAILED, JobOutcome.KEPT_FROZEN):
             self._failures[job.id] = outcome
         if outcome is not last:
             jobs.post(self._home, f"job_{outcome}", job.seat, job=job.id, command=job.command, reason=reason)

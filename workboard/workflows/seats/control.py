@@ -125,9 +125,9 @@ def _relaunch(session: Session, order: SeatOrder) -> SeatReport:
     terminal = Terminal(session, order.seat)
     with terminal.sender_lock() as won:
         SENDER.enforce(TerminalCase(sender_busy=not won))
-        standing = DispatchLog(session.board).facts().seat(order.seat)
-        survey = survey_seat(session, SurveyOrder(order.seat, standing.worktrees, with_screen=False))
-        case = Case(seat=terminal.seat, seat_facts=standing, survey=survey)
+        seat_facts = DispatchLog(session.board).facts().seat(order.seat)
+        survey = survey_seat(session, SurveyOrder(order.seat, seat_facts.worktrees, with_screen=False))
+        case = Case(seat=terminal.seat, seat_facts=seat_facts, survey=survey)
         look = terminal.steady_look()
         try:
             if HOST.name not in order.waived:

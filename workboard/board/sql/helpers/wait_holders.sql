@@ -39,7 +39,7 @@ declare
   terminal readings := reading_in(seen, 'terminal', holder.name);
   life readings := reading_in(seen, 'holder', target.id::text);
   keeper text := case when holder.dispatch then autopilot_or_operator() else 'operator' end;
-  patience interval := autopilot_setting('nudge_after');
+  nudge_after interval := autopilot_setting('nudge_after');
   answer messages := (select m from messages m where seat = holder.name and kind = 'answer' and at >= lease.granted_at
                       and row_id = any (held_rows(lease.fence)) order by id desc limit 1);
   rests_until timestamptz := resting_until(holder.name);
@@ -62,23 +62,23 @@ begin
     return waiting('limited', case when rests_until is not null then 'time' else keeper end,
                    format('%s has stopped: %s', holder.name, terminal.detail),
                    jsonb_build_object('since', terminal.since, 'until', rests_until));
-  elsif terminal.state = 'unreadable' and (keeper = 'operator' or terminal.read_at - terminal.since >= patience) then
+  elsif terminal.state = 'unreadable' and (keeper = 'operator' or terminal.read_at - terminal.since >= nudge_after) then
     return waiting('seat_unreadable', 'operator', format('%s holds it, and can''t be read: %s', holder.name, terminal.detail),
                    jsonb_build_object('since', terminal.since));
   -- `answer` wakes the seat itself, so the operator is not troubled until that has had time to work.
   elsif answer.id is not null and answer.read_at is null and coalesce(woken_at < answer.at, true)
         and terminal.state in ('idle', 'typed', 'background')
-        and (keeper = 'autopilot' or terminal.read_at - answer.at >= patience) then
+        and (keeper = 'autopilot' or terminal.read_at - answer.at >= nudge_after) then
     return waiting('answered', keeper, format('its question is answered, and %s has not read the answer', holder.name),
                    jsonb_build_object('since', answer.at));
-  elsif is_still and terminal.read_at - still_since >= patience then
+  elsif is_still and terminal.read_at - still_since >= nudge_after then
     return idle_wait(target, holder, keeper) || jsonb_build_object('since', still_since);
   elsif life.state = 'silent' then
     return waiting('silent', keeper, format('%s shows no sign of life: %s', holder.name, life.detail),
                    jsonb_build_object('since', life.since));
   elsif is_still then
     return waiting('working', 'seat', format('%s holds it, and has just gone idle', holder.name),
-                   jsonb_build_object('until', still_since + patience));
+                   jsonb_build_object('until', still_since + nudge_after));
   end if;
   return null;
 end $$;
