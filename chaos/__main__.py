@@ -3,13 +3,17 @@
 import argparse
 import sys
 import time
-from collections import Counter
 
+from chaos.night import command as night
+from chaos.report import listed, print_violations
 from chaos.run import SABOTAGE, Plan, run
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="scripts/chaos", description=__doc__)
+    if sys.argv[1:2] == ["night"]:
+        return night.main(sys.argv[2:])
+    epilog = "The night run tries the autopilot: scripts/chaos night --help"
+    parser = argparse.ArgumentParser(prog="scripts/chaos", description=__doc__, epilog=epilog)
     parser.add_argument(
         "--seed", type=int, default=1, help="fixes the faults and each seat's choices, not their timing"
     )
@@ -27,10 +31,9 @@ def main() -> int:
         f"{result.operations:,} operations by {plan.seats} seats in {time.monotonic() - started:.0f}s, seed {plan.seed}"
     )
     for name, counts in (("faults", result.faults), ("answers", found.answers), ("events", found.events)):
-        print(f"{counts.total():,} {name}: {_listed(counts)}")
+        print(f"{counts.total():,} {name}: {listed(counts)}")
     print(f"{found.files:,} uncommitted edits, {found.drops:,} connections cut")
-    for promise, cases in found.violations.items():
-        print(f"VIOLATED {len(cases):,} times: {promise}", *cases[:3], sep="\n  ")
+    print_violations(found.violations)
     finished = result.operations >= plan.operations and result.faults.total() == plan.faults
     if not finished:
         print("The time ran out before the plan was done.")
@@ -39,10 +42,6 @@ def main() -> int:
     elif not found.violations:
         print("No violation.")
     return 0 if finished and not (found.violations or found.untried) else 1
-
-
-def _listed(counts: Counter[str]) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
 
 
 if __name__ == "__main__":

@@ -76,6 +76,16 @@ def _sabotage(url: str, function: str, piece: str, replacement: str) -> None:
         connection.execute(re.sub(piece, replacement, source, count=1, flags=re.DOTALL))
 
 
+def crash_server(server: PrivateServer) -> None:
+    """Kill Postgres. The clients have to bring it back themselves, as after a power cut."""
+    with suppress(psutil.Error):
+        if postmaster := server.cluster.postmaster():
+            postmaster.suspend()
+            for process in [*postmaster.children(), postmaster]:
+                with suppress(psutil.Error):
+                    process.kill()
+
+
 class _Fleet:
     """Signals go only to the seats' processes and the server, all of which this run started."""
 
@@ -109,7 +119,7 @@ class _Fleet:
             "drop before commit": lambda number: self.signal(number, seat.DROP_BEFORE, group=False),
             "drop after commit": lambda number: self.signal(number, seat.DROP_AFTER, group=False),
             "skew a clock": lambda number: self.signal(number, seat.SKEW, group=False),
-            "crash Postgres": lambda _: self.crash_server(),
+            "crash Postgres": lambda _: crash_server(self.server),
             "restart Postgres": lambda _: self.restart_server(),
         }
         deck = [*faults, "kill a client", "kill a client", "freeze a client"]
@@ -149,15 +159,6 @@ class _Fleet:
     def freeze(self, number: int) -> None:
         self.signal(number, signal.SIGSTOP)
         self.thaw_at[number] = time.monotonic() + self.random.uniform(0.5, 6)
-
-    def crash_server(self) -> None:
-        """The clients have to bring it back themselves, as after a power cut."""
-        with suppress(psutil.Error):
-            if postmaster := self.server.cluster.postmaster():
-                postmaster.suspend()
-                for process in [*postmaster.children(), postmaster]:
-                    with suppress(psutil.Error):
-                        process.kill()
 
     def restart_server(self) -> None:
         self.thaw_all()  # a frozen client may hold the lock under which the server is started
