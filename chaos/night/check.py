@@ -41,7 +41,9 @@ def figures(night: Evidence) -> dict[str, Counter[str]]:
     mishaps.update("guarded" for _ in night.entries("verdict", seat="operator"))
     mishaps.update("hopeless" for row in work if _returns(night, row["id"]) > night.rules.max_reworks)
     return {
-        "rows": Counter("done" if row["state"] == "done" else "needs" if row["id"] in needed else "waiting" for row in work),
+        "rows": Counter(
+            "done" if row["state"] == "done" else "needs" if row["id"] in needed else "waiting" for row in work
+        ),
         "mishaps": mishaps,
         "kills": Counter(entry["fault"] for entry in night.entries("killed")),
         "turns": Counter(entry["seat"] for entry in night.entries("turn")),

@@ -37,7 +37,9 @@ def _parse(argv: Sequence[str]) -> Plan:
     parser.add_argument(
         "--faults", type=int, help=f"how many kills; by default one for {_ROWS_FOR_A_FAULT} rows, and each kind once"
     )
-    parser.add_argument("--mishaps", type=Mishap, choices=list(Mishap), nargs="+", default=list(Mishap), help="only these")
+    parser.add_argument(
+        "--mishaps", type=Mishap, choices=list(Mishap), nargs="+", default=list(Mishap), help="only these"
+    )
     parser.add_argument("--patience", type=float, default=300, help="give up when no row has moved for so many seconds")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="copy the journal, events, logs and screens here")
     options = parser.parse_args(argv)

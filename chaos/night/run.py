@@ -243,7 +243,9 @@ class _Night:
             with (self.stage / f"autopilot-{self.started}.log").open("w") as log:
                 argv, env = [BIN / "workboard", "autopilot", "run"], os.environ | self.processes.environment
                 streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-                self.autopilots.append(subprocess.Popen(argv, env=env, cwd=self.stage, start_new_session=True, **streams))
+                self.autopilots.append(
+                    subprocess.Popen(argv, env=env, cwd=self.stage, start_new_session=True, **streams)
+                )
 
     def kill(self, fault: Fault) -> bool:
         """Kill it with SIGKILL. False if it is not running just now."""

@@ -65,7 +65,9 @@ def rows(seed: int, count: int, mishaps: Sequence[Mishap]) -> list[ScriptedRow]:
         after = chance.sample(earlier, min(len(earlier), chance.choice([1, 1, 2])))
         needs = "terminal" if mishap in (Mishap.PROMPT, Mishap.HANG) else "headless" if place == headless else None
         waits = tuple(after) if chance.random() < _DEPENDENT else ()
-        script.append(ScriptedRow(REPOS[place % 2], chance.randint(1, 3), mishap, waits, needs, mishap not in NEVER_DONE))
+        script.append(
+            ScriptedRow(REPOS[place % 2], chance.randint(1, 3), mishap, waits, needs, mishap not in NEVER_DONE)
+        )
     if len(script) < count:
         stuck = tuple(place for place, row in enumerate(script) if not row.finishes)[:1]
         script.append(ScriptedRow(REPOS[0], 2, None, stuck, None, finishes=not stuck))
