@@ -1,4 +1,4 @@
-"""What the checker goes by: the public views, the journal, the remotes and the disk. It imports nothing of workboard."""
+"""What the checker goes by: the public views, the journal, the remotes and the disk, and no workboard code."""
 
 import json
 import subprocess
@@ -47,7 +47,7 @@ class Landing:
 
 @dataclass
 class Evidence:
-    """`needs` and `waits` are the morning's. `merged` are the files on main, and `kept` those in any ref or worktree."""
+    """`needs` and `waits` are the morning's. `merged` files are on main, and `kept` ones in a ref or a worktree."""
 
     rules: Rules
     journal: list[Entry]

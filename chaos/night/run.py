@@ -35,6 +35,10 @@ RULES = evidence.Rules(
 )
 
 _LOOK = 0.5  # seconds between the person's looks at the needs
+_PROGRESS = """
+select count(*) as moves, count(distinct row_id) filter (where data ->> 'to' = 'in_review') as built
+from workboard.events where kind = 'moved'
+"""
 
 
 @dataclass(frozen=True)
@@ -206,10 +210,7 @@ class _Night:
             try:
                 needs = self.query(NEEDS)
                 rows = self.query("select id, kind, state, after, parent, holder from workboard.board")
-                [progress] = self.query(
-                    "select count(*) as moves, count(distinct row_id) filter (where data ->> 'to' = 'in_review') as built "
-                    "from workboard.events where kind = 'moved'"
-                )
+                [progress] = self.query(_PROGRESS)
             except psycopg.OperationalError:
                 self.connection = None  # it is for the fleet to bring Postgres back
                 continue
@@ -252,7 +253,7 @@ class _Night:
         match fault:
             case Fault.AUTOPILOT:
                 leases = self.query("select process from workboard_private.autopilot")
-                active = [each for each in self.autopilots if f"/{each.pid}" in str(leases)]
+                active = [each for each in self.autopilots if f"/{each.pid}/" in str(leases)]
                 for each in active:
                     each.kill()
                 return bool(active)

@@ -51,8 +51,8 @@ def test_landings_are_what_reached_main_and_not_the_commits_of_a_branch(tmp_path
     assert found == [(head, ["rows/1/a", "rows/1/b"]), (None, ["rows/2/a"])]
 
 
-def row(number, state, *, kind="feature", after=(), body=""):
-    return dict(id=number, kind=kind, state=state, after=list(after), parent=None, body=body, created_by="operator")
+def row(number, state, *, kind="feature", after=()):
+    return {"id": number, "kind": kind, "state": state, "after": after, "parent": None, "body": "", "created_by": None}
 
 
 def entry(at, what, **facts):
