@@ -234,11 +234,12 @@ class _Night:
         return self.connection.execute(statement).fetchall()
 
     def keep_two_autopilots(self) -> None:
-        """Start again any that has ended, as a service manager would."""
+        """Replace one that was killed, as a service manager would."""
         for ended in [each for each in self.autopilots if each.poll() is not None]:
             self.autopilots.remove(ended)
             if ended.returncode != -signal.SIGKILL:
-                journal.write(self.stage, "bug", command="autopilot run", message=f"it exited {ended.returncode}")
+                logs = "".join(path.read_text()[-2000:] for path in self.stage.glob("autopilot-*.log"))
+                raise RuntimeError(f"an autopilot ended by itself, with exit code {ended.returncode}:\n{logs}")
         while len(self.autopilots) < 2:
             self.started += 1
             with (self.stage / f"autopilot-{self.started}.log").open("w") as log:
