@@ -250,7 +250,7 @@ class _Night:
                 )
 
     def kill(self, fault: Fault) -> bool:
-        """Kill it with SIGKILL. False if it is not running just now."""
+        """Kill it with SIGKILL. False if that has to wait."""
         match fault:
             case Fault.AUTOPILOT:
                 leases = self.query("select process from workboard_private.autopilot")
@@ -259,6 +259,9 @@ class _Night:
                     each.kill()
                 return bool(active)
             case Fault.TMUX:
+                # It would take a hung agent with it, which the autopilot would then never have to notice.
+                if any(each["what"] == "busy" and each["at"] > time.time() - 5 for each in journal.read(self.stage)):
+                    return False
                 try:
                     os.kill(int(self.tmux("display-message", "-p", "#{pid}")), signal.SIGKILL)
                 except subprocess.CalledProcessError:
