@@ -104,7 +104,8 @@ def _is_true(night: Evidence, need: Entry) -> bool:
         case "blocked" | "attempts" if row:
             holds = [lease for lease in night.leases if row["id"] in lease["rows"] and lease["began"] <= need["at"]]
             returns = _returns(night, row["id"])
-            return returns > night.rules.max_reworks or len(holds) - returns >= night.rules.max_attempts
+            blameless = sum(each["mishap"] in ("ask", "limit") for each in before("mishap", row=row["id"]))
+            return returns > night.rules.max_reworks or len(holds) - returns - blameless >= night.rules.max_attempts
         case kind:
             return kind in _UNPILOTED and not need["piloted"]
 
