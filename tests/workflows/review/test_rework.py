@@ -126,6 +126,20 @@ def test_rework_goes_to_its_author_then_its_family_and_never_to_the_last_reviewe
     assert (open_reviews(world), world.sql("select waits from workboard.changes")) == ([], [{"waits": ["ready"]}])
 
 
+def test_a_row_that_one_family_began_is_not_offered_to_the_last_that_could_review_it(world, plain_project):
+    for name in "abc":
+        del world.seats[name]
+    plain_project.configure(other_vendor=True, review_rows=True)
+    row = plain_project.start(seat="claude-2")
+    world.ok("release", "--to", "ready", "--reason", "Out of time.", seat="claude-2")
+
+    facts = DispatchLog(world.session().board).facts([row]).rows[row]
+    assert set(facts.unsuited) == {"codex-1", "codex-2"}
+    assert world.ok("why", row)["reason"] == "free"
+    assert world.fails(1, "take", "--next", seat="codex-2")["code"] == "nothing_free"
+    assert world.ok("take", row, seat="codex-2")["lease"]["rows"] == [row]
+
+
 def test_no_review_row_is_filed_whose_verdict_could_not_count(world, plain_project):
     world.seats = {name: keys for name, keys in world.seats.items() if name == "operator" or "claude" in name}
     plain_project.configure(other_vendor=True, review_rows=True)

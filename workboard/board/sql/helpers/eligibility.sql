@@ -46,10 +46,11 @@ begin
 end $$;
 
 -- The only seats that the row may go to; null if any may. This and `mismatch` are single expressions, which the
--- planner inlines, so that an ordinary row costs `take --next` no function call.
+-- planner inlines, so that an ordinary row costs `take --next` one look in an index.
 create or replace function routed_to(wanted rows) returns text[] language sql stable as $$
   select case when wanted.kind = 'review' then reviewers_for(wanted.id)
-              when wanted.head_commit is not null then reworkers_for(wanted.id) end
+              when wanted.head_commit is not null then reworkers_for(wanted.id)
+              when wanted.kind in ('feature', 'fix', 'chore') and wanted.repo is not null then successors_for(wanted.id, wanted.repo) end
 $$;
 
 -- Why the row doesn't suit the seat, as a code; null if it does. `routed` is the row's `routed_to`, which a caller
@@ -71,8 +72,9 @@ begin
     when 'not_reviewer' then jsonb_build_object('binding', true, 'message', format(
       'row %s is a review for a seat that is independent of its authors: %s', wanted.id,
       coalesce(nullif(array_to_string(routed[:5], ', '), ''), 'the roster has none')))
-    when 'last_reviewer' then jsonb_build_object('binding', true, 'message', format(
-      'the rework of row %s is for its authors'' family: that of %s is the last one that can review it', wanted.id, taker.name))
+    when 'last_reviewer' then jsonb_build_object('binding', wanted.head_commit is not null, 'message', format(
+      'the %s of row %s is for its authors'' family: that of %s is the last one that can review it',
+      case when wanted.head_commit is null then 'rest' else 'rework' end, wanted.id, taker.name))
     when 'for_people' then jsonb_build_object('hint', 'See: work-task inbox', 'message', format(
       'row %s is a %s row, which goes only to a person', wanted.id, wanted.kind))
     when 'needs' then jsonb_build_object('message', format(

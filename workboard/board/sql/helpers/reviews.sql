@@ -39,22 +39,39 @@ begin
   return useful_reviewers(count_approvals(change));
 end $$;
 
--- The seats that may rework a row's change, or null if any may. Under `other_vendor`, the last family that has had no
--- hand in it must stay free to review it.
-create or replace function reworkers_for(wanted bigint) returns text[] language plpgsql stable as $$
-declare
-  change changes := change_of(wanted);
-  families text[];
+-- The seats that may add to what these families wrote, or null if any may. Under `other_vendor`, the last family that
+-- has had no hand in it must stay free to review it.
+create or replace function coauthors_for(families text[]) returns text[] language plpgsql stable as $$
 begin
-  if change.id is null or not (rules_for(change) ->> 'other_vendor')::boolean then
-    return null;
-  end if;
-  families := author_families(with_facts(change));
   if (select count(distinct family_of(s)) from seats s where active and vendor <> 'human' and family_of(s) <> all (families)) <> 1
      or families = '{}' then
     return null;
   end if;
   return array(select name from seats s where active and (vendor = 'human' or family_of(s) = any (families)) order by 1);
+end $$;
+
+-- The seats that may rework a row's change, or null if any may.
+create or replace function reworkers_for(wanted bigint) returns text[] language plpgsql stable as $$
+declare
+  change changes := change_of(wanted);
+begin
+  if change.id is null or not (rules_for(change) ->> 'other_vendor')::boolean then
+    return null;
+  end if;
+  return coauthors_for(author_families(with_facts(change)));
+end $$;
+
+-- The same for a row that has not been in review yet, whose earlier holders will count as its authors.
+-- A family that has no seat left to give it to holds nothing back.
+create or replace function successors_for(wanted bigint, in_repo text) returns text[] language plpgsql stable as $$
+begin
+  if not exists (select from holds where row_id = wanted)
+     or not exists (select from repos where name = in_repo and (rules ->> 'other_vendor')::boolean) then
+    return null;
+  end if;
+  return coauthors_for(array(
+    select distinct family_of(s) from authorships(array[wanted]) a join seats earlier on earlier.name = a.seat
+    join seats s on family_of(s) = coalesce(a.family, family_of(earlier)) and s.active and s.dispatch and s.vendor <> 'human'));
 end $$;
 
 -- The seats that rework goes to first, in order: its authors, the latest first, then their families. Empty for other rows.

@@ -5,6 +5,7 @@ create or replace function start_waits(startable rows[], seen readings[]) return
 language plpgsql stable as $$
 declare
   repo_names text[] := array(select distinct repo from unnest(startable));
+  begun bigint[] := array(select id from unnest(startable) r where exists (select from holds h where h.row_id = r.id offset 0));
   by_demand jsonb;
   by_repo jsonb;
   paused jsonb;
@@ -14,7 +15,7 @@ begin
     return;
   end if;
   select jsonb_object_agg(demand, seat_wait(one, seen)) into by_demand
-  from (select distinct on (1) demand_of(r) as demand, r as one from unnest(startable) r) demands;
+  from (select distinct on (1) demand_of(r, begun) as demand, r as one from unnest(startable) r) demands;
 
   select jsonb_object_agg(name, waiting('cap', 'row', refusal ->> 'message')) into by_repo
   from repos r, repo_refusal(r, 1, '{}', false) refusal where name = any (repo_names) and refusal is not null;
@@ -31,12 +32,12 @@ begin
     case when r.kind <> 'review' and (r.shared or r.paths <> '{}') then reservation_wait(r, reserved) end,
     paused -> coalesce(r.repo, ''),
     seats.wait)
-  from unnest(startable) r, lateral (select by_demand -> demand_of(r) as wait offset 0) seats;
+  from unnest(startable) r, lateral (select by_demand -> demand_of(r, begun) as wait offset 0) seats;
 end $$;
 
--- A key that is the same for rows which the same seats could start.
-create or replace function demand_of(target rows) returns text language sql stable as $$
-  select case when target.kind = 'review' or target.head_commit is not null then target.id::text
+-- A key that is the same for rows which the same seats could start. Those that were `begun` may be kept to a family.
+create or replace function demand_of(target rows, begun bigint[]) returns text language sql stable as $$
+  select case when target.kind = 'review' or target.head_commit is not null or target.id = any (begun) then target.id::text
               when target.labels = '{}' then can_wait(target)::text
               else can_wait(target)::text || unmet_needs(target.labels, '{}')::text end
 $$;
