@@ -14,7 +14,7 @@ _UNPILOTED = ("dead", "silent", "idle", "answered", "limited", "approved", "to_r
 _COLLEAGUE = "colleague@example.invalid"
 _MISHAP_OF_CAUSE = {"gate_failed": "red", "conflict": "conflict", "changes_requested": "sloppy"}
 _TURNS_FOR_A_TRY = 3  # the first line, and two more to remind, wake or restart
-_READING_AGE = 30  # seconds for which a reading may still show a prompt that has gone
+_READING_AGE = 60  # seconds for which a reading may still show a prompt that has gone
 
 
 def check(night: Evidence) -> dict[str, list[str]]:
@@ -92,8 +92,9 @@ def _is_true(night: Evidence, need: Entry) -> bool:
 
     match need["kind"]:
         case "prompt":
-            last = before("prompt", "prompt_answered", seat=need["seat"])[-1:]
-            return any(entry["what"] == "prompt" or entry["at"] > need["seen"] - _READING_AGE for entry in last)
+            shown = before("prompt", seat=need["seat"])
+            ends = before("prompt_answered", seat=need["seat"]) + before("killed", fault="tmux")
+            return bool(shown) and not any(shown[-1]["at"] < end["at"] < need["seen"] - _READING_AGE for end in ends)
         case "question" if row and row["kind"] == "question":
             blocked = [other["id"] for other in night.rows if row["id"] in other["after"]]
             # The other kind of question is that of a restart, about a row whose agent has died twice.

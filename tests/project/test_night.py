@@ -132,7 +132,7 @@ PLANTED = {
         "the autopilot's work": written(need("idle", 1)),
         "an unknown kind": written(need("unknown", 1, piloted=False)),
         "blocked with no try": written(need("blocked", 4)),
-        "a prompt long answered": written(need("prompt", 1, seat="ash-1")),
+        "a prompt long answered": written(need("prompt", 1, at=500, seat="ash-1")),
         "a review that needs no person": written(need("human_review", 1)),
         "a question that nobody asked": lambda night: (
             night.rows.append(row(5, "done", kind="question")),
