@@ -51,7 +51,7 @@ def resume(repo: options.RepoFilter = None) -> None:
 
 @app.command()
 def status() -> None:
-    """Show whether an autopilot is active, what is paused, what is being retried, and what it has given up on."""
+    """Show whether an autopilot is active, with its pauses, retries and needs."""
     found = control.status(session())
     data = {"running": found.active is not None, "paused": found.is_paused(), **vars(found)}
     reply(data, *_status_lines(found))
