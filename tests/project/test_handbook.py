@@ -12,6 +12,7 @@ import pytest
 from tests.support.tmux import private_tmux
 from tests.support.world import git, wait_for
 from workboard.cli import frame
+from workboard.workflows.demo.stage import ANY_HOST
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "handbook").glob("*.md"))]
@@ -104,11 +105,12 @@ def test_the_examples_for_rows_and_leases_run(world):
 
 
 @pytest.mark.slow
-def test_the_quickstart_ends_in_a_merged_change(world, monkeypatch):
+@pytest.mark.timeout(900)
+def test_the_quickstart_merges_a_change_by_hand_and_a_campaign_by_the_autopilot(world, monkeypatch):
     """With the scripted stand-in in the seat, which needs no `setup`."""
     repository = world.repo()
     world.add_seats("claude-1")
-    _, start, send, land = blocks(ROOT / "handbook/quickstart.md", "sh")
+    _, start, send, land, campaign, _ = blocks(ROOT / "handbook/quickstart.md", "sh")
 
     def run(script):
         env = os.environ | world.seat_env("operator")
@@ -120,5 +122,16 @@ def test_the_quickstart_ends_in_a_merged_change(world, monkeypatch):
         run(start.replace("workboard setup claude\n", "") + send)
         wait_for(lambda: world.row(1)["state"] == "in_review")
         run(land.replace("SHA", world.row(1)["head_commit"]))
-    assert world.row(1)["state"] == "done"
-    git(repository.origin, "merge-base", "--is-ancestor", world.row(1)["head_commit"], "main")
+
+        roster = blocks(ROOT / "handbook/quickstart.md", "toml")[1].replace('"claude"', '"scripted"')
+        (world.home / "roster.toml").write_text(roster.replace("~/src/api", str(repository.clone)) + ANY_HOST)
+        run(campaign.removesuffix("workboard autopilot run\n"))
+        with world.spawn("workboard", "autopilot", "run") as autopilot:
+            try:
+                wait_for(lambda: world.row(2)["state"] == "done", 600)
+            finally:
+                autopilot.kill()
+    for row in (1, 3, 4):
+        assert world.row(row)["state"] == "done"
+        git(repository.origin, "merge-base", "--is-ancestor", world.row(row)["head_commit"], "main")
+    assert world.sql("select row_id from workboard.returns") == [{"row_id": 3}]

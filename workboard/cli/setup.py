@@ -141,4 +141,4 @@ def _named(judged: Judged) -> str:
 def demo() -> None:
     """Run scripted seats on a throwaway board and repository, then remove it all."""
     result = play.demo(say)
-    reply({"race": result.race, "rows": result.rows})
+    reply(vars(result))

@@ -37,18 +37,19 @@ def still_running(scratch):
     return found
 
 
-def test_the_demo_shows_a_race_and_rows_done_and_leaves_nothing(scratch):
+def test_the_demo_shows_a_race_and_a_reworked_campaign_and_leaves_nothing(scratch):
     demo = start_demo(scratch, "--json")
     answer = json.loads(demo.communicate()[0])
     assert demo.returncode == 0, answer
     assert answer["race"]["winner"] in answer["race"]["seats"]
     assert [row["state"] for row in answer["rows"]] == ["done"] * 3
+    assert answer["reworked"] == [3]
     wait_for(lambda: not still_running(scratch))
     assert list(scratch.iterdir()) == []
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("moment", ["A throwaway board", "seat launch", "workboard dispatch 2"])
+@pytest.mark.parametrize("moment", ["A throwaway board", "seat launch", "workboard autopilot run"])
 def test_ctrl_c_leaves_nothing(scratch, moment):
     with start_demo(scratch) as demo:
         assert any(moment in line for line in demo.stdout)

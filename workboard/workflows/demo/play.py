@@ -8,22 +8,33 @@ from dataclasses import dataclass
 from workboard.board.connection import Board
 from workboard.board.server.private import PrivateServer
 from workboard.core.errors import UnavailableError
+from workboard.core.leases import name_rows
 from workboard.core.process import run, until
 from workboard.core.rows import Kind, State
+from workboard.core.text import last_lines
+from workboard.workflows.demo.scripted_work import REWORK_LABEL
 from workboard.workflows.demo.stage import REPO, SEATS, Stage, staged
 
+_RACE, _CAMPAIGN = "1", "2"
+# Each is a title, a kind, a body and further options. The board numbers them from 1.
 _ROWS = (
-    ("Greet the reader", Kind.FEATURE, "Add a greeting to README.md. Done when README.md starts with the word Hello."),
-    ("Name the licence", Kind.FIX, "Add a LICENSE file with the MIT text. Done when README.md links to LICENSE."),
+    ("Greet the reader", Kind.FEATURE, "Add a greeting to README.md. Done when README.md starts with Hello.", ()),
+    ("Publish the sample", Kind.CAMPAIGN, "Make the sample fit to publish. Done when all its rows are done.", ()),
+    (
+        "Name the licence",
+        Kind.FIX,
+        "Add a LICENSE file with the MIT text. Done when README.md links to LICENSE.",
+        ("--parent", _CAMPAIGN, "--label", REWORK_LABEL),
+    ),
     (
         "Count the files",
         Kind.RESEARCH,
         "Count the files that git tracks in the sample. Done when the number is reported.",
+        ("--parent", _CAMPAIGN, "--after", _RACE),
     ),
 )
 _TIMEOUT = 120
-# Stand-ins take next to no memory, and the demo should run on a crowded laptop too.
-_ON_ANY_HOST = ("--waive", "host", "--reason", "demo")
+_CAMPAIGN_TIMEOUT = 240
 
 
 @dataclass(frozen=True)
@@ -44,8 +55,11 @@ class Race:
 
 @dataclass(frozen=True)
 class Demo:
+    """`rows` are the pieces of work, without their campaign and their reviews."""
+
     race: Race
     rows: tuple[DemoRow, ...]
+    reworked: tuple[int, ...]
 
 
 def demo(say: Callable[[str], None]) -> Demo:
@@ -65,68 +79,74 @@ class _Play:
         self.say("A throwaway board on real Postgres, git and tmux. Its seats are scripted stand-ins: no model runs.")
         self.stage.create_server()
         self.command("workboard", "init", quiet=True)
-        for title, kind, body in _ROWS:
-            self.command(
-                "work-task", "add", title, "--kind", kind, "--repo", REPO, "--ready", "--body", body, quiet=True
-            )
+        for title, kind, body, options in _ROWS:
+            fields = ("--kind", kind, "--repo", REPO, "--body", body, *options)
+            self.command("work-task", "add", title, "--ready", *fields, quiet=True)
         self.command("work-task", "ls")
-        self.command("workboard", "seat", "launch", unshown=_ON_ANY_HOST)
+        self.command("workboard", "seat", "launch")
+        race = self.race()
+        self.run_autopilot()
+        reworked = self.reworked()
+        self.say(f"\nA reviewer sent {name_rows(reworked)} back. It was reworked and reviewed again before its merge.")
+        self.command("work-task", "ls", "--all")
+        self.say(f"$ git log --oneline origin/main\n{self.stage.git('log', '--oneline', 'origin/main').rstrip()}")
+        return Demo(race, self.rows(), reworked)
 
+    def race(self) -> Race:
         self.say("\nOne row goes to all three seats. Each runs `work-task take`, and the board lets one of them win.")
-        self.dispatch("1", *(word for seat in SEATS for word in ("--to", seat)))
-        self.await_release(1)
-        race = Race(1, SEATS, self.finished_by(1))
-        self.say(f"{race.winner} won the race; the other two were refused. It pushed a branch and released to review.")
-
-        self.say("\nWith no --to, dispatch picks idle seats itself.")
-        self.dispatch("2", "3")
-        self.await_release(2, 3)
-        self.command("work-task", "ls", "--all")
-
-        self.say("\nA code row is done only once its branch is merged. Plain git does that here.")
-        for found in self.board.query("select id, branch from workboard.board where state = 'in_review' order by id"):
-            self.say(f"$ git merge {found['branch']} && git push")
-            self.stage.git("merge", "--no-edit", found["branch"])
-            self.stage.git("push", "origin", "main")
-            self.command("work-task", "move", str(found["id"]), "done")
-        self.command("work-task", "ls", "--all")
-
-        rows = self.board.query("select id, title, state, evidence from workboard.board order by id")
-        return Demo(
-            race,
-            tuple(
-                DemoRow(r["id"], r["title"], State(r["state"]), self.finished_by(r["id"]), r["evidence"]) for r in rows
-            ),
-        )
-
-    def dispatch(self, *words: str) -> None:
         # 75 is a seat that was slow to show its start. The board will tell what came of it.
-        self.command("workboard", "dispatch", *words, unshown=_ON_ANY_HOST, accept=(0, 75))
+        self.command("workboard", "dispatch", _RACE, *(word for s in SEATS for word in ("--to", s)), accept=(0, 75))
+        if not until(lambda: self.state(_RACE) is not State.READY, _TIMEOUT, pause=0.2):
+            raise self.overran(_TIMEOUT)
+        race = Race(int(_RACE), SEATS, self.first_holder(int(_RACE)))
+        self.say(f"{race.winner} won the race; the other two were refused. It pushed a branch and released to review.")
+        return race
 
-    def command(
-        self, *words: str, unshown: tuple[str, ...] = (), quiet: bool = False, accept: tuple[int, ...] = (0,)
-    ) -> str:
+    def run_autopilot(self) -> None:
+        self.say("\nThe autopilot does the rest: reviews, one round of rework, merges, and the row that has to wait.")
+        self.say("$ workboard autopilot run")
+        with self.stage.autopilot() as (autopilot, output):
+
+            def ended() -> bool:
+                over = self.state(_CAMPAIGN) is State.DONE or autopilot.poll() is not None
+                if news := output.read().rstrip():
+                    self.say(news)
+                return over
+
+            if not until(ended, _CAMPAIGN_TIMEOUT, pause=0.2):
+                raise self.overran(_CAMPAIGN_TIMEOUT)
+            if self.state(_CAMPAIGN) is not State.DONE:
+                output.seek(0)
+                raise UnavailableError("demo_failed", f"the demo's autopilot ended: {last_lines(output.read(), 6)}")
+
+    def command(self, *words: str, quiet: bool = False, accept: tuple[int, ...] = (0,)) -> str:
         if not quiet:
             self.say(f"$ {shlex.join(words)}")
-        done = run([*words, *unshown], env=self.stage.env, cwd=self.stage.home, timeout=_TIMEOUT)
+        done = run(words, env=self.stage.env, cwd=self.stage.home, timeout=_TIMEOUT)
         if done.code not in accept:
             raise UnavailableError("demo_failed", f"the demo's `{shlex.join(words[:3])}` failed: {done.complaint}")
         if not quiet:
             self.say(done.stdout.rstrip())
         return done.stdout
 
-    def await_release(self, *rows: int) -> None:
-        """Wait until the rows have moved on, and the seats are ready for more."""
-        unmoved = "select id from workboard.board where id = any (%s) and state = 'ready'"
-        if not until(
-            lambda: not (self.board.query(unmoved, [list(rows)]) or self.any_seat_is_busy()), _TIMEOUT, pause=0.2
-        ):
-            shown = self.command("work-task", "show", str(rows[0]), quiet=True)
-            raise UnavailableError("demo_failed", f"the seats did not finish in {_TIMEOUT}s:\n{shown}")
+    def overran(self, seconds: int) -> UnavailableError:
+        waits = self.board.query("select * from workboard.waits order by 1")
+        shown = "\n".join(f"row {wait['row_id']}: {wait['message']}" for wait in waits)
+        return UnavailableError("demo_failed", f"the seats did not finish in {seconds}s:\n{shown}")
 
-    def any_seat_is_busy(self) -> bool:
-        return '"busy"' in self.command("workboard", "seat", "status", "--json", quiet=True)
+    def state(self, row: str) -> State:
+        return State(self.board.query("select state from workboard.board where id = %s", [int(row)])[0]["state"])
 
-    def finished_by(self, row: int) -> str:
+    def rows(self) -> tuple[DemoRow, ...]:
+        found = self.board.query("select * from workboard.board where kind not in ('campaign', 'review') order by id")
+        return tuple(
+            DemoRow(r["id"], r["title"], State(r["state"]), self.first_holder(r["id"]), r["evidence"]) for r in found
+        )
+
+    def reworked(self) -> tuple[int, ...]:
+        returned = self.board.query("select distinct row_id from workboard.returns order by row_id")
+        return tuple(found["row_id"] for found in returned)
+
+    def first_holder(self, row: int) -> str:
         statement = "select seat from workboard.events where row_id = %s and kind = 'taken' order by seq"
         return str(self.board.query(statement, [row])[0]["seat"])

@@ -3,11 +3,13 @@
 import os
 import shutil
 import signal
+import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 from workboard.adapters.git.command import git
 from workboard.adapters.host.tree import Tree
@@ -20,10 +22,23 @@ from workboard.vendors.environment import own_commands
 SEATS = ("demo-1", "demo-2", "demo-3")
 REPO = "sample"
 
+# Stand-ins take next to no memory, and the demo should run on a crowded laptop too.
+ANY_HOST = """
+[memory]
+min_available_percent = 0
+freeze_available_percent = 0
+max_stall_percent = 100
+freeze_stall_percent = 100
+"""
 _ROSTER = f"""\
 [repos.{REPO}]
 path = "clone"
+review_rows = true
+auto_merge = true
 
+[autopilot]
+interval = "2s"
+{ANY_HOST}
 [seats]
 operator = {{ vendor = "human" }}
 """ + "".join(f'{seat} = {{ vendor = "scripted" }}\n' for seat in SEATS)
@@ -54,6 +69,22 @@ class Stage:
         server = PrivateServer(self.home)
         with server.lock():
             server.create(durable=False)
+
+    @contextmanager
+    def autopilot(self) -> Iterator[tuple[subprocess.Popen[bytes], TextIO]]:
+        """Run the autopilot for the length of the block, and give its output to read as it grows."""
+        log, argv = self.home / "autopilot.log", ["workboard", "autopilot", "run"]
+        with (
+            log.open("w") as out,
+            log.open(errors="replace") as output,
+            subprocess.Popen(
+                argv, env=self.env, cwd=self.home, stdin=subprocess.DEVNULL, stdout=out, stderr=out
+            ) as child,
+        ):
+            try:
+                yield child, output
+            finally:
+                child.kill()  # what it started is ended with the seats
 
 
 @contextmanager
