@@ -97,8 +97,8 @@ class Pane:
 
 
 class RealSeat:
-    def __init__(self, rig, world, vendor):
-        self.rig, self.world, self.vendor = rig, world, vendor
+    def __init__(self, rig, world, vendor, name=SEAT):
+        self.rig, self.world, self.vendor, self.name = rig, world, vendor, name
         self.model = rig.model
         self.pane = None
 
@@ -111,14 +111,14 @@ class RealSeat:
         """Set up, launch, and answer the first run's questions."""
         if self.vendor in programs():
             self.workboard("setup", self.vendor)
-        self.pane = Pane(self.rig, self.workboard("seat", "launch", SEAT)["seats"][0]["pane"])
+        self.pane = Pane(self.rig, self.workboard("seat", "launch", self.name)["seats"][0]["pane"])
         if self.vendor in FIRST_RUN:
             self.await_state("prompt")
             self.pane.choose(FIRST_RUN[self.vendor], until=lambda: self.state() != "prompt")
         self.await_state("idle")
 
     def state(self):
-        return self.workboard("seat", "status", SEAT)["seats"][0]["state"]
+        return self.workboard("seat", "status", self.name)["seats"][0]["state"]
 
     def await_state(self, state):
         self.pane.until(lambda: self.state() == state)
@@ -126,7 +126,7 @@ class RealSeat:
     def start_by_hand(self):
         """A second agent under the same seat name, with no token from the launcher."""
         argv = self.world.session().roster.vendor(self.vendor).launch_argv(None, None)
-        env = self.rig.env | {"WORKBOARD_SEAT": SEAT}
+        env = self.rig.env | {"WORKBOARD_SEAT": self.name}
         command = shlex.join(["env", *(f"{name}={value}" for name, value in env.items()), *argv])
         where = ["-c", self.world.home / "worktrees", "-x", 120, "-y", 40]
         pane = Pane(self.rig, self.rig.tmux("new-session", "-d", "-P", "-F", "#{pane_id}", *where, command).strip())
@@ -139,13 +139,21 @@ class RealSeat:
 @contextmanager
 def real_seat(vendor, board_url, monkeypatch, keys=""):
     """A seat that is not launched yet. `keys` are further roster keys for it, each after a comma."""
+    with real_board([vendor], board_url, monkeypatch) as (rig, world):
+        world.configure(seats={SEAT: f'vendor = "{vendor}"{keys}'})
+        yield RealSeat(rig, world, vendor)
+
+
+@contextmanager
+def real_board(vendors, board_url, monkeypatch):
+    """A rig with these vendors' programs, and a world that they can reach."""
     if not conninfo_to_dict(board_url).get("host", "/").startswith("/"):
         pytest.skip("only a board on a Unix socket can be reached from the agents' network namespace")
-    with open_rig(vendor) as rig:
+    with open_rig(*vendors) as rig:
         (rig.folder / "board").mkdir()
         with World(board_url, rig.folder / "board", monkeypatch) as world:
-            world.configure(PROFILES, seats={SEAT: f'vendor = "{vendor}"{keys}'})
+            world.configure(PROFILES)
             rig.env |= world.env | GIT_ENV
             for name, text in PERMISSIONS.items():
                 write_whole(rig.home / name, text)
-            yield RealSeat(rig, world, vendor)
+            yield rig, world

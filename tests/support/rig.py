@@ -49,6 +49,7 @@ class Rig:
         self._namespace = os.open(f"/proc/{holder}/ns/net", os.O_RDONLY)
         self._network = _network(holder)
         assert self._network not in (None, _network(os.getpid())), "the rig has no network namespace of its own"
+        self.holder = holder
         self.folder = folder
         self.home = folder / "home"
         self.model = Script(folder)

@@ -61,6 +61,7 @@ class Script:
         r"""When a user's line matches, take these steps in turn, each after the last one's result.
 
         A string is a shell command, in which \1 stands for the pattern's first group. Later rules win.
+        In it, <<REGEX>> stands for the last match of that in the results so far, as a model copies from what it reads.
         """
         rule = {"pattern": pattern, "steps": [asdict(Step(s) if isinstance(s, str) else s) for s in steps]}
         self._write("rules", [rule, *self._read("rules", [])])
@@ -74,14 +75,15 @@ class Script:
 
     def next_step(self, said):
         rules = self._read("rules", [])
-        results = 0
+        results = []
         for item in reversed(said):
             if item.is_result:
-                results += 1
+                results.insert(0, item.text)
                 continue
             for rule in rules:
                 if found := re.search(rule["pattern"], item.text):
-                    return _filled(rule["steps"][results], found) if results < len(rule["steps"]) else Step()
+                    steps = rule["steps"][len(results) :]
+                    return _filled(steps[0], found, "\n".join(results)) if steps else Step()
         return Step()
 
     def log(self, request):
@@ -111,6 +113,7 @@ class Script:
         write_whole(self.folder / f"{name}.json", json.dumps(value))
 
 
-def _filled(step, found):
+def _filled(step, found, read):
     command = step["command"] and re.sub(r"\\([1-9])", lambda group: found[int(group[1])], step["command"])
+    command = command and re.sub("<<(.+?)>>", lambda copy: ["NOT-SHOWN", *re.findall(copy[1], read)][-1], command)
     return Step(**step | {"command": command})
