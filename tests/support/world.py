@@ -107,6 +107,7 @@ def _repository_in(folder):
 
 
 @functools.cache
+@mock.patch.dict(os.environ, GIT_ENV | {"PATH": os.environ["PATH"]}, clear=True)  # whichever test asks first
 def _repository_template():
     template = tempfile.TemporaryDirectory(prefix="workboard-test-")
     folder = Path(template.name)
