@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from benchmarks.harness import Figure, fresh_board, medians, ratio
+from workboard.workflows.work.lease_notes import MOST_REMINDERS
 
 ROSTER = '[seats]\noperator = { vendor = "human" }\nclaude-1 = { vendor = "claude" }\n'
 CALLS = {
@@ -23,6 +24,8 @@ def run() -> Iterator[Figure]:
         seat.call("work-task", "take", "1")
         hook = partial(seat.call, "workboard", "hook", "claude")
         cases = {name: partial(hook, stdin=json.dumps(call)) for name, call in CALLS.items()}
+        for _ in range(MOST_REMINDERS):  # until then a reminder is due, which asks the board
+            cases["the end of a turn"]()
         times = medians(cases | {"bare": partial(seat.call, "python", "-c", "pass")})
     for name in CALLS:
         yield ratio(f"hook for {name} / bare Python start", times[name], times["bare"], at_most=3)

@@ -45,6 +45,8 @@ LINES = {
         "watch --stop <all>",
     ],
     "workboard": [
+        "autopilot pause --repo <api>",
+        "autopilot resume --repo <api>",
         "budget set <scripted> 50 --for <1h> --account <main>",
         "budget resume <scripted> --account <main>",
         "claim acquire <key> --remote <{origin}> --ttl <15m> --skew <2m> --ref-prefix <refs/claims/>",
@@ -71,14 +73,15 @@ LINES = {
         "seat launch <operator> --waive <host> --reason <Why>",
         "seat relaunch <operator> --waive <host> --reason <Why>",
         "seat stop <b>",
+        "seat tell <operator> <Hello>",
         "seat status <b>",
         "seat classify <{file}> --vendor <claude> --title <Title> --command <node>",
         "setup <scripted>",
     ],
 }
-# Two name a server, which a test must not look up, and a hook reads standard input. Each has a sweep of its own, in
-# workflows/setup/test_init_url.py, web/test_guard.py and workflows/hooks/test_handle.py.
-ELSEWHERE = {("workboard", "init"), ("workboard", "web"), ("workboard", "hook")}
+# Two name a server, which a test must not look up, a hook reads standard input, and a service goes to the machine's
+# service manager. Their bad text is tried in test_init_url.py, test_guard.py, test_hook.py and test_service.py.
+ELSEWHERE = {("workboard", "init"), ("workboard", "web"), ("workboard", "hook"), ("workboard", "service", "install")}
 
 
 def test_no_command_or_option_that_takes_text_is_left_out():

@@ -69,11 +69,15 @@ def _news(settings: Settings, seat: str, program: Program, call: HookCall) -> st
 
 
 def _ends_turn_with_lease(settings: Settings, seat: str, program: Program, call: HookCall) -> bool:
-    """Whether the agent is about to go idle with a lease. A background task of its own will wake it."""
+    """Whether the agent is about to go idle with a lease that it may be reminded of. A background task wakes it."""
     if call.name not in program.turn_extenders or call.event.background:
         return False
-    notes = lease_notes.read(settings.home, seat)
-    return any(note.expires_at > time.time() and settings.instance in (None, note.instance) for note in notes)
+    return any(
+        note.expires_at > time.time()
+        and settings.instance in (None, note.instance)
+        and lease_notes.may_remind(settings.home, seat, note.fence)
+        for note in lease_notes.read(settings.home, seat)
+    )
 
 
 def _starts_conversation(settings: Settings, seat: str, program: Program, call: HookCall) -> bool:

@@ -1,6 +1,5 @@
 """What a hook asks the board: to renew leases at half-life, and what the agent needs to be told."""
 
-import json
 import threading
 import time
 from collections.abc import Callable
@@ -11,8 +10,7 @@ from typing import TypeVar
 from workboard.board import inbox, leases
 from workboard.core import state
 from workboard.core.errors import LeaseLostError, UnavailableError, UnconfirmedError, WorkboardError
-from workboard.core.files import locked, write_whole
-from workboard.core.json_objects import object_or_empty
+from workboard.core.files import locked
 from workboard.core.leases import name_rows
 from workboard.core.settings import Settings
 from workboard.workflows.work import lease_notes as notes
@@ -24,7 +22,6 @@ from workboard.workflows.work.session import Session
 
 BOARD_TIMEOUT = 3.0
 LONGEST_PAUSE = 60.0
-MOST_REMINDERS = 2  # for one lease: some agents would obey a hook for ever
 
 _Result = TypeVar("_Result")
 
@@ -63,14 +60,11 @@ def reminder(settings: Settings, seat: str, conversation: str | None) -> str:
 
 
 def _remind(session: Session) -> str:
+    home, seat = session.settings.home, session.seat.name
     hold = leases.unfinished_hold(session.board, claimant(session))
-    if hold is None:
+    if hold is None or not notes.may_remind(home, seat, hold.fence):
         return ""
-    path = state.reminders(session.settings.home, session.seat.name)
-    given = object_or_empty(path.read_bytes() if path.exists() else b"").get(str(hold.fence), 0)
-    if given not in range(MOST_REMINDERS):
-        return ""
-    write_whole(path, json.dumps({hold.fence: given + 1}))
+    notes.count_reminder(home, seat, hold.fence)
     return (
         f"workboard: row {hold.row} is still yours, and waits for nothing. Finish and release it "
         f'("work-task show {hold.row}" says how), or if only the operator can decide: work-task ask TEXT'

@@ -12,8 +12,10 @@ from typing import NamedTuple
 
 from workboard.core import state
 from workboard.core.files import LockBusyError, locked, write_whole
+from workboard.core.json_objects import object_or_empty
 
 KEPT_PAST_EXPIRY = 24 * 3600
+MOST_REMINDERS = 2  # for one lease: some agents would obey a hook for ever
 
 
 class LeaseNote(NamedTuple):
@@ -57,6 +59,22 @@ def forget(home: Path, seat: str, fence: int) -> None:
 def make_due(home: Path, seat: str, fence: int, at: float = 0) -> None:
     """Have the seat's hook ask the board about this lease: at its next call, or from `at` on."""
     _change(home, seat, lambda notes: [each._replace(renew_at=at) if each.fence == fence else each for each in notes])
+
+
+def may_remind(home: Path, seat: str, fence: int) -> bool:
+    """Whether the hook may still remind the seat of this lease at the end of a turn."""
+    return _reminders(home, seat).get(str(fence), 0) in range(MOST_REMINDERS)
+
+
+def count_reminder(home: Path, seat: str, fence: int) -> None:
+    given = _reminders(home, seat)
+    kept = {str(each.fence): given.get(str(each.fence), 0) for each in read(home, seat)}
+    write_whole(state.reminders(home, seat), json.dumps(kept | {str(fence): given.get(str(fence), 0) + 1}))
+
+
+def _reminders(home: Path, seat: str) -> dict[str, int]:
+    path = state.reminders(home, seat)
+    return object_or_empty(path.read_bytes() if path.exists() else b"")
 
 
 def _change(home: Path, seat: str, change: Callable[[list[LeaseNote]], list[LeaseNote]]) -> None:
