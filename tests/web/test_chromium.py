@@ -39,7 +39,8 @@ def fits(page):
 def test_hostile_text_stays_text_even_with_the_content_policy_off(world, serve, browser):
     rows = []
     for text in MARKUP:
-        rows.append(world.add(text, body=text, labels=(text,), after=tuple(rows[-1:]), kind="question"))
+        world.add(text, body=text, kind="question")
+        rows.append(world.add(text, body=text, labels=(text,), after=tuple(rows[-1:])))
         world.ok("note", rows[-1], text)
     world.ok("take", world.add(MARKUP[1]), seat="a")
     _, url = serve()
@@ -51,7 +52,7 @@ def test_hostile_text_stays_text_even_with_the_content_policy_off(world, serve, 
             return page.evaluate("window.hacked") is None and page.locator(smuggled).count() == 0
 
         page.goto(url)
-        expect(page.locator(".need .title")).to_have_text(MARKUP)
+        expect(page.locator(".need[data-tone=question] .title")).to_have_text(MARKUP)
         world.ok("move", world.add(MARKUP[2]), "blocked", "--reason", MARKUP[1])
         expect(page.locator("#column-blocked .why")).to_have_text(MARKUP[1])  # by way of the live update
         assert is_unharmed()
