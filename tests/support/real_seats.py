@@ -103,7 +103,20 @@ class RealSeat:
         self.pane = None
 
     def workboard(self, *argv, code=0):
-        done = self.rig.run("workboard", *argv, "--as", "operator", "--json")
+        return self._answer(self._run(*argv), code)
+
+    def dispatch(self, row, code=0):
+        """Gemini CLI can redraw an idle screen well after its turn. The gate then stops, with no key sent."""
+        for _ in range(5):
+            done = self._run("dispatch", row, "--to", self.name)
+            if "busy: the screen keeps changing" not in done.stdout or json.loads(done.stdout)["seats"][0]["clear"]:
+                break
+        return self._answer(done, code)
+
+    def _run(self, *argv):
+        return self.rig.run("workboard", *argv, "--as", "operator", "--json")
+
+    def _answer(self, done, code):
         assert done.returncode == code, f"{done.stdout}{done.stderr}\n{self.pane and self.pane.screen()}"
         return json.loads(done.stdout)
 

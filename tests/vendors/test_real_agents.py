@@ -30,7 +30,7 @@ def seat(request, board_url, monkeypatch):
 
 
 def dispatch(seat, row, code=0):
-    return seat.workboard("dispatch", row, "--to", SEAT, code=code)["seats"][0]
+    return seat.dispatch(row, code)["seats"][0]
 
 
 def test_a_dispatched_agent_forgets_takes_works_and_then_releases(seat):
