@@ -72,6 +72,8 @@ def _sabotage(url: str, function: str, piece: str, replacement: str) -> None:
     with psycopg.connect(url, autocommit=True) as connection:
         [[source]] = connection.execute("select pg_get_functiondef(%s::regproc)", (function,))
         assert re.search(piece, source, re.DOTALL), f"{function} no longer has: {piece}"
+        # Unguarded writers deadlock all the time, and each would otherwise hold the run up for a second.
+        connection.execute(f"alter database {connection.info.dbname} set deadlock_timeout = '20ms'")
         connection.execute("set search_path = workboard_private")
         connection.execute(re.sub(piece, replacement, source, count=1, flags=re.DOTALL))
 
