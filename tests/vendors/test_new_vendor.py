@@ -51,7 +51,8 @@ def with_acme(folder):
             if path.name not in ("vendors", "__pycache__"):
                 (copy / path.name).symlink_to(path)
     (copy / "acme.toml").write_text(PROFILE)
-    (copy / "acme.py").write_text(MODULE)
+    (copy / "acme").mkdir()
+    (copy / "acme/__init__.py").write_text(MODULE)
     return folder
 
 
@@ -83,7 +84,7 @@ def test_no_code_but_a_vendors_own_names_it():
     named = re.compile("|".join(programs()), re.IGNORECASE)
     found = set()
     for path in PACKAGE.rglob("*.py"):
-        if path.stem in programs() or not named.search(text := path.read_text()):
+        if path.parent.name in programs() or not named.search(text := path.read_text()):
             continue
         nodes = list(ast.walk(ast.parse(text)))
         prose = {id(node.value) for node in nodes if isinstance(node, ast.Expr)}

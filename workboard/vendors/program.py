@@ -1,7 +1,8 @@
 """What workboard needs to know about an agent program that a profile can't say, and how that code is found.
 
-`vendors/NAME.py` subclasses `Program`, overrides what differs, and sets `PROGRAM` to an instance. The hook imports that
-module on every tool call, so at its top it may import only what the hook does; the rest is imported where it is used.
+The package `vendors/NAME/` subclasses `Program`, overrides what differs, and sets `PROGRAM` to an instance. The hook
+imports it on every tool call, so at its top it may import only what the hook does. Each larger subject is a module of
+the package, imported where it is used.
 """
 
 import json
@@ -153,7 +154,7 @@ def home_of(env: Mapping[str, str]) -> Path:
 def find_program(name: str) -> Program | None:
     """Load the code of a shipped profile. Many have none."""
     is_name = len(name) < 100 and name.replace("-", "_").isidentifier()
-    if not (is_name and all((_FOLDER / f"{name}.{suffix}").exists() for suffix in ("py", "toml"))):
+    if not (is_name and (_FOLDER / f"{name}.toml").exists() and (_FOLDER / name / "__init__.py").exists()):
         return None
     program: Program = __import__(f"workboard.vendors.{name}", fromlist=["PROGRAM"]).PROGRAM  # spares `importlib`
     return program
