@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
 from enum import StrEnum
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -10,12 +9,11 @@ from statistics import fmean
 from typing import NamedTuple, Self, TypeVar
 from urllib.parse import urlencode
 
-import jinja2
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
-from starlette.routing import Mount, Route
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from workboard.board import dashboards, rows
@@ -24,8 +22,7 @@ from workboard.board.rows import Filter
 from workboard.core import text
 from workboard.core.errors import InvalidError, UnavailableError, WorkboardError
 from workboard.core.rows import Kind, Row, is_id
-from workboard.core.text import inert
-from workboard.core.units import to_minute
+from workboard.web.rendering import render
 from workboard.workflows.dashboard.overview import Refresher
 from workboard.workflows.waits import waits
 from workboard.workflows.work.session import Session
@@ -103,6 +100,8 @@ class Graph(NamedTuple):
     arrows: list[str]
     width: int
     height: int
+    node_width: int = NODE_WIDTH
+    node_height: int = NODE_HEIGHT
 
 
 def lay_out(rows: Sequence[Row], edges: Sequence[tuple[int, int]]) -> Graph:
@@ -138,18 +137,17 @@ def _arrow(start: Node, end: Node) -> str:
     return f"M{x1} {y1}C{middle} {y1} {middle} {y2} {x2} {y2}"
 
 
-def application(session: Session, refresher: Refresher) -> Starlette:
-    templates = _templates()
-
-    def render(name: str, status: int = 200, **values: object) -> Response:
-        return HTMLResponse(templates.get_template(name).render(values), status)
+def application(session: Session, refresher: Refresher, routes: Sequence[BaseRoute] = ()) -> Starlette:
+    """Serve the pages, and any other `routes`, whose errors are shown in the same way."""
 
     def board(request: Request) -> Response:
         query = Query.parse(request.query_params)
         if query.q and query.q.startswith("#") and query.q[1:].isdecimal():
             return RedirectResponse(f"/rows/{int(query.q[1:])}", 303)
         return render(
+            request,
             "board.html",
+            kinds=list(Kind),
             query=query,
             columns=dashboards.columns(session.board, query.lanes, query.filter, skip=query.skip),
             overview=refresher.overview(session),
@@ -162,48 +160,20 @@ def application(session: Session, refresher: Refresher) -> Starlette:
             raise HTTPException(404)
         shown, around = rows.show(session.board, int(wanted)), dashboards.surroundings(session.board, int(wanted))
         wait = next(iter(waits.read(session, rows=[shown.id])), None)
-        return render("row.html", row=shown, wait=wait, around=around, graph=lay_out(around.rows, around.edges))
+        return render(
+            request, "row.html", row=shown, wait=wait, around=around, graph=lay_out(around.rows, around.edges)
+        )
 
     def failed(request: Request, error: Exception) -> Response:
         if not isinstance(error, WorkboardError):
-            return render("error.html", 404, message="there is no such page", hint="")
-        return render("error.html", _status(error), message=error.message, hint=error.hint)
+            return render(request, "error.html", 404, message="there is no such page", hint="")
+        return render(request, "error.html", _status(error), message=error.message, hint=error.hint)
 
-    routes = [Route("/", board), Route("/rows/{id}", row), Mount("/static", StaticFiles(directory=_HERE / "static"))]
-    return Starlette(routes=routes, exception_handlers={WorkboardError: failed, 404: failed})
+    own = [Route("/", board), Route("/rows/{id}", row), Mount("/static", StaticFiles(directory=_HERE / "static"))]
+    return Starlette(routes=[*own, *routes], exception_handlers={WorkboardError: failed, 404: failed})
 
 
 def _status(error: WorkboardError) -> int:
     if isinstance(error, InvalidError):
         return 404 if error.code == "unknown_row" else 400
     return 503 if isinstance(error, UnavailableError) else 500
-
-
-def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_HERE / "templates"),
-        autoescape=True,
-        # Escaping keeps text from being markup. This keeps it from reordering what stands beside it.
-        finalize=lambda value: inert(value) if type(value) is str else value,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-    )
-    environment.filters |= {
-        "rough": _rough,
-        "moment": to_minute,
-        "number": "{:,}".format,
-        "words": lambda name: name.replace("_", " "),
-    }
-    environment.tests["web_address"] = lambda url: url.startswith(("https://", "http://"))
-    environment.globals |= {"kinds": list(Kind), "node_width": NODE_WIDTH, "node_height": NODE_HEIGHT}
-    return environment
-
-
-def _rough(span: timedelta) -> str:
-    """Format a duration in one unit, with no seconds, so that a part of the page with no news is not redrawn."""
-    minutes = max(0, span // timedelta(minutes=1))
-    if minutes >= 48 * 60:
-        return f"{minutes // (24 * 60)}d"
-    return f"{minutes // 60}h" if minutes >= 120 else f"{minutes}m" if minutes else "<1m"
