@@ -7,7 +7,7 @@ the package, imported where it is used.
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,6 +16,7 @@ from workboard.vendors.hooks import HookCall, HookKind, HookReply
 
 if TYPE_CHECKING:
     from workboard.core.quota import Sample
+    from workboard.vendors.diagnosis import AgentStart, Obstacle
     from workboard.vendors.meter import MeterRequest
 
 Table = dict[str, Any]
@@ -129,6 +130,10 @@ class Program:
     def close_sandbox(self, text: str, openings: Table) -> str:
         """Undo `open_sandbox`."""
         return text
+
+    def obstacles(self, start: "AgentStart") -> "Iterable[Obstacle]":
+        """Find the settings that switch its hooks off, keep its commands from the board, or hide a seat's variables."""
+        return ()
 
     # Its meter, which a profile chooses with `usage_format`
 

@@ -1,0 +1,111 @@
+"""Reading an agent program's layers of settings, to find those that would stop a seat.
+
+Each program's own `diagnosis` module lists its layers and says which values are obstacles. `doctor` prints them.
+"""
+
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from json import dumps
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from workboard.vendors import jsonc
+from workboard.vendors.config_files import MAX_STATE_BYTES, FileEdits
+from workboard.vendors.program import Table
+
+# Where a setting is, if not in a file.
+COMMAND, ENVIRONMENT = "the launch command", "the environment"
+
+
+@dataclass(frozen=True)
+class AgentStart:
+    """How a seat's agent would be started, and what its commands have to reach."""
+
+    env: Mapping[str, str]
+    argv: Sequence[str]
+    clone: Path | None = None  # whose project settings apply
+    variables: Sequence[str] = ()  # those that its commands and hooks must be able to read
+    folders: Sequence[Path] = ()  # those that its commands write in
+
+
+class Setting(NamedTuple):
+    source: Path | str  # its file, or COMMAND or ENVIRONMENT
+    name: str
+    value: Any = None  # None: a flag, which has no value, or a key that is missing
+
+    def __str__(self) -> str:
+        return self.name if self.value is None else f"{self.name} = {dumps(self.value, default=str)}"
+
+
+class Obstacle(NamedTuple):
+    setting: Setting
+    effect: str  # completes the sentence "SETTING in FILE …"
+    fatal: bool = True  # otherwise a seat works, with less than it could have
+    fixed_by_setup: bool = False
+
+
+class Layer(NamedTuple):
+    source: Path | str
+    table: Table
+
+
+class Layers:
+    """A program's settings, from the weakest layer to the one that overrides all others."""
+
+    def __init__(self, layers: Iterable[Layer]) -> None:
+        self.layers = list(layers)
+
+    def each(self, *keys: str) -> Iterator[Setting]:
+        """Yield the setting from every layer that has it, the strongest first. Lists are often merged like this."""
+        for source, value in reversed(self.layers):
+            found: Any = value
+            for key in keys:
+                found = found.get(key) if isinstance(found, dict) else None
+            if found is not None:
+                yield Setting(source, ".".join(keys), found)
+
+    def get(self, *keys: str) -> Setting | None:
+        """Find the setting that is in force."""
+        return next(self.each(*keys), None)
+
+    def where(self, *keys: str, equals: object) -> Setting | None:
+        """Find the setting that is in force, if it has this value."""
+        found = self.get(*keys)
+        return found if found and found.value == equals else None
+
+    def items(self, *keys: str) -> Iterator[Setting]:
+        """Yield each string of a list that is merged across layers, as a setting of its own."""
+        for setting in self.each(*keys):
+            items = setting.value if isinstance(setting.value, list) else []
+            yield from (setting._replace(value=[item]) for item in items if isinstance(item, str))
+
+
+def read_layer(path: Path, *, comments: bool = False) -> Layer:
+    """Read a JSON file, or TOML if it is named so. One that is missing is empty; an InvalidError names a bad one."""
+    with FileEdits().editing(path, MAX_STATE_BYTES) as draft:
+        if not draft.text.strip():
+            return Layer(path, {})
+        is_toml = path.suffix == ".toml"
+        return Layer(path, tomllib.loads(draft.text) if is_toml else jsonc.load(draft.text, comments=comments))
+
+
+def flag(argv: Sequence[str], *names: str) -> Setting | None:
+    """Find a flag of the launch command that takes no value."""
+    return next((Setting(COMMAND, word) for word in argv if word in names), None)
+
+
+def options(argv: Sequence[str], *names: str) -> list[Setting]:
+    """Find each `--name VALUE` or `--name=VALUE` of the launch command."""
+    found = []
+    for word, following in zip(argv, [*argv[1:], ""], strict=True):
+        name, joined, value = word.partition("=")
+        if name in names:
+            found.append(Setting(COMMAND, name, value if joined else following))
+    return found
+
+
+def switch(env: Mapping[str, str], name: str) -> Setting | None:
+    """Find a variable that is set to anything but a way of writing "off"."""
+    is_on = env.get(name, "").strip().lower() not in ("", "0", "false", "no", "off")
+    return Setting(ENVIRONMENT, name, env[name]) if is_on else None
