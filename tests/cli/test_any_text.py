@@ -18,9 +18,9 @@ TEXTS = {"NUL": "a\0b", "not UTF-8": "caf\udce9", "oversize": "x" * (MAX_BRIEF +
 # Each <word> is replaced in turn. {free} is a new ready row, and {held} a new row that the acting seat holds.
 LINES = {
     "work-task": [
-        "add <Parser> --allow-duplicate --body <Brief> --repo <api> --label <bug> --path <src>",
+        "add <Parser> --allow-duplicate --body <Brief> --repo <api> --label <bug> --path <src> --not-before <1h>",
         "add Parser --allow-duplicate --ready --waive-brief <Why> --body-file <{file}>",
-        "edit {free} --title <Parser> --body <Brief> --repo <api> --waive-brief <Why>",
+        "edit {free} --title <Parser> --body <Brief> --repo <api> --waive-brief <Why> --not-before <1h>",
         "edit {free} --label <bug> --remove-label <old> --path <src> --remove-path <lib> --body-file <{file}>",
         "ls <parser> --repo <api> --label <bug> --mine --as <a>",
         "show <{free}>",

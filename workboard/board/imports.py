@@ -44,6 +44,7 @@ class Content:
     repo: str | None
     parent: int | None
     after: frozenset[int]
+    not_before: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)

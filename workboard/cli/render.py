@@ -49,6 +49,7 @@ def full_row(row: FullRow) -> Iterator[Shown]:
         "labels": ", ".join(row.labels),
         "paths": ", ".join(row.paths),
         "shared": row.shared and "changes shared code, so it runs alone",
+        "not before": row.not_before and to_minute(row.not_before),
         "parent": row.parent,
         "children": ", ".join(map(str, row.children)),
         "holds back": ", ".join(map(str, row.before)),

@@ -13,13 +13,14 @@ from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.leases import name_rows
 from workboard.core.rows import Draft, Kind, Proof, Row, State
 from workboard.core.text import one_line
-from workboard.core.units import format_duration, to_minute
+from workboard.core.units import format_duration, parse_when, to_minute
 from workboard.workflows.work import rows
 
 if TYPE_CHECKING:
     from workboard.workflows.work.campaign import Campaign
 
 _DEEPEST = 12
+_NOT_BEFORE = "It is not free until then: a duration from now, or an ISO date or time."
 _WRITE_ONE = 'Write one on each: work-task note ID "next: …"'
 
 
@@ -37,6 +38,7 @@ def add(
     parent: Annotated[int | None, options.row_option("The row that this one is part of.")] = None,
     path: Annotated[list[str] | None, typer.Option(metavar="PATH", help="A file or folder to reserve.")] = None,
     shared: Annotated[bool, typer.Option("--shared", help="It changes shared code, so it runs alone.")] = False,
+    not_before: Annotated[str | None, typer.Option(metavar="WHEN", help=_NOT_BEFORE)] = None,
     ready: Annotated[bool, typer.Option("--ready", help="Check the brief, and add it as ready.")] = False,
     waive_brief: options.Waiver = None,
     allow_duplicate: Annotated[
@@ -55,6 +57,7 @@ def add(
         parent=parent,
         paths=tuple(path or ()),
         shared=shared,
+        not_before=parse_when(not_before) if not_before else None,
     )
     _reply_with_warnings(rows.add(session(), draft, ready=ready, waiver=waive_brief, allow_duplicate=allow_duplicate))
 
@@ -84,6 +87,7 @@ def edit(
     path: Annotated[list[str] | None, typer.Option(metavar="PATH", help="Also reserve this path.")] = None,
     remove_path: Annotated[list[str] | None, typer.Option(metavar="PATH", help="Stop reserving this path.")] = None,
     shared: Annotated[bool | None, typer.Option("--shared/--no-shared", help="Whether it runs alone.")] = None,
+    not_before: Annotated[str | None, typer.Option(metavar="WHEN", help=f"{_NOT_BEFORE} '' lifts it.")] = None,
     revision: Annotated[int | None, typer.Option(metavar="N", help="Refuse if the row is past this revision.")] = None,
     waive_brief: options.Waiver = None,
 ) -> None:
@@ -92,6 +96,8 @@ def edit(
     given = {"title": title, "body": body, "kind": kind, "priority": priority, "shared": shared}
     values: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     values |= {name: value or None for name, value in (("repo", repo), ("parent", parent)) if value is not None}
+    if not_before is not None:
+        values["not_before"] = parse_when(not_before) if not_before else None
     lists = (label, remove_label, after, remove_after, path, remove_path)
     if not (values or any(lists) or waive_brief is not None):
         raise InvalidError("usage", "nothing to change was given", "See: work-task edit --help")

@@ -47,7 +47,8 @@ class Record:
     `where` is its file and line. A `state` of ready still has to pass the brief check. `extra_json`
     holds the fields that the board has no place for, as text because that takes a fraction of the memory.
     `adjustments` says what the reader had to change, and why. `doubt` is a fault of the brief that its text hides.
-    `deferred` says that the source has put the record aside, and with it all that is under it.
+    `deferred` says that the source has put the record aside, and with it all that is under it; `not_before` does the
+    same until a time.
     """
 
     source_id: str
@@ -71,6 +72,7 @@ class Record:
     adjustments: tuple[str, ...] = ()
     doubt: str | None = None
     deferred: bool = False
+    not_before: datetime | None = None
 
     @property
     def extra(self) -> Any:

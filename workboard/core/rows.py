@@ -1,8 +1,8 @@
 """What a row is."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -64,6 +64,7 @@ class Row:
     waiting_for: tuple[int, ...]
     reason: str | None
     updated_at: datetime
+    not_before: datetime | None = field(default=None, kw_only=True)
 
 
 class Note(NamedTuple):
@@ -126,7 +127,7 @@ class Listing(NamedTuple):
 
 
 class Draft(NamedTuple):
-    """A row that is yet to be added."""
+    """A row that is yet to be added. A `not_before` that is a duration counts from the board's present time."""
 
     title: str
     body: str = ""
@@ -138,6 +139,7 @@ class Draft(NamedTuple):
     parent: int | None = None
     paths: tuple[str, ...] = ()
     shared: bool = False
+    not_before: datetime | timedelta | None = None
 
 
 class Proof(NamedTuple):

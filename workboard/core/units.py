@@ -1,6 +1,7 @@
 """Durations, sizes and times as people write them: 1h30m, 512M, 2030-01-31 09:00Z."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from workboard.core.errors import InvalidError
@@ -15,6 +16,17 @@ def parse_duration(text: str) -> timedelta:
     if not re.fullmatch(f"(?:{_PART}){{1,5}}", compact):
         raise InvalidError("bad_duration", f"{text[:40]!r} is not a duration", "Write it like 90s, 15m or 2h.")
     return timedelta(seconds=sum(float(count) * _SECONDS[unit] for count, unit in re.findall(_PART, compact)))
+
+
+def parse_when(text: str) -> datetime | timedelta:
+    """Parse a duration, or an ISO date or time. One with no zone is in this machine's."""
+    with suppress(InvalidError):
+        return parse_duration(text)
+    try:
+        return datetime.fromisoformat(text.strip()).astimezone(UTC)
+    except (ValueError, OverflowError, OSError):
+        hint = "Write it like 90m, 2d, 2030-01-31 or 2030-01-31T09:00Z."
+        raise InvalidError("bad_time", f"{text[:40]!r} is neither a duration nor a date or time", hint) from None
 
 
 def format_duration(span: timedelta) -> str:

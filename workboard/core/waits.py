@@ -32,7 +32,8 @@ class Reason(StrEnum):
     REVIEW = "review"
     CHANGE = "change"  # another row on its branch, or under it
 
-    # Time's. Every seat that could take the row is held back.
+    # Time's. But for the first, every seat that could take the row is held back.
+    NOT_BEFORE = "not_before"
     QUOTA = "quota"
     PACE = "pace"
     HOST = "host"
@@ -76,6 +77,7 @@ class Reason(StrEnum):
     REMOVED_REPO = "removed_repo"
     SEAT_UNREADABLE = "seat_unreadable"
     SENT_BACK = "sent_back"
+    TRIAGE = "triage"  # it came from an issue or a schedule, and can't start by itself
     INBOX = "inbox"  # counted, and no need
     UNKNOWN = "unknown"
 

@@ -17,7 +17,7 @@ from workboard.core.errors import InvalidError
 from workboard.core.leases import DEFAULT_TERM_TEXT
 from workboard.core.rows import MAX_ID, Draft, Kind, Proof, State
 from workboard.core.text import MAX_LIST
-from workboard.core.units import parse_duration
+from workboard.core.units import parse_duration, parse_when
 from workboard.workflows.waits import waits
 from workboard.workflows.work import briefs, leases, prime, rows
 from workboard.workflows.work.next_step import HOW_TO_RELEASE
@@ -167,6 +167,8 @@ class AddTool(Tool):
     """Files or folders to reserve."""
     shared: bool = False
     """It changes shared code, so it runs alone."""
+    not_before: str | None = None
+    """A duration from now, or an ISO date or time."""
     ready: bool = False
     """Check the brief and skip the inbox."""
     waive_brief: str | None = None
@@ -175,6 +177,7 @@ class AddTool(Tool):
 
     def run(self, session: Session) -> object:
         draft = Draft(labels=self.label, paths=self.path, **self.model_dump(include=set(Draft._fields)))
+        draft = draft._replace(not_before=parse_when(self.not_before) if self.not_before else None)
         row = rows.add(session, draft, ready=self.ready, waiver=self.waive_brief, allow_duplicate=self.allow_duplicate)
         return {"row": row, "warnings": briefs.warnings(session, row)}
 

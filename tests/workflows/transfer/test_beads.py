@@ -35,7 +35,7 @@ def read(path):
         ({"labels": ["gt:agent"]}, "feature", "inbox"),
         ({"is_template": True}, "feature", "inbox"),
         ({"pinned": True}, "feature", "inbox"),
-        ({"defer_until": "2999-01-01T00:00:00Z"}, "feature", "inbox"),
+        ({"defer_until": "2999-01-01T00:00:00Z", "status": "deferred"}, "feature", "ready"),
         ({"defer_until": "2020-01-01T00:00:00Z"}, "feature", "ready"),
         ({"status": "resolved"}, "feature", "inbox"),
         ({"status": "pending"}, "feature", "inbox"),

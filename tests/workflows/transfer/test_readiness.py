@@ -1,6 +1,7 @@
 """After an import, the rows that are free are those that their source would hand out."""
 
 import json
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -17,8 +18,7 @@ def under(parent):
 @pytest.fixture
 def free(world):
     def source_ids():
-        rows = [world.row(row["id"]) for row in world.ok("ls", "--state", "ready")["rows"] if not row["waiting_for"]]
-        return {row["source_id"] for row in rows}
+        return {row["source_id"] for row in world.ok("ls", "--free")["rows"]}
 
     return source_ids
 
@@ -77,6 +77,15 @@ def test_deferred_record_holds_all_that_is_under_it_until_it_is_taken_up(load, f
     assert free() == set()
     load([bead("top"), *rest])
     assert free() == {"top", "mid", "leaf"}
+
+
+def test_dated_deferral_ends_by_itself_for_the_record_and_all_under_it(world, load, free):
+    soon = (datetime.now(UTC) + timedelta(days=2)).isoformat()
+    records = [bead("top", status="deferred", defer_until=soon), bead("leaf", under("top"))]
+    load(records)
+    assert (free(), load(records)["updated"]) == (set(), 0)
+    world.pass_time(2 * 86400)
+    assert free() == {"top", "leaf"}
 
 
 def test_beads_gates_hold_as_they_do_in_beads(load, free):

@@ -33,6 +33,7 @@ staged_rows = Table(
     *(Column(name, ARRAY(BigInteger)) for name in ("after", "baseline_after")),
     *(Column(name, JSONB) for name in ("extra", "notes", "links", "baseline")),
     Column("search", TSVECTOR),
+    Column("not_before", Time),
     prefixes=["UNLOGGED"],
 )
 

@@ -43,6 +43,7 @@ rows = Table(
     Column("created_at", Time, nullable=False),
     Column("updated_at", Time, nullable=False),
     Column("finished_at", Time),
+    Column("not_before", Time),
     CheckConstraint(
         "kind in ('feature', 'fix', 'chore', 'review', 'research', 'question', 'root', 'campaign')", name="known_kind"
     ),

@@ -25,8 +25,8 @@ _FOR_A_HOLDER = {
 }
 _TO_RECONCILE = (Reason.TO_RECONCILE, Reason.TO_RETURN, Reason.FORGE_UNREADABLE)
 _TO_MERGE = (Reason.APPROVED, Reason.MERGING)  # a mark may be that of a merger which was killed
-# The waits that a decision depends on.
-REASONS = (*_FOR_A_HOLDER, *_TO_RECONCILE, *_TO_MERGE, Reason.FREE, Reason.ANSWER, Reason.TO_CLOSE)
+# The waits that a decision depends on, or whose end gives no event.
+REASONS = (*_FOR_A_HOLDER, *_TO_RECONCILE, *_TO_MERGE, Reason.FREE, Reason.ANSWER, Reason.TO_CLOSE, Reason.NOT_BEFORE)
 VACANT = (SeatState.ABSENT, SeatState.EXITED)
 
 _ANSWER_WAKES_IN = timedelta(seconds=3)  # `answer` wakes the seat itself

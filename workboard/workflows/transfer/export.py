@@ -93,6 +93,7 @@ class _Row(Struct, kw_only=True):
     created_at: Time
     updated_at: Time
     finished_at: Time | None = None
+    not_before: Time | None = None
     extra: dict[str, Any]
     origin: _Origin | None = None
 

@@ -7,6 +7,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from workboard.board.imports import Edge, PlainLink
 from workboard.core.backlog import Role, SourceLink
@@ -22,7 +23,8 @@ MAX_INHERITED = 1_000_000
 class RowLinks:
     """One record's links. `parent` and `after` map each row to the link that named it.
 
-    `held` is why the record can't be ready, for a cause that no dependency can stand for.
+    `held` is why the record can't be ready, for a cause that no dependency can stand for. `not_before` is the latest
+    of its own and its ancestors'.
     """
 
     parent: dict[int, SourceLink] = field(default_factory=dict)
@@ -30,6 +32,7 @@ class RowLinks:
     plain: list[PlainLink] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
     held: str | None = None
+    not_before: datetime | None = None
 
     def keep_plain(self, link: SourceLink, target_id: int | None, why: str | None) -> None:
         self.plain.append(PlainLink(link.kind, link.target, target_id))
@@ -122,6 +125,8 @@ def _inherit(
         for ancestor in ancestors(row_id):
             if ancestor in held and not links.held:
                 links.held = f"{name(ancestor)} above it {held[ancestor]}"
+            if until := ancestor in records and records[ancestor].not_before:
+                links.not_before = max(until, links.not_before or until)
             for target in passed_down(ancestor):
                 if target not in links.after:
                     links.after[target] = SourceLink(Role.AFTER, "dependency", name(target))
@@ -133,7 +138,7 @@ def _inherit(
 
 
 def _resolved(match: Match, matches: Matches) -> RowLinks:
-    links = RowLinks()
+    links = RowLinks(not_before=match.record.not_before)
     for link in match.record.links:
         target = matches.target(link.target)
         if target is None:

@@ -176,6 +176,7 @@ def _baseline(match: Match, links: RowLinks, options: MergeOptions) -> Baseline:
         repo=options.repo or record.repo or (match.row.baseline.content.repo if match.row else None),
         parent=next(iter(links.parent), None),
         after=frozenset(links.after),
+        not_before=links.not_before,
     )
     return Baseline(
         content=content,

@@ -38,6 +38,7 @@ _STEPS = {
     Reason.CHILDREN: "work-task campaign {row}",
     Reason.REVIEW: _REVIEW,
     Reason.CHANGE: _FOLLOW,
+    Reason.NOT_BEFORE: "wait, or let it start now: work-task edit {row} --not-before ''",
     Reason.QUOTA: "wait for the quota (workboard budget), or: " + _TAKE,
     Reason.PACE: "wait for the pace (workboard budget), or: " + _TAKE,
     Reason.HOST: "wait for memory (workboard host status), or: " + _TAKE,
@@ -74,6 +75,7 @@ _STEPS = {
     Reason.REMOVED_REPO: "put {repo} back in the roster, or: work-task move {row} cancelled --reason TEXT",
     Reason.SEAT_UNREADABLE: "workboard seat status {seat}",
     Reason.SENT_BACK: "once the brief is usable: work-task move {row} ready",
+    Reason.TRIAGE: "read it (work-task show {row}); then: work-task move {row} ready, or cancel it",
     Reason.INBOX: "once the brief is usable: work-task move {row} ready",
 }
 

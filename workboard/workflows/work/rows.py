@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
 from pathlib import PurePosixPath
 from typing import NamedTuple, TypeVar
 
@@ -17,6 +18,8 @@ from workboard.workflows.work.next_step import holders_step, step_for
 from workboard.workflows.work.session import Session
 
 _Item = TypeVar("_Item")
+
+_LONGEST_DELAY = timedelta(days=36_500)
 
 
 class ShownRow(NamedTuple):
@@ -158,6 +161,8 @@ def tidied(draft: Draft, before: Draft | None = None) -> Draft:
         raise InvalidError("bad_priority", "a priority runs from 0, the most urgent, to 4")
     if (draft.paths or draft.shared) and not draft.repo:
         raise InvalidError("needs_repo", "paths and --shared reserve files in a repository", "Add --repo NAME.")
+    if isinstance(draft.not_before, timedelta) and draft.not_before > _LONGEST_DELAY:
+        raise InvalidError("bad_time", f"a row can be put off by at most {_LONGEST_DELAY.days:,} days")
     after = () if before and len(draft.after) <= len(before.after) else draft.after
     for what, items in (("labels", draft.labels), ("paths", draft.paths), ("dependencies", after)):
         if len(items) > text.MAX_LIST:

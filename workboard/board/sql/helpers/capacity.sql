@@ -109,7 +109,7 @@ end $$;
 -- The rows that can be taken now. The planner inlines this, so an ordered, limited query stops at its first match.
 create or replace function free_rows(closed text[], moment timestamptz) returns setof rows language sql stable as $$
   select r.* from rows r
-  where r.state = 'ready'
+  where r.state = 'ready' and (r.not_before is null or r.not_before <= moment)
     and r.id not in (select row_id from holds where ended_at is null and row_id > 0  -- which lets it use its index
                      and fence <> all (array(select fence from leases where ended_at is null and expires_at <= moment)))
     and not exists (select from dependencies d join rows a on a.id = d.after_id where d.row_id = r.id and a.state <> 'done')

@@ -24,6 +24,10 @@ begin
   return unmet;
 end $$;
 
+create or replace function not_before_reason(wanted rows) returns text language sql stable as $$
+  select 'may not start before ' || to_char(wanted.not_before at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS"Z"')
+$$;
+
 -- Why no seat may take the row yet, as {"code", "message"}; null if it is in one of `states` and waits for nothing.
 -- `free_rows` asks the same of all rows at once.
 create or replace function row_refusal(wanted rows, states text[]) returns jsonb language plpgsql stable as $$
@@ -35,6 +39,8 @@ begin
   if wanted.state <> all (states) then
     return jsonb_build_object('code', 'state',
       'message', format('row %s is %s, not ready', wanted.id, wanted.state) || coalesce(': ' || wanted.reason, ''));
+  elsif wanted.state = 'ready' and wanted.not_before > clock() then
+    return jsonb_build_object('code', 'not_before', 'message', format('row %s %s', wanted.id, not_before_reason(wanted)));
   elsif change.id is not null then
     in_the_way := held_back(change, '{ready, in_review}') -> 0;
     return in_the_way || jsonb_build_object(

@@ -20,7 +20,7 @@ begin
     select id from rows
     where state in ('inbox', 'ready', 'in_review', 'blocked')
       and (state in ('in_review', 'blocked') or kind in ('question', 'root', 'review', 'campaign')
-           or head_commit is not null or shared or paths <> '{}' or labels <> '{}' and strpos(lower(labels::text), 'needs:') > 0
+           or reason is not null or head_commit is not null or shared or paths <> '{}' or labels <> '{}' and strpos(lower(labels::text), 'needs:') > 0
            or repo in (select name from repos where not active)
            or id in (select row_id from alerts where row_id is not null)
            or id in (select d.row_id from dependencies d join rows a on a.id = d.after_id where a.state = 'cancelled'))

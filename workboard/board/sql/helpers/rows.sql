@@ -28,6 +28,12 @@ begin
   end if;
 end $$;
 
+-- A row's `not_before` as a client gives it: a time, or a number of seconds from now by the board's clock.
+create or replace function start_time(given jsonb) returns timestamptz language sql stable as $$
+  select case jsonb_typeof(given) when 'number' then clock() + make_interval(secs => given::float8)
+                                  else (given #>> '{}')::timestamptz end
+$$;
+
 create or replace function waiting_for(wanted bigint) returns bigint[] language plpgsql stable as $$
 begin
   return array(select d.after_id from dependencies d join rows a on a.id = d.after_id
@@ -118,7 +124,7 @@ begin
     select jsonb_build_object(
       'id', r.id, 'title', (select title from briefs where row_id = r.id), 'kind', kind, 'state', state, 'priority', priority,
       'repo', repo, 'labels', labels, 'holder', (lease_on(r.id)).seat, 'source_id', source_id, 'parent', parent,
-      'waiting_for', waiting_for(r.id), 'reason', reason, 'updated_at', updated_at)
+      'waiting_for', waiting_for(r.id), 'reason', reason, 'updated_at', updated_at, 'not_before', not_before)
     from unnest(wanted) with ordinality w (id, place) join rows r using (id) order by place));
 end $$;
 

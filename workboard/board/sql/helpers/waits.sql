@@ -56,10 +56,12 @@ create or replace function own_waits(asked rows[], seen readings[]) returns tabl
 language sql stable as $$
   select r, case
     when r.kind in ('question', 'root', 'review') and r.state in ('inbox', 'ready') and awaited.id is null and for_a_person(r)
+         and (r.not_before > clock()) is not true
       then person_wait(r)
     when r.id in (select row_id from holds join leases l using (fence)
                   where holds.ended_at is null and l.ended_at is null and l.expires_at > (select clock()))
       then holder_wait(r, seen)
+    when r.state = 'inbox' and starts_with(r.reason, triage_reason('')) then waiting('triage', 'operator', 'it is ' || left(r.reason, 500))
     when r.state = 'inbox' then coalesce(
       case when r.updated_at > r.created_at then sent_back_wait(r) end, waiting('inbox', 'operator', 'it is in the inbox'))
     when r.state = 'blocked' and not exists (select from unnest(open_questions(r.id)) q where r.reason = question_reason(q))
@@ -76,6 +78,8 @@ language sql stable as $$
       then waiting('removed_repo', 'operator', format('its repository, %s, is no longer in the roster', r.repo))
     when r.state = 'in_review' then review_wait(r, seen)
     when r.state <> 'ready' then waiting('unknown', 'operator', format('it is %s, and nothing is known to move it', r.state))
+    when r.not_before > clock()
+      then waiting('not_before', 'time', 'it ' || not_before_reason(r), jsonb_build_object('until', r.not_before))
     when r.kind = 'campaign' then campaign_wait(r)
     when r.kind = 'review' or r.head_commit is not null
          or exists (select from holds where row_id = r.id offset 0) or exists (select from dispatches where row_id = r.id offset 0)
@@ -111,6 +115,11 @@ end $$;
 
 create or replace function answer_wait(question bigint) returns jsonb language sql stable as $$
   select waiting_on('answer', question, 'it ' || question_reason(question))
+$$;
+
+-- The reason of a row that came by itself, and that a person must read before it can start. Any move clears it.
+create or replace function triage_reason(why text) returns text language sql immutable as $$
+  select 'to be read by a person: ' || why
 $$;
 
 -- Null unless an agent released the row to the inbox, and it has not been moved since.

@@ -15,7 +15,7 @@ create or replace function read_imported(actor text, args jsonb) returns jsonb l
       'moved', (select true from events where row_id = r.id and kind = 'moved' and not data ? 'import' limit 1) is not null,
       'now', (select jsonb_build_object(
                 'title', title, 'body', encode(sha256(convert_to(body, 'UTF8')), 'hex'), 'kind', r.kind,
-                'priority', r.priority, 'labels', r.labels, 'repo', r.repo, 'parent', r.parent,
+                'priority', r.priority, 'labels', r.labels, 'repo', r.repo, 'parent', r.parent, 'not_before', r.not_before,
                 'after', array(select after_id from dependencies where row_id = r.id))
               from briefs where row_id = r.id),
       'baseline', o.baseline, 'baseline_parent', o.parent, 'baseline_after', o.after)

@@ -20,10 +20,12 @@ begin
     end if;
   end if;
 
-  insert into rows (kind, state, priority, repo, labels, parent, paths, shared, brief_waiver, created_by, created_at, updated_at)
+  insert into rows (kind, state, priority, repo, labels, parent, paths, shared, brief_waiver, created_by, created_at, updated_at,
+                    not_before)
   values (args ->> 'kind', case when (args ->> 'ready')::boolean then 'ready' else 'inbox' end,
           (args ->> 'priority')::smallint, args ->> 'repo', texts(args -> 'labels'), (args ->> 'parent')::bigint,
-          texts(args -> 'paths'), coalesce((args ->> 'shared')::boolean, false), args ->> 'waiver', actor, clock(), clock())
+          texts(args -> 'paths'), coalesce((args ->> 'shared')::boolean, false), args ->> 'waiver', actor, clock(), clock(),
+          start_time(args -> 'not_before'))
   returning id into new_id;
   insert into briefs (row_id, title, title_key, body) values (new_id, args ->> 'title', args ->> 'title_key', args ->> 'body');
   perform add_dependencies(new_id, ids(args -> 'after'));

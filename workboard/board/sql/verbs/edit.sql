@@ -3,7 +3,7 @@ create or replace function verb_edit(actor text, args jsonb) returns jsonb langu
 declare
   changes jsonb := args -> 'set';
   before rows := known_row((args ->> 'id')::bigint);
-  edited rows := jsonb_populate_record(before, changes);
+  edited rows := jsonb_populate_record(before, changes - 'not_before');
   old_values jsonb;
   refusal jsonb;
   change changes := change_of(before.id);
@@ -43,6 +43,7 @@ begin
   update rows set
     kind = edited.kind, priority = edited.priority, repo = edited.repo, labels = edited.labels, parent = edited.parent,
     paths = edited.paths, shared = edited.shared, revision = revision + 1, updated_at = clock(),
+    not_before = case when changes ? 'not_before' then start_time(changes -> 'not_before') else not_before end,
     -- A waiver is for the words that its giver read.
     brief_waiver = coalesce(args ->> 'waiver', case when not changes ? 'body' then brief_waiver end),
     branch = case when edited.repo = before.repo then branch end,

@@ -72,9 +72,9 @@ declare
 begin
   perform set_config('workboard.tally_later', 'on', true);
   insert into rows (id, kind, state, priority, repo, labels, parent, reason, evidence, brief_waiver, source_id,
-                    created_by, created_at, updated_at, finished_at)
+                    not_before, created_by, created_at, updated_at, finished_at)
   select base - id, kind, state, priority, repo, labels, placed(parent, base), reason, evidence, waiver, source_id,
-         created_by, coalesce(created_at, updated_at, moment), coalesce(updated_at, created_at, moment),
+         not_before, created_by, coalesce(created_at, updated_at, moment), coalesce(updated_at, created_at, moment),
          case when state in ('done', 'cancelled') then coalesce(finished_at, updated_at, moment) end
   from staged_rows where import_id = import and id < 0 order by id desc;
   perform set_config('workboard.tally_later', '', true);
@@ -91,7 +91,7 @@ begin
   update rows r set
     kind = s.kind, state = s.state, priority = s.priority, repo = s.repo, labels = s.labels,
     parent = placed(s.parent, base), reason = s.reason, evidence = s.evidence, brief_waiver = s.waiver,
-    revision = r.revision + 1, updated_at = moment,
+    not_before = s.not_before, revision = r.revision + 1, updated_at = moment,
     finished_at = case when s.state in ('done', 'cancelled') then coalesce(s.finished_at, moment) end
   from staged_rows s where s.import_id = import and s.id > 0 and r.id = s.id and s.changed <> '{notes}';
 

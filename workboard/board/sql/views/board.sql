@@ -5,7 +5,7 @@ select r.id, b.title, r.kind, r.state, r.priority, r.repo, r.labels,
        array(select d.after_id from dependencies d join rows a on a.id = d.after_id
              where d.row_id = r.id and a.state <> 'done' order by 1) as waiting_for,
        r.parent, r.paths, r.shared, b.body, r.reason, r.evidence, r.branch, r.head_commit, r.pr_url, r.brief_waiver,
-       r.source_id, b.extra, r.revision, r.created_by, r.created_at, r.updated_at, r.finished_at
+       r.source_id, b.extra, r.revision, r.created_by, r.created_at, r.updated_at, r.finished_at, r.not_before
 from rows r
 left join briefs b on b.row_id = r.id
 left join holds h on h.row_id = r.id and h.ended_at is null

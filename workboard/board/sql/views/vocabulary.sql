@@ -15,7 +15,7 @@ declare
       "brief_waiver": "Why the brief check was skipped.", "source_id": "Its id where it was imported from.",
       "extra": "Imported fields that have no column.", "revision": "Counts up with each edit.", "created_by": "Who added it.",
       "created_at": "When it was added.", "updated_at": "When it was last edited or moved.",
-      "finished_at": "When it became done or cancelled."},
+      "finished_at": "When it became done or cancelled.", "not_before": "Until then it is not free."},
     "budgets": {
       "vendor": "Whose quota it is.", "account": "The seats' account, or default.",
       "window_minutes": "The length of the quota's window, if known.", "left_percent": "Null once the window has reset.",

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from workboard.core.backlog import Record, Role, SourceComment, SourceLink
 from workboard.core.rows import Kind, State
@@ -41,7 +40,11 @@ def _issue(fields: Fields) -> Record:
     labels = fields.labels()
     kind = Kind.CHORE if _type(fields) in _NOT_WORK else kind_of(fields, "issue_type")
     links = _links(fields, source_id)
-    state = _state(fields, _machinery(fields, labels), links)
+    # Beads wakes a deferred record at its date, and never one that has none.
+    until = Fields(fields.where, {"defer_until": fields.peek("defer_until")}).time("defer_until")
+    status = fields.word("status") or "open"
+    status = "open" if until and status == "deferred" else status
+    state = _state(fields, status, _machinery(fields, labels), links)
     record = Record(
         source_id=source_id,
         where=fields.where,
@@ -60,7 +63,8 @@ def _issue(fields: Fields) -> Record:
         comments=_comments(fields),
         links=links,
         doubt=_WISP if fields.peek("ephemeral") is True else None,
-        deferred=not state.finished and (fields.word("status") == "deferred" or _is_deferred(fields)),
+        deferred=status == "deferred",
+        not_before=None if state.finished else until,
     )
     return fields.finish(record)
 
@@ -85,9 +89,8 @@ def _type(fields: Fields) -> str:
     return fields.word("issue_type").replace("_", "-")
 
 
-def _state(fields: Fields, machinery: str | None, links: Iterable[SourceLink]) -> State:
+def _state(fields: Fields, status: str, machinery: str | None, links: Iterable[SourceLink]) -> State:
     """Map a Beads status. A project's own is not guessed at: its "resolved" may mean that a test is still to come."""
-    status = fields.word("status") or "open"
     state = _STATES.get(letters(status))
     if state and state.finished:
         return state
@@ -95,19 +98,11 @@ def _state(fields: Fields, machinery: str | None, links: Iterable[SourceLink]) -
         fields.adjustments.append(f"not work ({machinery}), so it stays in inbox")
     elif state is None:
         fields.adjustments.append(f'the status "{status}" has no state of its own, so it waits in inbox')
-    elif state is State.READY and _is_deferred(fields):
-        fields.adjustments.append("it is deferred until a later date, so it waits in inbox")
     elif state is State.READY and any(link.kind == "conditional-blocks" for link in links):
         fields.adjustments.append("it is to run only if another record fails, so it waits in inbox")
     else:
         return state
     return State.INBOX
-
-
-def _is_deferred(fields: Fields) -> bool:
-    written = fields.peek("defer_until")
-    until = written and Fields(fields.where, {"defer_until": written}).time("defer_until")
-    return bool(until and until > datetime.now(UTC))
 
 
 def _reason(fields: Fields, state: State) -> str | None:
