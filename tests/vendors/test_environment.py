@@ -8,7 +8,7 @@ from tests.support.usage import ago, codex_event, codex_window, status_line, wri
 from workboard.core.settings import Settings
 from workboard.vendors.environment import agent_environment
 from workboard.vendors.program import programs
-from workboard.workflows.doctor import check_hooks
+from workboard.workflows.doctor.agents import check_hooks
 from workboard.workflows.setup.vendor import set_up
 
 # The variable, its value in the roster, and where that is under the test's folder.

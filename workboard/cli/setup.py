@@ -19,7 +19,7 @@ from workboard.workflows.work import cleanup as cleaning
 from workboard.workflows.work.cleanup import Judged
 
 if TYPE_CHECKING:
-    from workboard.workflows.doctor import CheckResult
+    from workboard.workflows.doctor.findings import CheckResult
 
 roster_app = group("Check the roster, copy it to the board, or show it.")
 
@@ -104,7 +104,8 @@ def setup(
 
 def doctor() -> None:
     """Check everything that the fleet depends on, and say what fixes it. Changes nothing; exits 1 on a failure."""
-    from workboard.workflows.doctor import Severity, examine  # it loads Alembic
+    from workboard.workflows.doctor.examine import examine  # it loads Alembic
+    from workboard.workflows.doctor.findings import Severity
 
     checks = examine(session().settings)
     say(*_check_lines(checks))

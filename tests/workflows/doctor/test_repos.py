@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.forges.github import TOKEN
 from tests.support.forges.site import git
-from workboard.workflows import doctor
+from workboard.workflows.doctor import repos
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def site(github_project):
     return github_project.site
 
 
-def found(world, check=doctor.check_forges):
+def found(world, check=repos.check_forges):
     return [(each.state, each.message) for each in check(world.session())]
 
 
@@ -48,7 +48,7 @@ def test_a_mirror_is_named_and_its_command_makes_it_an_ordinary_clone(world, pla
     site = plain_project.site
     git(site.folder, "clone", "-q", "--mirror", site.origin, "mirror")
     plain_project.configure(path=str(site.folder / "mirror"))
-    [(state, message, command)] = doctor.check_clones(world.session())
+    [(state, message, command)] = repos.check_clones(world.session())
     assert (state, "--mirror" in message) == ("failed", True)
     subprocess.run(command, shell=True, check=True)
-    assert found(world, doctor.check_clones)[0][0] == "ok"
+    assert found(world, repos.check_clones)[0][0] == "ok"

@@ -1,0 +1,92 @@
+"""Checks of what the agents on this machine need: tmux, their programs, hooks and quota meters."""
+
+import shlex
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from workboard.adapters.terminal.tmux import Tmux
+from workboard.core.budget import Account
+from workboard.core.errors import InvalidError
+from workboard.core.quota import DEFAULT_ACCOUNT
+from workboard.core.roster.model import Seat
+from workboard.core.roster.vendor import Vendor
+from workboard.core.units import to_second
+from workboard.vendors import hook_settings
+from workboard.vendors.config_files import FileEdits
+from workboard.vendors.environment import launch_command, vendor_environment
+from workboard.vendors.program import Program, programs
+from workboard.workflows.doctor.findings import Diagnosis, edit_roster, failed, guarded, ok, warning
+from workboard.workflows.limits import meters
+from workboard.workflows.work.session import Session
+
+
+def check_tmux(session: Session) -> Iterator[Diagnosis]:
+    seats = agents_here(session)
+    if not seats:
+        return
+    if not shutil.which("tmux"):
+        yield failed("tmux is not on PATH", "apt install tmux  # or: brew install tmux")
+        return
+    yield ok(f"seats with a pane: {len(Tmux(session.settings.tmux_socket).panes())}")
+    for vendor, _, env in programs_here(session):
+        if vendor.command and not shutil.which(command := launch_command(vendor)[0], path=env.get("PATH")):
+            yield warning(f"{vendor.name} seats can't be launched: {command} is not on PATH", edit_roster(session))
+
+
+def check_hooks(session: Session) -> Iterator[Diagnosis]:
+    checked = set()  # several vendors may be one program with one config folder
+    for vendor, program, env in programs_here(session):
+        if (path := program.config_files(env).hooks) not in checked:
+            checked.add(path)
+            fix = f"${{EDITOR:-vi}} {shlex.quote(str(path))} && workboard setup {vendor.name}"
+            yield from guarded(_hooks(vendor.name, program, path), fix, vendor.name)
+
+
+def check_meters(session: Session) -> Iterator[Diagnosis]:
+    seats = agents_here(session)
+    for account in meters.accounts(seats):
+        meter = session.roster.vendor(account.vendor).meter
+        found = meters.read(session, account, seats)
+        if meter.unmetered:
+            yield ok(f"{account}: unmetered")
+        elif found is None:
+            yield warning(f"{account} has no meter, so it needs a figure set by hand", _set_by_hand(account))
+        elif found.problem and meter.usage_command:
+            yield failed(f"{account}: {found.problem}", edit_roster(session))
+        elif not found.samples:
+            yield warning(f"{account}: {found.problem or 'no reading yet'}", _set_by_hand(account))
+        else:
+            yield ok(f"{account}: {found.source}, data from {to_second(found.samples[-1].data_at)}")
+
+
+def agents_here(session: Session) -> list[Seat]:
+    return [seat for seat in session.roster.seats.values() if not seat.is_human and seat.host is None]
+
+
+def programs_here(session: Session) -> Iterator[tuple[Vendor, Program, dict[str, str]]]:
+    """Yield each vendor with seats on this machine and hooks to set up, its program, and its agents' environment."""
+    for vendor in map(session.roster.vendor, sorted({seat.vendor for seat in agents_here(session)})):
+        if program := programs().get(vendor.profile):
+            yield vendor, program, vendor_environment(session.settings, vendor)
+
+
+def _hooks(vendor: str, program: Program, path: Path) -> Iterator[Diagnosis]:
+    try:
+        with FileEdits().editing(path) as draft, draft.as_table(comments=program.allows_comments) as table:
+            hooked = hook_settings.hooked_programs(table)
+    except InvalidError as error:
+        raise InvalidError(error.code, error.message) from None  # its hint is for a command that writes
+    fix = f"workboard setup {vendor}"
+    if gone := sorted({command for command in hooked.values() if not shutil.which(command)}):
+        yield failed(f"{vendor}: its hooks run {gone[0]}, which is gone", fix)
+    elif missing := [event for event in program.events if event not in hooked]:
+        which = f" for {', '.join(missing)}" if hooked else ""
+        yield warning(f"{vendor}: {path} has no workboard hooks{which}", fix)
+    else:
+        yield ok(f"{vendor}: {path}")
+
+
+def _set_by_hand(account: Account) -> str:
+    named = [] if account.name == DEFAULT_ACCOUNT else ["--account", account.name]
+    return shlex.join(["workboard", "budget", "set", account.vendor, "PERCENT", *named])
