@@ -36,8 +36,6 @@ gemini.unmetered = true
 opencode.unmetered = true
 grok.unmetered = true
 """
-# The operator's answer to what each program asks on its first run.
-FIRST_RUN = {"claude": "Yes, I trust this folder", "codex": "Trust all and continue", "gemini": "Trust folder"}
 
 
 class Pane:
@@ -121,13 +119,10 @@ class RealSeat:
         return json.loads(done.stdout)
 
     def launch(self):
-        """Set up, launch, and answer the first run's questions."""
+        """Set up and launch. `setup` leaves the program nothing to ask."""
         if self.vendor in programs():
             self.workboard("setup", self.vendor)
         self.pane = Pane(self.rig, self.workboard("seat", "launch", self.name)["seats"][0]["pane"])
-        if self.vendor in FIRST_RUN:
-            self.await_state("prompt")
-            self.pane.choose(FIRST_RUN[self.vendor], until=lambda: self.state() != "prompt")
         self.await_state("idle")
 
     def state(self):

@@ -80,6 +80,12 @@ def _their_status_command(line: Table) -> str | None:
     return command
 
 
+def our_places(groups: list[Table]) -> Iterator[tuple[tuple[int, int], Table]]:
+    """Find our handlers of one event, each with the number of its group and its number there."""
+    for outer, group in enumerate(groups):
+        yield from (((outer, group["hooks"].index(handler)), handler) for handler in _our_handlers([group]))
+
+
 def _our_handlers(groups: object) -> Iterator[Table]:
     for group in groups if isinstance(groups, list) else []:
         if isinstance(group, dict) and isinstance(group.get("hooks"), list):

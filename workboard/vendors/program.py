@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from workboard.core.quota import Sample
     from workboard.vendors.diagnosis import AgentStart, Obstacle
     from workboard.vendors.meter import MeterRequest
+    from workboard.vendors.trust import Trust
 
 Table = dict[str, Any]
 
@@ -109,7 +110,7 @@ class Program:
 
     # Its settings
 
-    first_run: str  # what it will ask its user after `setup`, which workboard never answers for them
+    first_run: str | None = None  # what it will still ask its user after `setup`
     has_status_line = False  # `setup` then makes the hook its status line too
     allows_comments = False  # in its JSON settings
     withholds_secrets = False  # from an MCP server, unless the server's entry names them
@@ -118,10 +119,12 @@ class Program:
         """Find the files that `setup` edits, for an agent with this environment."""
         raise NotImplementedError
 
-    def open_sandbox(
-        self, text: str, start: Path, folders: Sequence[Path], earlier: Table
-    ) -> tuple[str, Table, list[str]]:
-        """Let `work-task` run from `start` and write in `folders`, by editing the text of `ConfigFiles.sandbox`.
+    def trust(self, env: Mapping[str, str]) -> "Trust | None":
+        """Give the way in which it keeps the folders that its user trusts. None if it never asks."""
+        return None
+
+    def open_sandbox(self, text: str, folders: Sequence[Path], earlier: Table) -> tuple[str, Table, list[str]]:
+        """Let `work-task` run and write in `folders`, by editing the text of `ConfigFiles.sandbox`.
 
         Returns the new text, a record of the openings (which comes back as `earlier`), and notes for the user.
         """

@@ -138,7 +138,7 @@ def test_codex_trusts_the_seats_folder_however_its_settings_are_laid_out(user, w
     set_up(where, "codex")
     before, after = tomllib.loads(text), tomllib.loads((user / ".codex/config.toml").read_text())
     assert after["projects"] == before["projects"] | {str(where.home / "worktrees"): {"trust_level": "trusted"}}
-    assert after.keys() == before.keys() | {"sandbox_workspace_write", "mcp_servers"}
+    assert after.keys() == before.keys() | {"sandbox_workspace_write", "mcp_servers", "hooks"}
     undo(where, "codex")
     assert tomllib.loads((user / ".codex/config.toml").read_text()) == before
 
@@ -206,7 +206,7 @@ def test_a_vendor_without_hooks_is_refused(user, where, vendor, code):
 
 
 def test_the_command_names_the_files_it_changed_and_needs_no_board(user):
-    changed = [str(user / ".gemini" / name) for name in ("settings.json", "GEMINI.md")]
+    changed = [str(user / ".gemini" / name) for name in ("settings.json", "GEMINI.md", "trustedFolders.json")]
     assert run_in_process("workboard", ["setup", "gemini", "--json"]).json["changed"] == changed
     assert run_in_process("workboard", ["setup", "gemini"]).out.startswith("gemini is set up already")
-    assert run_in_process("workboard", ["setup", "gemini", "--undo", "--json"]).json["changed"] == changed
+    assert set(run_in_process("workboard", ["setup", "gemini", "--undo", "--json"]).json["changed"]) == set(changed)

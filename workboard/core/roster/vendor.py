@@ -123,6 +123,10 @@ class Vendor:
     command: str | None = None
     model_flag: str | None = None  # Words added when the seat sets `model`, with `{model}` for the value.
     effort_flag: str | None = None  # Words added when the seat sets `effort`, with `{effort}` for the value.
+    prompt_flag: str | None = None  # Words that give a new process its first prompt, with `{prompt}` for the text.
+    # How a row reaches a seat. By default `launch`, wherever `prompt_flag` is set and the clone is trusted.
+    deliver: Literal["keys", "launch"] | None = None
+    models: Patterns = ()  # Which of rows' `model:*` labels it is launched with, in lower case. Unset, any.
     # Variables set for the agent. `setup`, `doctor` and the meter follow a config folder or HOME that is set here.
     env: Mapping[str, str] = field(default_factory=dict)
     # Process or script names by which an agent started by hand is recognised. By default the vendor's name.
@@ -138,14 +142,16 @@ class Vendor:
     def __post_init__(self) -> None:
         # Another spelling must not pass for another family.
         object.__setattr__(self, "family", folded(self.family or self.profile))
-        for key in ("command", "model_flag", "effort_flag"):
+        for key in ("command", "model_flag", "effort_flag", "prompt_flag"):
             try:
                 shlex.split(getattr(self, key) or "")
             except ValueError as error:
                 raise ValueError(f"{key} can't be split into words: {error}") from None
-        for key, flag in (("model", self.model_flag), ("effort", self.effort_flag)):
+        for key, flag in (("model", self.model_flag), ("effort", self.effort_flag), ("prompt", self.prompt_flag)):
             if flag and f"{{{key}}}" not in flag:
                 raise ValueError(f"{key}_flag must say where the value goes, as in '--{key} {{{key}}}'")
+        if self.deliver == "launch" and not self.prompt_flag:
+            raise ValueError("deliver must go with a prompt_flag, if it is 'launch'")
         if not self.clear_command.isprintable():
             raise ValueError("clear_command must be one line of plain text")
         if not all(name.isidentifier() for name in self.env):
@@ -156,13 +162,20 @@ class Vendor:
         """The name of the shipped profile whose hooks and files this vendor has."""
         return self.like or self.name
 
-    def launch_argv(self, model: str | None = None, effort: str | None = None) -> list[str]:
+    @property
+    def borrows_prompt_flag(self) -> bool:
+        """Whether it has a shipped profile's `prompt_flag`, and runs some other program than that profile does."""
+        shipped = _profile(self.profile)
+        return self.prompt_flag == shipped.get("prompt_flag") and not _runs_program_of(shipped, self.command)
+
+    def launch_argv(self, model: str | None = None, effort: str | None = None, prompt: str | None = None) -> list[str]:
         """Build the launch command. It is split before the values go in, so each stays one argument."""
         if self.command is None:
             hint = f"Set `command` under [vendors.{self.name}] in the roster."
             raise InvalidError("no_command", f"vendor {self.name!r} has no launch command", hint)
         argv = shlex.split(self.command)
-        for slot, flag, value in (("{model}", self.model_flag, model), ("{effort}", self.effort_flag, effort)):
+        flags = {"{model}": self.model_flag, "{effort}": self.effort_flag, "{prompt}": self.prompt_flag}
+        for (slot, flag), value in zip(flags.items(), (model, effort, prompt), strict=True):
             if flag and value:
                 argv += [word.replace(slot, value) for word in shlex.split(flag)]
         return argv
@@ -181,6 +194,8 @@ def load_vendor(name: str, overrides: Mapping[str, Any], path: Path, text: str) 
     own = overrides.get(name, {})
     decoder = Decoder(path.parent)
     shipped = {key: value for key, value in _profile(own.get("like", name)).items() if key != _HINT}
+    if not _runs_program_of(shipped, own.get("command", shipped.get("command"))):
+        shipped.pop("models", None)
     vendor: Vendor = decoder.value(Vendor, _overlaid(shipped, own), ("vendors", name), name=name)
     if decoder.problems:
         raise located(path, text, decoder.problems)
@@ -190,6 +205,11 @@ def load_vendor(name: str, overrides: Mapping[str, Any], path: Path, text: str) 
 @cache
 def _profile(name: str) -> Mapping[str, Any]:
     return tomllib.loads((PROFILES / f"{name}.toml").read_text("utf-8")) if name in shipped_vendors() else {}
+
+
+def _runs_program_of(profile: Mapping[str, Any], command: object) -> bool:
+    ours, theirs = (str(each).split()[:1] for each in (profile.get("command"), command))
+    return ours == [Path(word).name for word in theirs]
 
 
 def _has_meter(name: str) -> bool:

@@ -18,6 +18,7 @@ from workboard.vendors.program import ConfigFiles, Program, Table, home_of
 if TYPE_CHECKING:
     from workboard.core.quota import Sample, Window
     from workboard.vendors.meter import MeterRequest
+    from workboard.vendors.trust import Trust
 
 _WINDOWS = {"five_hour": ("5h", 300), "seven_day": ("7d", 10080)}
 _NO_SEAT = ""  # a terminal that is no seat and uses the usual config folder; any other goes by its folder's path
@@ -41,8 +42,12 @@ class Claude(Program):
         "StopFailure": HookKind.TURN_END,
     }
     context_events = (*Program.context_events, "PostToolUseFailure")
-    first_run = "Claude Code runs no hook until you trust the seats' folder"
     has_status_line = True
+
+    def trust(self, env: Mapping[str, str]) -> "Trust":
+        from workboard.vendors.claude.trust import ClaudeTrust
+
+        return ClaudeTrust(self, env)
 
     def config_files(self, env: Mapping[str, str]) -> ConfigFiles:
         folder = self.config_folder(env)

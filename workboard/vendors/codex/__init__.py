@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from workboard.core.quota import Sample
     from workboard.vendors.meter import MeterRequest
+    from workboard.vendors.trust import Trust
 
 MAX_FILES = 64
 _MAX_EVENTS = 500
@@ -29,7 +30,6 @@ class Codex(Program):
     folder_variable = "CODEX_HOME"
     session_variables = ("CODEX_THREAD_ID", "CODEX_SANDBOX")
     events: Mapping[str, HookKind] = {**Program.events, "Interrupt": HookKind.TURN_END}
-    first_run = "Codex runs no hook until you have reviewed it"
     is_default_meter = True
 
     def sandboxed_conversation(self, env: Mapping[str, str], first_process: Callable[[], str]) -> str | None:
@@ -47,18 +47,21 @@ class Codex(Program):
         """The text of an edit is handed over as if it were a command."""
         return None if payload.get("tool_name") == "apply_patch" else super().shell_command(payload)
 
+    def trust(self, env: Mapping[str, str]) -> "Trust":
+        from workboard.vendors.codex.trust import CodexTrust
+
+        return CodexTrust(self, env)
+
     def config_files(self, env: Mapping[str, str]) -> ConfigFiles:
         folder = self.config_folder(env)
         override = folder / "AGENTS.override.md"  # where there is one, Codex reads it instead
         instructions = override if override.is_file() and override.stat().st_size else folder / "AGENTS.md"
         return ConfigFiles(folder / "hooks.json", instructions, folder / "config.toml", sandbox=folder / "config.toml")
 
-    def open_sandbox(
-        self, text: str, start: Path, folders: Sequence[Path], earlier: Table
-    ) -> tuple[str, Table, list[str]]:
+    def open_sandbox(self, text: str, folders: Sequence[Path], earlier: Table) -> tuple[str, Table, list[str]]:
         from workboard.vendors.codex.sandbox import open_sandbox
 
-        return open_sandbox(text, start, folders, earlier)
+        return open_sandbox(text, folders, earlier)
 
     def close_sandbox(self, text: str, openings: Table) -> str:
         from workboard.vendors.codex.sandbox import close_sandbox

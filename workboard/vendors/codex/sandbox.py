@@ -13,11 +13,11 @@ from workboard.vendors.program import Table
 _TABLE, _NETWORK, _ROOTS, _PROJECTS = "sandbox_workspace_write", "network_access", "writable_roots", "projects"
 
 
-def open_sandbox(text: str, start: Path, folders: Sequence[Path], earlier: Table) -> tuple[str, Table, list[str]]:
+def open_sandbox(text: str, folders: Sequence[Path], earlier: Table) -> tuple[str, Table, list[str]]:
     """See `Program.open_sandbox`."""
-    text, openings = _opened(text, start, folders, earlier)
+    text, openings = _opened(text, folders, earlier)
     notes = [
-        "Codex now trusts the seats' folder. Its sandbox allows the network, which it can't tell from the board's "
+        "Codex's sandbox allows the network, which it can't tell from the board's "
         "socket, and writes to worktrees and the roster's git folders. Run this again after adding a repository."
     ]
     settings, _ = _parse(text)
@@ -27,10 +27,10 @@ def open_sandbox(text: str, start: Path, folders: Sequence[Path], earlier: Table
     return text, openings, notes
 
 
-def _opened(text: str, start: Path, folders: Sequence[Path], earlier: Table) -> tuple[str, Table]:
+def _opened(text: str, folders: Sequence[Path], earlier: Table) -> tuple[str, Table]:
     """Allow writes in these folders, and sockets: Codex has one switch for the network and Unix sockets alike.
 
-    All that counts only in a trusted folder. Codex asks about repositories alone, and `start` is not one.
+    All that counts only in a trusted folder.
     """
     document, table = _parse(close_sandbox(text, earlier))
     parents = ((_TABLE, document), (_NETWORK, table), (_ROOTS, table))
@@ -38,15 +38,10 @@ def _opened(text: str, start: Path, folders: Sequence[Path], earlier: Table) -> 
         "roots": [root for root in dict.fromkeys(map(str, folders)) if root not in table.get(_ROOTS, [])],
         "new_keys": [key for key, parent in parents if key not in parent],
         "opened_network": not table.get(_NETWORK),
-        "trusted": None if str(start) in document.get(_PROJECTS, {}) else str(start),
     }
     table = document.setdefault(_TABLE, tomlkit.table())
     table[_NETWORK] = True
     table.setdefault(_ROOTS, tomlkit.array().multiline(True)).extend(openings["roots"])
-    if openings["trusted"]:
-        projects = document.setdefault(_PROJECTS, tomlkit.table(is_super_table=True))
-        # Inline, because tomlkit would put a header amid dotted keys, where it captures the keys that follow.
-        projects[str(start)] = tomlkit.inline_table().append("trust_level", "trusted")
     changed = document.as_string()
     if "\r\n" in text:
         changed = changed.replace("\r\n", "\n").replace("\n", "\r\n")
@@ -65,11 +60,14 @@ def close_sandbox(text: str, openings: Table) -> str:
         parent = document if key == _TABLE else table
         if key in openings.get("new_keys", ()) and key in parent and not parent[key]:
             del parent[key]
+    # An earlier release recorded the trust of the seats' folder among the openings.
     if (trusted := openings.get("trusted")) and trusted in document.get(_PROJECTS, {}):
         del document[_PROJECTS][trusted]
         if not document[_PROJECTS]:
             del document[_PROJECTS]
     changed = document.as_string()
+    if trusted:
+        changed = re.sub(r"(?m)^\[projects\]\s*(?=^\[|\Z)", "", changed)
     # tomlkit leaves the blank lines that it put before new tables.
     return text if changed == text else re.sub(r"(\r?\n)\1+\Z", r"\1", changed)
 

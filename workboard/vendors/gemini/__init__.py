@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from workboard.vendors.hooks import HookKind
 from workboard.vendors.program import ConfigFiles, Program, Table, home_of
+
+if TYPE_CHECKING:
+    from workboard.vendors.trust import Trust
 
 
 class Gemini(Program):
@@ -21,13 +25,17 @@ class Gemini(Program):
     context_events = ("SessionStart", "BeforeAgent", "AfterTool")
     turn_extenders: Mapping[str, str] = {"AfterAgent": "deny"}
     drops_context_on_clear = True
-    first_run = "Gemini CLI asks whether you trust the seats' folder"
     allows_comments = True
     withholds_secrets = True
 
     def config_folder(self, env: Mapping[str, str]) -> Path:
         """Its variable stands in for the home folder, and not for the config folder itself."""
         return Path(env.get(self.folder_variable) or home_of(env)) / self.folder_name
+
+    def trust(self, env: Mapping[str, str]) -> "Trust":
+        from workboard.vendors.gemini.trust import GeminiTrust
+
+        return GeminiTrust(self, env)
 
     def config_files(self, env: Mapping[str, str]) -> ConfigFiles:
         folder = self.config_folder(env)

@@ -20,6 +20,8 @@ from workboard.vendors import config_files, hook_settings, mcp_settings
 from workboard.vendors.config_files import MAX_STATE_BYTES, FileEdit, FileEdits
 from workboard.vendors.environment import vendor_environment
 from workboard.vendors.program import ConfigFiles, Program, Table, programs
+from workboard.vendors.trust import TRUST_RECORD
+from workboard.workflows.setup.trust import record_trust
 from workboard.workflows.work.next_step import HOW_TO_RELEASE
 
 _INSTRUCTIONS = Path(__file__).with_name("seat_instructions.md")
@@ -54,7 +56,8 @@ def set_up(settings: Settings, vendor: str) -> VendorSetup:
     program, files = _locate(settings, roster.vendor(vendor))
     command = hook_settings.hook_command(workboard_program(), roster.vendor(vendor).profile)
     drafts, receipt = FileEdits(), _read_receipt(files)
-    notes = [f"{program.first_run}: answer that once in a seat. Relaunch seats that are running."]
+    notes = [f"{program.first_run}: answer that once in a seat."] if program.first_run else []
+    notes.append("Relaunch seats that are running.")
 
     with drafts.editing(files.hooks) as draft, draft.as_table(comments=program.allows_comments) as table:
         hook_settings.add_hooks(table, program.events, command)
@@ -66,14 +69,15 @@ def set_up(settings: Settings, vendor: str) -> VendorSetup:
         )
     openings = receipt.openings
     if files.sandbox:
-        start = state.worktrees(settings.home).resolve()
         folders = [*_make_own_folders(settings, roster), *_git_folders(roster)]
         with drafts.editing(files.sandbox) as draft:
-            draft.text, openings, sandbox_notes = program.open_sandbox(draft.text, start, folders, openings)
+            draft.text, openings, sandbox_notes = program.open_sandbox(draft.text, folders, openings)
         notes += sandbox_notes
     with drafts.editing(files.mcp_servers, MAX_STATE_BYTES) as draft:
         if not _add_server(draft, program, roster):
             notes.append(f"Your own MCP server `{mcp_settings.NAME}` in {draft.path} was left as it is.")
+    if trust := program.trust(vendor_environment(settings, roster.vendor(vendor))):
+        notes += record_trust(drafts, trust, roster, settings.home)
 
     created = {*receipt.created, *(draft.path.name for draft in drafts.files if draft.original is None)}
     with drafts.editing(files.hooks.with_name(_RECEIPT)) as draft:
@@ -88,6 +92,8 @@ def undo(settings: Settings, vendor: str) -> VendorSetup:
 
     with drafts.editing(files.hooks.with_name(_RECEIPT)) as draft:
         draft.discard = True
+    if trust := program.trust(vendor_environment(settings, _roster(settings).vendor(vendor))):
+        trust.undo(drafts)
     with drafts.editing(files.mcp_servers, MAX_STATE_BYTES) as draft:
         _remove_server(draft, program)
     with drafts.editing(files.hooks) as draft, draft.as_table(comments=program.allows_comments) as table:
@@ -169,4 +175,4 @@ def _read_receipt(files: ConfigFiles) -> _Receipt:
 
 
 def _save(drafts: FileEdits) -> list[Path]:
-    return [path for path in drafts.save() if path.name != _RECEIPT]
+    return [path for path in drafts.save() if path.name not in (_RECEIPT, TRUST_RECORD)]
