@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from workboard.core.quota import Sample
     from workboard.vendors.diagnosis import AgentStart, Obstacle
     from workboard.vendors.meter import MeterRequest
+    from workboard.vendors.transcripts import TranscriptFormat
     from workboard.vendors.trust import Trust
 
 Table = dict[str, Any]
@@ -137,6 +138,21 @@ class Program:
     def obstacles(self, start: "AgentStart") -> "Iterable[Obstacle]":
         """Find the settings that switch its hooks off, keep its commands from the board, or hide a seat's variables."""
         return ()
+
+    # Its transcripts
+
+    def transcript_path(self, payload: Table) -> str | None:
+        """Read where the conversation is written down from a hook's payload. A subagent's events have no say."""
+        path = payload.get("transcript_path")
+        return path if isinstance(path, str) and path and not payload.get("agent_id") else None
+
+    def running_cost(self, payload: Table) -> object:
+        """Read the dollars that the conversation has cost so far from what its status line was given."""
+        return None
+
+    def transcript_format(self) -> "TranscriptFormat | None":
+        """Load the code that reads its transcripts and its headless output."""
+        return None
 
     # Its meter, which a profile chooses with `usage_format`
 

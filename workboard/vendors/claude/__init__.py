@@ -18,6 +18,7 @@ from workboard.vendors.program import ConfigFiles, Program, Table, home_of
 if TYPE_CHECKING:
     from workboard.core.quota import Sample, Window
     from workboard.vendors.meter import MeterRequest
+    from workboard.vendors.transcripts import TranscriptFormat
     from workboard.vendors.trust import Trust
 
 _WINDOWS = {"five_hour": ("5h", 300), "seven_day": ("7d", 10080)}
@@ -83,6 +84,14 @@ class Claude(Program):
             if "HOME" not in request.vendor.env and folder == home_of(request.env) / self.folder_name:
                 reporters.add(_NO_SEAT)
         return read(request.home, reporters)
+
+    def running_cost(self, payload: Table) -> object:
+        return _table(payload, "cost").get("total_cost_usd")
+
+    def transcript_format(self) -> "TranscriptFormat":
+        from workboard.vendors.claude.transcript import ClaudeTranscript
+
+        return ClaudeTranscript()
 
 
 PROGRAM = Claude()

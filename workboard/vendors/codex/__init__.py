@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from workboard.core.quota import Sample
     from workboard.vendors.meter import MeterRequest
+    from workboard.vendors.transcripts import TranscriptFormat
     from workboard.vendors.trust import Trust
 
 MAX_FILES = 64
@@ -74,6 +75,11 @@ class Codex(Program):
     def read_meter(self, request: "MeterRequest") -> "list[Sample]":
         request.require_own_logs()
         return read(Path(self.meter_source(request)), request.now)
+
+    def transcript_format(self) -> "TranscriptFormat":
+        from workboard.vendors.codex.transcript import CodexTranscript
+
+        return CodexTranscript()
 
 
 PROGRAM = Codex()

@@ -8,6 +8,7 @@ from workboard.vendors.hooks import HookKind
 from workboard.vendors.program import ConfigFiles, Program, Table, home_of
 
 if TYPE_CHECKING:
+    from workboard.vendors.transcripts import TranscriptFormat
     from workboard.vendors.trust import Trust
 
 
@@ -45,6 +46,11 @@ class Gemini(Program):
         if name == "Notification" and payload.get("notification_type") != "ToolPermission":
             return None
         return super().event_kind(name, payload)
+
+    def transcript_format(self) -> "TranscriptFormat":
+        from workboard.vendors.gemini.transcript import GeminiTranscript
+
+        return GeminiTranscript()
 
 
 PROGRAM = Gemini()
