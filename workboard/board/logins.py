@@ -76,6 +76,12 @@ def remove(board: Board, name: str) -> Login:
         return login
 
 
+def may_write(board: Board) -> bool:
+    """Whether the login in use may write at all. A dashboard's may not."""
+    asked = "select has_function_privilege('workboard.call'::regproc, 'execute') as may"
+    return bool(board.query(asked)[0]["may"])
+
+
 def _check_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise InvalidError("bad_name", f"{name[:80]!r} can't name a login", "Use letters, digits, and _ . or - inside.")

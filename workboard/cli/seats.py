@@ -79,7 +79,7 @@ def serve() -> None:
     from workboard.workflows.fleet import hand_over, restart, status
     from workboard.workflows.limits import machines
     from workboard.workflows.machines import calls
-    from workboard.workflows.seats import delivery, survey
+    from workboard.workflows.seats import delivery, screen_text, survey
     from workboard.workflows.waits import terminals
 
     operations: tuple[calls.Operation[Any, Any], ...] = (
@@ -87,7 +87,7 @@ def serve() -> None:
         control.STATUS, control.LAUNCH, control.RELAUNCH, control.STOP,
         status.LIVENESS, restart.RESTART, hand_over.SAVE, telling.WAKE,
         machines.STATUS, machines.METERS, terminals.READ_SEAT,
-        runners.KEEP_RUNNERS, act.CLEAN_UP,
+        runners.KEEP_RUNNERS, act.CLEAN_UP, screen_text.READ_SCREEN,
     )  # fmt: skip
     output.say(calls.serve(session().settings, sys.stdin.buffer, operations))
 

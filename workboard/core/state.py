@@ -41,6 +41,11 @@ pseudonym_lock = _at("locks/pseudonym.lock")
 last_good_roster = _at("autopilot/last-good-roster.toml")
 kept_runners = _at("autopilot/runners")  # a record, a lock and a log for each seat whose runner the autopilot starts
 
+# The web page
+pairings = _at("web/pairings.json")
+pairings_lock = _at("web/pairings.lock")
+web_servers = _at("web/servers")  # a file for each port, which has the address and is locked while it is served
+
 # The memory governor
 jobs = _at("host/jobs")
 job_events = _at("host/events")  # those that have yet to reach the board

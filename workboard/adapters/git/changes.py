@@ -49,12 +49,34 @@ def changed_submodules(clone: Clone, base: str, head: str) -> dict[str, str]:
 
 def _changed_entries(clone: Clone, base: str, head: str) -> Iterator[tuple[list[str], str]]:
     """Each changed path, after its old and new mode and its old and new object."""
-    clone.deepen()
-    # A branch can have several merge bases, and what it changes from any of them may end up in the merge.
-    for fork in try_git(clone.path, "merge-base", "--all", base, head).stdout.split():
+    for fork in _forks(clone, base, head):
         diff = git(clone.path, "diff-tree", "-r", "--no-renames", "--ignore-submodules=none", "-z", fork, head)
         fields = diff.split("\0")[:-1]
         yield from zip(map(str.split, fields[::2]), fields[1::2], strict=True)
+
+
+def patch(clone: Clone, base: str, head: str, most: int) -> str | None:
+    """What `head` changes since it left `base`, as a patch. None if that is over `most` bytes."""
+    # Plumbing, so that no diff tool, text converter or colour in the user's settings has a say.
+    command = ("-c", "core.quotePath=false", "diff-tree", "-p", "-M", "--no-prefix", "--ignore-submodules=none")
+    whole = ""
+    for fork in _forks(clone, base, head):
+        try:
+            done = try_git(clone.path, *command, fork, head, max_output=most - len(whole))
+        except UnavailableError as error:
+            if error.code == "too_much_output":
+                return None
+            raise
+        if not done.ok:
+            raise UnavailableError("git_failed", f"can't read the diff of {head[:12]}: {done.complaint}")
+        whole += done.stdout
+    return whole
+
+
+def _forks(clone: Clone, base: str, head: str) -> list[str]:
+    """A branch can have several merge bases, and what it changes from any of them may end up in the merge."""
+    clone.deepen()
+    return try_git(clone.path, "merge-base", "--all", base, head).stdout.split()
 
 
 def submodule_url(clone: Clone, commit: str, path: str) -> str | None:

@@ -27,13 +27,18 @@ _CONTENDED = (".lock", "cannot lock ref", "unable to update local ref", "commond
 
 
 def try_git(
-    folder: Path, *args: str | Path, timeout: float = LOCAL_TIMEOUT, stdin: str = "", env: Mapping[str, str] = {}
+    folder: Path,
+    *args: str | Path,
+    timeout: float = LOCAL_TIMEOUT,
+    stdin: str = "",
+    env: Mapping[str, str] = {},
+    max_output: int = process.MAX_OUTPUT,
 ) -> process.Finished:
     """Run git in a folder and leave its exit code to the caller."""
     inherited = {name: value for name, value in os.environ.items() if name not in _AIMING}
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     argv: list[str | Path] = ["git", "-C", folder, *settings, *args]
-    return process.run(argv, timeout=timeout, stdin=stdin, env={**inherited, **_FIXED, **env})
+    return process.run(argv, timeout=timeout, stdin=stdin, env={**inherited, **_FIXED, **env}, max_output=max_output)
 
 
 def git(

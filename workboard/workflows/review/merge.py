@@ -72,6 +72,12 @@ def merge(session: Session, ids: Sequence[int], *, dry_run: bool = False) -> Ite
             return
 
 
+def merge_at(session: Session, row: int, head: str) -> MergeResult:
+    """Merge one row's change, unless its head has moved from the commit that the caller was shown."""
+    (change,) = changes_to_settle(session, [row], None, dry_run=False)
+    return land(session, assess(session, change).only_at(head))
+
+
 def _joined_in_turn(judged: Sequence[Readiness]) -> Iterator[Readiness]:
     """Find the changes that fit the base but conflict with an earlier one, before any is merged."""
     tips: dict[str, str] = {}

@@ -32,6 +32,13 @@ class Readiness:
     def cleared(self) -> Submission | None:
         return None if self.obstacles else self.submission
 
+    def only_at(self, head: str) -> "Readiness":
+        """The same judgement if the change is still at `head`, and otherwise one that stops it."""
+        if not self.submission or self.submission.pull.head == head:
+            return self
+        moved = Obstacle("head_moved", f"its head moved on from {head[:12]}, the commit that was checked")
+        return Readiness(self.change, self.submission, (moved,))
+
 
 def assess(session: Session, change: Change, *, conflicts: bool = True, dry_run: bool = False) -> Readiness:
     """Read the forge afresh, and have the board judge the change. What can't be read raises: unknown is not green."""
@@ -53,11 +60,7 @@ def assess(session: Session, change: Change, *, conflicts: bool = True, dry_run:
 def reassess(session: Session, earlier: Submission, *, conflicts: bool = True) -> Readiness:
     """Assess the same change again, after time has passed. A head that has moved is not followed."""
     (change,) = reviews.changes(session.board, [earlier.change.row])
-    now = assess(session, change, conflicts=conflicts)
-    if now.submission and now.submission.pull.head != earlier.pull.head:
-        moved = Obstacle("head_moved", f"its head moved on from {earlier.pull.head[:12]}, the commit that was checked")
-        return Readiness(change, now.submission, (moved,))
-    return now
+    return assess(session, change, conflicts=conflicts).only_at(earlier.pull.head)
 
 
 def observation(
