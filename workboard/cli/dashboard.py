@@ -1,11 +1,11 @@
-"""Commands that show the whole board: `top`, `web` and `report`."""
+"""Commands that show the whole board: `top` and `report`."""
 
 import os
 import sys
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
@@ -46,30 +46,7 @@ def top(once: Annotated[bool, typer.Option("--once", help="Print one snapshot, a
         reply(plain(overview), *screen.printed(overview))
     else:
         screen.show(session())
-        _exit_now()
-
-
-def web(
-    port: Annotated[
-        int, typer.Option("--port", metavar="N", min=0, max=65535, help="The port, or 0 for any free one.")
-    ] = 8377,
-    host: Annotated[
-        str,
-        typer.Option(
-            "--host", metavar="ADDRESS", help="The address to listen on. Any but loopback needs WORKBOARD_WEB_TOKEN."
-        ),
-    ] = "127.0.0.1",
-) -> None:
-    """Serve a live, read-only page of the board."""
-    from workboard.web import server
-
-    token = os.environ.get("WORKBOARD_WEB_TOKEN") or None  # not an option, which anyone could read with ps
-    with server.listen(host, port, token) as listener:
-        session().board.query("select")  # a board that can't be read is an error now, not on the first request
-        url = server.address(listener)
-        reply({"url": url}, f"The board is at {url} (Ctrl-C stops it)")
-        server.serve(session(), listener, token)
-    _exit_now()
+        output.exit_now()
 
 
 def report(
@@ -120,9 +97,3 @@ def _cell(value: object) -> object:
         case float():
             return f"{value:g}"
     return value
-
-
-def _exit_now() -> NoReturn:
-    """Exit without waiting for the readings under way: a host that is down takes long to say so."""
-    output.flush()
-    os._exit(0)

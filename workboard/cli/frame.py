@@ -73,7 +73,7 @@ _COMMANDS = {
         "service": "service.app",
         "setup": "setup.setup",
         "top": "dashboard.top",
-        "web": "dashboard.web",
+        "web": "web.web",
     },
 }
 _SUMMARIES = {

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple, TextIO
+from typing import NamedTuple, NoReturn, TextIO
 
 from workboard.core import answers
 from workboard.core.errors import UnconfirmedError, WorkboardError
@@ -85,6 +85,12 @@ def flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         with suppress(UnconfirmedError):
             _write(stream, "", end="")
+
+
+def exit_now() -> NoReturn:
+    """Exit without waiting for the readings under way: a host that is down takes long to say so."""
+    flush()
+    os._exit(0)
 
 
 def _write(stream: TextIO, text: str, end: str = "\n") -> None:

@@ -1,1 +1,1 @@
-"""The read-only page of `workboard web`."""
+"""The page of `workboard web`: anyone who may reach it reads the board, and a paired browser acts on it."""

@@ -7,14 +7,22 @@ import os
 import re
 import signal
 import socket
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import uvicorn
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.middleware import Middleware
 from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from workboard.core import state
 from workboard.core.errors import InvalidError
+from workboard.core.files import LockBusyError, locked
+from workboard.web import actions, paired_pages
+from workboard.web.browsers import PAIRED, Browsers, paired_only
 from workboard.web.pages import application
 from workboard.workflows.dashboard.overview import Refresher
 from workboard.workflows.work.session import Session
@@ -27,9 +35,8 @@ _HEADERS = {
         "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "no-referrer",
+    "Referrer-Policy": "same-origin",  # under no-referrer, the page's own forms would have the Origin "null"
     "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-cache, private",
 }
 MIN_TOKEN = 16
 _HOST = re.compile(r"[\w.:%-]{1,253}", re.ASCII)
@@ -56,7 +63,9 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                headers.setdefault("Cache-Control", "no-cache, private")
             await send(message)
 
         answer = self._refusal(Headers(scope=scope)) or self._app
@@ -110,13 +119,49 @@ def address(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
 
+def pairing_link(url: str, code: str) -> str:
+    """The link for a server at `url`. One that listens on every address is given this machine's name."""
+    return re.sub(r"(?<=//)(0\.0\.0\.0|\[::\])(?=:)", socket.gethostname(), url) + f"pair/{code}"
+
+
+@contextmanager
+def announced(home: Path, listener: socket.socket) -> Iterator[None]:
+    """Let `running_at` find this server until the block ends."""
+    with ExitStack() as held:
+        with suppress(OSError, LockBusyError):  # a state folder that can't be written is no bar to reading
+            record = held.enter_context(locked(state.web_servers(home) / str(listener.getsockname()[1]), wait=1))
+            record.truncate(0)
+            print(address(listener), file=record, flush=True)
+        yield
+
+
+def running_at(home: Path, port: int | None) -> str | None:
+    """The address of a server of this state folder, on that port or any. Records of those that ended are removed."""
+    for record in sorted(state.web_servers(home).glob("*" if port is None else str(port))):
+        try:
+            with locked(record, wait=0):
+                record.unlink()
+        except LockBusyError:
+            return record.read_text().strip()
+    return None
+
+
+def site(session: Session, refresher: Refresher, token: str | None) -> ASGIApp:
+    """Everything that is served. All that writes, or shows more than the board, is mounted behind one gate."""
+    browsers = Browsers(session)
+    guarded = [*actions.ROUTES, *paired_pages.ROUTES, Route("/unpair", browsers.unpair, methods=["POST"])]
+    routes = [Route("/pair/{code}", browsers.pair), Mount(PAIRED, routes=guarded, middleware=[Middleware(paired_only)])]
+    app = application(session, refresher, routes)
+    app.add_middleware(browsers.recognising)
+    return Guard(app, token)
+
+
 def serve(session: Session, listener: socket.socket, token: str | None) -> None:
     session.polling = True
     refresher = Refresher(session.settings)
     session.board.retry_for = 1  # the page asks again by itself
-    app = Guard(application(session, refresher), token)
     config = uvicorn.Config(
-        app,
+        site(session, refresher, token),
         log_level="error",
         access_log=False,
         lifespan="off",

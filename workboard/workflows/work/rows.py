@@ -118,12 +118,12 @@ def note(session: Session, row: int, words: str) -> Note:
     return rows.note(session.board, session.seat.name, row, text.filled("note", words, text.MAX_NOTE))
 
 
-def move(session: Session, row: int, to: State, given: Proof = Proof()) -> Row:
-    """Change the state of a row that nobody holds, under the same checks as a release."""
+def move(session: Session, row: int, to: State, given: Proof = Proof(), *, seen: FullRow | None = None) -> Row:
+    """Change the state of a row that nobody holds, under the same checks as a release. It must still be as `seen`."""
     from workboard.workflows.work import evidence
 
     seat = session.seat.name
-    seen = rows.show(session.board, row)
+    seen = seen or rows.show(session.board, row)
     if seen.holder:
         hint = "Its holder moves it, with work-task release."
         raise RefusedError("held", f"row {row} is held by {seen.holder}", hint, holder=seen.holder)
