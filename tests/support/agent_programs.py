@@ -6,6 +6,7 @@ PACKAGES = {
     "claude": "@anthropic-ai/claude-code@2.1.358",
     "codex": "@openai/codex@0.177.3",
     "gemini": "@google/gemini-cli@0.72.0",
+    "copilot": "@github/copilot@1.0.102",
     "opencode": "opencode-ai@1.19.5",
     "grok": "@vibe-kit/grok-cli@0.0.34",
 }

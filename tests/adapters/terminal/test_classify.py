@@ -11,6 +11,7 @@ from workboard.adapters.terminal.classify import classify
 from workboard.core.roster.vendor import ScreenRules, shipped_vendor
 
 SCREENS = Path(__file__).with_name("screens")
+VENDORS = ["claude", "codex", "copilot", "gemini", "opencode", "grok"]
 
 
 class Capture(NamedTuple):
@@ -54,7 +55,7 @@ def above_box(name, *added):
     rows = plain(name).split("\n")
     borders = [at for at, row in enumerate(rows) if re.match(r"─{10}| *╭─{10}| *╹", row)]
     vendor = name.split("/")[0]
-    at = {"claude": borders[-2:][0], "codex": borders[-2:][0], "opencode": borders[-1] - 5}.get(vendor, borders[-1])
+    at = {"gemini": borders[-1], "grok": borders[-1], "opencode": borders[-1] - 5}.get(vendor, borders[-2:][0])
     return "\n".join([*rows[:at], "", *added, *rows[at:]])
 
 
@@ -143,9 +144,13 @@ def test_draft_that_ends_in_blank_lines_is_seen_in_a_box_with_no_top():
     assert read("opencode/pasted", capture).text == "half typed"
 
 
-@pytest.mark.parametrize("vendor", ["claude", "codex", "gemini", "opencode", "grok"])
+@pytest.mark.parametrize("vendor", VENDORS)
 def test_draft_is_read_without_the_box_around_it(vendor):
     assert read(f"{vendor}/typed").text == "Work on row 42"
+
+
+def test_hint_that_a_program_adds_to_the_clear_command_is_no_part_of_the_draft():
+    assert read("copilot/typed.clear").text == "/clear"
 
 
 @pytest.mark.parametrize("name", UNSAFE)
@@ -190,6 +195,7 @@ def test_pane_can_veto_idle_but_never_grant_it(name, pane, state):
         ("claude/idle.fresh.inline", "Opus 5.6", "medium"),
         ("claude/idle.80x24", None, None),
         ("codex/idle.no-daemon", "GPT-6.3-Astra", "high"),
+        ("copilot/idle.80x24", "gpt-4.1", None),
         ("gemini/idle.background-task", "gemini-3.8-flash", None),
         ("grok/idle", "grok-code-fast-1", None),
     ],
@@ -204,14 +210,14 @@ def test_background_tasks_are_reported_only_where_they_run():
     ]
 
 
-@pytest.mark.parametrize("vendor", ["claude", "codex", "gemini", "opencode", "grok"])
+@pytest.mark.parametrize("vendor", VENDORS)
 def test_only_a_new_conversation_is_fresh(vendor):
     assert [read(f"{vendor}/{name}").fresh for name in ("after-clear", "idle", "idle.quoting")] == [True, False, False]
 
 
 def test_no_screen_is_idle_by_another_vendors_rules_or_by_none():
     for name in IDLE:
-        others = {"claude", "codex", "gemini", "opencode", "grok"} - {name.split("/")[0]}
+        others = set(VENDORS) - {name.split("/")[0]}
         for foreign in (ScreenRules(), *map(rules, others)):
             assert classify(styled(name), foreign).state != "idle", name
 
@@ -219,7 +225,7 @@ def test_no_screen_is_idle_by_another_vendors_rules_or_by_none():
 def test_whatever_a_reply_quotes_an_ended_turn_is_idle():
     chance = random.Random(7)
     quotable = [row.strip() for name in UNSAFE for row in plain(name).split("\n") if row.strip()]
-    for vendor, indent in (("claude", 2), ("codex", 2), ("gemini", 2), ("grok", 4), ("opencode", 5)):
+    for vendor, indent in (("claude", 2), ("codex", 2), ("copilot", 3), ("gemini", 2), ("grok", 4), ("opencode", 5)):
         name = f"{vendor}/idle.quoting"
         for _ in range(40):
             quoted = f"\n{' ' * indent}".join(chance.sample(quotable, 6))

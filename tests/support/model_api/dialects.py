@@ -158,7 +158,10 @@ class Gemini:
 
 
 class Chat:
-    """Chat completions, for the programs that get no hooks: a shell command or text, and no quota."""
+    """Chat completions, which report no quota."""
+
+    def refusal(self):
+        return {"error": {"type": "rate_limit_exceeded", "message": "Mock usage limit reached."}}
 
     def said(self, body):
         turns = body["messages"] if body.get("tools") else []
@@ -170,14 +173,19 @@ class Chat:
         return {}
 
     def reply(self, path, body, step):
-        time.sleep(2)  # as a model would: without hooks, only the screen shows that a turn began
+        if not path.startswith("/copilot/"):
+            time.sleep(2)  # as a model would: without hooks, only the screen shows that a turn began
         delta, finish = {"content": step.text}, "stop"
-        if step.command:
-            function = {"name": "bash", "arguments": json.dumps({"command": step.command, "description": "Run it"})}
+        if step.command or step.tool:
+            shell = {"command": step.command, "description": "Run it"} | ({"mode": "async"} if step.background else {})
+            name, arguments = (f"workboard-{step.tool}", step.arguments) if step.tool else ("bash", shell)
+            function = {"name": name, "arguments": json.dumps(arguments)}
             call = {"index": 0, "id": _new_id("call"), "type": "function", "function": function}
             delta, finish = {"tool_calls": [call]}, "tool_calls"
         choice = {"index": 0, "delta": {"role": "assistant", **delta}, "finish_reason": finish}
-        return f"data: {json.dumps({'id': _new_id('chat'), 'choices': [choice]})}\n\ndata: [DONE]\n\n"
+        usage = {"prompt_tokens": TOKENS_IN, "completion_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT}
+        chunk = {"id": _new_id("chat"), "model": body["model"], "choices": [choice], "usage": usage}
+        return f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n"
 
 
 def for_path(path):

@@ -20,14 +20,16 @@ THEIR_FILES = {
     ".claude/CLAUDE.md": "\ufeff# Mine\r\nBe brief.",
     ".codex/config.toml": '# mine\nmodel = "m" # why\n\n[sandbox_workspace_write]\nwritable_roots = ["/mine"]\n',
     ".codex/AGENTS.md": "Be brief.\n",
+    ".copilot/config.json": '// This file is managed automatically.\n{\n  "trustedFolders": ["/mine"]\n}\n',
+    ".copilot/settings.json": '{"hooks": {"Stop": [{"type": "command", "bash": "mine"}]}} // why\n',
     ".gemini/settings.json": '{\n  // mine\n  "ui": {"theme": "a//b"} // why\n}\n',
 }
-VENDORS = ["claude", "codex", "gemini"]
+VENDORS = ["claude", "codex", "copilot", "gemini"]
 
 
 @pytest.fixture
 def user(tmp_path, monkeypatch):
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     return tmp_path / "user"

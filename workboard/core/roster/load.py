@@ -144,7 +144,7 @@ STARTER_ROSTER = """\
 # [hosts.second]           # another machine with seats on this board
 # ssh = "me@second"
 
-# One line a seat. Shipped vendors: claude, codex, gemini, opencode, grok, and scripted, the demo's stand-in.
+# One line a seat. Shipped vendors: claude, codex, copilot, gemini, opencode, grok, and scripted, a stand-in.
 [seats]
 operator = { vendor = "human" }
 # claude-1 = { vendor = "claude", model = "opus", effort = "high" }

@@ -8,14 +8,14 @@ from workboard.core.json_objects import object_or_empty
 from workboard.core.settings import Settings
 from workboard.vendors import hooks
 from workboard.vendors.hooks import HookCall, HookKind, HookReply
-from workboard.vendors.program import Program, find_program, programs
+from workboard.vendors.program import Program, Table, find_program, programs
 from workboard.workflows.seats import hook_log
 from workboard.workflows.work import lease_notes
 
 
 def handle(settings: Settings, vendor: str, payload: bytes) -> HookReply:
     data = object_or_empty(payload)
-    program = find_program(vendor) or _program_with_event(hooks.event_name(data))
+    program = find_program(vendor) or _program_with_event(data)
     if program.has_status_line and data and "hook_event_name" not in data:
         return HookReply(program.status_line(settings.home, settings.seat, data))
     call = hooks.parse(program, data, at=time.time(), instance=settings.instance)
@@ -33,9 +33,10 @@ def handle(settings: Settings, vendor: str, payload: bytes) -> HookReply:
     return HookReply()
 
 
-def _program_with_event(name: str | None) -> Program:
+def _program_with_event(data: Table) -> Program:
     """Choose how to read hooks that a user wrote for a program of their own: as a shipped one with that event."""
-    return next((program for program in programs().values() if name in program.events), Program())
+    name = hooks.event_name(data) or ""
+    return next((program for program in programs().values() if program.event_kind(name, data)), Program())
 
 
 def _guard(call: HookCall) -> str | None:
