@@ -32,6 +32,8 @@ PERMISSIONS = {
 PROFILES = """
 [vendors]
 claude.command = "claude --permission-mode manual"
+copilot.command = "copilot --allow-tool=workboard,shell(work-task),shell(git:*) --allow-all-paths"
+copilot.unmetered = true
 gemini.unmetered = true
 opencode.unmetered = true
 grok.unmetered = true

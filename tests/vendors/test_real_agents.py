@@ -17,6 +17,7 @@ TAKE = r"work-task take (\d+)"
 KEYS = {
     "claude": ', model = "opus", effort = "high"',
     "codex": ', model = "gpt-6.3-astra", effort = "high"',
+    "copilot": ', model = "gpt-4.1", effort = "high"',
     "gemini": ', model = "gemini-3.8-flash"',
 }
 

@@ -1,4 +1,4 @@
-"""Claude Code, Codex and Gemini CLI themselves, calling the MCP server that `setup` registers."""
+"""Claude Code, Codex, Copilot CLI and Gemini CLI themselves, calling the MCP server that `setup` registers."""
 
 from pathlib import Path
 
@@ -24,7 +24,7 @@ def with_tools(pane):
     return pane
 
 
-@pytest.fixture(params=["claude", "codex", "gemini"])
+@pytest.fixture(params=["claude", "codex", "copilot", "gemini"])
 def seat(request, board_url, monkeypatch):
     with real_seat(request.param, board_url, monkeypatch) as seat:
         seat.world.repo()

@@ -1,10 +1,17 @@
 """GitHub Copilot CLI: its hooks and settings. It reports no quota."""
 
 import json
+import os
 from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from workboard.vendors.hooks import HookCall, HookKind, HookReply
 from workboard.vendors.program import ConfigFiles, Program, Table
+
+if TYPE_CHECKING:
+    from workboard.vendors.transcripts import TranscriptFormat
+    from workboard.vendors.trust import Trust
 
 _ASKS_TO_RUN = "Run command: "
 
@@ -23,13 +30,17 @@ class Copilot(Program):
         "Notification": HookKind.PROMPT,
         "Stop": HookKind.TURN_END,
     }
-    first_run = "Copilot CLI asks whether you trust the seats' folder"
     allows_comments = True
     withholds_secrets = True  # GITHUB_TOKEN
 
     def config_files(self, env: Mapping[str, str]) -> ConfigFiles:
         folder = self.config_folder(env)
         return ConfigFiles(folder / "settings.json", folder / "copilot-instructions.md", folder / "mcp-config.json")
+
+    def trust(self, env: Mapping[str, str]) -> "Trust":
+        from workboard.vendors.copilot.trust import CopilotTrust
+
+        return CopilotTrust(self, env)
 
     def event_kind(self, name: str, payload: Table) -> HookKind | None:
         if name == "Notification" and payload.get("notification_type") != "permission_prompt":
@@ -52,6 +63,24 @@ class Copilot(Program):
         if call.name in self.turn_extenders:
             return super().tell(call, news)
         return HookReply(json.dumps({"additionalContext": news}))  # it ignores the key inside `hookSpecificOutput`
+
+    def transcript_path(self, payload: Table) -> str | None:
+        """Only the end of a turn names the file. The start of a conversation gives the id that it is named for."""
+        if payload.get("hook_event_name") != "SessionStart":
+            return super().transcript_path(payload)
+        path = events_file(self.config_folder(os.environ), str(payload.get("session_id", "")))
+        return str(path) if path else None
+
+    def transcript_format(self) -> "TranscriptFormat":
+        from workboard.vendors.copilot.transcript import CopilotTranscript
+
+        return CopilotTranscript()
+
+
+def events_file(config_folder: Path, conversation: str) -> Path | None:
+    """Name a conversation's transcript. None for an id that is no folder's name."""
+    is_plain = len(conversation) < 100 and conversation.replace("-", "").isalnum()
+    return config_folder / "session-state" / conversation / "events.jsonl" if is_plain else None
 
 
 PROGRAM = Copilot()
