@@ -93,13 +93,18 @@ def setup(
     vendor: Annotated[
         str, typer.Argument(metavar="VENDOR", help=f"One of {', '.join(programs())}, or a vendor like one.")
     ],
-    undo: Annotated[bool, typer.Option("--undo", help="Take out what setup put in.")] = False,
+    allow: Annotated[
+        bool, typer.Option("--allow", help="Also let its agents use the board, edit and commit without a prompt.")
+    ] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Take out all that setup put in.")] = False,
 ) -> None:
     """Install the hooks, seat instructions and MCP server in an agent program's settings."""
-    done = (vendor_setup.undo if undo else vendor_setup.set_up)(session().settings, vendor)
+    settings = session().settings
+    done = vendor_setup.undo(settings, vendor) if undo else vendor_setup.set_up(settings, vendor, allow=allow)
     unchanged = f"{vendor} is not set up" if undo else f"{vendor} is set up already"
     lines = [f"changed {path}" for path in done.changed] or [unchanged]
-    reply({"vendor": vendor, "changed": done.changed, "notes": done.notes}, *lines, *done.notes)
+    rules = ["Allowed without a prompt:", *(f"  {rule}" for rule in done.rules)] if done.rules else []
+    reply(vars(done), *lines, *rules, *done.notes)
 
 
 def doctor() -> None:

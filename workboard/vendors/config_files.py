@@ -1,11 +1,15 @@
 """Editing a user's settings and instruction files as one: all are changed in memory before any is written."""
 
 import codecs
+import hashlib
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from itertools import takewhile
 from pathlib import Path
 
 from workboard.core.errors import InvalidError
@@ -58,6 +62,12 @@ class FileEdits:
                 self.files.append(draft := _read(path, limit))
             yield draft
 
+    def copy(self, *, as_read: bool = False) -> "FileEdits":
+        """Copy the drafts as they are, or as they were read, to try other edits on."""
+        copied = FileEdits()
+        copied.files = [replace(draft, text=(draft.original or "") if as_read else draft.text) for draft in self.files]
+        return copied
+
     def save(self) -> list[Path]:
         """Write what changed, the last edited first, and return those paths."""
         changed = [draft for draft in self.files if draft.is_changed]
@@ -70,6 +80,49 @@ class FileEdits:
                 hint = "Fix that and run the command again."
                 raise InvalidError("bad_settings", f"can't write {draft.path}: {error.strerror}", hint) from None
         return [draft.path for draft in changed]
+
+
+@dataclass(frozen=True)
+class TextPatch:
+    """The changes that turn one text into another. It holds only what differs, since settings may hold secrets."""
+
+    digest: str  # of the text that it applies to
+    changes: list[tuple[int, int, str]]  # a range of that text's pieces, and what takes their place
+
+    @classmethod
+    def between(cls, text: str, wanted: str) -> "TextPatch":
+        old, new = _pieces(text), _pieces(wanted)
+        # The ends that agree are left out first: the matcher would be slow on a long history.
+        head = _agreeing(old, new)
+        tail = _agreeing(old[head:][::-1], new[head:][::-1])
+        old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+        changes = [
+            (head + start, head + end, "".join(new[new_start:new_end]))
+            for step, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes()
+            if step != "equal"
+        ]
+        return cls(_digest(text), changes)
+
+    def apply(self, text: str) -> str:
+        """Change the text that this was made for. Any other comes back as it is."""
+        if _digest(text) != self.digest:
+            return text
+        pieces = _pieces(text)
+        for start, end, new in reversed(self.changes):
+            pieces[start:end] = [new]
+        return "".join(pieces)
+
+
+def _pieces(text: str) -> list[str]:
+    return re.findall(r'"[^"\n]*"|\w+|\s+|.', text)  # not lines: JSON may be all on one
+
+
+def _agreeing(first: list[str], second: list[str]) -> int:
+    return sum(takewhile(bool, map(str.__eq__, first, second)))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 @contextmanager

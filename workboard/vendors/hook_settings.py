@@ -22,7 +22,7 @@ def hook_command(program: Path, vendor: str) -> str:
 def add_hooks(settings: Table, events: Iterable[str], command: str) -> None:
     """Hook each event. An entry that is already there keeps its place, which a program may tie its trust to."""
     for event in events:
-        groups = _member(_member(settings, "hooks", dict), event, list)
+        groups = member(member(settings, "hooks", dict), event, list)
         ours = list(_our_handlers(groups))
         for handler in ours:
             handler["command"] = command
@@ -55,7 +55,7 @@ def hooked_programs(settings: Table) -> dict[str, str]:
 
 
 def add_status_line(settings: Table, command: str) -> None:
-    line = _member(settings, "statusLine", dict)
+    line = member(settings, "statusLine", dict)
     theirs = _their_status_command(line)
     line.setdefault("type", "command")
     line["command"] = f"{_BEFORE_OURS}{command}{_BEFORE_THEIRS}{shlex.quote(theirs)}" if theirs else command
@@ -96,7 +96,8 @@ def _is_ours(handler: object) -> bool:
     return isinstance(handler, dict) and _OURS.fullmatch(str(handler.get("command"))) is not None
 
 
-def _member(table: Table, key: str, kind: type) -> Any:
+def member(table: Table, key: str, kind: type) -> Any:
+    """Get a list or an object from settings, adding an empty one if there is none."""
     if table.get(key) is None:
         table[key] = kind()
     if not isinstance(table[key], kind):

@@ -16,8 +16,10 @@ from workboard.vendors.hooks import HookCall, HookKind, HookReply
 
 if TYPE_CHECKING:
     from workboard.core.quota import Sample
+    from workboard.vendors.config_files import FileEdits
     from workboard.vendors.diagnosis import AgentStart, Obstacle
     from workboard.vendors.meter import MeterRequest
+    from workboard.vendors.permissions import Grant, GrantRequest
     from workboard.vendors.transcripts import TranscriptFormat
     from workboard.vendors.trust import Trust
 
@@ -134,6 +136,13 @@ class Program:
     def close_sandbox(self, text: str, openings: Table) -> str:
         """Undo `open_sandbox`."""
         return text
+
+    def grant(self, request: "GrantRequest") -> "Grant | None":
+        """Add the rules of `setup --allow` to its settings. None if it has no such rules."""
+        return None
+
+    def revoke(self, drafts: "FileEdits", files: ConfigFiles, record: Table) -> None:
+        """Undo `grant`."""
 
     def obstacles(self, start: "AgentStart") -> "Iterable[Obstacle]":
         """Find the settings that switch its hooks off, keep its commands from the board, or hide a seat's variables."""

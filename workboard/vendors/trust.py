@@ -151,7 +151,7 @@ class Trust:
     def _recorded(self, drafts: FileEdits) -> list[TrustEntry]:
         with drafts.editing(self.record_file) as draft:
             try:
-                return [] if draft.original is None else decode(draft.text, list[TrustEntry])
+                return decode(draft.text or "[]", list[TrustEntry])
             except DecodeError:
                 raise ValueError("it is not as workboard wrote it") from None
 

@@ -25,6 +25,21 @@ THEIR_FILES = {
     ".gemini/settings.json": '{\n  // mine\n  "ui": {"theme": "a//b"} // why\n}\n',
 }
 VENDORS = ["claude", "codex", "copilot", "gemini"]
+BARE_FILES = {".codex/config.toml": "a = 1\n", ".claude/settings.json": "{}\n"}
+EMPTY_TABLES = {
+    ".claude/settings.json": '{"permissions": {"allow": []}, "env": {"A": "secret"}, "hooks": {"Stop": [ ]}}',
+    ".claude.json": '{"mcpServers":{},"projects":{}}',
+    ".codex/config.toml": "[projects]\n\n[mcp_servers]\n[sandbox_workspace_write]\nwritable_roots = [ ]\n\n\n",
+    ".codex/hooks.json": '{"hooks": null}',
+    ".gemini/settings.json": '{ "mcpServers": { /* none */ }, "hooks": {} }',
+}
+ODD_ENDINGS = {
+    ".claude/settings.json": "",
+    ".claude/CLAUDE.md": "\n\n",
+    ".codex/config.toml": '\ufeffa = 1\r\nb = 2\n[projects."/a"]\r\ntrust_level = "trusted"',
+    ".gemini/settings.json": " \r\n",
+}
+WITH_RULES = ["claude", "codex", "gemini"]
 
 
 @pytest.fixture
@@ -59,11 +74,12 @@ def sandbox(user):
 
 
 @pytest.mark.parametrize("vendor", VENDORS)
-@pytest.mark.parametrize("files", [{}, THEIR_FILES, {".codex/config.toml": "a = 1\n", ".claude/settings.json": "{}\n"}])
+@pytest.mark.parametrize("files", [{}, THEIR_FILES, BARE_FILES, EMPTY_TABLES, ODD_ENDINGS])
 def test_a_repeat_changes_nothing_and_an_undo_restores_every_byte(user, where, vendor, files):
     write(user, files)
     before = snapshot(user)
     assert set_up(where, vendor).changed
+    assert vendor not in WITH_RULES or set_up(where, vendor, allow=True).changed
     installed = snapshot(user)
     assert set_up(where, vendor).changed == []
     assert snapshot(user) == installed
@@ -212,3 +228,51 @@ def test_the_command_names_the_files_it_changed_and_needs_no_board(user):
     assert run_in_process("workboard", ["setup", "gemini", "--json"]).json["changed"] == changed
     assert run_in_process("workboard", ["setup", "gemini"]).out.startswith("gemini is set up already")
     assert set(run_in_process("workboard", ["setup", "gemini", "--undo", "--json"]).json["changed"]) == set(changed)
+
+
+def test_the_rules_are_printed_kept_up_to_date_and_taken_out_without_the_users_own(user, where, monkeypatch, tmp_path):
+    monkeypatch.setenv("WORKBOARD_HOME", str(where.home))
+    theirs = {"permissions": {"allow": ["Bash(git add *)", "Bash(make *)"], "deny": ["Read(.env)"]}}
+    write(user, {".claude/settings.json": json.dumps(theirs)})
+    assert set_up(where, "claude").rules == []
+    assert claude_settings(user)["permissions"] == theirs["permissions"]
+
+    printed = run_in_process("workboard", ["setup", "claude", "--allow"]).out
+    allowed = claude_settings(user)["permissions"]["allow"]
+    assert {"Bash(work-task take *)", "Bash(git commit *)", f"Edit(/{where.home}/worktrees/**)"} < set(allowed)
+    assert [rule for rule in allowed if rule not in printed] == ["Bash(make *)"]
+
+    write(where.home, {"roster.toml": f'[repos.api]\npath = "/nowhere"\nworktrees = "{tmp_path}/w[1]"\n'})
+    set_up(where, "claude")
+    edited = claude_settings(user)
+    assert edited["permissions"]["allow"] == [*allowed, rf"Edit(/{tmp_path}/w\[1\]/**)"]
+
+    edited["permissions"]["allow"].append("Bash(ls *)")
+    write(user, {".claude/settings.json": json.dumps(edited)})
+    undo(where, "claude")
+    theirs["permissions"]["allow"].append("Bash(ls *)")
+    assert claude_settings(user) == theirs
+
+
+@pytest.mark.parametrize("vendor", WITH_RULES)
+def test_the_tools_of_somebody_elses_server_of_our_name_are_not_allowed(user, where, vendor):
+    theirs = json.dumps({"mcpServers": {"workboard": {"command": "other"}}})
+    in_toml = '[mcp_servers.workboard]\ncommand = "other"\n'
+    write(user, {".claude.json": theirs, ".gemini/settings.json": theirs, ".codex/config.toml": in_toml})
+    rules = "\n".join(set_up(where, vendor, allow=True).rules)
+    assert "work-task" in rules
+    assert "mcp" not in rules
+
+
+def test_a_users_file_of_rules_that_has_our_name_is_not_replaced(user, where):
+    write(user, {".codex/rules/workboard.rules": "# mine\n"})
+    before = snapshot(user)
+    with pytest.raises(InvalidError, match="workboard did not write it"):
+        set_up(where, "codex", allow=True)
+    assert snapshot(user) == before
+
+
+def test_the_receipt_keeps_no_copy_of_the_users_settings(user, where):
+    write(user, EMPTY_TABLES)
+    set_up(where, "claude", allow=True)
+    assert "secret" not in (user / ".claude/workboard-setup.json").read_text()

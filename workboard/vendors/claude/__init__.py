@@ -17,7 +17,9 @@ from workboard.vendors.program import ConfigFiles, Program, Table, home_of
 
 if TYPE_CHECKING:
     from workboard.core.quota import Sample, Window
+    from workboard.vendors.config_files import FileEdits
     from workboard.vendors.meter import MeterRequest
+    from workboard.vendors.permissions import Grant, GrantRequest
     from workboard.vendors.transcripts import TranscriptFormat
     from workboard.vendors.trust import Trust
 
@@ -49,6 +51,16 @@ class Claude(Program):
         from workboard.vendors.claude.trust import ClaudeTrust
 
         return ClaudeTrust(self, env)
+
+    def grant(self, request: "GrantRequest") -> "Grant":
+        from workboard.vendors.claude import permissions
+
+        return permissions.grant(request)
+
+    def revoke(self, drafts: "FileEdits", files: ConfigFiles, record: Table) -> None:
+        from workboard.vendors.claude import permissions
+
+        permissions.revoke(drafts, files, record)
 
     def config_files(self, env: Mapping[str, str]) -> ConfigFiles:
         folder = self.config_folder(env)

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from datetime import datetime
 
     from workboard.core.quota import Sample
+    from workboard.vendors.config_files import FileEdits
     from workboard.vendors.meter import MeterRequest
+    from workboard.vendors.permissions import Grant, GrantRequest
     from workboard.vendors.transcripts import TranscriptFormat
     from workboard.vendors.trust import Trust
 
@@ -52,6 +54,16 @@ class Codex(Program):
         from workboard.vendors.codex.trust import CodexTrust
 
         return CodexTrust(self, env)
+
+    def grant(self, request: "GrantRequest") -> "Grant":
+        from workboard.vendors.codex import permissions
+
+        return permissions.grant(request)
+
+    def revoke(self, drafts: "FileEdits", files: ConfigFiles, record: Table) -> None:
+        from workboard.vendors.codex import permissions
+
+        permissions.revoke(drafts, files)
 
     def config_files(self, env: Mapping[str, str]) -> ConfigFiles:
         folder = self.config_folder(env)

@@ -8,6 +8,8 @@ from workboard.vendors.hooks import HookKind
 from workboard.vendors.program import ConfigFiles, Program, Table, home_of
 
 if TYPE_CHECKING:
+    from workboard.vendors.config_files import FileEdits
+    from workboard.vendors.permissions import Grant, GrantRequest
     from workboard.vendors.transcripts import TranscriptFormat
     from workboard.vendors.trust import Trust
 
@@ -37,6 +39,16 @@ class Gemini(Program):
         from workboard.vendors.gemini.trust import GeminiTrust
 
         return GeminiTrust(self, env)
+
+    def grant(self, request: "GrantRequest") -> "Grant":
+        from workboard.vendors.gemini import permissions
+
+        return permissions.grant(request)
+
+    def revoke(self, drafts: "FileEdits", files: ConfigFiles, record: Table) -> None:
+        from workboard.vendors.gemini import permissions
+
+        permissions.revoke(drafts, files)
 
     def config_files(self, env: Mapping[str, str]) -> ConfigFiles:
         folder = self.config_folder(env)

@@ -1,10 +1,10 @@
-"""Install workboard's hooks, seat instructions and MCP server in an agent program's own settings, or take them out."""
+"""Install workboard's hooks, instructions, MCP server and permissions in an agent program's settings, or undo that."""
 
 import json
 import shutil
 import sysconfig
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from workboard.adapters.forge.address import USUAL_VARIABLES
@@ -17,8 +17,9 @@ from workboard.core.roster.model import Roster
 from workboard.core.roster.vendor import Vendor
 from workboard.core.settings import Settings
 from workboard.vendors import config_files, hook_settings, mcp_settings
-from workboard.vendors.config_files import MAX_STATE_BYTES, FileEdit, FileEdits
+from workboard.vendors.config_files import MAX_STATE_BYTES, FileEdit, FileEdits, TextPatch
 from workboard.vendors.environment import vendor_environment
+from workboard.vendors.permissions import Grant, GrantRequest
 from workboard.vendors.program import ConfigFiles, Program, Table, programs
 from workboard.vendors.trust import TRUST_RECORD
 from workboard.workflows.setup.trust import record_trust
@@ -40,6 +41,7 @@ class VendorSetup:
     vendor: str
     changed: list[Path]
     notes: list[str] = field(default_factory=list)
+    rules: list[str] = field(default_factory=list)  # what its agents may do unasked
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,16 @@ class _Receipt:
 
     created: list[str]  # the names of the files that did not exist
     openings: Table  # in the program's sandbox
+    granted: Table | None = None  # the record of `--allow`
+    # By path: what an undo must put back, such as an empty table that it can't tell from one of its own making.
+    patches: dict[str, TextPatch] = field(default_factory=dict)
 
 
-def set_up(settings: Settings, vendor: str) -> VendorSetup:
-    """Set up a vendor's program. It needs no board or roster, so that it can be run first on a new machine."""
+def set_up(settings: Settings, vendor: str, *, allow: bool = False) -> VendorSetup:
+    """Set up a vendor's program. It needs no board or roster, so that it can be run first on a new machine.
+
+    `allow` adds the permission rules. Once they are there, each later run keeps them up to date.
+    """
     roster = _roster(settings)
     program, files = _locate(settings, roster.vendor(vendor))
     command = hook_settings.hook_command(workboard_program(), roster.vendor(vendor).profile)
@@ -74,26 +82,41 @@ def set_up(settings: Settings, vendor: str) -> VendorSetup:
             draft.text, openings, sandbox_notes = program.open_sandbox(draft.text, folders, openings)
         notes += sandbox_notes
     with drafts.editing(files.mcp_servers, MAX_STATE_BYTES) as draft:
-        if not _add_server(draft, program, roster):
+        if not (has_server := _add_server(draft, program, roster)):
             notes.append(f"Your own MCP server `{mcp_settings.NAME}` in {draft.path} was left as it is.")
     if trust := program.trust(vendor_environment(settings, roster.vendor(vendor))):
         notes += record_trust(drafts, trust, roster, settings.home)
+    grant: Grant | None = None
+    if allow or receipt.granted is not None:
+        worktrees = _worktree_folders(settings, roster)
+        if not (grant := program.grant(GrantRequest(drafts, files, worktrees, has_server, receipt.granted or {}))):
+            raise InvalidError("no_rules", f"workboard has no permission rules for {vendor}", "Leave out --allow.")
+        notes += grant.notes
 
     created = {*receipt.created, *(draft.path.name for draft in drafts.files if draft.original is None)}
+    renewed = _Receipt(sorted(created), openings, grant.record if grant else None)
+    before = _undone(drafts.copy(as_read=True), settings, roster.vendor(vendor), receipt)
+    after = _undone(drafts.copy(), settings, roster.vendor(vendor), renewed)
     with drafts.editing(files.hooks.with_name(_RECEIPT)) as draft:
-        draft.text = json.dumps(asdict(_Receipt(sorted(created), openings)), indent=2) + "\n"
-    return VendorSetup(vendor, _save(drafts), notes)
+        draft.text = json.dumps(asdict(replace(renewed, patches=_patches(after, before))), indent=2) + "\n"
+    return VendorSetup(vendor, _save(drafts), notes, grant.rules if grant else [])
 
 
 def undo(settings: Settings, vendor: str) -> VendorSetup:
     """Take out what `set_up` put in, and keep whatever the user has changed since."""
-    program, files = _locate(settings, _roster(settings).vendor(vendor))
-    drafts, receipt = FileEdits(), _read_receipt(files)
+    found = _roster(settings).vendor(vendor)
+    receipt = _read_receipt(_locate(settings, found)[1])
+    return VendorSetup(vendor, _save(_undone(FileEdits(), settings, found, receipt)))
 
+
+def _undone(drafts: FileEdits, settings: Settings, vendor: Vendor, receipt: _Receipt) -> FileEdits:
+    program, files = _locate(settings, vendor)
     with drafts.editing(files.hooks.with_name(_RECEIPT)) as draft:
         draft.discard = True
-    if trust := program.trust(vendor_environment(settings, _roster(settings).vendor(vendor))):
+    if trust := program.trust(vendor_environment(settings, vendor)):
         trust.undo(drafts)
+    if receipt.granted is not None:
+        program.revoke(drafts, files, receipt.granted)
     with drafts.editing(files.mcp_servers, MAX_STATE_BYTES) as draft:
         _remove_server(draft, program)
     with drafts.editing(files.hooks) as draft, draft.as_table(comments=program.allows_comments) as table:
@@ -106,8 +129,26 @@ def undo(settings: Settings, vendor: str) -> VendorSetup:
             draft.text = program.close_sandbox(draft.text, receipt.openings)
 
     for draft in drafts.files:
+        if patch := receipt.patches.get(str(draft.path)):
+            draft.text = patch.apply(draft.text)
         draft.discard |= draft.path.name in receipt.created and draft.is_empty
-    return VendorSetup(vendor, _save(drafts))
+    return drafts
+
+
+def _patches(undone: FileEdits, wanted: FileEdits) -> dict[str, TextPatch]:
+    """Find where an undo would not give back the bytes from before the first `set_up`."""
+    texts = {draft.path: draft.text for draft in wanted.files}
+    return {
+        str(draft.path): TextPatch.between(draft.text, texts[draft.path])
+        for draft in undone.files
+        if not draft.discard and draft.text != texts.get(draft.path, draft.text)
+    }
+
+
+def _worktree_folders(settings: Settings, roster: Roster) -> list[Path]:
+    """List the folders that hold worktrees, as they are named and with their links resolved."""
+    named = [state.worktrees(settings.home), *(repo.worktrees for repo in roster.repos.values() if repo.worktrees)]
+    return list(dict.fromkeys(path for folder in named for path in (folder, folder.resolve())))
 
 
 def _add_server(draft: FileEdit, program: Program, roster: Roster) -> bool:
