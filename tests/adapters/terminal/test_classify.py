@@ -55,6 +55,8 @@ def above_box(name, *added):
     rows = plain(name).split("\n")
     borders = [at for at, row in enumerate(rows) if re.match(r"─{10}| *╭─{10}| *╹", row)]
     vendor = name.split("/")[0]
+    if vendor == "gemini" and rows[borders[-1] - 1].startswith(" > "):  # its box is in rules too
+        del borders[-2:]
     at = {"gemini": borders[-1], "grok": borders[-1], "opencode": borders[-1] - 5}.get(vendor, borders[-2:][0])
     return "\n".join([*rows[:at], "", *added, *rows[at:]])
 

@@ -179,7 +179,9 @@ def _read_box(body: Sequence[ScreenRow], indent: int, rules: ScreenRules, is_sty
     if inks[0] is Ink.CURSOR:
         del inks[0]  # the cursor rests on a suggestion's first letter
     is_dim = set(inks) == {Ink.DIM}
-    looks_typed = is_styled and Ink.BRIGHT in inks
+    # With sixteen colours a grey placeholder is white. Then only the cursor, which stands before it, tells it apart.
+    follows_cursor = cells[0][:1] == [(" ", Ink.CURSOR)]
+    looks_typed = is_styled and Ink.BRIGHT in inks and not follows_cursor
     is_placeholder = len(body) == 1 and matches(rules.placeholder, lines[0]) and not looks_typed
     return Box(None, suggestion=text) if is_dim or is_placeholder else Box(text)
 
