@@ -10,7 +10,7 @@ from tests.support.proxy import Proxy
 from tests.support.races import race, winners
 from workboard.board import rows
 from workboard.board.connection import Board
-from workboard.core.errors import InvalidError, UnconfirmedError
+from workboard.core.errors import InvalidError, UnavailableError, UnconfirmedError
 
 pytestmark = pytest.mark.new_connections
 
@@ -105,3 +105,13 @@ def test_a_database_with_no_board_says_to_run_init(empty_database):
         Board(empty_database).query("select 1")
     with psycopg.connect(empty_database) as connection:
         assert not connection.execute("select from pg_namespace where nspname like 'workboard%'").rowcount
+
+
+def test_a_socket_that_a_sandbox_denies_is_not_blamed_on_the_server(monkeypatch):
+    def denied(*_, **__):  # libpq's words under Claude Code's and Codex's seccomp filters
+        raise psycopg.OperationalError("connection is bad: could not create socket: Operation not permitted")
+
+    monkeypatch.setattr(psycopg, "connect", denied)
+    with pytest.raises(UnavailableError, match="a sandbox denies") as caught:
+        Board("postgresql:///board", revive=lambda: pytest.fail("it restarted the server")).query("select")
+    assert "workboard doctor" in caught.value.hint

@@ -49,6 +49,8 @@ _ROLLED_BACK = (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDete
 _FULL = ("too many clients", "too many connections", "connection slots", "no more connections")
 _STARTING = ("starting up", "in recovery mode", "not yet accepting")
 _FULL_HINT = "The server is up, but has no free connection. Close idle clients, or raise its connection limit."
+_DENIED = "Operation not permitted"  # what a sandbox answers, on Linux and on macOS
+_DENIED_HINT = "Don't restart the server. Ask the operator to run `workboard doctor`, which names the setting."
 
 
 class _NotYetError(UnavailableError):
@@ -57,6 +59,10 @@ class _NotYetError(UnavailableError):
 
 class ServerFullError(_NotYetError):
     """The server is running, and has reached a limit on connections."""
+
+
+class _DeniedError(UnavailableError):
+    """This process may not open the socket, which says nothing about the server."""
 
 
 def connect(url: str) -> Connection:
@@ -79,6 +85,9 @@ def connect(url: str) -> Connection:
         cause = _cause(error)
         if any(words in cause for words in _FULL):
             raise ServerFullError("board_down", f"can't reach the board: {cause}", _FULL_HINT) from None
+        if _DENIED in cause:
+            message = f"a sandbox denies this command the board's socket: {_DENIED}"
+            raise _DeniedError("board_down", message, _DENIED_HINT) from None
         failure = _NotYetError if any(words in cause for words in _STARTING) else UnavailableError
         raise failure("board_down", f"can't reach the board: {cause}", "Check it: workboard db status") from None
 
@@ -149,7 +158,7 @@ class Board:
             except UnavailableError as error:
                 if isinstance(error, _NotYetError) and time.monotonic() < deadline:
                     time.sleep(0.2)
-                elif revived or not (revived := self._revive()):
+                elif isinstance(error, _DeniedError) or revived or not (revived := self._revive()):
                     raise
 
     def _execute(
