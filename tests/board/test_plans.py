@@ -58,8 +58,8 @@ def test_the_hot_commands_read_a_handful_of_rows_by_index(world):
         "ls --repo": (lambda: rows.ls(board, rows.Filter(repo="api")), "rows_in_order"),
         "ls WORDS": (lambda: rows.ls(board, rows.Filter(words="4242")), "briefs_search"),
         "show": (lambda: rows.show(board, 5000), "notes_by_row"),
-        "take --next": (lambda: take_and_release(board), "rows_in_order"),
-        "take --next --repo": (lambda: take_and_release(board, repo="api"), "rows_in_order"),
+        "take --next": (lambda: take_and_release(board), "rows_queued"),
+        "take --next --repo": (lambda: take_and_release(board, repo="api"), "rows_queued"),
     }
     for name, (command, index) in commands.items():
         plans.clear()

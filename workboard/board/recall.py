@@ -8,6 +8,8 @@ from typing import NamedTuple
 from workboard.board.connection import Board
 from workboard.core.rows import Row
 
+CAMPAIGN_LIMIT = 200
+
 
 class Memory(NamedTuple):
     id: int
@@ -60,14 +62,18 @@ class SeatWork(NamedTuple):
 
 @dataclass(frozen=True)
 class CampaignRows:
-    """The rows of campaigns. `counts` are by state, and include the finished rows that were left out.
+    """The rows of campaigns. `counts` by state, `in_flight` and `blocked` include the rows that were left out.
 
+    `whole` is false if unfinished ones were.
     `crowded` says, by row, which cap or reservation keeps a ready one from being taken.
     """
 
     rows: tuple[PlannedRow, ...]
     counts: Mapping[str, int]
     crowded: Mapping[int, str]
+    in_flight: int
+    blocked: int
+    whole: bool
 
 
 def remember(board: Board, seat: str, text: str, *, everyone: bool) -> Memory:
@@ -86,5 +92,8 @@ def seat_work(board: Board, seat: str | None, limit: int) -> SeatWork:
     return board.read_as(SeatWork, "prime", seat, {"limit": limit})
 
 
-def campaign_rows(board: Board, seat: str | None, root: int | None, *, finished: int) -> CampaignRows:
-    return board.read_as(CampaignRows, "campaign", seat, {"id": root, "finished": finished})
+def campaign_rows(
+    board: Board, seat: str | None, root: int | None, *, most: int | None, finished: int, unplanned: bool = False
+) -> CampaignRows:
+    args = {"id": root, "most": most, "finished": finished, "unplanned": unplanned}
+    return board.read_as(CampaignRows, "campaign", seat, args)

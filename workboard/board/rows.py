@@ -24,6 +24,7 @@ class Filter(NamedTuple):
     free: bool = False
     holder: str | None = None
     limit: int | None = DEFAULT_LIMIT
+    parent: int | None = None
 
 
 class Released(NamedTuple):

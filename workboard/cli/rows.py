@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from workboard.board.recall import CAMPAIGN_LIMIT
 from workboard.board.rows import DEFAULT_LIMIT, Filter
 from workboard.cli import options, render
 from workboard.cli.frame import session
@@ -141,6 +142,7 @@ def ls(
     repo: options.RepoFilter = None,
     kind: Annotated[Kind | None, typer.Option(help="Only this kind.")] = None,
     label: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="Only rows with this label.")] = None,
+    parent: Annotated[int | None, options.row_option("Only the rows that are directly part of this one.")] = None,
     free: Annotated[bool, typer.Option("--free", help="Only what can be taken now.")] = False,
     mine: Annotated[bool, typer.Option("--mine", help="Only what the acting seat holds.")] = False,
     finished: Annotated[bool, typer.Option("--all", help="Done and cancelled rows too.")] = False,
@@ -150,7 +152,7 @@ def ls(
 ) -> None:
     """List unfinished rows, the most urgent first."""
     states = state or rows.default_states(finished=finished)
-    wanted = Filter(" ".join(words or ()), states, repo, kind, label or (), free, limit=limit or None)
+    wanted = Filter(" ".join(words or ()), states, repo, kind, label or (), free, limit=limit or None, parent=parent)
     found = rows.ls(session(), wanted, mine=mine)
     more = [f"{len(found.rows)} of {found.total} rows; --limit 0 shows all"] if found.total > len(found.rows) else []
     reply(found._asdict(), render.row_table(found.rows) if found.rows else "no rows", *more)
@@ -182,20 +184,24 @@ def campaign(
     check: Annotated[
         bool, typer.Option("--check", help="Exit 1 if open work has no next step. Run it before a clear.")
     ] = False,
+    limit: Annotated[
+        int, typer.Option(metavar="N", parser=options.number, help="The most unfinished rows to list, or 0 for all.")
+    ] = CAMPAIGN_LIMIT,
 ) -> None:
     """Show a campaign's tree, what is in flight and blocked, and the next steps."""
     from workboard.workflows.work import campaign as campaigns
 
-    found = campaigns.campaign(session(), root)
-    lacking = found.without_next_step
     if not check:
+        found = campaigns.campaign(session(), root, limit=limit or None)
         reply(found._asdict(), *(_campaign_lines(found) if found.rows else ["no open campaign"]))
-    elif lacking:
-        say(*(f"{row.id} {row.title}" for row in found.rows if row.id in lacking))
-        message = f"no next step is written down for {name_rows(lacking)}"
-        raise RefusedError("no_next_step", message, _WRITE_ONE, without_next_step=lacking)
+    elif lacking := campaigns.without_next_step(session(), root):
+        listed = lacking[: limit or None]
+        ids, left_out = [row.id for row in listed], len(lacking) - len(listed)
+        say(*(f"{row.id} {row.title}" for row in listed))
+        message = f"no next step is written down for {name_rows(ids)}" + (f", and {left_out} more" if left_out else "")
+        raise RefusedError("no_next_step", message, _WRITE_ONE, without_next_step=ids, total=len(lacking))
     else:
-        reply({"without_next_step": lacking}, "all open work has a next step")
+        reply({"without_next_step": ()}, "all open work has a next step")
 
 
 def _campaign_lines(found: "Campaign") -> Iterator[Shown]:
@@ -204,6 +210,9 @@ def _campaign_lines(found: "Campaign") -> Iterator[Shown]:
         depths[row.id] = min(depths.get(row.under, -1) + 1, _DEEPEST)
         yield f"{'  ' * depths[row.id]}{row.id} [{row.state}] {row.title}"
     yield "In all: " + ", ".join(f"{count} {state}" for state, count in found.counts.items())
+    if not found.whole:
+        totals = f"{found.totals['in_flight']} are in flight and {found.totals['blocked']} blocked"
+        yield f"Of those, {totals}. Only the most urgent of each are listed; --limit 0 shows all."
 
     rows = {row.id: row for row in found.rows}
     sections = {

@@ -111,6 +111,7 @@ class LsTool(Tool):
     kind: Kind | None = None
     label: Several[str] = ()
     """A row needs them all."""
+    parent: Number | None = None
     free: bool = False
     """Only what can be taken now."""
     mine: bool = False
@@ -122,7 +123,16 @@ class LsTool(Tool):
 
     def run(self, session: Session) -> object:
         states = self.state or rows.default_states(finished=self.all)
-        wanted = Filter(self.words, states, self.repo, self.kind, self.label, self.free, limit=self.limit or None)
+        wanted = Filter(
+            self.words,
+            states,
+            self.repo,
+            self.kind,
+            self.label,
+            self.free,
+            limit=self.limit or None,
+            parent=self.parent,
+        )
         return rows.ls(session, wanted, mine=self.mine)
 
 

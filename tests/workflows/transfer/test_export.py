@@ -138,6 +138,7 @@ def test_every_column_is_exported_or_left_out_on_purpose():
     exported = {
         **{f"{kind}s": columns(line) for kind, line in LINE_TYPES.items()},
         "briefs": {*columns(LINE_TYPES["row"]), "row_id", "title_key", "search"},
+        "rows": {*columns(LINE_TYPES["row"]), "awaiting"},  # derived, like `path_folders`
         "dependencies": {"row_id", "after_id"},
         "notes": {*columns(_Note), "row_id"},
         "links": {*columns(_Link), "row_id"},
@@ -151,7 +152,7 @@ def test_every_column_is_exported_or_left_out_on_purpose():
         "memories": columns(LINE_TYPES["memory"]),
     }
     left_out = {"head", "requests", "tallies", "repos", "seats", "staged_rows", "staged_lines", "meters"}
-    left_out |= {"meter_samples", "messages", "watches", "takeovers", "ticks", "logins"}
+    left_out |= {"meter_samples", "messages", "watches", "takeovers", "ticks", "logins", "path_folders"}
     left_out |= {"readings", "notices", "autopilot", "pauses", "retries", "alerts", "rests"}
     left_out |= {"changes", "change_rows", "merges"}  # an import makes the open changes from the rows and events
     tables = {table.name: set(table.columns.keys()) for table in all_tables().tables.values()}

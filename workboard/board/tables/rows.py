@@ -19,6 +19,8 @@ from sqlalchemy.dialects.postgresql import JSONB, TSVECTOR
 
 from workboard.board.tables.base import Time, metadata
 
+_QUEUED = text("state = 'ready' and not awaiting")
+
 rows = Table(
     "rows",
     metadata,
@@ -44,6 +46,7 @@ rows = Table(
     Column("updated_at", Time, nullable=False),
     Column("finished_at", Time),
     Column("not_before", Time),
+    Column("awaiting", Boolean, nullable=False, server_default="false"),  # derived: see sql/helpers/queue.sql
     CheckConstraint(
         "kind in ('feature', 'fix', 'chore', 'review', 'research', 'question', 'root', 'campaign')", name="known_kind"
     ),
@@ -54,6 +57,8 @@ rows = Table(
     CheckConstraint("parent <> id", name="not_its_own_parent"),
     Index("rows_in_order", "state", "priority", "id"),
     Index("rows_in_order_by_repo", "repo", "state", "priority", "id"),
+    Index("rows_queued", "priority", "id", postgresql_where=_QUEUED),
+    Index("rows_queued_by_repo", "repo", "priority", "id", postgresql_where=_QUEUED),
     Index("rows_by_parent", "parent", postgresql_where=text("parent is not null")),
     Index("rows_by_source", "source_id", postgresql_where=text("source_id is not null")),
     Index("rows_shared", "repo", postgresql_where=text("shared and state not in ('done', 'cancelled')")),
@@ -110,6 +115,18 @@ links = Table(
     Column("kind", Text, primary_key=True),
     Column("target", Text, primary_key=True),
     Column("target_id", BigInteger, ForeignKey("rows.id")),
+)
+
+# Each folder of each path of the unfinished rows, kept by triggers: see sql/helpers/queue.sql.
+path_folders = Table(
+    "path_folders",
+    metadata,
+    Column("row_id", BigInteger, primary_key=True),
+    Column("folder", BigInteger, primary_key=True),
+    Column("whole", Boolean, nullable=False),
+    Column("place", Integer, nullable=False),
+    Column("state", Text, nullable=False),
+    Index("path_folders_by_state", "state", "folder", "whole", "row_id", "place"),
 )
 
 # Kept by triggers, so that a total costs the same on a million rows as on ten. No repository is ''.

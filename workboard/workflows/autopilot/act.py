@@ -285,7 +285,7 @@ def _close_campaign(context: Context, task: Task) -> Iterator[Action]:
     seen = rows.show(session.board, row)
     if not waits.read(session, rows=[row], reasons=[Reason.TO_CLOSE]):
         return
-    counts = campaign_rows(session.board, None, row, finished=0).counts
+    counts = campaign_rows(session.board, None, row, most=0, finished=0).counts
     done, cancelled = counts.get(State.DONE, 0), counts.get(State.CANCELLED, 0)
     words = f"all its rows are finished: {done} done, {cancelled} cancelled"
     to, proof = (State.DONE, Proof(evidence=words)) if done else (State.CANCELLED, Proof(reason=words))

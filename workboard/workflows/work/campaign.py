@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from workboard.board import recall
-from workboard.board.recall import PlannedRow
+from workboard.board.recall import CAMPAIGN_LIMIT, PlannedRow
 from workboard.core.leases import name_rows
 from workboard.core.rows import Kind, State
 from workboard.workflows.work.session import Session
@@ -22,7 +22,10 @@ class CampaignStep(NamedTuple):
 
 
 class Campaign(NamedTuple):
-    """A campaign's `rows` in the order of its tree, each under its `parent`, and their `counts` by state."""
+    """A campaign's `rows` in the order of its tree, each under its `parent`, and their `counts` by state.
+
+    Unless it is `whole`, the lists cover only some unfinished rows. `counts` and `totals` cover all.
+    """
 
     rows: tuple[PlannedRow, ...]
     counts: Mapping[str, int]
@@ -30,11 +33,13 @@ class Campaign(NamedTuple):
     blocked: tuple[int, ...]
     next_steps: tuple[CampaignStep, ...]
     without_next_step: tuple[int, ...]
+    totals: Mapping[str, int]
+    whole: bool
 
 
-def campaign(session: Session, root: int | None = None) -> Campaign:
+def campaign(session: Session, root: int | None = None, *, limit: int | None = CAMPAIGN_LIMIT) -> Campaign:
     """Summarise the tree under `root`; or every open campaign, and whatever else the acting seat holds."""
-    members = recall.campaign_rows(session.board, session.actor, root, finished=_FINISHED_SHOWN)
+    members = recall.campaign_rows(session.board, session.actor, root, most=limit, finished=_FINISHED_SHOWN)
     rows = tuple(_in_tree_order(members.rows))
     unfinished = [row for row in rows if not row.state.finished]
     steps = {row.id: _step(row, members.crowded.get(row.id)) for row in unfinished}
@@ -45,7 +50,15 @@ def campaign(session: Session, root: int | None = None) -> Campaign:
         blocked=tuple(row.id for row in unfinished if row.state is State.BLOCKED or row.waiting_for),
         next_steps=tuple(step for step in steps.values() if step),
         without_next_step=tuple(row for row, step in steps.items() if step is None),
+        totals={"in_flight": members.in_flight, "blocked": members.blocked},
+        whole=members.whole,
     )
+
+
+def without_next_step(session: Session, root: int | None = None) -> list[PlannedRow]:
+    """Find all the open work in the same rows that has no next step, however large the campaign."""
+    members = recall.campaign_rows(session.board, session.actor, root, most=None, finished=0, unplanned=True)
+    return [row for row in _in_tree_order(members.rows) if _step(row, None) is None]
 
 
 def _step(row: PlannedRow, crowded: str | None) -> CampaignStep | None:

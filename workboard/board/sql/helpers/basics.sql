@@ -53,6 +53,9 @@ begin
   return array(select distinct jsonb_array_elements_text(list)::bigint order by 1);
 end $$;
 
+create or replace function unfinished_states() returns text[] language sql immutable
+return '{inbox, ready, in_review, blocked}'::text[];
+
 create or replace function name_rows(ids bigint[]) returns text language sql immutable as $$
   select case cardinality(ids) when 1 then 'row ' else 'rows ' end || array_to_string(ids, ', ')
 $$;

@@ -57,7 +57,9 @@ begin
   elsif wanted.paths <> '{}' then
     return (select jsonb_build_object('code', 'overlap', 'message', format(
               'row %s needs %s, and row %s has reserved %s', wanted.id, mine, other.id, theirs))
-            from in_flight(wanted.repo) other, unnest(other.paths) theirs, unnest(wanted.paths) mine
+            from (select * from units_in(wanted.repo) where state <> 'in_review'
+                  union all select * from overlapping_reviews(wanted)) other,
+                 unnest(other.paths) theirs, unnest(wanted.paths) mine
             where other.id <> all (taking) and paths_overlap(mine, theirs)
               and (wanted.state = 'in_review' and other.state = 'in_review' and other.branch = wanted.branch
                    and (lease_on(other.id)).fence is null) is not true
@@ -106,14 +108,20 @@ begin
                else repo_refusal(r, 1, '{}', false) is not null end);
 end $$;
 
+-- The repositories in which a row that runs alone can't start.
+create or replace function busy_repos() returns setof text language plpgsql stable as $$
+begin
+  return query select name from repos where reviews_in(name) > 0 or exists (select from units_in(name));
+end $$;
+
 -- The rows that can be taken now. The planner inlines this, so an ordered, limited query stops at its first match.
 create or replace function free_rows(closed text[], moment timestamptz) returns setof rows language sql stable as $$
   select r.* from rows r
-  where r.state = 'ready' and (r.not_before is null or r.not_before <= moment)
+  where r.state = 'ready' and not r.awaiting and (r.not_before is null or r.not_before <= moment)
     and r.id not in (select row_id from holds where ended_at is null and row_id > 0  -- which lets it use its index
                      and fence <> all (array(select fence from leases where ended_at is null and expires_at <= moment)))
-    and not exists (select from dependencies d join rows a on a.id = d.after_id where d.row_id = r.id and a.state <> 'done')
     and (r.head_commit is null or leads_free_change(r))
     and (r.repo is null or r.kind = 'review'
-         or r.repo <> all (closed) and (r.paths = '{}' and not r.shared or reservation_refusal(r, array[r.id]) is null))
+         or r.repo <> all (closed) and case when r.shared then r.repo not in (select busy_repos())
+                                            else r.paths = '{}' or r.id not in (select row_id from overlapped_rows(moment)) end)
 $$;

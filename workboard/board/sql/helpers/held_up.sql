@@ -18,7 +18,7 @@ declare
     select more[place][2] as ahead, jsonb_agg(more[place][1]) as waiters from generate_subscripts(more, 1) place group by 1) grouped);
 begin
   if wanted is null then
-    return query select other, r.id from rows r, lateral waiters_of(r.id, behind) other where r.state in ('inbox', 'ready', 'in_review', 'blocked');
+    return query select other, r.id from rows r, lateral waiters_of(r.id, behind) other where r.state = any (unfinished_states());
     return;
   end if;
   return query

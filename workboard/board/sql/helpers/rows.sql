@@ -40,20 +40,23 @@ begin
                where d.row_id = wanted and a.state <> 'done' order by 1);
 end $$;
 
+-- One walk by index, over the rows that come after `waiter`, finds any cycle. A new row has none to walk.
 create or replace function add_dependencies(waiter bigint, awaited bigint[]) returns void language plpgsql as $$
 declare
-  other bigint;
+  circular bigint;
 begin
-  foreach other in array awaited loop
-    perform check_not_merging(change_of(waiter));
-    perform known_row(other);
-    if exists (with recursive upstream (id) as (
-                 select other union select d.after_id from dependencies d join upstream u on d.row_id = u.id)
-               select from upstream where id = waiter) then
-      perform refuse('cycle', format('row %s can''t wait for row %s: that would make a cycle', waiter, other));
-    end if;
-    insert into dependencies (row_id, after_id) values (waiter, other) on conflict do nothing;
-  end loop;
+  if awaited = '{}' then
+    return;
+  end if;
+  perform check_not_merging(change_of(waiter));
+  perform known_row(other) from unnest(awaited) other;
+  with recursive downstream (id) as (
+    select waiter union select d.row_id from downstream u, lateral (select row_id from dependencies where after_id = u.id offset 0) d)
+  select id into circular from downstream where id in (select unnest(awaited)) limit 1;
+  if found then
+    perform refuse('cycle', format('row %s can''t wait for row %s: that would make a cycle', waiter, circular));
+  end if;
+  insert into dependencies (row_id, after_id) select waiter, unnest(awaited) on conflict do nothing;
 end $$;
 
 create or replace function check_parent(child bigint, new_parent bigint) returns void language plpgsql stable as $$
@@ -62,9 +65,11 @@ begin
     return;
   end if;
   perform known_row(new_parent);
-  if exists (with recursive ancestors (id) as (
-               select new_parent union select r.parent from rows r join ancestors a on r.id = a.id)
-             select from ancestors where id = child) then
+  if child is distinct from new_parent and not exists (select from rows where parent = child) then
+    return;
+  elsif exists (with recursive ancestors (id) as (
+                  select new_parent union select (select parent from rows r where r.id = a.id) from ancestors a)
+                select from ancestors where id = child) then
     perform refuse('cycle', format('row %s can''t be the parent of row %s: that would make a cycle', new_parent, child));
   end if;
 end $$;

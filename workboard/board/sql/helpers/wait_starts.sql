@@ -9,7 +9,8 @@ declare
   by_demand jsonb;
   by_repo jsonb;
   paused jsonb;
-  reserved jsonb;
+  overlapped jsonb;
+  flying jsonb;
 begin
   if cardinality(startable) = 0 then
     return;
@@ -23,13 +24,18 @@ begin
   select jsonb_object_agg(coalesce(name, ''), waiting('paused', 'autopilot', 'new work is paused')) into paused
   from unnest(repo_names) name where is_paused(name);
 
-  reserved := reservations(array(select distinct repo from unnest(startable) where shared or paths <> '{}'));
+  select jsonb_object_agg(o.row_id, o.first) into overlapped
+  from (select o.row_id, min(array[place, reserver]) as first from overlapped_rows(clock()) o group by 1) o
+  where exists (select from unnest(startable) where paths <> '{}');
+
+  select jsonb_object_agg(repo, (select min(id) from in_flight(repo))) into flying
+  from (select distinct repo from unnest(startable) where shared and repo is not null) alone;
 
   return query
   select r.id, coalesce(
     case when seats.wait ->> 'reason' = 'no_seat' then seats.wait end,
     case when r.kind <> 'review' then by_repo -> r.repo end,
-    case when r.kind <> 'review' and (r.shared or r.paths <> '{}') then reservation_wait(r, reserved) end,
+    case when r.kind <> 'review' then reservation_wait(r, overlapped -> r.id::text, (flying ->> r.repo)::bigint) end,
     paused -> coalesce(r.repo, ''),
     seats.wait)
   from unnest(startable) r, lateral (select by_demand -> demand_of(r, begun) as wait offset 0) seats;
@@ -88,52 +94,13 @@ begin
                  jsonb_build_object('since', soonest.since, 'until', soonest.until));
 end $$;
 
--- `src/api/x.py` gives itself, `src/api`, `src` and `.`.
-create or replace function folders_of(path text) returns text[] language plpgsql immutable as $$
-declare
-  parts text[] := string_to_array(path, '/');
-  folders text[] := '{.}';
-begin
-  for depth in 1 .. cardinality(parts) loop
-    folders := folders || array_to_string(parts[:depth], '/');
-  end loop;
-  return folders;
-end $$;
-
--- The reservations in flight, as an index for `paths_overlap`. For each repository: a row `at` each reserved path,
--- a row `under` each folder of one, and `any` row.
-create or replace function reservations(repo_names text[]) returns jsonb language plpgsql stable as $$
-begin
-  return (
-    select jsonb_object_agg(name, (
-      with flying as (select id, paths from in_flight(name) order by id desc)
-      select jsonb_build_object(
-        'any', (select min(id) from flying),
-        'at', (select jsonb_object_agg(path, id) from flying, unnest(paths) path),
-        'under', (select jsonb_object_agg(folder, id) from flying, unnest(paths) path, unnest(folders_of(path)) folder))))
-    from unnest(repo_names) name where name is not null);
-end $$;
-
--- What `reservation_refusal` would say of a row that is not in flight, without comparing it with every row that is.
-create or replace function reservation_wait(target rows, reserved jsonb) returns jsonb language plpgsql stable as $$
-declare
-  path text;
-  folder text;
-  other bigint;
-begin
-  if target.shared then
-    other := reserved #>> array[target.repo, 'any'];
-    return case when other is not null
-                then waiting_on('reservation', other, format('it changes shared code and runs alone, so not beside row %s', other)) end;
-  end if;
-  foreach path in array target.paths loop
-    other := reserved #>> array[target.repo, 'under', path];
-    foreach folder in array folders_of(path) loop
-      other := coalesce(other, (reserved #>> array[target.repo, 'at', folder])::bigint);
-    end loop;
-    if other is not null then
-      return waiting_on('reservation', other, format('it needs %s, where row %s has a reservation', path, other));
-    end if;
-  end loop;
-  return null;
-end $$;
+-- What `reservation_refusal` would say of a row that is not in flight. `overlap` is its first line of `overlapped_rows`,
+-- as [place, reserver], and `flying` is a row that is in flight in its repository.
+create or replace function reservation_wait(target rows, overlap jsonb, flying bigint) returns jsonb language sql stable as $$
+  select case
+    when target.shared and flying is not null
+      then waiting_on('reservation', flying, format('it changes shared code and runs alone, so not beside row %s', flying))
+    when overlap is not null
+      then waiting_on('reservation', (overlap -> 1)::bigint,
+                      format('it needs %s, where row %s has a reservation', target.paths[(overlap -> 0)::integer], overlap -> 1)) end
+$$;

@@ -31,16 +31,15 @@ set enable_seqscan = off
 set jit = off
 as $$
 declare
-  unfinished text[] := '{inbox, ready, in_review, blocked}';
   asked rows[];
   raised jsonb := (select coalesce(jsonb_object_agg(a.row_id, jsonb_build_object(
                             'actor', 'operator', 'alert', key, 'message', message, 'next', a.next, 'since', since)), '{}')
                    from standing_alerts() a where a.row_id is not null);
 begin
   if wanted is null then
-    asked := array(select r from rows r where state = any (unfinished));
+    asked := array(select r from rows r where state = any (unfinished_states()));
   else
-    asked := array(select r from rows r where id = any (wanted) and state || '' = any (unfinished));  -- by id, not by state
+    asked := array(select r from rows r where id = any (wanted) and state || '' = any (unfinished_states()));  -- by id, not by state
   end if;
   return query
   with own as materialized (select * from own_waits(asked, seen))

@@ -14,7 +14,7 @@ as $$
     where name in (select seat from leases union select seat from memories union select reviewer from verdicts
                    union select seat from events where row_id is not null)
     union all
-    select 2, r.id, 'row', to_jsonb(r) || jsonb_build_object(
+    select 2, r.id, 'row', to_jsonb(r) - 'awaiting' || jsonb_build_object(
       'title', b.title, 'body', b.body, 'extra', b.extra,
       'after', array(select after_id from dependencies where row_id = r.id order by 1),
       'links', array(select to_jsonb(l) from links l where row_id = r.id order by kind collate "C", target collate "C"),

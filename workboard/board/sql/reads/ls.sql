@@ -3,19 +3,24 @@ create or replace function search_for(words text) returns tsquery language sql i
   select plainto_tsquery('english', translate(words, '/._-<>@', '       '))
 $$;
 
--- Inlined and planned with its arguments known, so each filter that is null costs nothing.
+-- These two are inlined and planned with their arguments known, so each filter that is null costs nothing.
+create or replace function row_matches(r rows, only_repo text, only_kind text, with_labels text[], among bigint[])
+returns boolean language sql stable as $$
+  select (only_repo is null or r.repo = only_repo) and (only_kind is null or r.kind = only_kind)
+     and has_labels(r.labels, with_labels) and (among is null or r.id = any (among))
+$$;
+
 create or replace function filtered_rows(only_repo text, only_kind text, with_labels text[], among bigint[],
                                          free boolean, closed text[], moment timestamptz)
 returns setof rows language sql stable as $$
-  select * from rows
-  where (not free or id in (select id from free_rows(closed, moment)))
-    and (only_repo is null or repo = only_repo) and (only_kind is null or kind = only_kind)
-    and has_labels(labels, with_labels) and (among is null or id = any (among))
+  select * from rows r
+  where (not free or id in (select id from free_rows(closed, moment))) and row_matches(r, only_repo, only_kind, with_labels, among)
 $$;
 
 create or replace function find_rows(args jsonb, out page bigint[], out total bigint) language plpgsql stable
 set plan_cache_mode = force_custom_plan
-set work_mem = '64MB'  -- so that the free rows of a large board fit in a hash table
+set work_mem = '64MB'  -- so that the matches on a large board fit in memory
+set random_page_cost = 1.1  -- the board is in memory: look a few matches up, and don't read a whole index
 as $$
 declare
   states text[] := texts(args -> 'states');
@@ -40,6 +45,10 @@ begin
     among := array(select row_id from leases l join holds h using (fence)
                    where l.seat = args ->> 'holder' and l.ended_at is null and l.expires_at > moment and h.ended_at is null);
   end if;
+  if args ->> 'parent' is not null then
+    perform known_row((args ->> 'parent')::bigint);
+    among := array(select id from rows where parent = (args ->> 'parent')::bigint and (among is null or id = any (among)));
+  end if;
 
   if words is not null then
     query := search_for(words);
@@ -54,6 +63,12 @@ begin
       where r.state = any (states))
     select array(select id from matches order by rank desc, priority, id limit most), (select count(*) from matches)
     into page, total;
+  elsif free then
+    -- One pass in the queue's order, for both the page and the total.
+    page := array(select id from free_rows(closed, moment) r
+                  where 'ready' = any (states) and row_matches(r, only_repo, only_kind, with_labels, among) order by priority, id);
+    total := cardinality(page);
+    page := page[:least(most, total)];
   else
     -- The first rows of each state come straight off an index, and are merged.
     page := array(
@@ -61,7 +76,7 @@ begin
         select id, priority from filtered_rows(only_repo, only_kind, with_labels, among, free, closed, moment)
         where state = wanted order by priority, id limit most) r
       order by wanted in ('done', 'cancelled'), r.priority, r.id limit most);
-    if with_labels = '{}' and among is null and not free then
+    if with_labels = '{}' and among is null then
       select coalesce(sum(count), 0) into total from tallies
       where state = any (states) and repo = coalesce(only_repo, repo) and kind = coalesce(only_kind, kind);
     else

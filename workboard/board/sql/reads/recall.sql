@@ -51,32 +51,78 @@ begin
     'questions', (select coalesce(sum(count), 0) from tallies where kind = 'question' and state not in ('done', 'cancelled')));
 end $$;
 
--- The tree under `args.id`, or else under every unfinished campaign, along with the rows that the caller holds.
--- Their open review rows are listed too. Finished rows are counted, and listed only as far as the limit leaves room.
-create or replace function read_campaign(actor text, args jsonb) returns jsonb language plpgsql stable as $$
+-- The rows in the trees under `roots` that have children. Few rows have, so the walk is short however large the trees.
+create or replace function parents_under(roots bigint[]) returns bigint[] language plpgsql stable as $$
 declare
+  below jsonb;
+begin
+  with recursive parents (id) as (
+    select min(parent) from rows
+    union all select (select min(parent) from rows where parent > p.id) from parents p where p.id is not null)
+  select jsonb_object_agg(above, ids) into below from (
+    select (select parent from rows r where r.id = p.id) as above, jsonb_agg(id) as ids from parents p group by 1) grouped
+  where above is not null;
+  return array(with recursive tree (id) as (
+                 select unnest(roots) union select jsonb_array_elements_text(below -> t.id::text)::bigint from tree t)
+               select id from tree);
+end $$;
+
+-- The rows of the trees under `roots` to list, and `totals` for all. `args.finished` of the finished ones are listed.
+-- If more than `args.most` are unfinished, each of four parts lists a quarter of that, so that none crowds out another.
+-- `args.unplanned` lists only the rows whose next step can't follow from their state.
+create or replace function campaign_page(roots bigint[], parents bigint[], held bigint[], args jsonb, out listed bigint[], out totals jsonb)
+language plpgsql stable
+set plan_cache_mode = force_custom_plan  -- which looks ids up in a hash table
+set enable_seqscan = on
+set work_mem = '64MB'
+as $$
+begin
+  with members as materialized (
+    select id, state, priority, id = any (roots) as root, id = any (held) as is_held, state = 'blocked' or awaiting as blocked,
+           case when state in ('done', 'cancelled') then 0 when id = any (held) or state = 'in_review' then 1
+                when kind = 'campaign' or id = any (roots) then 2 when state = 'blocked' or awaiting then 3 else 4 end as part
+    from rows where parent = any (parents) or id = any (roots)),
+  counted as (select state, part, blocked, count(*) from members group by 1, 2, 3),
+  share as (select case when sum(count) > (args ->> 'most')::bigint then ((args ->> 'most')::bigint + 3) / 4 end as most
+            from counted where part > 0)
+  select array(
+           select id from unnest('{1, 2, 3, 4}'::integer[]) wanted, lateral (
+             select id from members
+             where part = wanted and not (coalesce((args ->> 'unplanned')::boolean, false) and state = 'ready' and part > 2)
+             order by is_held desc, root desc, state <> 'blocked', state <> 'ready', priority, id limit (select most from share)) firsts
+           union all (select id from members where part = 0 order by root desc, id desc limit (args ->> 'finished')::integer)),
+         jsonb_build_object(
+           'counts', (select coalesce(jsonb_object_agg(state, count), '{}') from (select state, sum(count) as count from counted group by 1) t),
+           'in_flight', (select coalesce(sum(count), 0) from counted where part = 1),
+           'blocked', (select coalesce(sum(count), 0) from counted where part > 0 and blocked),
+           'whole', (select most is null from share))
+  into listed, totals;
+end $$;
+
+-- The tree under `args.id`, or else under every unfinished campaign, along with the rows that the caller holds.
+-- Their open review rows are listed too.
+create or replace function read_campaign(actor text, args jsonb) returns jsonb language plpgsql stable
+set plan_cache_mode = force_generic_plan
+set enable_seqscan = off
+as $$
+declare
+  held bigint[] := array(select unnest(held_rows(fence)) from leases where ended_at is null and expires_at > clock());
   roots bigint[];
-  members bigint[];
+  listed bigint[];
+  totals jsonb;
 begin
   if args ->> 'id' is not null then
     roots := array[(known_row((args ->> 'id')::bigint)).id];
   else
-    roots := array(select id from rows where kind = 'campaign' and state in ('inbox', 'ready', 'in_review', 'blocked')
-                   union select row_id from workboard.ledger where seat = actor and held);
+    roots := array(select id from rows where kind = 'campaign' and state = any (unfinished_states())
+                   union select row_id from workboard.ledger where seat = actor and ledger.held);
   end if;
-  members := array(with recursive tree (id) as (
-                     select unnest(roots) union select r.id from rows r join tree t on r.parent = t.id)
-                   select id from tree);
-  return jsonb_build_object(
-    'counts', (select coalesce(jsonb_object_agg(state, count), '{}')
-               from (select state, count(*) from rows join unnest(members) id using (id) group by state) t),
+  select * into listed, totals from campaign_page(roots, parents_under(roots), held, args);
+  return totals || jsonb_build_object(
     'crowded', (select coalesce(jsonb_object_agg(id, refusal ->> 'message') filter (where refusal is not null), '{}')
-                from (select id from rows join unnest(members) id using (id)
-                      where state = 'ready' and repo is not null and (lease_on(id)).fence is null) unheld,
+                from (select id from rows where id = any (listed) and state = 'ready' and not awaiting and kind <> 'campaign'
+                        and repo is not null and id <> all (held)) unheld,
                      capacity_refusal(array[id]) refusal),
-    'rows', threads_json(array(select id from open_reviews(members) where id <> all (members)) || array(
-      select id from (
-        select id, state, row_number() over (partition by state in ('done', 'cancelled') order by id <> all (roots), id desc) as place
-        from rows join unnest(members) id using (id)) ranked
-      where state not in ('done', 'cancelled') or place <= (args ->> 'finished')::integer order by id)));
+    'rows', threads_json(array(select id from open_reviews(listed) where id <> all (listed))
+                         || array(select unnest(listed) order by 1)));
 end $$;

@@ -3,7 +3,7 @@ declare
   shown rows := known_row((args ->> 'id')::bigint);
   lease leases := lease_on(shown.id);
 begin
-  return jsonb_build_object('row', to_jsonb(shown) || row_json(shown.id) || jsonb_build_object(
+  return jsonb_build_object('row', to_jsonb(shown) - 'awaiting' || row_json(shown.id) || jsonb_build_object(
     'lease', case when lease.fence is not null then lease_json(lease) end,
     'change', change_link(shown.id),
     'after', rows_json(array(select after_id from dependencies where row_id = shown.id order by 1)),

@@ -10,7 +10,7 @@ declare
 begin
   perform check_unit_writer(actor, before.id);
   perform check_revision(before, (args ->> 'revision')::integer);
-  perform check_parent(before.id, edited.parent);
+  perform check_parent(before.id, edited.parent) where edited.parent is distinct from before.parent;
   if (edited.repo, edited.kind) is distinct from (before.repo, before.kind) then
     perform check_repo(edited.repo);
     perform check_not_held(before.id, 'Its repository and kind can change once it is released.');
@@ -55,16 +55,25 @@ begin
     body = coalesce(changes ->> 'body', body)
   where row_id = before.id and (changes ? 'title' or changes ? 'body');
   if changes ? 'after' then
-    perform check_may_clear(actor, known_row(after_id)) from dependencies
-    where row_id = before.id and after_id <> all (ids(changes -> 'after'));
-    delete from dependencies where row_id = before.id;
-    perform add_dependencies(before.id, ids(changes -> 'after'));
+    perform set_dependencies(actor, before.id, ids(changes -> 'after'));
   end if;
 
   perform log('edited', before.id, actor, jsonb_build_object(
     'fields', array(select jsonb_object_keys(changes)), 'was', old_values, 'revision', before.revision + 1));
   perform log_waiver(actor, before.id, args ->> 'waiver');
   return jsonb_build_object('row', row_json(before.id));
+end $$;
+
+-- Only those that are new can make a cycle, so the others are left as they are.
+create or replace function set_dependencies(actor text, waiter bigint, awaited bigint[]) returns void language plpgsql as $$
+declare
+  present bigint[] := array(select after_id from dependencies where row_id = waiter);
+  dropped bigint[] := array(select unnest(present) except select unnest(awaited));
+begin
+  perform check_not_merging(change_of(waiter)) where awaited <> '{}';
+  perform check_may_clear(actor, known_row(other)) from unnest(dropped) other;
+  delete from dependencies where row_id = waiter and after_id = any (dropped);
+  perform add_dependencies(waiter, array(select unnest(awaited) except select unnest(present) order by 1));
 end $$;
 
 -- A change keeps every label that its rows have had, until a person takes it off.

@@ -14,6 +14,7 @@ declare
 begin
   perform require_unchanged(args);
   perform add_tallies(prepared -> 'tallies');
+  perform mark_awaiting_since((prepared ->> 'began')::bigint);
   -- Logged first, while the rows still show what they were.
   perform log_import(actor, import, base, args ->> 'source');
   perform update_imported_rows(import, base);
@@ -30,6 +31,7 @@ declare
   staged bigint;
   created bigint;
   base bigint := coalesce(args ->> 'base', '0');
+  began bigint := (select last_event from head);
 begin
   perform check_repo(args ->> 'repo');
   select count(*), count(*) filter (where id < 0) into staged, created from staged_rows where import_id = import;
@@ -42,7 +44,7 @@ begin
     perform insert_imported_rows(import, base);
     perform write_imported_relations(import, base, args ->> 'format', -created, -1);
   end if;
-  return jsonb_build_object('base', base, 'tallies', (
+  return jsonb_build_object('base', base, 'began', began, 'tallies', (
     select jsonb_agg(t) from (select state, coalesce(repo, '') as repo, kind, count(*) from staged_rows
                               where import_id = import and id < 0 group by 1, 2, 3) t));
 end $$;

@@ -9,7 +9,8 @@ declare
   prepared jsonb := coalesce(args -> 'prepared', prepare_restore(actor, args));
 begin
   perform add_tallies(prepared -> 'tallies');
-  perform restore_events((args ->> 'import')::uuid);
+  perform mark_awaiting_since((prepared ->> 'began')::bigint);
+  perform finish_events((args ->> 'import')::uuid, prepared -> 'events');
   perform adopt_changes();
   perform log('restored', null, actor, jsonb_build_object('source', args -> 'source', 'rows', prepared -> 'rows'));
   return '{}';
@@ -17,12 +18,14 @@ exception when integrity_constraint_violation or data_exception then
   perform reject_export(args, sqlerrm);
 end $$;
 
--- Insert all but the events. It needs no lock, and changes nothing that the board has.
+-- Insert all but the last few events. It needs no lock, and changes nothing that the board has.
 create or replace function prepare_restore(actor text, args jsonb) returns jsonb language plpgsql
 set work_mem = '64MB'
 as $$
 declare
   import uuid := args ->> 'import';
+  began bigint := (select last_event from head);
+  prepared jsonb;
 begin
   -- Reserved before the count: a row that is added later can't take one of these ids.
   perform reserve_ids('rows', 'id', (select max((line ->> 'id')::bigint) from staged(import, 'row')), 'select 0');
@@ -35,9 +38,10 @@ begin
   perform restore_rows(import);
   perform restore_leases(import);
   perform restore_history(import);
-  return (select jsonb_build_object('tallies', jsonb_agg(t), 'rows', coalesce(sum(t.count), 0))
-          from (select line ->> 'state' as state, coalesce(line ->> 'repo', '') as repo, line ->> 'kind' as kind, count(*)
-                from staged(import, 'row') group by 1, 2, 3) t);
+  select jsonb_build_object('began', began, 'tallies', jsonb_agg(t), 'rows', coalesce(sum(t.count), 0)) into prepared
+  from (select line ->> 'state' as state, coalesce(line ->> 'repo', '') as repo, line ->> 'kind' as kind, count(*)
+        from staged(import, 'row') group by 1, 2, 3) t;
+  return prepared || jsonb_build_object('events', start_events(import));
 exception when integrity_constraint_violation or data_exception or program_limit_exceeded then
   perform reject_export(args, sqlerrm);
 end $$;
@@ -75,7 +79,7 @@ declare
   last_note bigint := id_shift(import, 'note', 'notes');
 begin
   perform set_config('workboard.tally_later', 'on', true);
-  insert into rows select r.* from staged(import, 'row') s, jsonb_populate_record(null::rows, s.line) r;
+  insert into rows select r.* from staged(import, 'row') s, jsonb_populate_record(null::rows, s.line || '{"awaiting": false}') r;
   perform set_config('workboard.tally_later', '', true);
 
   insert into briefs (row_id, title, title_key, body, extra, search)
@@ -124,17 +128,48 @@ begin
     and not exists (select from events where kind = 'forgotten' and data ->> 'text' = m.text);
 end $$;
 
--- Events are numbered without gaps, so they alone are written under the lock.
-create or replace function restore_events(import uuid) returns void language plpgsql as $$
+-- Events are numbered without gaps, and other writers go on drawing numbers. So most are inserted off the lock, some
+-- way ahead of the last number, and a few are kept back to fill what the others leave of that room. Those are the whole
+-- histories of some rows, so that each row's events stay in order. The room is a fiftieth of the events, and at least
+-- 2,000: far more than the board can log while they are inserted.
+--
+-- Gives the places of the events that are `kept`, and the numbers that were taken: `count` of them `after` some number.
+-- With no lease to renew, all are kept, and so stay in their order across rows too.
+create or replace function start_events(import uuid) returns jsonb language plpgsql as $$
 declare
-  last_before bigint := (select last_event from head);
+  room bigint := greatest(2000, (select count(*) / 50 from staged(import, 'event')));
+  last_kept bigint;
+  kept bigint[];
+  after bigint;
   logged bigint;
 begin
+  select (line ->> 'row_id')::bigint into last_kept from staged(import, 'event') order by 1 offset room limit 1;
+  if last_kept is null or not exists (select from leases where ended_at is null and expires_at > clock()) then
+    return null;
+  end if;
+  kept := array(select place from staged(import, 'event') where coalesce((line ->> 'row_id')::bigint <= last_kept, true) order by place);
+  after := (select last_event from head) + cardinality(kept);
   insert into events (seq, at, kind, row_id, seat, data)
-  select last_before + row_number() over (order by s.place), e.at, e.kind, e.row_id, e.seat, e.data
-  from staged(import, 'event') s, jsonb_populate_record(null::events, s.line) e;
+  select after + row_number() over (order by s.place), e.at, e.kind, e.row_id, e.seat, e.data
+  from staged(import, 'event') s, jsonb_populate_record(null::events, s.line) e where e.row_id > last_kept;
   get diagnostics logged = row_count;
-  update head set last_event = last_before + logged;
+  return jsonb_build_object('kept', kept, 'after', after, 'count', logged);
+end $$;
+
+-- Under the lock, log the events that `start_events` kept back: before those that it `started` with, and then after.
+create or replace function finish_events(import uuid, started jsonb) returns void language plpgsql as $$
+declare
+  last_before bigint := (select last_event from head);
+  kept bigint[] := coalesce(nullif(ids(started -> 'kept'), '{}'), array(select place from staged(import, 'event') order by 1));
+  room bigint := coalesce((started ->> 'after')::bigint - last_before, 0);
+  taken bigint := coalesce((started ->> 'count')::bigint, 0);
+begin
+  perform refuse_changed() where room < 0;
+  insert into events (seq, at, kind, row_id, seat, data)
+  select last_before + k.number + case when k.number > room then taken else 0 end, e.at, e.kind, e.row_id, e.seat, e.data
+  from unnest(kept) with ordinality k (place, number),
+       lateral (select line from staged(import, 'event') where place = k.place offset 0) s, jsonb_populate_record(null::events, s.line) e;
+  update head set last_event = last_before + cardinality(kept) + taken;
 end $$;
 
 create or replace function shifted(line jsonb, key text, base bigint) returns jsonb language sql stable as $$
