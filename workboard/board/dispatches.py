@@ -10,7 +10,7 @@ from typing import NamedTuple
 from workboard.board.connection import Answer, Board
 from workboard.board.leases import Claimant
 from workboard.core.decoding import convert
-from workboard.core.dispatches import Clear, Send, SendStep, Waiver
+from workboard.core.dispatches import Clear, Route, Send, SendStep, Waiver
 from workboard.core.rows import Kind, State
 
 RUNNER_INSTANCE = "runner:"
@@ -112,6 +112,8 @@ class OpenDispatch:
     settled: bool
     age: float  # seconds since its last step
     process: str | None  # its dispatcher
+    route: Route | None = None
+    held_for_it: bool = False  # the seat holds the row by its launcher's take
 
 
 class Wanted(NamedTuple):
@@ -207,8 +209,10 @@ class DispatchLog:
             terms |= {"chosen": True, "honour_pauses": chosen_by.honour_pauses}
         return list(self._call("open_dispatch", sends=listed, process=process, **terms)["ids"])
 
-    def step(self, dispatch: int, step: SendStep, *, began: float, clear: Clear | None) -> None:
-        self._call("step_dispatch", id=dispatch, step=step, began=began, clear=clear)
+    def step(
+        self, dispatch: int, step: SendStep, *, began: float, clear: Clear | None, route: Route = Route.KEYS
+    ) -> None:
+        self._call("step_dispatch", id=dispatch, step=step, began=began, clear=clear, route=route)
 
     def close(self, dispatch: int, send: Send, *, certain: bool = True) -> Send:
         """Record an outcome, and return the one that stands. It is not `certain` if Enter may have been pressed."""

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 
 def work_task() -> None:
+    if os.environ.get("WORKBOARD_INSTANCE"):
+        _note_command()
     code = _run("work-task")
     os._exit(code)  # tearing the interpreter down would take as long as the command did
 
@@ -21,6 +23,17 @@ def workboard() -> None:
     code = _run("workboard")
     gc.freeze()
     sys.exit(code)
+
+
+def _note_command() -> None:
+    from contextlib import suppress
+
+    from workboard.core.errors import InvalidError
+    from workboard.core.settings import Settings
+    from workboard.workflows.work.lease_notes import note_command
+
+    with suppress(InvalidError):  # the command itself reports it
+        note_command(Settings.from_env())
 
 
 def _hook(vendor: str) -> int:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Self
 
 from workboard.core.pressure import Pressure
 
@@ -31,6 +32,7 @@ class TerminalReading:
     model: str | None = None
     effort: str | None = None
     background: bool = False  # something that a turn started is still running
+    vacant: bool = False  # provably no agent runs in the seat, so one can be started with nothing lost
 
     def shows(self, text: str) -> bool:
         """Whether the input box holds exactly this, however it is wrapped, and Enter would submit it."""
@@ -38,6 +40,28 @@ class TerminalReading:
 
 
 ABSENT = TerminalReading(SeatState.ABSENT, "it has no terminal")
+
+
+NO_REPO = ""  # among the names of repositories, the rows that have none
+
+
+class Route(StrEnum):
+    KEYS = "keys"  # the conversation is cleared, and the line pasted
+    LAUNCH = "launch"  # a new process gets the line as its first prompt
+
+
+@dataclass(frozen=True)
+class LaunchOptions:
+    """What a seat's agent can be launched for. `model` and `effort` are the roster's for the seat."""
+
+    repos: tuple[str, ...] = ()  # whose rows it gets by launch
+    model: str | None = None
+    effort: str | None = None
+    models: tuple[str, ...] = ()  # patterns of the other models that it can be given
+    sets_effort: bool = False
+
+    def covering(self, repo: str | None) -> Self | None:
+        return self if (repo or NO_REPO) in self.repos else None
 
 
 @dataclass(frozen=True)
@@ -48,10 +72,11 @@ class Survey:
     unsaved: str | None = None  # why one of the seat's worktrees can't be called clean
     sender_busy: bool = False
     look: TerminalReading | None = None
+    launches: LaunchOptions = LaunchOptions()
 
 
 class SendOutcome(StrEnum):
-    STARTED = "started"  # a hook, the screen or a take showed that the seat began
+    STARTED = "started"  # a hook, the screen or the agent's own command showed that the seat began
     NOT_STARTED = "not_started"  # Enter was pressed, and the line is still in the input box
     UNKNOWN = "unknown"  # the line may have been submitted, and nothing shows what came of it
     STOPPED = "stopped"  # a gate stopped this seat before the row id was submitted

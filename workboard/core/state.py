@@ -81,6 +81,15 @@ def lease_notes(home: Path, seat: str) -> Path:
     return leases(home) / f"{seat}.json"
 
 
+def no_command_flag(home: Path, seat: str) -> Path:
+    """Exists from a launch with a prompt until that agent's first command. A sandboxed command can write here."""
+    return leases(home) / f"{seat}.no-command"
+
+
+def take_notices(home: Path, seat: str) -> Path:
+    return leases(home) / f"{seat}.notices"
+
+
 def status_line_usage(home: Path, program: str) -> Path:
     """The quota that an agent program's status line last reported for each seat."""
     return home / "usage" / f"{program}.json"

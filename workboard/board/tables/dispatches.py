@@ -29,6 +29,7 @@ dispatches = Table(
     Column("settled_at", Time),  # when there stopped being anything to follow up
     Column("excuse", Text),  # why it is not the row's fault that nobody took it
     Column("process", Text),  # the dispatcher
+    Column("route", Text),  # keys or launch, from its first step on
     CheckConstraint(
         "outcome in ('refused', 'sending', 'stopped', 'started', 'not_started', 'unknown')", name="dispatch_outcome"
     ),

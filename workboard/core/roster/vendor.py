@@ -24,6 +24,7 @@ Pattern = re.Pattern[str]
 Patterns = tuple[Pattern, ...]
 
 _HINT = "usage_hint"  # a key of shipped profiles alone
+_SLOTS = ("model", "effort", "git_dir", "prompt")  # each has a key NAME_flag, and their words come in this order
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,11 @@ class ScreenRules:
     # A prompt in the transcript, which a new conversation lacks. Unset, the same as `input`.
     echo: Pattern | None = None
 
+    @property
+    def has_box(self) -> bool:
+        """Whether the screen can show that the agent is idle, and what is typed at it."""
+        return bool(self.box_top and self.box_bottom and self.input)
+
     def __post_init__(self) -> None:
         for key, pattern in (("model", self.model), ("effort", self.effort)):
             if pattern and not pattern.groups:
@@ -127,6 +133,10 @@ class Vendor:
     # How a row reaches a seat. By default `launch`, wherever `prompt_flag` is set and the clone is trusted.
     deliver: Literal["keys", "launch"] | None = None
     models: Patterns = ()  # Which of rows' `model:*` labels it is launched with, in lower case. Unset, any.
+    # Words added when it starts in a worktree, with `{git_dir}` for the folder that its commits write in.
+    git_dir_flag: str | None = None
+    # The files that it loads from the folder it starts in. A review of a change to one starts outside the worktree.
+    project_files: tuple[str, ...] = ()
     # Variables set for the agent. `setup`, `doctor` and the meter follow a config folder or HOME that is set here.
     env: Mapping[str, str] = field(default_factory=dict)
     # Process or script names by which an agent started by hand is recognised. By default the vendor's name.
@@ -142,13 +152,13 @@ class Vendor:
     def __post_init__(self) -> None:
         # Another spelling must not pass for another family.
         object.__setattr__(self, "family", folded(self.family or self.profile))
-        for key in ("command", "model_flag", "effort_flag", "prompt_flag"):
+        for key in ("command", *(f"{slot}_flag" for slot in _SLOTS)):
             try:
                 shlex.split(getattr(self, key) or "")
             except ValueError as error:
                 raise ValueError(f"{key} can't be split into words: {error}") from None
-        for key, flag in (("model", self.model_flag), ("effort", self.effort_flag), ("prompt", self.prompt_flag)):
-            if flag and f"{{{key}}}" not in flag:
+        for key in _SLOTS:
+            if (flag := getattr(self, f"{key}_flag")) and f"{{{key}}}" not in flag:
                 raise ValueError(f"{key}_flag must say where the value goes, as in '--{key} {{{key}}}'")
         if self.deliver == "launch" and not self.prompt_flag:
             raise ValueError("deliver must go with a prompt_flag, if it is 'launch'")
@@ -163,21 +173,27 @@ class Vendor:
         return self.like or self.name
 
     @property
+    def needs_a_prompt(self) -> bool:
+        """Whether its agent is started only with a row: without one, it could never be seen to be idle."""
+        return bool(self.prompt_flag) and self.deliver != "keys" and not self.screen.has_box
+
+    @property
     def borrows_prompt_flag(self) -> bool:
         """Whether it has a shipped profile's `prompt_flag`, and runs some other program than that profile does."""
         shipped = _profile(self.profile)
         return self.prompt_flag == shipped.get("prompt_flag") and not _runs_program_of(shipped, self.command)
 
-    def launch_argv(self, model: str | None = None, effort: str | None = None, prompt: str | None = None) -> list[str]:
+    def launch_argv(
+        self, model: str | None = None, effort: str | None = None, prompt: str | None = None, git_dir: str | None = None
+    ) -> list[str]:
         """Build the launch command. It is split before the values go in, so each stays one argument."""
         if self.command is None:
             hint = f"Set `command` under [vendors.{self.name}] in the roster."
             raise InvalidError("no_command", f"vendor {self.name!r} has no launch command", hint)
         argv = shlex.split(self.command)
-        flags = {"{model}": self.model_flag, "{effort}": self.effort_flag, "{prompt}": self.prompt_flag}
-        for (slot, flag), value in zip(flags.items(), (model, effort, prompt), strict=True):
-            if flag and value:
-                argv += [word.replace(slot, value) for word in shlex.split(flag)]
+        for slot, value in zip(_SLOTS, (model, effort, git_dir, prompt), strict=True):
+            if value and (flag := getattr(self, f"{slot}_flag")):
+                argv += [word.replace(f"{{{slot}}}", value) for word in shlex.split(flag)]
         return argv
 
 
@@ -195,7 +211,9 @@ def load_vendor(name: str, overrides: Mapping[str, Any], path: Path, text: str) 
     decoder = Decoder(path.parent)
     shipped = {key: value for key, value in _profile(own.get("like", name)).items() if key != _HINT}
     if not _runs_program_of(shipped, own.get("command", shipped.get("command"))):
-        shipped.pop("models", None)
+        # Another program has other models, and if it takes its prompt in its own way it is no wrapper of this one.
+        for key in ("models", *(["git_dir_flag"] if "prompt_flag" in own else [])):
+            shipped.pop(key, None)
     vendor: Vendor = decoder.value(Vendor, _overlaid(shipped, own), ("vendors", name), name=name)
     if decoder.problems:
         raise located(path, text, decoder.problems)

@@ -21,7 +21,7 @@ from workboard.workflows.autopilot.runners import KEEP_RUNNERS, RunnersOrder, Ru
 from workboard.workflows.dispatch.next import NextReport, dispatch_next
 from workboard.workflows.fleet.hand_over import hand_over
 from workboard.workflows.fleet.restart import RestartOutcome, restart_seat
-from workboard.workflows.gates.registry import HOST, SENDER
+from workboard.workflows.gates.registry import HOST, ROW, SENDER
 from workboard.workflows.machines.calls import Failure, Operation, Order, Result, run_on_seats
 from workboard.workflows.review.deploy import DeployOutcome, deploy
 from workboard.workflows.review.lane import Batch
@@ -188,7 +188,9 @@ def _dispatch(context: Context, task: Task) -> Iterator[Action]:
 def _sent(send: Send) -> Action:
     outcome = WOULD if send.outcome is SendOutcome.WOULD_SEND else send.outcome
     effect, reason = Effect.SETTLED, "it is free, and the seat is idle"
-    if send.outcome in (SendOutcome.STOPPED, SendOutcome.NOT_STARTED):
+    if send.gate == ROW.name:  # the take was refused or failed, which is no fault of the seat
+        effect, reason = Effect.NONE, send.detail
+    elif send.outcome in (SendOutcome.STOPPED, SendOutcome.NOT_STARTED):
         effect, reason = Effect.FAILED, send.detail
     elif send.outcome is SendOutcome.UNKNOWN:  # the dispatch stays open until it is settled, and is not repeated
         effect, reason = Effect.NONE, send.detail

@@ -135,6 +135,8 @@ class _Decider:
             elif state not in VACANT:
                 if retry and self._now - retry.last_at >= STAYED_UP:
                     self.agenda.settled.append(retry)
+            elif self._seen.roster.vendor(seat.vendor).needs_a_prompt:
+                self._settle(ActionKind.LAUNCH, subject)
             elif seat.name not in self._seen.activity.holders and not self._seen.records.is_paused():
                 self._add(ActionKind.LAUNCH, subject, self._poll(), slot=seat_slot(seat.name))
 

@@ -110,7 +110,7 @@ class StandIn:
             case ["/clear"]:
                 self._clear()
             case _:
-                self._submit(line)
+                self.submit(line)
 
     def _swallows_enter(self) -> bool:
         if self.draft.startswith("/act"):
@@ -135,7 +135,7 @@ class StandIn:
         if not self._unreported_clear:
             self._report(HookKind.CLEAR)
 
-    def _submit(self, line: str) -> None:
+    def submit(self, line: str) -> None:
         rows = _ROW.findall(line)
         if rows and Act.SILENT in self.acts:
             self._silent_rows = rows
@@ -180,6 +180,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="A stand-in for a coding agent's terminal.")
     parser.add_argument("--model", default="none")
     parser.add_argument("--effort", default="none")
+    parser.add_argument("prompt", nargs="?", help="a first line, as if it were typed")
     options = parser.parse_args()
     woken, wake = os.pipe()
     signal.signal(signal.SIGWINCH, lambda *_: os.write(wake, b"."))
@@ -188,6 +189,8 @@ def main() -> None:
     tty.setraw(sys.stdin)
     print("\x1b[?2004h", end="")  # ask for pastes to be bracketed
     try:
+        if options.prompt:
+            agent.submit(options.prompt)
         _serve(agent, woken)
     finally:
         termios.tcsetattr(sys.stdin, termios.TCSANOW, before)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from workboard.adapters.host.processes import reference
 from workboard.board.dispatches import DispatchLog, Facts
-from workboard.core.dispatches import Send, SendOutcome, Waiver
+from workboard.core.dispatches import NO_REPO, Send, SendOutcome, Waiver
 from workboard.core.errors import InvalidError, RefusedError, UnconfirmedError, WorkboardError
 from workboard.core.roster.model import Seat
 from workboard.workflows.dispatch.pending import settle
@@ -60,6 +60,9 @@ class DispatchReport:
         if self.refusal:
             return self.refusal
         short = [send for send in self.seats if send.outcome not in (SendOutcome.STARTED, SendOutcome.WOULD_SEND)]
+        # A launcher that lost a race starts no agent, and that is as it should be.
+        won = {send.row for send in self.seats if send.outcome is SendOutcome.STARTED}
+        short = [send for send in short if not (send.gate == ROW.name and send.row in won)]
         if not short:
             return None
         if all(send.outcome in (SendOutcome.STOPPED, SendOutcome.WOULD_SEND) for send in self.seats):
@@ -173,7 +176,7 @@ def send_opened(
             sends[dispatch_id] = log.close(dispatch_id, _stopped(row, seat.name, stop))
         else:
             wanted = ModelChoice() if EFFORT.name in waiver.gates else ModelChoice.of(readings.facts.rows[row], seat)
-            orders.append(SendOrder(seat.name, row, dispatch_id, wanted))
+            orders.append(SendOrder(seat.name, row, dispatch_id, wanted, readings.facts.rows[row].repo or NO_REPO))
 
     def give_up(order: SendOrder, gate: str, why: str) -> Send:
         return log.close(order.dispatch, Send(order.seat, order.row, SendOutcome.STOPPED, gate, why), certain=False)

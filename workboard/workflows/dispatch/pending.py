@@ -6,13 +6,13 @@ from datetime import datetime
 
 from workboard.adapters.host.processes import is_dead
 from workboard.board.dispatches import DispatchLog, Excuse, OpenDispatch
-from workboard.core.dispatches import Clear, SeatState, SendOutcome, SendStep
+from workboard.core.dispatches import Clear, Route, SeatState, SendOutcome, SendStep
 from workboard.core.rests import Limit
 from workboard.workflows.gates.registry import SENDER, TerminalCase
 from workboard.workflows.limits import rests
 from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
 from workboard.workflows.seats import detect
-from workboard.workflows.seats.delivery import line_for, received
+from workboard.workflows.seats.delivery import line_for
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work.session import Session
 
@@ -50,6 +50,7 @@ class FollowUpOrder:
     row: int
     began: float
     erase: bool  # the send may have left its text in the input box
+    launched: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def pending(session: Session) -> list[Pending]:
     return [
         Pending(each.send.seat, each.send.row, each.send.outcome, each.at, each.on_its_way, _advice(each))
         for each in DispatchLog(session.board).unfinished()
-        if not each.settled
+        if not each.settled or (each.held_for_it and each.send.outcome is not SendOutcome.STARTED)
     ]
 
 
@@ -89,7 +90,9 @@ def settle(session: Session, skip_seats: Collection[str] = (), *, only_killed: b
             due[seat] = each
 
     orders = [
-        FollowUpOrder(seat, each.send.row, each.began or 0, each.send.outcome in _MAY_LEAVE_TEXT)
+        FollowUpOrder(
+            seat, each.send.row, each.began or 0, each.send.outcome in _MAY_LEAVE_TEXT, each.route is Route.LAUNCH
+        )
         for seat, each in due.items()
     ]
     for each, found in zip(due.values(), run_on_seats(session, FOLLOW_UP, orders), strict=True):
@@ -105,7 +108,8 @@ def _close_killed(log: DispatchLog, each: OpenDispatch, found: Aftermath | None)
     """Record what came of a send that nobody saw the end of. If Enter may have been pressed, that is `unknown`."""
     send = replace(each.send, outcome=SendOutcome.STOPPED, gate=SENDER.name, detail="its dispatcher was killed")
     if found and found.received:
-        send = replace(send, outcome=SendOutcome.STARTED, detail="its hook reported the line")
+        detail = "its agent received the line" if each.route is Route.LAUNCH else "its hook reported the line"
+        send = replace(send, outcome=SendOutcome.STARTED, detail=detail)
     log.close(each.id, send, certain=bool(found and found.erased))
 
 
@@ -114,7 +118,9 @@ def _settle_untaken(session: Session, log: DispatchLog, each: OpenDispatch, foun
     had_its_chance = found.received or each.send.outcome is not SendOutcome.UNKNOWN or not each.on_its_way
     if found.received and each.send.outcome is not SendOutcome.STARTED:
         log.confirm(each.id, received=True, cleared=False)
-    if found.limit:
+    if found.erased and each.route is Route.LAUNCH:
+        log.settle(each.id, "its launcher did not take the row", Excuse.STOPPED)
+    elif found.limit:
         rests.rest(session, each.send.seat, found.limit)
         log.settle(each.id, found.limit.words, Excuse.LIMIT)
     elif found.state is SeatState.ABSENT:
@@ -132,8 +138,11 @@ def _follow_up(session: Session, order: FollowUpOrder) -> Aftermath:
             SENDER.enforce(TerminalCase(sender_busy=not won))
             _erase(terminal, terminal.vendor.clear_command)
             erased = _erase(terminal, line)
-    state, was_received = terminal.steady_look().state, received(terminal, line, order.began)
-    return Aftermath(state, was_received, erased and state is SeatState.IDLE, detect.at_terminal(terminal))
+    look, launch = terminal.steady_look(), terminal.launch
+    # Its launcher never ran, or was refused the row.
+    unlaunched = order.launched and not (launch and launch.was_given(line, order.began) and not launch.failure)
+    unsent = (erased or unlaunched) and (look.state is SeatState.IDLE or look.vacant)
+    return Aftermath(look.state, terminal.received(line, order.began), unsent, detect.at_terminal(terminal))
 
 
 def _erase(terminal: Terminal, text: str) -> bool:
@@ -165,12 +174,12 @@ def collect_receipts(session: Session) -> None:
 
 
 def _read_receipts(session: Session, order: ReceiptOrder) -> Receipts:
-    reports = Terminal(session, order.seat).reports().since(order.began)
-    line = line_for(order.row)
+    terminal, line = Terminal(session, order.seat), line_for(order.row)
+    reports = terminal.reports().since(order.began)
     # A clear that follows the line is somebody's later one, and says nothing of this send.
     before_line = next((place for place, event in enumerate(reports.events) if event.is_receipt_of(line)), None)
     earlier = reports._replace(events=reports.events[:before_line])
-    return Receipts(before_line is not None, before_line is not None and earlier.cleared)
+    return Receipts(terminal.received(line, order.began), before_line is not None and earlier.cleared)
 
 
 def _advice(each: OpenDispatch) -> str:
@@ -180,6 +189,8 @@ def _advice(each: OpenDispatch) -> str:
         return (
             "being sent" if each.on_its_way else f"its sender died at step {each.step or 'none'}: look at the terminal"
         )
+    if each.held_for_it:
+        return "its launcher took the row, and nothing shows that the agent started: look at the terminal"
     if not each.on_its_way:
         return "never taken: look at the terminal, then dispatch it again"
     if each.send.outcome is SendOutcome.STARTED:

@@ -10,6 +10,7 @@ from workboard.core.budget import PACE, Account, Budgets
 from workboard.core.dispatches import SeatState, Survey
 from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.roster.model import Roster, Seat
+from workboard.vendors.program import same_model
 from workboard.workflows.dispatch.matching import Matching
 from workboard.workflows.gates.registry import (
     BEFORE_ANY_SEAT,
@@ -84,14 +85,16 @@ class DispatchReadings:
     def options(self, row: int, seats: Sequence[Seat], waived: Sequence[str] = ()) -> list[Seat]:
         """List the seats that could take the row, best first.
 
-        That is the seats which the row prefers, then the most quota left, and among equals the one that can do least.
+        That is the seats which the row prefers, then those that the roster gives its model, then the most quota left,
+        and among equals the one that can do least.
         """
-        first = self.facts.rows[row].preferred
+        first, models = self.facts.rows[row].preferred, self.facts.rows[row].tagged("model")
 
-        def rank(seat: Seat) -> tuple[int, float, int]:
+        def rank(seat: Seat) -> tuple[int, bool, float, int]:
             left = self.budgets.of(seat).left_percent
             place = first.index(seat.name) if seat.name in first else len(first)
-            return place, -(100 if left is None else left), len(seat.can)
+            has_model = bool(models and seat.model and same_model(models[0], seat.model))
+            return place, not has_model, -(100 if left is None else left), len(seat.can)
 
         return sorted((seat for seat in seats if not self.objection(row, seat, waived)), key=rank)
 
@@ -127,8 +130,13 @@ class DispatchReadings:
         survey = self.surveys.get(seat.name)
         if not isinstance(survey, Survey) or survey.look is None:
             return TerminalCase()
-        wanted = ModelChoice() if row is None else ModelChoice.of(self.facts.rows[row], seat)
-        return TerminalCase(survey.look, survey.sender_busy, wanted=wanted)
+        if row is None:
+            return TerminalCase(
+                survey.look, survey.sender_busy, launch=survey.launches if survey.launches.repos else None
+            )
+        facts = self.facts.rows[row]
+        wanted, launch = ModelChoice.of(facts, seat), survey.launches.covering(facts.repo)
+        return TerminalCase(survey.look, survey.sender_busy, wanted=wanted, launch=launch)
 
     def _reachable(self, seats: Sequence[Seat]) -> list[Seat]:
         return [seat for seat in seats if not self.out_of_reach(seat)]

@@ -3,6 +3,7 @@
 Unlike a dispatch it clears nothing: a new agent has no context to clear, and a live lead needs its own.
 """
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,18 +11,22 @@ from typing import NamedTuple
 
 from workboard.adapters.host.processes import is_dead
 from workboard.board import fleet, inbox, rows
+from workboard.board import leases as board_leases
+from workboard.board.dispatches import DispatchLog
 from workboard.board.fleet import JudgedUnit, Restart
 from workboard.core import text
 from workboard.core.dispatches import SeatState
-from workboard.core.errors import InvalidError, RefusedError, UnconfirmedError, WorkboardError
+from workboard.core.errors import InvalidError, RefusedError, UnavailableError, UnconfirmedError, WorkboardError
 from workboard.core.fleet import LedgerEntry
 from workboard.core.leases import Instance
 from workboard.core.rows import is_id
 from workboard.workflows.fleet.status import Unit, examine
 from workboard.workflows.gates.readings import admit_launch
-from workboard.workflows.gates.registry import SCREEN, SENDER, TerminalCase, not_ready
+from workboard.workflows.gates.registry import EFFORT, SCREEN, SENDER, ModelChoice, TerminalCase, not_ready
 from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
-from workboard.workflows.seats import agents, delivery
+from workboard.workflows.seats import agents, by_launch, delivery
+from workboard.workflows.seats.launcher import FirstPrompt
+from workboard.workflows.seats.route import launch_options
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work import identity, leases
 from workboard.workflows.work.inbox import wording
@@ -248,6 +253,9 @@ def _restart_here(session: Session, order: RestartOrder) -> RestartResult:
     with terminal.sender_lock(wait=0.1) as won:
         SENDER.enforce(TerminalCase(sender_busy=not won))
         relaunch = _must_relaunch(terminal, order)
+        if launched := _by_launch(session, terminal, order, relaunch=relaunch):
+            return launched
+        relaunch = relaunch or terminal.look().vacant
         if relaunch:
             admit_launch(session, terminal.seat)
             agents.start(terminal)
@@ -263,6 +271,42 @@ def _restart_here(session: Session, order: RestartOrder) -> RestartResult:
             f"it is {not_ready(look).message}",
             relaunch,
         )
+
+
+def _by_launch(session: Session, terminal: Terminal, order: RestartOrder, *, relaunch: bool) -> RestartResult | None:
+    """Start a new agent with the line as its first prompt. None if the line has to be typed, or can't be given."""
+    held = board_leases.live(session.board, order.seat)
+    if not held:
+        return None
+    # A lead has a worktree for each unit, and starts in none of them.
+    only = held[0] if len(held) == 1 and not held[0].unit else None
+    options = launch_options(terminal).covering(only.repo if only else None)
+    if options is None:
+        return None
+    if not relaunch and (
+        _running_instance(terminal) == order.token or terminal.steady_look().state is not SeatState.IDLE
+    ):
+        return None  # the holder needs its conversation, and another agent is replaced only if it is idle
+    admit_launch(session, terminal.seat)
+    line, began, row, wanted = _line_for([lease.rows[0] for lease in held]), time.time(), None, ModelChoice()
+    if only:
+        row = only.rows[0]
+        wanted = ModelChoice.of(DispatchLog(session.board).facts([row]).rows[row], terminal.seat)
+    if EFFORT.refusal(TerminalCase(wanted=wanted, launch=options)):
+        wanted = ModelChoice()
+    pane = agents.spawn(terminal, agents.prepare(terminal, FirstPrompt(line, row, restart=True), wanted))
+    if (running := _running_instance(terminal)) is None:
+        raise UnavailableError("launch_failed", f"its launcher did not stay up: {terminal.tmux.last_words(pane)}")
+    try:
+        _record(session, order, identity.current_instance(running, frozenset()))
+    except RefusedError:
+        agents.end(terminal)
+        raise
+    try:
+        outcome, detail = by_launch.await_start(session, terminal, line, began)
+    except RefusedError as failed:
+        raise UnavailableError("launch_failed", failed.message) from None
+    return RestartResult(RestartOutcome(outcome), detail, relaunched=True)
 
 
 def _is_ours(terminal: Terminal, order: RestartOrder) -> bool:

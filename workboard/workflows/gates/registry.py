@@ -3,12 +3,13 @@
 Dispatch, runners, launch and restart all ask these. Run this module to print the handbook's page about them.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from workboard.board.dispatches import RowFacts, SeatFacts
-from workboard.core.dispatches import ABSENT, SeatState, Survey, TerminalReading, Waiver
+from workboard.core.dispatches import ABSENT, LaunchOptions, SeatState, Survey, TerminalReading, Waiver
 from workboard.core.errors import InvalidError, RefusedError
 from workboard.core.leases import name_rows
 from workboard.core.roster.model import Seat
@@ -83,8 +84,10 @@ class TerminalCase:
     sender_busy: bool = False
     clear_command: str | None = None  # once it has been sent
     wanted: ModelChoice = ModelChoice()
+    launch: LaunchOptions | None = None  # if the row goes by launch
 
 
+_FLAG_VALUE = re.compile(r"\w[\w.:/@+\[\]-]*")
 _FOLLOW_UP = "Follow it up: workboard dispatch --pending"
 _TERMINAL_HINTS = {
     SeatState.ABSENT: "Start it: workboard seat launch",
@@ -153,7 +156,8 @@ def _sender(case: TerminalCase) -> Objection | None:
 
 
 def _screen(case: TerminalCase) -> Objection | None:
-    return None if case.look.state is SeatState.IDLE else not_ready(case.look)
+    is_free = case.look.state is SeatState.IDLE or (case.launch and case.look.vacant)
+    return None if is_free else not_ready(case.look)
 
 
 def not_ready(look: TerminalReading) -> Objection:
@@ -172,12 +176,30 @@ def _clear(case: TerminalCase) -> Objection | None:
 
 def _effort(case: TerminalCase) -> Objection | None:
     wanted, look = case.wanted, case.look
+    if case.launch:
+        return _cannot_launch(wanted, case.launch)
     hint = "Change it in the terminal, or start afresh with the roster's: workboard seat relaunch"
     if wanted.model and not (look.model and same_model(wanted.model, look.model)):
         return Objection(f"its model is {look.model or 'unknown'}, and {wanted.model} is wanted", hint)
     if wanted.effort and wanted.effort.lower() != (look.effort or "").lower():
         return Objection(f"its effort is {look.effort or 'unknown'}, and {wanted.effort} is wanted", hint)
     return None
+
+
+def _cannot_launch(wanted: ModelChoice, launch: LaunchOptions) -> Objection | None:
+    """Judge what a row's labels ask. Any seat can write a label, so one that could pass for an option is refused."""
+    if (model := wanted.model) and model != launch.model:
+        is_known = any(re.search(pattern, model.lower()) for pattern in launch.models)
+        if not (_FLAG_VALUE.fullmatch(model) and (is_known or (launch.model and same_model(model, launch.model)))):
+            hint = "Correct the row's label, or the vendor's `model_flag` or `models` in the roster."
+            return Objection(f"it can't be launched with model {model}", hint)
+    effort = wanted.effort
+    if not effort or effort.lower() == (launch.effort or "").lower():
+        return None
+    if launch.sets_effort and _FLAG_VALUE.fullmatch(effort):
+        return None
+    hint = "Correct the row's label, or the vendor's `effort_flag` in the roster."
+    return Objection(f"it can't be launched with effort {effort}", hint)
 
 
 ROSTER = Gate(
@@ -223,20 +245,22 @@ SCREEN = Gate(
     "screen",
     _screen,
     "The screen and the hooks agree that it is idle: no prompt, draft, copy mode, shell, movement, or background task "
-    "that would outlive the clear. Looked at again before each Enter.",
+    "that would outlive the clear. Looked at again before each Enter, and before the agent is replaced. "
+    "By launch, a seat with no agent running passes too.",
     waivable=False,
 )
 CLEAR = Gate(
     "clear",
     _clear,
     "The clear command left the input box, at the first Enter or, after another look, the second. "
-    "It is reported as confirmed or unconfirmed.",
+    "It is reported as confirmed or unconfirmed. By launch, the old agent ended and the new one stayed up.",
     waivable=False,
 )
 EFFORT = Gate(
     "effort",
     _effort,
-    "Model and effort are what the row's `model:*` and `effort:*` labels ask, or else what the roster says.",
+    "Model and effort are what the row's `model:*` and `effort:*` labels ask, or else what the roster says. "
+    "By launch, the vendor's `model_flag`, `models` and `effort_flag` can give them.",
 )
 
 BEFORE_ANY_SEAT = (ROSTER, ROW, BRIEF, CAPACITY, BUDGET, HOST, SEAT_FREE)
@@ -282,6 +306,7 @@ A refusal stops the whole dispatch. Its `code` is the gate's name.
 ## Seat by seat
 
 A stop leaves the other seats going. A seat that is stopped at `clear` or `effort` may already have been cleared.
+By launch, a seat whose launcher can't take the row is stopped at `row`.
 
 {table(SEAT_BY_SEAT)}
 

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import time
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -19,9 +20,10 @@ from workboard.core.errors import InvalidError, RefusedError, UnavailableError, 
 from workboard.core.files import write_whole
 from workboard.core.process import until
 from workboard.vendors.environment import agent_environment, launch_command
-from workboard.workflows.seats.launcher import Launch
+from workboard.workflows.gates.registry import ModelChoice
+from workboard.workflows.seats.launcher import FirstPrompt, Launch, LaunchStage
+from workboard.workflows.seats.route import own_folder
 from workboard.workflows.seats.terminal import Terminal
-from workboard.workflows.work.identity import current_instance
 
 _LAUNCHER = ("-P", "-m", "workboard.workflows.seats.launcher")
 _START_WAIT = 60
@@ -37,15 +39,28 @@ def agent_pane(terminal: Terminal) -> Pane | None:
 
 
 def start(terminal: Terminal) -> TerminalReading:
-    """Start the agent, in place of the one that runs now. Returns its first settled screen."""
-    _require_ours(terminal)
-    plan = _plan(terminal)
+    """Start the agent with no prompt, in place of the one that runs now. Returns its first settled screen."""
     old_start = _start_time(terminal)
+    pane_id = spawn(terminal, prepare(terminal, None, ModelChoice()))
+    look = terminal.wait_for(lambda look: look.state in _DRAWN or look.dead, _SCREEN_WAIT)
+    if look.state is SeatState.IDLE:  # some agents draw an empty input box for a moment before their first dialog
+        look = terminal.steady_look()
+    # The screen proves nothing here: it may be the old agent's.
+    new_start = _start_time(terminal)
+    if new_start is None:
+        raise UnavailableError("launch_failed", f"its agent did not stay up: {terminal.tmux.last_words(pane_id)}")
+    if old_start is not None and new_start <= old_start:
+        raise UnconfirmedError("not_restarted", "the process in its pane is no newer than the old one")
+    return look
+
+
+def spawn(terminal: Terminal, plan: dict[str, object]) -> str:
+    """End the seat's agent, and run the launcher in the same pane, where a person stays attached. Returns the pane."""
     tmux, pane = terminal.tmux, terminal.pane
     if pane and not pane.dead and not agent_pane(terminal):
         tmux.disown(pane.id)  # somebody has put a shell there, which is theirs
         pane = None
-    _end_agent(terminal)
+    end(terminal)
     end_orphans(terminal)
     pane_id = pane.id if pane else tmux.open(terminal.seat.name, terminal.tag)
 
@@ -54,21 +69,11 @@ def start(terminal: Terminal) -> TerminalReading:
     write_whole(handover, json.dumps(plan))
     try:
         tmux.start(pane_id, [sys.executable, *_LAUNCHER, str(handover)])
-        until(lambda: terminal.launch or tmux.capture(pane_id)[0].dead, _START_WAIT, pause=0.2)
+        until(lambda: until(lambda: terminal.launch, 1) or tmux.capture(pane_id)[0].dead, _START_WAIT)
     finally:
         handover.unlink(missing_ok=True)
-
     terminal.find_again()
-    look = terminal.wait_for(lambda look: look.state in _DRAWN or look.dead, _SCREEN_WAIT)
-    if look.state is SeatState.IDLE:  # some agents draw an empty input box for a moment before their first dialog
-        look = terminal.steady_look()
-    # The screen proves nothing here: it may be the old agent's.
-    new_start = _start_time(terminal)
-    if new_start is None:
-        raise UnavailableError("launch_failed", f"its agent did not stay up: {tmux.last_words(pane_id)}")
-    if old_start is not None and new_start <= old_start:
-        raise UnconfirmedError("not_restarted", "the process in its pane is no newer than the old one")
-    return look
+    return pane_id
 
 
 def stop(terminal: Terminal) -> None:
@@ -76,7 +81,7 @@ def stop(terminal: Terminal) -> None:
     if pane is None:
         return
     _require_ours(terminal)
-    _end_agent(terminal)
+    end(terminal)
     with suppress(TmuxError):
         terminal.tmux.close(pane.id)
     if not until(lambda: terminal.tag not in terminal.tmux.panes(), _GRACE):
@@ -89,7 +94,8 @@ def _require_ours(terminal: Terminal) -> None:
         raise RefusedError("not_launched", "its agent was started by hand, and workboard ends only its own", hint)
 
 
-def _end_agent(terminal: Terminal) -> None:
+def end(terminal: Terminal) -> None:
+    """End the agent and its children, and leave its pane."""
     if pane := agent_pane(terminal):
         tree = Tree(home=terminal.settings.home)
         tree.adopt(pane.pid)
@@ -104,7 +110,7 @@ def end_orphans(terminal: Terminal) -> None:
     alone may be a service that the agent started for everyone, or a person's shell. A set-up's services stay too.
     """
     launch, home = terminal.launch, terminal.settings.home
-    if launch is None or not is_dead(current_instance(launch.instance, frozenset()).process):
+    if launch is None or terminal.has_process:
         return
     roots = [repo.worktree_root(home).resolve() for repo in terminal.roster.repos.values()]
     ours = {os.getpid(), *(process.pid for process in ancestors())}
@@ -133,24 +139,31 @@ def _start_time(terminal: Terminal) -> float | None:
     return None
 
 
-def _plan(terminal: Terminal) -> dict[str, object]:
+def prepare(terminal: Terminal, prompt: FirstPrompt | None, wanted: ModelChoice) -> dict[str, object]:
     """Prepare the launcher's orders. Any fault in them is found here, before a running agent is touched."""
+    _require_ours(terminal)
     seat, vendor = terminal.seat, terminal.vendor
-    argv = launch_command(vendor, seat.model, seat.effort)
+    model, effort = wanted.model or seat.model, (wanted.effort or seat.effort)
+    effort = effort if effort == seat.effort else effort and effort.lower()
+    argv = launch_command(vendor, model, effort)
     env = agent_environment(terminal.settings, seat.name, vendor)
+    state.worktrees(terminal.settings.home).mkdir(parents=True, exist_ok=True)
+    folder = own_folder(terminal.settings, terminal.roster, seat)
+    if not folder.is_dir():
+        raise InvalidError("no_folder", f"its dir {folder} is not a folder")
+    if os.sep in argv[0]:
+        argv[0] = str(folder / argv[0])  # a relative command must not be looked for in a row's worktree
     if shutil.which(argv[0], path=env["PATH"]) is None:
         hint = f"Install it, or set `command` under [vendors.{vendor.name}] in the roster."
         raise InvalidError("no_command", f"{argv[0]} is not on the PATH", hint)
-    folder = terminal.roster.start_dir(seat)
-    if folder is None:
-        folder = state.worktrees(terminal.settings.home)
-        folder.mkdir(parents=True, exist_ok=True)
-    elif not folder.is_dir():
-        raise InvalidError("no_folder", f"its dir {folder} is not a folder")
     last = terminal.launch
     launch = Launch(
-        seat.model if vendor.model_flag else None,
-        seat.effort if vendor.effort_flag else None,
+        model if vendor.model_flag else None,
+        effort if vendor.effort_flag else None,
         interrupted=last.instance if last and is_dead(last.server) else None,
+        stage=LaunchStage.TAKING if prompt else LaunchStage.WAITING if vendor.needs_a_prompt else LaunchStage.RUNNING,
+        prompt=prompt,
+        folder=str(folder),
+        at=time.time(),
     )
-    return {"argv": argv, "cwd": str(folder), "env": env, "launch": asdict(launch)}
+    return {"argv": argv, "env": env, "launch": asdict(launch)}

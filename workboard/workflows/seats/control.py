@@ -114,7 +114,10 @@ def _launch(session: Session, order: SeatOrder) -> SeatReport:
     with terminal.sender_lock(_LOCK_WAIT) as won:
         SENDER.enforce(TerminalCase(sender_busy=not won))
         look = terminal.look()
-        if agents.agent_pane(terminal) or terminal.started_by_hand or look.state not in (*_VACANT, SeatState.UNKNOWN):
+        runs = (
+            agents.agent_pane(terminal) or terminal.started_by_hand or look.state not in (*_VACANT, SeatState.UNKNOWN)
+        )
+        if runs and not (look.vacant and not terminal.vendor.needs_a_prompt):  # a waiting launcher is no agent
             return _report(terminal, look)
         if HOST.name not in order.waived:
             admit_launch(session, terminal.seat)

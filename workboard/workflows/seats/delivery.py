@@ -1,4 +1,4 @@
-"""Getting one line into one live terminal without harming it. This runs on the seat's own machine.
+"""Getting one line to one seat's agent, by launch or by keys, without harming it. This runs on the seat's own machine.
 
 Enter is the dangerous key: on a permission prompt it approves. So each step is recorded, then the screen is looked at,
 and only then is Enter pressed. A row id is never sent twice. A restart or a wake types its line by the same steps,
@@ -6,10 +6,21 @@ which need the seat's sender lock.
 """
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from workboard.board.dispatches import DispatchLog
-from workboard.core.dispatches import Clear, SeatState, Send, SendOutcome, SendStep, TerminalReading
+from workboard.core.dispatches import (
+    Clear,
+    LaunchOptions,
+    Route,
+    SeatState,
+    Send,
+    SendOutcome,
+    SendStep,
+    TerminalReading,
+)
 from workboard.core.errors import RefusedError, WorkboardError
 from workboard.core.process import until
 from workboard.workflows.gates.registry import (
@@ -23,7 +34,9 @@ from workboard.workflows.gates.registry import (
     not_ready,
 )
 from workboard.workflows.machines.calls import Failure, Operation
-from workboard.workflows.seats import agents
+from workboard.workflows.seats import agents, by_launch
+from workboard.workflows.seats.launcher import FirstPrompt, LaunchStage
+from workboard.workflows.seats.route import launch_options
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work.session import Session
 
@@ -43,6 +56,7 @@ class SendOrder:
     row: int
     dispatch: int
     wish: ModelChoice  # named as other machines' releases expect it
+    repo: str | None = None  # NO_REPO for a row without one. An earlier release sends None, and expects keys
 
 
 def line_for(row: int) -> str:
@@ -52,7 +66,9 @@ def line_for(row: int) -> str:
 
 class _Sender:
     def __init__(self, session: Session, order: SendOrder) -> None:
+        self.session = session
         self.order = order
+        self.route = Route.KEYS
         self.log = DispatchLog(session.board)
         self.terminal = Terminal(session, order.seat)
         self.began = time.time()
@@ -64,20 +80,46 @@ class _Sender:
         with self.terminal.sender_lock(wait=0.1) as won:
             try:
                 SENDER.enforce(TerminalCase(sender_busy=not won))
-                SCREEN.enforce(TerminalCase(self.terminal.steady_look()))
-                EFFORT.enforce(TerminalCase(self._clear(), wanted=self.order.wish))
-                outcome, detail = self._send_row()
+                options = launch_options(self.terminal)
+                outcome, detail = self._launch(options) if self.order.repo in options.repos else self._type()
             except WorkboardError as error:
                 gate = error.code if error.code in (gate.name for gate in GATES) else SCREEN.name
                 return self._close(SendOutcome.STOPPED, str(Failure.of(error)), gate)
             return self._close(outcome, detail)
+
+    def _launch(self, options: LaunchOptions) -> tuple[SendOutcome, str]:
+        """Replace the agent with one that starts in the row's worktree, with the line as its first prompt."""
+        self.route, terminal, line = Route.LAUNCH, self.terminal, line_for(self.order.row)
+        case = TerminalCase(terminal.steady_look(), wanted=self.order.wish, launch=options)
+        SCREEN.enforce(case)
+        EFFORT.enforce(case)
+        with _under_gate(CLEAR.name):
+            plan = agents.prepare(terminal, FirstPrompt(line, self.order.row), self.order.wish)
+        self._announce(SendStep.CLEARING)
+        self._announce(SendStep.SUBMITTING)
+        SCREEN.enforce(TerminalCase(terminal.look(), launch=options))  # the board may have kept us waiting
+        self.submitted = True
+        with _under_gate(CLEAR.name):
+            agents.spawn(terminal, plan)
+        self.clear = Clear.CONFIRMED
+        try:
+            return by_launch.await_start(self.session, terminal, line, self.began)
+        except RefusedError as failed:
+            by_launch.give_back(self.session, terminal, failed.message)
+            self.submitted = False
+            raise
+
+    def _type(self) -> tuple[SendOutcome, str]:
+        SCREEN.enforce(TerminalCase(self.terminal.steady_look()))
+        EFFORT.enforce(TerminalCase(self._clear(), wanted=self.order.wish))
+        return self._send_row()
 
     def _clear(self) -> TerminalReading:
         """Clear the conversation, and return the screen of the new one."""
         self.began = time.time()
         self._announce(SendStep.CLEARING)
         vendor = self.terminal.vendor
-        restarts = vendor.clear_by == "restart"
+        restarts = vendor.clear_by == "restart" or self.terminal.serves_one_row
         look = self._restart() if restarts else self._submit_clear(vendor.clear_command)
         if not look.shows(vendor.clear_command):
             look = settled(self.terminal)
@@ -87,10 +129,8 @@ class _Sender:
         return look
 
     def _restart(self) -> TerminalReading:
-        try:
+        with _under_gate(CLEAR.name):
             return agents.start(self.terminal)
-        except WorkboardError as error:
-            raise RefusedError(CLEAR.name, error.message, error.hint) from error
 
     def _submit_clear(self, command: str) -> TerminalReading:
         look = paste(self.terminal, command)
@@ -121,13 +161,13 @@ class _Sender:
         look = submit(self.terminal, line, self.began)
         if self.clear is not Clear.CONFIRMED and at_work(look) and self.terminal.reports().events:
             # Some agents show that they are working a moment before their hooks report the clear and the line.
-            self.terminal.wait_for(lambda _: received(self.terminal, line, self.began), _CLEAR_REPORTED)
+            self.terminal.wait_for(lambda _: self.terminal.received(line, self.began), _CLEAR_REPORTED)
         if self._hook_reported_clear():
             self.clear = Clear.CONFIRMED
         return outcome_of(self.terminal, line, self.began, look)
 
     def _announce(self, step: SendStep) -> None:
-        self.log.step(self.order.dispatch, step, began=self.began, clear=self.clear)
+        self.log.step(self.order.dispatch, step, began=self.began, clear=self.clear, route=self.route)
 
     def _close(self, outcome: SendOutcome, detail: str, gate: str | None = None) -> Send:
         send = Send(self.order.seat, self.order.row, outcome, gate, detail, self.clear)
@@ -135,6 +175,14 @@ class _Sender:
 
 
 SEND = Operation("send", SendOrder, Send, lambda session, order: _Sender(session, order).run())
+
+
+@contextmanager
+def _under_gate(name: str) -> Iterator[None]:
+    try:
+        yield
+    except WorkboardError as error:
+        raise RefusedError(name, error.message, error.hint) from error
 
 
 def settled(terminal: Terminal) -> TerminalReading:
@@ -156,6 +204,8 @@ def send_line(terminal: Terminal, line: str) -> tuple[SendOutcome, str]:
 
 def paste(terminal: Terminal, text: str) -> TerminalReading:
     """Paste, and return once Enter is safe: one that follows too closely is taken for part of the paste."""
+    if not terminal.vendor.screen.has_box or (terminal.launch and terminal.launch.stage is LaunchStage.WAITING):
+        raise RefusedError(SCREEN.name, "it has no input box to type in")
     terminal.paste(text)
     deadline = time.monotonic() + _PASTE_SHOWS
     while True:
@@ -176,23 +226,19 @@ def submit(terminal: Terminal, line: str, began: float) -> TerminalReading:
     """Press Enter, and wait for a sign of what came of it."""
     terminal.press_enter()
     return terminal.wait_for(
-        lambda look: received(terminal, line, began) or at_work(look) or look.dead or look.state is SeatState.ABSENT,
+        lambda look: terminal.received(line, began) or at_work(look) or look.dead or look.state is SeatState.ABSENT,
         _START_SHOWS,
     )
 
 
 def outcome_of(terminal: Terminal, line: str, began: float, look: TerminalReading) -> tuple[SendOutcome, str]:
-    if received(terminal, line, began):
+    if terminal.received(line, began):
         return SendOutcome.STARTED, "its hook reported the line"
     if at_work(look):
         return SendOutcome.STARTED, "its screen shows it working"
     if look.shows(line):
         return SendOutcome.NOT_STARTED, "the line is still in its input box"
     return SendOutcome.UNKNOWN, f"no sign of a start; the terminal is {not_ready(look).message}"
-
-
-def received(terminal: Terminal, line: str, began: float) -> bool:
-    return terminal.reports().since(began).received(line)
 
 
 def at_work(look: TerminalReading) -> bool:

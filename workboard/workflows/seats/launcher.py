@@ -8,15 +8,37 @@ import json
 import os
 import sys
 from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
 from pathlib import Path
 
 from workboard.adapters.host.processes import is_dead, reference
 from workboard.core import state
-from workboard.core.decoding import DecodeError, decode
+from workboard.core.decoding import DecodeError, convert, decode
+from workboard.core.errors import RefusedError, WorkboardError
 from workboard.core.files import write_whole
+from workboard.core.text import inert
 from workboard.workflows.work.identity import launch_token
 
 _OF_THE_PANE = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE")
+_WAIT_FOR_EVER = ["sleep", str(2**31 - 1)]
+
+
+class LaunchStage(StrEnum):
+    TAKING = "taking"  # the launcher is taking its row and making the worktree
+    RUNNING = "running"  # it has become the agent
+    WAITING = "waiting"  # it started no agent, and keeps the pane for the next row
+
+
+@dataclass(frozen=True)
+class FirstPrompt:
+    """The line that an agent is started with, and the row in whose worktree. A lead of units has no one row.
+
+    For a `restart` the seat's leases are passed to the launcher, which otherwise takes the row like anyone.
+    """
+
+    line: str
+    row: int | None
+    restart: bool = False
 
 
 @dataclass(frozen=True)
@@ -24,6 +46,7 @@ class Launch:
     """What a seat's own machine remembers of the last launch of its agent.
 
     `server` is the tmux server's process. `interrupted` is an earlier instance that ended along with its server.
+    `failure` says why the launcher could not take its row.
     """
 
     model: str | None
@@ -32,10 +55,18 @@ class Launch:
     pid: int = 0
     server: str | None = None
     interrupted: str | None = None
+    stage: LaunchStage = LaunchStage.RUNNING
+    prompt: FirstPrompt | None = None
+    folder: str = ""
+    at: float = 0
+    failure: str | None = None
 
     def was_interrupted(self, instance: str) -> bool:
         """Whether that agent was ended by a reboot or with its tmux server, and so by no fault of its own."""
         return instance == self.interrupted or (instance == self.instance and is_dead(self.server))
+
+    def was_given(self, line: str, since: float) -> bool:
+        return self.prompt is not None and self.prompt.line == line and self.at >= since
 
 
 def count_launches(home: Path) -> int:
@@ -57,16 +88,53 @@ def main(handover: Path) -> None:
         sys.exit("This pane was not started by workboard. Start its seat with: workboard seat launch")
     handover.unlink()
     # The token names this process, which keeps its id and start time when it becomes the agent.
-    launch = replace(Launch(**plan["launch"]), instance=launch_token(), pid=os.getpid(), server=reference(os.getppid()))
+    launch = convert(plan["launch"], Launch)
+    launch = replace(launch, instance=launch_token(), pid=os.getpid(), server=reference(os.getppid()))
     env = plan["env"] | {name: os.environ[name] for name in _OF_THE_PANE if name in os.environ}
-    env |= {"WORKBOARD_INSTANCE": launch.instance, "PWD": plan["cwd"]}
-    record = state.seat_file(Path(env["WORKBOARD_HOME"]), env["WORKBOARD_SEAT"], "launch")
-    write_whole(record, json.dumps(asdict(launch)))
+    os.environ.clear()
+    os.environ.update(env, WORKBOARD_INSTANCE=launch.instance)
+    argv = plan["argv"]
+    _record(launch)
     try:
-        os.chdir(plan["cwd"])
-        os.execvpe(plan["argv"][0], plan["argv"], env)
+        _enter(launch.folder)
+        if launch.prompt:
+            launch, argv = _take_row(launch, launch.prompt, argv)
+            _enter(launch.folder)
+        if launch.stage is LaunchStage.WAITING:
+            print("No agent runs in this seat. One is started here for each row.", flush=True)
+            argv = _WAIT_FOR_EVER
+        os.execvp(argv[0], argv)
     except OSError as error:
-        sys.exit(f"Can't start {plan['argv'][0]}: {error}")
+        sys.exit(f"Can't start {argv[0]}: {error}")
+
+
+def _take_row(launch: Launch, prompt: FirstPrompt, argv: list[str]) -> tuple[Launch, list[str]]:
+    """Take the row, and return what to start and where. One that is refused the row starts nothing."""
+    from workboard.workflows.seats import first_take  # it loads the board's client and git
+
+    print(f"Preparing row {prompt.row}." if prompt.row else "Taking over the seat's work.", flush=True)
+    try:
+        folder, words = first_take.prepare(launch, prompt)
+    except WorkboardError as error:
+        print(inert(error.message), flush=True)
+        launch = replace(launch, failure=error.message)
+        if isinstance(error, RefusedError):
+            return _record(replace(launch, stage=LaunchStage.WAITING)), argv
+        _record(launch)
+        sys.exit(1)  # it may hold the lease, which is restarted only if its holder is dead
+    print("\x1b[H\x1b[2J", end="", flush=True)  # an agent that draws in line is read from the top of its screen
+    return _record(replace(launch, stage=LaunchStage.RUNNING, folder=str(folder))), [argv[0], *words]
+
+
+def _record(launch: Launch) -> Launch:
+    path = state.seat_file(Path(os.environ["WORKBOARD_HOME"]), os.environ["WORKBOARD_SEAT"], "launch")
+    write_whole(path, json.dumps(asdict(launch)))
+    return launch
+
+
+def _enter(folder: str) -> None:
+    os.chdir(folder)
+    os.environ["PWD"] = folder
 
 
 if __name__ == "__main__":

@@ -3,17 +3,29 @@
 from pathlib import Path
 
 from workboard.core import state
+from workboard.core.dispatches import NO_REPO, LaunchOptions
 from workboard.core.roster.model import Roster, Seat
+from workboard.core.roster.vendor import Vendor
 from workboard.core.settings import Settings
 from workboard.vendors.environment import vendor_environment
 from workboard.vendors.program import find_program
+from workboard.workflows.seats.terminal import Terminal
 
-NO_REPO = ""  # stands for the rows that have no repository
+
+def launch_options(terminal: Terminal) -> LaunchOptions:
+    """Read what the seat's agent can be launched for. One that was started by hand is not workboard's to replace."""
+    seat, vendor = terminal.seat, terminal.vendor
+    repos = () if terminal.started_by_hand else tuple(_repos(terminal.settings, terminal.roster, seat, vendor))
+    models = (tuple(each.pattern for each in vendor.models) or ("",)) if vendor.model_flag else ()
+    return LaunchOptions(repos, seat.model, seat.effort, models, bool(vendor.effort_flag))
 
 
 def launched_repos(settings: Settings, roster: Roster, seat: Seat) -> list[str]:
     """Name the repositories whose rows the seat gets by launch, unless it was started by hand. Ask on its machine."""
-    vendor = roster.vendor(seat.vendor)
+    return _repos(settings, roster, seat, roster.vendor(seat.vendor))
+
+
+def _repos(settings: Settings, roster: Roster, seat: Seat, vendor: Vendor) -> list[str]:
     if not vendor.prompt_flag or vendor.deliver == "keys":
         return []
     program = find_program(vendor.profile)

@@ -14,7 +14,7 @@ from workboard.core.settings import Settings
 from workboard.core.text import NotTextError, decode
 from workboard.vendors.hooks import HookKind
 from workboard.workflows.seats.hook_log import Reports
-from workboard.workflows.seats.launcher import Launch
+from workboard.workflows.seats.launcher import Launch, LaunchStage
 
 # Esc and some API errors end a turn without a hook, so a hook's "working" can't outweigh the screen for ever.
 HOOK_VETO = 30.0
@@ -37,7 +37,11 @@ def combine(pane: Pane, screen: Screen, reports: Reports, launch: Launch | None,
         effort=screen.effort or reports.effort or (launch.effort if launch else None),
     )
     if pane.dead:
-        return TerminalReading(SeatState.EXITED, "the agent has exited", dead=True)
+        return TerminalReading(SeatState.EXITED, "the agent has exited", dead=True, vacant=True)
+    if launch and launch.pid == pane.pid and launch.stage is LaunchStage.TAKING:
+        return TerminalReading(SeatState.BUSY, "its launcher is making the row's worktree")
+    if launch and launch.pid == pane.pid and launch.stage is LaunchStage.WAITING:
+        return TerminalReading(SeatState.IDLE, "no agent runs, and one is started for each row", vacant=True)
     if obstacle := _obstacle(pane):
         return replace(look, state=SeatState.UNKNOWN, reason=obstacle)
     if look.state is SeatState.IDLE and reports.background:
@@ -48,6 +52,15 @@ def combine(pane: Pane, screen: Screen, reports: Reports, launch: Launch | None,
     if at_rest and (turn := reports.turn) and turn.kind in _MID_TURN and now - turn.at < HOOK_VETO:
         reason = f"the screen shows no work, but its hook reported a turn in progress {now - turn.at:.0f}s ago"
         return replace(look, state=SeatState.BUSY, reason=reason)
+    return look
+
+
+def unseen_idle(look: TerminalReading, pane: Pane, reports: Reports, launch: Launch | None) -> TerminalReading:
+    """Go by the hooks alone for a launched agent whose profile can't read its input box."""
+    unread = look.state in (SeatState.UNKNOWN, SeatState.EXITED) and not (look.dead or look.background or pane.in_mode)
+    is_launched = launch and launch.prompt and launch.pid == pane.pid
+    if unread and is_launched and reports.turn and reports.turn.kind is HookKind.TURN_END:
+        return replace(look, state=SeatState.IDLE, reason="its hook reported the end of its turn")
     return look
 
 

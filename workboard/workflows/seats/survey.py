@@ -1,7 +1,7 @@
 """The readings that only a seat's own machine can take. Nothing here touches a terminal."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workboard.adapters.git.clone import Clone
@@ -12,6 +12,7 @@ from workboard.core.errors import WorkboardError
 from workboard.core.roster.model import Seat
 from workboard.workflows.limits import host, meters
 from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
+from workboard.workflows.seats.route import launch_options
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work import carry_over
 from workboard.workflows.work.session import Session
@@ -42,7 +43,10 @@ def survey_seat(session: Session, order: SurveyOrder) -> Survey:
     terminal = Terminal(session, order.seat)
     with terminal.sender_lock() as won:
         pass  # held any longer, a look would stop a real send
-    return Survey(pressure, unsaved, not won, terminal.look() if order.quick else terminal.steady_look())
+    look, seat = terminal.look() if order.quick else terminal.steady_look(), terminal.seat
+    if terminal.serves_one_row:  # the next row gets another, even by keys
+        look = replace(look, model=seat.model, effort=seat.effort)
+    return Survey(pressure, unsaved, not won, look, launch_options(terminal))
 
 
 def _unsaved_work(session: Session, seat: str, worktree: RecentWorktree) -> str | None:

@@ -12,7 +12,7 @@ from pathlib import Path, PurePath
 
 import psutil
 
-from workboard.adapters.host.processes import if_readable
+from workboard.adapters.host.processes import if_readable, is_dead
 from workboard.adapters.terminal.classify import classify, is_agent
 from workboard.adapters.terminal.tmux import Pane, Tmux, TmuxError
 from workboard.core import state
@@ -22,8 +22,10 @@ from workboard.core.files import LockBusyError, locked
 from workboard.core.roster.vendor import ScreenRules
 from workboard.core.settings import Settings
 from workboard.workflows.seats import hook_log
-from workboard.workflows.seats.launcher import Launch, read_launch
-from workboard.workflows.seats.screen import combine
+from workboard.workflows.seats.launcher import Launch, LaunchStage, read_launch
+from workboard.workflows.seats.screen import combine, unseen_idle
+from workboard.workflows.work import lease_notes
+from workboard.workflows.work.identity import launched_process
 from workboard.workflows.work.session import Session
 
 # Uneven, so that no spinner's cycle brings the same frame round for every look.
@@ -37,7 +39,7 @@ _INTERPRETER = re.compile(r"(?:ba|da|z)?sh|[Pp]ython[\d.]*")
 class SeatPane:
     pane: Pane | None
     by_hand_at: float | None = None  # when its agent started, if somebody other than workboard started it
-    why_none: str = "it has no terminal"
+    why_none: str | None = None  # if an agent runs there that can't be taken for the seat's
 
 
 class Terminal:
@@ -66,6 +68,26 @@ class Terminal:
     @property
     def launch(self) -> Launch | None:
         return None if self.started_by_hand else read_launch(self.settings.home, self.seat.name)
+
+    @property
+    def has_process(self) -> bool:
+        """Whether the process that was last launched for the seat may still run, on whatever tmux server."""
+        launch = self.launch
+        return launch is not None and not is_dead(launched_process(launch.instance))
+
+    @property
+    def serves_one_row(self) -> bool:
+        """Whether the pane's process was launched with a row's folder, instructions and model, which a clear keeps."""
+        launch = self.launch
+        return launch is not None and launch.prompt is not None
+
+    def received(self, line: str, began: float) -> bool:
+        """Whether the agent has the line: by its hook's word or, if it was launched with it, by its first command."""
+        launch = self.launch
+        was_launched_with_it = launch and launch.stage is LaunchStage.RUNNING and launch.was_given(line, began)
+        if was_launched_with_it and lease_notes.has_run_command(self.settings.home, self.seat.name):
+            return True
+        return self.reports().since(began).received(line)
 
     def find_again(self) -> None:
         self.__dict__.pop("_found", None)
@@ -128,7 +150,8 @@ class Terminal:
 
     def _read(self) -> tuple[TerminalReading, str]:
         if self.pane is None:
-            return replace(ABSENT, reason=self._found.why_none), ""
+            why = self._found.why_none
+            return replace(ABSENT, reason=why or ABSENT.reason, vacant=not (why or self.has_process)), ""
         try:
             pane, capture = self.tmux.capture(self.pane.id)
         except TmuxError as error:
@@ -138,7 +161,9 @@ class Terminal:
             return ABSENT, ""
         rules = self.vendor.screen
         screen = classify(capture, rules, title=pane.title, command=_command_of(pane, rules))
-        return combine(pane, screen, self.reports(), self.launch, time.time()), pane.title + capture
+        reports, launch = self.reports(), self.launch
+        look = combine(pane, screen, reports, launch, time.time())
+        return look if rules.has_box else unseen_idle(look, pane, reports, launch), pane.title + capture
 
 
 def _find_pane(panes: Sequence[Pane], tag: str, seat: str, home: Path, rules: ScreenRules) -> SeatPane:

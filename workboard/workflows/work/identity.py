@@ -20,12 +20,17 @@ def launch_token() -> str:
     return _LAUNCHED + (process.reference if process else os.urandom(8).hex())
 
 
+def launched_process(token: str) -> str:
+    """Give the reference of the process that a launcher's token names."""
+    return token.removeprefix(_LAUNCHED)
+
+
 def current_instance(token: str | None, agent_programs: frozenset[str]) -> Instance:
     """Identify the caller: by the launcher's token, else the nearest agent among its ancestors, else its shell."""
     if token and leaked_by_tmux("WORKBOARD_INSTANCE", token):
         token = None
     if token and token.startswith(_LAUNCHED):
-        return Instance(token, token.removeprefix(_LAUNCHED))
+        return Instance(token, launched_process(token))
     if conversation := _sandboxed_conversation():
         return Instance(token or conversation_token(conversation))
     if token:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from workboard.core import state
 from workboard.core.files import LockBusyError, locked, write_whole
 from workboard.core.json_objects import object_or_empty
+from workboard.core.settings import Settings
 
 KEPT_PAST_EXPIRY = 24 * 3600
 MOST_REMINDERS = 2  # for one lease: some agents would obey a hook for ever
@@ -70,6 +71,34 @@ def count_reminder(home: Path, seat: str, fence: int) -> None:
     given = _reminders(home, seat)
     kept = {str(each.fence): given.get(str(each.fence), 0) for each in read(home, seat)}
     write_whole(state.reminders(home, seat), json.dumps(kept | {str(fence): given.get(str(fence), 0) + 1}))
+
+
+def await_command(home: Path, seat: str) -> None:
+    """Note that the seat's agent has been given its lease by its launcher, and has yet to run a command."""
+    write_whole(state.no_command_flag(home, seat), "")
+
+
+def note_command(settings: Settings) -> None:
+    """Note that a seat's agent has run a command, which is the receipt of the line that it was launched with."""
+    if settings.seat and settings.instance and "/" not in settings.seat:
+        with suppress(OSError):
+            state.no_command_flag(settings.home, settings.seat).unlink()
+
+
+def has_run_command(home: Path, seat: str) -> bool:
+    return not state.no_command_flag(home, seat).exists()
+
+
+def keep_notices(home: Path, seat: str, fence: int, notices: Sequence[str]) -> None:
+    """Keep what a launcher's take was told, for the agent's own."""
+    write_whole(state.take_notices(home, seat), json.dumps({str(fence): notices}))
+
+
+def kept_notices(home: Path, seat: str, fence: int) -> list[str]:
+    try:
+        return list(object_or_empty(state.take_notices(home, seat).read_bytes()).get(str(fence), ()))
+    except OSError:
+        return []
 
 
 def _reminders(home: Path, seat: str) -> dict[str, int]:

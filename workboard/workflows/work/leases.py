@@ -45,7 +45,8 @@ def take(
     taken = _with_worktree(session, lease, new=new, offline=offline) if worktree and lease.plan else Taken(lease)
     remember(session, taken.lease)
     passed_over = (f"passed over the rows of {name}: this machine has no clone of it" for name in skipped)
-    return taken._replace(notices=(*taken.notices, *passed_over))
+    kept = [] if new else lease_notes.kept_notices(session.settings.home, lease.seat, lease.fence)
+    return taken._replace(notices=tuple(dict.fromkeys((*kept, *taken.notices, *passed_over))))
 
 
 def require_ids_or_next(ids: Sequence[int], *, next_free: bool) -> None:
@@ -109,6 +110,7 @@ def release(
 def claimant(
     session: Session, ids: Sequence[int] = (), *, fence: int | None = None, unit: str | None = None
 ) -> Claimant:
+    lease_notes.note_command(session.settings)  # also for a caller that comes by MCP or `workboard.api`
     return Claimant(session.seat.name, session.instance, tuple(ids), fence, unit)
 
 

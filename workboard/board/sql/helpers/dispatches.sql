@@ -27,17 +27,21 @@ create or replace function log_dispatch(kind text, d dispatches) returns void la
     'dispatch', d.id, 'by', d.sent_by, 'outcome', d.outcome, 'gate', d.gate, 'detail', nullif(d.detail, ''), 'clear', d.clear))
 $$;
 
--- A take is the best receipt there is, however late it comes.
+-- A take is the best receipt there is, however late it comes. A launcher's is none: its agent has yet to start.
 create or replace function note_receipt(taker text, taken bigint) returns void language plpgsql as $$
-declare
-  confirmed dispatches;
 begin
   update dispatches set taken_by = taker, taken_at = clock(), settled_at = clock()
   where row_id = taken and settled_at is null;
+  perform confirm_send(taker, array[taken], false);
+end $$;
 
+create or replace function confirm_send(taker text, taken bigint[], launched boolean) returns void language plpgsql as $$
+declare
+  confirmed dispatches;
+begin
   update dispatches set outcome = 'started', detail = 'the seat took the row'
   where id = (select max(id) from dispatches where seat = taker and step = 'submitting')
-    and row_id = taken and outcome in ('unknown', 'not_started')
+    and row_id = any (taken) and outcome in ('unknown', 'not_started') and coalesce(route = 'launch', false) = launched
   returning * into confirmed;
   if found then
     perform log_dispatch('dispatch_confirmed', confirmed);

@@ -114,6 +114,7 @@ end $$;
 create or replace function read_open_dispatches(actor text, args jsonb) returns jsonb language sql stable as $$
   select jsonb_build_object('dispatches', coalesce(jsonb_agg(
     to_jsonb(d) || jsonb_build_object('on_its_way', on_its_way(d), 'settled', settled_at is not null,
+                                      'held_for_it', coalesce(route = 'launch' and (lease_on(row_id)).seat = seat, false),
                                       'age', date_part('epoch', clock() - updated_at)) order by id), '[]'))
   from dispatches d
   where settled_at is null

@@ -62,7 +62,7 @@ declare
   rival dispatches;
 begin
   update dispatches set step = args ->> 'step', updated_at = clock(), clear = coalesce(args ->> 'clear', clear),
-                        began = coalesce(began, (args ->> 'began')::double precision)
+                        route = coalesce(args ->> 'route', 'keys'), began = coalesce(began, (args ->> 'began')::double precision)
   where id = (args ->> 'id')::bigint and outcome = 'sending' returning * into this;
   if not found then
     perform refuse('sender', 'the dispatch was called off');
@@ -92,7 +92,7 @@ begin
   if this.outcome = 'sending' then
     this.outcome := args ->> 'outcome';
     this.detail := args ->> 'detail';
-    if this.step = 'submitting' and this.taken_by = this.seat then
+    if this.step = 'submitting' and this.taken_by = this.seat and this.route is distinct from 'launch' then
       this.outcome := 'started';
       this.detail := 'the seat took the row';
     elsif this.step = 'submitting' and this.outcome = 'stopped' and not (args -> 'certain')::boolean then
@@ -115,7 +115,9 @@ declare
 begin
   update dispatches set
     outcome = case when (args -> 'received')::boolean then 'started' else outcome end,
-    detail = case when (args -> 'received')::boolean and outcome <> 'started' then 'its hook reported the line' else detail end,
+    detail = case when (args -> 'received')::boolean and outcome <> 'started'
+                  then case route when 'launch' then 'its agent received the line' else 'its hook reported the line' end
+                  else detail end,
     clear = case when (args -> 'cleared')::boolean then 'confirmed' else clear end
   where id = (args ->> 'id')::bigint and step = 'submitting' and outcome <> 'stopped' returning * into this;
   perform log_dispatch('dispatch_confirmed', this) where found;

@@ -14,6 +14,7 @@ begin
   if exists (select from leases where seat = actor and ended_at is null) then
     lease := take_again(actor, wanted, args);
     if lease.fence is not null then
+      perform confirm_send(actor, wanted, true);
       return jsonb_build_object('lease', lease_json(lease), 'new', false);
     end if;
   end if;

@@ -1,0 +1,88 @@
+"""What a seat's launcher does before its agent starts: take the row, and choose the folder to start in.
+
+The launcher's process becomes the agent, so the lease is the agent's, and its own `work-task take` finds it there.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from workboard.board import leases as board_leases
+from workboard.board import rows
+from workboard.core import state
+from workboard.core.errors import UnavailableError, WorkboardError
+from workboard.core.leases import Lease
+from workboard.core.path_patterns import selected
+from workboard.core.process import until
+from workboard.core.rows import Kind
+from workboard.core.settings import Settings
+from workboard.workflows.work import lease_notes, leases
+from workboard.workflows.work.leases import Taken
+from workboard.workflows.work.session import Session
+
+if TYPE_CHECKING:
+    from workboard.workflows.seats.launcher import FirstPrompt, Launch
+
+_PASS_WAIT = 60  # seconds
+
+
+def prepare(launch: "Launch", prompt: "FirstPrompt") -> tuple[Path, list[str]]:
+    """Hold the row, and return the folder to start the agent in and the words after its program's name."""
+    settings = Settings.from_env()
+    with Session(settings, settings.seat) as session:
+        seat = session.seat
+        vendor = session.roster.vendor(seat.vendor)
+        taken = _inherit(session, prompt.row) if prompt.restart else leases.take(session, [prompt.row or 0])
+        folder, git_dir, notices = Path(launch.folder), None, list(taken.notices if taken else ())
+        if taken and taken.lease.worktree:
+            if edited := _reviewed_settings(session, taken.lease, vendor.project_files):
+                folder = state.worktrees(settings.home)
+                notices.append(f"you were started outside the worktree, because the change edits {edited[0]}")
+            else:
+                folder = taken.lease.worktree
+                git_dir = _git_dir(session, taken.lease) if vendor.git_dir_flag else None
+        if taken:
+            lease_notes.keep_notices(settings.home, seat.name, taken.lease.fence, notices)
+        lease_notes.await_command(settings.home, seat.name)
+        return folder, vendor.launch_argv(launch.model, launch.effort, prompt.line, git_dir)[1:]
+
+
+def _inherit(session: Session, row: int | None) -> Taken | None:
+    """Wait for the restart to pass the seat's leases to this process, and repair the row's worktree if need be."""
+
+    def passed() -> list[Lease]:
+        return [each for each in board_leases.live(session.board, session.seat.name) if each.instance == ours]
+
+    ours = session.instance
+    if not until(passed, _PASS_WAIT, pause=0.2):
+        raise UnavailableError("not_restarted", "the restart did not pass the seat's work to this process")
+    lease = next((each for each in passed() if row in each.rows), None)
+    if row is None or lease is None:
+        return None
+    if lease.worktree and lease.worktree.is_dir():
+        return Taken(lease)
+    with suppress(WorkboardError):  # the agent's own take meets the same fault, and can say so
+        return leases.take(session, [row])
+    return None
+
+
+def _reviewed_settings(session: Session, lease: Lease, project_files: tuple[str, ...]) -> list[str]:
+    """List the agent's own files that a change under review edits. Its author must not instruct its reviewer."""
+    if not (project_files and lease.worktree and rows.show(session.board, lease.rows[0]).kind is Kind.REVIEW):
+        return []
+    from workboard.adapters.git.changes import changed_paths
+    from workboard.workflows.work import worktrees
+
+    repo = session.roster.repo(lease.repo or "")
+    worktree = worktrees.of_lease(repo, lease)
+    base = worktree.clone.last_fetched(repo.base) or lease.base_commit or ""
+    # In lower case, since some file systems find a file under any spelling.
+    changed = [path.lower() for path in changed_paths(worktree.clone, base, worktree.head())]
+    return selected(changed, [pattern.lower() for pattern in project_files])
+
+
+def _git_dir(session: Session, lease: Lease) -> str | None:
+    from workboard.workflows.work import worktrees
+
+    found = worktrees.of_lease(session.roster.repo(lease.repo or ""), lease).admin_dir()
+    return str(found) if found else None
