@@ -61,6 +61,7 @@ rows = Table(
     Index("rows_queued_by_repo", "repo", "priority", "id", postgresql_where=_QUEUED),
     Index("rows_by_parent", "parent", postgresql_where=text("parent is not null")),
     Index("rows_by_source", "source_id", postgresql_where=text("source_id is not null")),
+    Index("rows_by_source_in_any_case", text("lower(source_id)"), postgresql_where=text("source_id is not null")),
     Index("rows_shared", "repo", postgresql_where=text("shared and state not in ('done', 'cancelled')")),
     # These keep the operator's screens as quick on a long history as on a short one.
     Index("rows_by_finish", "state", "finished_at", "id", postgresql_where=text("state in ('done', 'cancelled')")),

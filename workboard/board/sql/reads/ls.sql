@@ -56,7 +56,8 @@ begin
     with hits as (
       select row_id, ts_rank(search, query) as rank from briefs where numnode(query) > 0 and search @@ query
       union all select row_id, 0 from briefs where numnode(query) = 0 and strpos(lower(title), lower(words)) > 0
-      union all select id, 2 from rows where source_id = words
+      union all select id, 2 from rows where source_id is not null and lower(source_id) = lower(words)
+      union all select id, 3 from rows where id = substring(words from '^#?([0-9]{1,18})$')::bigint
     ), matches as (
       select r.id, r.priority, h.rank from (select row_id, max(rank) as rank from hits group by 1) h
       join filtered_rows(only_repo, only_kind, with_labels, among, free, closed, moment) r on r.id = h.row_id
