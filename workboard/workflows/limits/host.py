@@ -89,6 +89,7 @@ def keep_delivering(settings: Settings, interval: timedelta) -> None:
 
     def loop() -> None:
         with Session(settings) as session:
+            session.polling = True
             while True:
                 time.sleep(interval.total_seconds() if deliver_events(session) else _RETRY_SECONDS)
 

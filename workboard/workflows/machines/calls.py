@@ -86,6 +86,7 @@ class RemoteRequest(msgspec.Struct, frozen=True):
     url: str | None = None
     board: str | None = None
     tmux_socket: str | None = None
+    polling: bool = False  # the board may be that machine's private server
 
 
 def run_on_seats(
@@ -105,6 +106,7 @@ def run_on_seats(
         url,
         DispatchLog(session.board).identity() if url and any(by_host) else None,
         str(session.settings.tmux_socket or "") or None,
+        session.polling,
     )
 
     def run_on(host: str | None) -> list[Result | Failure]:
@@ -170,6 +172,7 @@ def serve(settings: Settings, stream: BinaryIO, operations: Iterable[Operation[A
         raise InvalidError("bad_request", "seat serve can't read its request", hint) from None
 
     session = Session(_adopt_settings(settings, request))
+    session.polling = request.polling
     if request.board and DispatchLog(session.board).identity() != request.board:
         hint = "Point it at the dispatcher's: workboard init --url URL"
         raise InvalidError("other_board", "this machine is set up for another board", hint)

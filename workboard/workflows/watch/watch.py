@@ -61,5 +61,6 @@ def stop(session: Session, watch_id: int | None) -> list[int]:
 def _listener(session: Session) -> Iterator[Listener]:
     session.board.query("select")  # restarts the private server after a reboot, which a listener never does
     session.board.close()
+    session.polling = True
     with closing(Listener(session.board.url)) as listener:
         yield listener

@@ -35,6 +35,7 @@ def takeover(
     outages = progress.Outages(warn)
     step = _step(session, row, window, unit)
     while wait and isinstance(step, Waiting):
+        session.polling = True
         time.sleep(max(0, min(PACE, step.left.total_seconds())) or 1)
         try:
             step = _step(session, row, window, unit)
