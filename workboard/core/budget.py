@@ -154,7 +154,10 @@ def _by_meter(account: Account, meter: Meter, evidence: Evidence, now: datetime)
         reason = f"quota unknown: {_problems(evidence) or 'no meter has reported'}"
         return _without_fresh_data(replace(budget, reason=reason), meter, evidence, now)
 
-    windows = outlooks(reading.sample, () if reading.expires_at else evidence.history, now)
+    forecast = outlooks(reading.sample, () if reading.expires_at else evidence.history, now)
+    # An outlook's reset may be only the latest that is possible, which says nothing of when its window opened.
+    dated = {window.name for window in reading.sample.windows if window.resets_at}
+    windows = tuple(_with_pace(window, meter, now) if window.name in dated else window for window in forecast)
     budget = replace(
         budget,
         left_percent=min((window.left_percent for window in windows if window.left_percent is not None), default=None),
@@ -162,7 +165,7 @@ def _by_meter(account: Account, meter: Meter, evidence: Evidence, now: datetime)
         source=reading.source,
         data_at=reading.sample.data_at,
         read_at=reading.read_at,
-        pace=_pace(reading.sample, meter, now),
+        pace=_pace(windows, now),
     )
     age = now - reading.sample.data_at
     if reading.expires_at and reading.expires_at <= now:
@@ -180,23 +183,30 @@ def _by_meter(account: Account, meter: Meter, evidence: Evidence, now: datetime)
     return _without_fresh_data(replace(budget, state=BudgetState.STALE, reason=reason), meter, evidence, now)
 
 
-def _pace(sample: Sample, meter: Meter, now: datetime) -> Pace | None:
-    """Judge each long window against an even spend down to the reserve. Old data counts, since use only grows."""
-    spendable = 100 - meter.reserve_percent
-    paces = []
-    for window in sample.windows:
-        length = timedelta(minutes=window.minutes or 0)
-        if not (meter.pace and spendable and window.resets_at and length > _PACED_WINDOW):
-            continue
-        opened = window.resets_at - length
-        until = opened + length * min((window.used_percent - PACE_LEAD) / spendable, 1)
-        if until > max(now, opened):
-            even = spendable * max((now - opened) / length, 0)
-            reason = (
-                f"paced: {window.used_percent:g}% of its {window.name} window is used, where an even spend is "
-                f"{even:.0f}%, so new rows of priority 2 to 4 wait for {format_duration(until - now)}"
-            )
-            paces.append(Pace(reason, until))
+def _with_pace(window: Outlook, meter: Meter, now: datetime) -> Outlook:
+    """Judge a long window against an even spend down to the reserve. Old data counts, since use only grows."""
+    spendable, length = 100 - meter.reserve_percent, timedelta(minutes=window.window_minutes or 0)
+    if window.left_percent is None or not (meter.pace and spendable and window.resets_at and length > _PACED_WINDOW):
+        return window
+    opened = window.resets_at - length
+    until = opened + length * min((100 - window.left_percent - PACE_LEAD) / spendable, 1)
+    even = spendable * max((now - opened) / length, 0)
+    return replace(
+        window, even_left_percent=round(100 - even, 2), paced_until=until if until > max(now, opened) else None
+    )
+
+
+def _pace(windows: Sequence[Outlook], now: datetime) -> Pace | None:
+    paces = [
+        Pace(
+            f"paced: {100 - window.left_percent:g}% of its {window.name} window is used, where an even spend is "
+            f"{100 - window.even_left_percent:.0f}%, so new rows of priority 2 to 4 wait for "
+            f"{format_duration(window.paced_until - now)}",
+            window.paced_until,
+        )
+        for window in windows
+        if window.paced_until and window.left_percent is not None and window.even_left_percent is not None
+    ]
     return max(paces, key=lambda pace: pace.until, default=None)
 
 

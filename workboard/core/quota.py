@@ -48,7 +48,11 @@ def fingerprint(*parts: object) -> str:
 
 @dataclass(frozen=True)
 class Outlook:
-    """A window's forecast. `left_percent` is None once it has reset, `runs_out_at` if the reset comes first."""
+    """A window's forecast. `left_percent` is None once it has reset, `runs_out_at` if the reset comes first.
+
+    A window that is paced has `even_left_percent`, which an even spend would leave by now, and `paced_until` if its
+    use is so far ahead of that as to hold rows back.
+    """
 
     name: str
     window_minutes: int | None
@@ -56,6 +60,8 @@ class Outlook:
     resets_at: datetime | None
     burn_percent_per_hour: float | None = None
     runs_out_at: datetime | None = None
+    even_left_percent: float | None = None
+    paced_until: datetime | None = None
 
 
 def outlooks(sample: Sample, history: Sequence[Sample], now: datetime) -> tuple[Outlook, ...]:
