@@ -25,7 +25,7 @@ HARMLESS_OPTIONS = {
     "remember": "everyone forget",
     "resume": "",
     "review": "verdict commit comment",
-    "show": "",
+    "show": "history",
     "take": "next repo for no-worktree offline unit print-worktree refused-exit",
     "why": "",
 }

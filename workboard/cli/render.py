@@ -1,11 +1,15 @@
 """Rows and leases, for a reader."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from workboard.cli.output import Shown, Styled, Table
 from workboard.core.leases import Attempt, Lease, name_rows
 from workboard.core.rows import FullRow, Row, State
 from workboard.core.units import format_duration, to_minute
+
+if TYPE_CHECKING:
+    from workboard.core.history import HistoryLine
 
 _STATE_STYLES = {
     State.INBOX: "dim",
@@ -75,6 +79,12 @@ def full_row(row: FullRow) -> Iterator[Shown]:
         if lines:
             yield Styled(f"\n{heading}", "bold")
             yield from ("- " + line.replace("\n", "\n  ") for line in lines)
+
+
+def history(lines: Sequence["HistoryLine"]) -> Iterator[Shown]:
+    yield Styled("\nHistory", "bold")
+    for line in lines:
+        yield f"- {to_minute(line.at)} {line.who} {line.what}" + (f"\n  {line.detail}" if line.detail else "")
 
 
 def _attempt_line(attempt: Attempt) -> str:

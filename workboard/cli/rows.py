@@ -158,10 +158,19 @@ def ls(
     reply(found._asdict(), render.row_table(found.rows) if found.rows else "no rows", *more)
 
 
-def show(row: options.RowId) -> None:
+def show(
+    row: options.RowId,
+    history: Annotated[bool, typer.Option("--history", help="Also tell who has done what to it.")] = False,
+) -> None:
     """Show all that it takes to start on a row."""
     shown = rows.show(session(), row)
-    reply(shown._asdict(), *render.full_row(shown.row), *([f"\nNext: {shown.next}"] if shown.next else []))
+    answer, lines = shown._asdict(), list(render.full_row(shown.row))
+    if history:
+        from workboard.board import history as board_history
+
+        answer["history"] = board_history.read(session().board, row)[::-1]
+        lines += render.history(answer["history"])
+    reply(answer, *lines, *([f"\nNext: {shown.next}"] if shown.next else []))
 
 
 def why(row: options.RowId) -> None:

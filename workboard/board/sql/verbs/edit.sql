@@ -59,7 +59,8 @@ begin
   end if;
 
   perform log('edited', before.id, actor, jsonb_build_object(
-    'fields', array(select jsonb_object_keys(changes)), 'was', old_values, 'revision', before.revision + 1));
+    'fields', array(select jsonb_object_keys(changes)), 'was', old_values, 'set', changes - 'body',
+    'revision', before.revision + 1));
   perform log_waiver(actor, before.id, args ->> 'waiver');
   return jsonb_build_object('row', row_json(before.id));
 end $$;
