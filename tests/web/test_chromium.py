@@ -1,18 +1,22 @@
+import re
 import sys
 from ctypes.util import find_library
+from html import unescape
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.backlogs import real_backlogs
 from tests.support.hostile import MARKUP
-from tests.support.screens import finish_row, log_refusal
+from tests.support.screens import finish_row, log_refusal, put_in_review
 from tests.support.tools import apt_install, debian
-from tests.support.world import finish
+from tests.support.world import finish, run_in_process, wait_for
+from workboard.board.server.private import PrivateServer
 
 pytestmark = pytest.mark.slow
 
 PHONE = {"width": 360, "height": 740}
+LAPTOP = {"width": 1280, "height": 800}
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +37,8 @@ def page(browser):
 
 
 def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    """Whether nothing has to be scrolled sideways: neither the page nor its columns."""
+    return page.evaluate("[...document.querySelectorAll('html, #columns')].every(e => e.scrollWidth <= e.clientWidth)")
 
 
 def test_hostile_text_stays_text_even_with_the_content_policy_off(world, serve, browser):
@@ -54,12 +59,14 @@ def test_hostile_text_stays_text_even_with_the_content_policy_off(world, serve, 
         page.goto(url)
         expect(page.locator(".need[data-tone=question] .title")).to_have_text(MARKUP)
         world.ok("move", world.add(MARKUP[2]), "blocked", "--reason", MARKUP[1])
-        expect(page.locator("#column-blocked .why")).to_have_text(MARKUP[1])  # by way of the live update
+        expect(page.locator("#column-blocked .why")).to_contain_text(MARKUP[1])  # by way of the live update
         assert is_unharmed()
         for row, text in zip(rows, MARKUP, strict=True):
             page.goto(f"{url}rows/{row}")
-            for place in ("h1", "#brief", ".notes .text", ".facts .tag", "#graph [aria-current] .title"):
+            for place in ("h1", ".facts .tag", "#graph [aria-current] .title"):
                 expect(page.locator(place)).to_have_text(text)
+            for place in ("#brief", ".notes .prose"):
+                expect(page.locator(place)).to_have_text(unescape(text))  # Markdown reads entities
             assert is_unharmed()
             page.locator(".facts .tag").click()
             expect(page.get_by_label("Label")).to_have_value(text)
@@ -104,7 +111,7 @@ def test_search_leads_to_a_rows_history_and_graph_with_no_error_and_nothing_from
     page.keyboard.press("Enter")
     expect(page.locator(".card")).to_have_count(1)
     page.locator(".card").click()
-    expect(page.locator("#history")).to_contain_text("moved to done")
+    expect(page.locator("#history")).to_contain_text("a moved it from ready to done")
     page.locator("#graph").get_by_text("Retry what fails").click()
     expect(page.locator("h1")).to_have_text("Retry what fails")
     assert trouble == []
@@ -148,3 +155,92 @@ def test_real_backlogs_are_all_counted_and_their_most_tangled_rows_fit_a_phone(w
         page.goto(f"{url}rows/{row['id']}")
         expect(page.locator("#graph [aria-current]")).to_be_visible()
         assert fits(page)
+
+
+def test_selected_text_pauses_only_its_own_card_and_the_page_says_so(world, serve, page):
+    row = world.add("Copy me")
+    page.goto(serve()[1])
+    page.locator(".card .title").select_text()
+    world.ok("edit", row, "--title", "Renamed"), world.add("Added later", priority=0)
+    expect(page.locator("#column-ready .title")).to_have_text(["Added later", "Copy me"])
+    expect(page.get_by_role("status")).to_have_text("Paused where text is selected")
+    assert page.evaluate("getSelection().toString()") == "Copy me"
+    page.evaluate("getSelection().removeAllRanges()")
+    expect(page.locator("#column-ready .title")).to_have_text(["Added later", "Renamed"])
+    expect(page.get_by_role("status")).to_have_text("Live")
+
+
+def test_every_column_fits_a_laptop_and_a_phone_shows_the_hits_of_a_search_with_their_count(world, serve, page):
+    hits = [finish_row(world, f"Measure upload {number}") for number in range(2)]
+    world.add(ready=False), put_in_review(world, world.add()), world.ok("take", world.add(), seat="a")
+    for state in ("blocked", "cancelled"):
+        world.ok("move", world.add(), state, "--reason", "No key")
+    for _ in range(9):
+        world.add(kind="question")
+    _, url = serve()
+    page.set_viewport_size(LAPTOP)
+    page.goto(url)
+    boxes = [column.bounding_box() for column in page.locator(".column:not(.empty)").all()]
+    assert len(boxes) == 7
+    assert max(box["x"] + box["width"] for box in boxes) <= LAPTOP["width"]
+    assert fits(page)
+
+    page.set_viewport_size({"width": 390, "height": 844})
+    assert fits(page)
+    page.goto(f"{url}?q=upload")
+    expect(page.get_by_text("2 rows match")).to_be_in_viewport()
+    for row in hits:
+        expect(page.locator(f"#card-{row}")).to_be_in_viewport(ratio=1)
+
+
+def test_the_keyboard_skips_to_a_review_and_filters_only_on_enter_and_back_resets_the_form(world, serve, page):
+    for _ in range(20):
+        world.add()
+    in_review = put_in_review(world, world.add(kind="fix"))
+    _, url = serve()
+    page.goto(url)
+    for key in ("Tab", "Tab", "Enter", "Tab", "Tab"):
+        page.keyboard.press(key)
+    expect(page.locator(f"#card-{in_review} a")).to_be_focused()
+    world.ok("edit", in_review, "--title", "Renamed")
+    expect(page.locator(".card:focus .title")).to_have_text("Renamed")
+
+    page.goto(url)
+    submitted = []
+    page.on("request", lambda request: request.is_navigation_request() and submitted.append(request.url))
+    kind = page.get_by_label("Kind")
+    page.get_by_label("Search").fill("renamed")
+    for key in ("ArrowDown", "ArrowDown", "Enter"):
+        kind.press(key)
+    expect(page.get_by_text("1 row matches")).to_be_visible()
+    assert [address.partition("?")[2] for address in submitted] == ["q=renamed&repo=&kind=fix&label="]
+
+    page.go_back(wait_until="commit")
+    expect(page.locator("#total")).to_have_text("21 rows")
+    expect(kind).to_have_value("")
+    expect(page.get_by_label("Search")).to_have_value("")
+
+
+def test_db_stop_holds_against_the_page_and_a_watcher_and_the_page_says_how_old_it_is(
+    world, serve, page, monkeypatch, request
+):
+    monkeypatch.delenv("WORKBOARD_URL")
+    server = PrivateServer(world.home)
+    request.addfinalizer(server.remove)
+    with server.lock():
+        server.create(durable=False)
+    assert run_in_process("workboard", ["init"]).code == 0
+    world.ok("add", "Outlast a stop")
+    page.goto(serve()[1])
+    watcher = world.spawn("work-task", "watch", 1, "--interval", "100ms", seat="a")
+    request.addfinalizer(lambda: (watcher.terminate(), watcher.communicate()))
+    wait_for(lambda: world.ok("watch", "--list")["watchers"])
+
+    assert run_in_process("workboard", ["db", "stop"]).code == 0
+    status = page.get_by_role("status")
+    expect(status).to_contain_text(re.compile(r"Out of date: the board was stopped\. Last updated \d+[sm] ago"))
+    assert "the board" in watcher.stderr.readline()
+    expect(page.locator(".card .title")).to_have_text(["Outlast a stop"])
+    assert server.pid is None
+    assert run_in_process("workboard", ["db", "start"]).code == 0
+    expect(status).to_have_text("Live")

@@ -1,12 +1,17 @@
+import json
 import re
+from datetime import UTC, datetime, timedelta
+from html import unescape
 
 import psycopg
 import pytest
+from starlette.testclient import TestClient
 
 from tests.support.hostile import ESCAPES, MARKUP
-from tests.support.screens import finish_row, put_in_review
+from tests.support.screens import HEAD, finish_row, put_in_review
 from workboard.board import dashboards
 from workboard.web import pages
+from workboard.workflows.dashboard.overview import Refresher
 
 
 def columns(page):
@@ -110,3 +115,85 @@ def test_the_graph_runs_left_to_right_and_leaves_out_implied_arrows(world):
     assert x[first] < x[left] == x[right] < x[last]
     assert len({(node.x, node.y) for node in drawn.nodes}) == len(drawn.nodes) == 4
     assert len(drawn.arrows) == 4
+
+
+def words(html):
+    return " ".join(unescape(re.sub("<[^>]+>", "", html)).split())
+
+
+def card(page, row):
+    return words(re.search(f'<a class="card" href="/rows/{row}">.*?</a>', page.text, re.DOTALL)[0])
+
+
+def test_each_card_says_what_why_says_and_one_in_review_how_long_it_has_been(world, visit):
+    free, held, blocked, inbox = world.add(), world.add(), world.add(), world.add(ready=False)
+    later, in_review = world.add(after=(free,)), put_in_review(world, world.add())
+    world.ok("move", blocked, "blocked", "--reason", "No key")
+    world.pass_time(3 * 3600)
+    world.ok("take", held, seat="a"), world.ok("edit", in_review, "--priority", 1)
+    page = visit().get("/")
+    waits = world.sql("select row_id, message from workboard.waits")
+    assert {wait["row_id"] for wait in waits} == {free, held, blocked, inbox, later, in_review}
+    for wait in waits:
+        assert wait["message"] in card(page, wait["row_id"])
+    assert f"Waits for a row: it waits for row {free}" in card(page, later)
+    assert "in review 3h" in card(page, in_review)
+    assert "In reviewfor 3h" in words(visit().get(f"/rows/{in_review}").text)
+
+
+def test_the_page_and_ls_find_a_row_by_its_id_and_by_its_source_id_or_label_in_any_case(world, visit):
+    plain, imported, labelled = world.add("Plain"), world.add("Imported"), world.add("Labelled", labels=("bug",))
+    world.sql("update workboard_private.rows set source_id = 'BACK-453.a' where id = %s", imported)
+    client = visit()
+    for search, row in ((plain, plain), (f" {plain} ", plain), ("back-453.A", imported), ("BACK-453.a", imported)):
+        assert columns(client.get("/", params={"q": search})) == {"ready": (1, [row])}
+        assert [found["id"] for found in world.ok("ls", search)["rows"]] == [row]
+    assert [found["id"] for found in world.ok("ls", f"#{plain}")["rows"]] == [plain]
+    page = client.get("/?label=Bug")
+    assert columns(page) == {"ready": (1, [labelled])}
+    assert [found["id"] for found in world.ok("ls", "--label", "Bug")["rows"]] == [labelled]
+    assert "1 row matches" in page.text
+    for nothing in ("9" * 30, "#" + "9" * 30, "#²"):
+        assert "0 rows match" in client.get("/", params={"q": nothing}).text
+
+
+def test_a_page_past_the_end_is_the_last_one(world, visit, monkeypatch):
+    monkeypatch.setattr(pages, "_ON_A_PAGE", 2)
+    rows, client = [world.add() for _ in range(4)], visit()
+    for address in ("/?state=ready&page=99", "/?state=ready&q=work&page=3"):
+        page = client.get(address)
+        assert columns(page) == {"ready": (4, rows[2:])}
+        assert "Page 2 of 2" in page.text
+        assert 'page=1#rows">Previous' in page.text
+
+
+def test_a_rows_page_has_the_whole_commit_id_and_the_history_of_show(world, visit):
+    row = world.add()
+    world.ok("edit", row, "--priority", 0), put_in_review(world, row)
+    page = visit().get(f"/rows/{row}").text
+    assert f'<code class="commit">{HEAD}</code>' in page
+    history = [f"{line['who']} {line['what']}" for line in world.ok("show", row, "--history")["history"]]
+    assert history[1] == "operator changed priority from 2 to 0"
+    assert all(line in words(page) for line in history)
+
+
+def test_each_quota_window_has_its_reset_and_a_long_one_its_pace(world):
+    now = datetime.now(UTC)
+    windows = [(300, 40, timedelta(hours=3.5)), (10080, 60, timedelta(days=6.5)), (43200, 10, timedelta(days=15.5))]
+    sample = {
+        "data_at": now.isoformat(),
+        "windows": [
+            {"window_minutes": minutes, "used_percent": used, "resets_at": (now + left).isoformat()}
+            for minutes, used, left in windows
+        ],
+    }
+    (world.home / "usage.json").write_text(json.dumps(sample))
+    meter = f'[vendors.metered]\ncommand = "true"\nusage_command = "cat {world.home}/usage.json"\nreserve_percent = 0'
+    world.configure(meter, seats={"m": 'vendor = "metered"'})
+    session = world.session()
+    refresher = Refresher(session.settings)
+    refresher.refresh()
+    page = words(TestClient(pages.application(session, refresher)).get("/").text)
+    assert "5h window, resets in 3h 60% left" in page
+    assert "resets in 6d 40% left Ahead of pace: an even spend leaves 93%. New rows of priority 2 to 4 wait 2d." in page
+    assert "resets in 15d 90% left Within pace: an even spend leaves 52%." in page

@@ -1,11 +1,11 @@
 """Typed calls for the dashboards: the board's summary, its columns, a row's surroundings and the report."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
-from typing import Any, LiteralString, NamedTuple
+from typing import LiteralString, NamedTuple
 
 from psycopg.rows import DictRow
 
@@ -15,7 +15,7 @@ from workboard.core.answers import HIDDEN
 from workboard.core.decoding import convert
 from workboard.core.rows import Row, State
 
-MOST_LISTED = 200  # events, and children
+MOST_LISTED = 200  # children
 _GRAPH_STEPS = 2
 _GRAPH_WIDTH = 12
 
@@ -101,16 +101,12 @@ class Lane(StrEnum):
 
 
 class Column(NamedTuple):
+    """A page of a lane's rows. The lane of those in review also says since when each has been."""
+
     lane: Lane
     rows: tuple[Row, ...]
     total: int
-
-
-class HistoryEvent(NamedTuple):
-    at: datetime
-    kind: str
-    seat: str | None
-    data: Mapping[str, Any]
+    in_review_since: tuple[datetime, ...]
 
 
 class Surroundings(NamedTuple):
@@ -121,7 +117,7 @@ class Surroundings(NamedTuple):
     edges: tuple[tuple[int, int], ...]
     parent: Row | None
     children: tuple[Row, ...]
-    events: tuple[HistoryEvent, ...]
+    in_review_since: datetime | None
 
 
 def summary(board: Board) -> BoardSummary:

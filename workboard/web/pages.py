@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from graphlib import TopologicalSorter
+from math import ceil
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple, Self, TypeVar
@@ -16,15 +17,15 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from workboard.board import dashboards, rows
+from workboard.board import dashboards, history, rows
 from workboard.board.dashboards import Lane
 from workboard.board.rows import Filter
 from workboard.core import text
 from workboard.core.errors import InvalidError, UnavailableError, WorkboardError
 from workboard.core.rows import Kind, Row, is_id
+from workboard.web.markdown import Prose
 from workboard.web.rendering import render
 from workboard.workflows.dashboard.overview import Refresher
-from workboard.workflows.waits import waits
 from workboard.workflows.work.session import Session
 
 Choice = TypeVar("Choice", bound=StrEnum)
@@ -62,6 +63,10 @@ class Query(NamedTuple):
         return [self.state] if self.state else list(Lane)
 
     @property
+    def narrows(self) -> bool:
+        return any(self)
+
+    @property
     def size(self) -> int:
         return _ON_A_PAGE if self.state else _IN_A_COLUMN
 
@@ -74,6 +79,10 @@ class Query(NamedTuple):
         return Filter(
             self.q, repo=self.repo, kind=self.kind, labels=[self.label] if self.label else [], limit=self.size
         )
+
+    def within(self, total: int) -> Self:
+        """Turn a page past the end into the last one."""
+        return self._replace(page=min(self.page, max(1, ceil(total / self.size)))) if self.page else self
 
     def link(self, **changes: object) -> str:
         kept = self._asdict() | {"page": None} | changes
@@ -142,14 +151,19 @@ def application(session: Session, refresher: Refresher, routes: Sequence[BaseRou
 
     def board(request: Request) -> Response:
         query = Query.parse(request.query_params)
-        if query.q and query.q.startswith("#") and query.q[1:].isdecimal():
+        if query.q and query.q.startswith("#") and is_id(query.q[1:]):
             return RedirectResponse(f"/rows/{int(query.q[1:])}", 303)
+        columns = dashboards.columns(session.board, query.lanes, query.filter, skip=query.skip)
+        if (last := query.within(columns[0].total)) != query:
+            query, columns = last, dashboards.columns(session.board, last.lanes, last.filter, skip=last.skip)
+        unfinished = [row.id for column in columns for row in column.rows if not row.state.finished]
         return render(
             request,
             "board.html",
             kinds=list(Kind),
             query=query,
-            columns=dashboards.columns(session.board, query.lanes, query.filter, skip=query.skip),
+            columns=columns,
+            waits=refresher.waits(session, unfinished),
             overview=refresher.overview(session),
             trends=dashboards.trends(session.board, TREND_DAYS),
         )
@@ -159,15 +173,23 @@ def application(session: Session, refresher: Refresher, routes: Sequence[BaseRou
         if not is_id(wanted):
             raise HTTPException(404)
         shown, around = rows.show(session.board, int(wanted)), dashboards.surroundings(session.board, int(wanted))
-        wait = next(iter(waits.read(session, rows=[shown.id])), None)
         return render(
-            request, "row.html", row=shown, wait=wait, around=around, graph=lay_out(around.rows, around.edges)
+            request,
+            "row.html",
+            row=shown,
+            wait=refresher.waits(session, [shown.id]).get(shown.id),
+            around=around,
+            graph=lay_out(around.rows, around.edges),
+            history=history.read(session.board, shown.id),
+            prose=Prose(plain="plain" in request.query_params),
         )
 
     def failed(request: Request, error: Exception) -> Response:
         if not isinstance(error, WorkboardError):
             return render(request, "error.html", 404, message="there is no such page", hint="")
-        return render(request, "error.html", _status(error), message=error.message, hint=error.hint)
+        status = _status(error)
+        passing = status == 503 and request.method == "GET"
+        return render(request, "error.html", status, message=error.message, hint=error.hint, passing=passing)
 
     own = [Route("/", board), Route("/rows/{id}", row), Mount("/static", StaticFiles(directory=_HERE / "static"))]
     return Starlette(routes=[*own, *routes], exception_handlers={WorkboardError: failed, 404: failed})

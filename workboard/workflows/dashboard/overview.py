@@ -3,11 +3,12 @@
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
+from workboard.board import waits as board_waits
 from workboard.board.dashboards import BoardSummary, LiveLease, Queue, SyncedSeat, summary
 from workboard.core.answers import HIDDEN
 from workboard.core.budget import Budget
@@ -16,12 +17,13 @@ from workboard.core.errors import WorkboardError
 from workboard.core.roster.model import HUMAN
 from workboard.core.settings import Settings
 from workboard.core.units import format_duration
-from workboard.core.waits import Need
+from workboard.core.waits import Need, Wait
 from workboard.workflows.limits import host
 from workboard.workflows.limits.machines import Machine
 from workboard.workflows.waits import needs, readings
 from workboard.workflows.waits.needs import Needs
 from workboard.workflows.waits.readings import FleetReadings
+from workboard.workflows.work.next_step import step_for
 from workboard.workflows.work.progress import Stalls
 from workboard.workflows.work.session import Session
 
@@ -80,6 +82,11 @@ class Refresher:
         """Query the board, and join it with the latest needs and readings."""
         found = _combine(summary(session.board), *(self._kept or self._read_needs(session)))
         return replace(found, problems=found.problems + self._failure)
+
+    def waits(self, session: Session, rows: Collection[int]) -> dict[int, Wait]:
+        """Say what these rows wait for, by the same readings as the needs."""
+        found = board_waits.waits(session.board, rows, unstored=self._readings.unstored) if rows else []
+        return {wait.row: replace(wait, next=step_for(wait)) for wait in found}
 
     def refresh(self, *, polling: bool = False) -> None:
         """Take the readings, and tell the operator of anything new."""

@@ -38,6 +38,13 @@ language sql stable as $$
   group by 1
 $$;
 
+-- When a row last went into review. One that was imported in review has no such event.
+create or replace function in_review_since(wanted bigint) returns timestamptz language plpgsql stable as $$
+begin
+  return (select coalesce((select max(entered_at) from workboard.review_waits where row_id = wanted), updated_at)
+          from rows where id = wanted and state = 'in_review');
+end $$;
+
 create or replace function read_columns(actor text, args jsonb) returns jsonb language plpgsql stable as $$
 declare
   held bigint[] := array(select id from rows where id = any (array(select unnest(l.rows) from workboard.leases l)) and state = 'ready');
@@ -47,14 +54,16 @@ begin
     perform check_repo(args ->> 'repo');
   end if;
   return jsonb_build_object('columns', array(
-    select jsonb_build_object('name', lane, 'total', coalesce(total, 0), 'rows', rows_json(page))
+    select jsonb_build_object(
+      'name', lane, 'total', coalesce(total, 0), 'rows', rows_json(page),
+      'in_review_since', case when lane = 'in_review' then array(select in_review_since(id) from unnest(page) id) else '{}' end)
     from unnest(texts(args -> 'columns')) with ordinality wanted (lane, place)
     left join (select * from matching_columns(args, held) where matching
                union all select * from whole_columns(args, held) where not matching) filled using (lane)
     order by place));
 end $$;
 
--- What lies around a row: its latest events, its family, and the rows up to `args.steps` before and after it.
+-- What lies around a row: its family, and the rows up to `args.steps` before and after it.
 create or replace function read_surroundings(actor text, args jsonb) returns jsonb language plpgsql stable as $$
 declare
   centre rows := known_row((args ->> 'id')::bigint);
@@ -77,6 +86,5 @@ begin
                    order by after_id, row_id),
     'parent', row_json(centre.parent),
     'children', rows_json(array(select id from rows where parent = centre.id order by id limit most)),
-    'events', array(select to_jsonb(e) || jsonb_build_object('data', data - 'was') from events e
-                    where row_id = centre.id order by seq desc limit most));
+    'in_review_since', in_review_since(centre.id));
 end $$;
