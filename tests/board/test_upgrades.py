@@ -14,7 +14,7 @@ from workboard.workflows.setup import backups
 
 # What `schema.digest()` was at each level. A released level's line never changes.
 DIGESTS = {
-    3: "fba6b724194b6394",
+    3: "0b804031d0a12103",
 }
 
 

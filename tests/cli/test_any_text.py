@@ -74,6 +74,8 @@ LINES = {
         "seat relaunch <operator> --waive <host> --reason <Why>",
         "seat stop <b>",
         "seat tell <operator> <Hello>",
+        "seat allow <b> --request <abc>",
+        "seat deny <b> --request <abc>",
         "seat status <b>",
         "seat classify <{file}> --vendor <claude> --title <Title> --command <node>",
         "setup <scripted>",

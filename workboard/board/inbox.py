@@ -48,6 +48,10 @@ def record_wake(board: Board, sender: str | None, to: str, row: int | None, why:
     board.call("woke", sender, {"to": to, "row": row, "why": why, "outcome": outcome})
 
 
+def record_permission(board: Board, actor: str | None, to: str, request: str, command: str, outcome: str) -> None:
+    board.call("answer_permission", actor, {"to": to, "request": request, "command": command, "outcome": outcome})
+
+
 def _to_inbox(answer: Answer) -> Inbox:
     return Inbox(tuple(map(to_message, answer["messages"])), answer["unread"])
 

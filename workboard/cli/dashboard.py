@@ -19,6 +19,7 @@ from workboard.core.units import format_duration, to_minute
 from workboard.workflows.dashboard.overview import snapshot
 from workboard.workflows.dashboard.report import PeriodReport, as_csv
 from workboard.workflows.dashboard.report import report as period_report
+from workboard.workflows.seats.permissions import note_shown
 
 _MOST_DAYS = 36_500
 _HEADINGS = {
@@ -43,6 +44,7 @@ def top(once: Annotated[bool, typer.Option("--once", help="Print one snapshot, a
 
     if once or wants_json() or not sys.stdout.isatty() or os.environ.get("TERM") == "dumb":
         overview = snapshot(session())
+        note_shown(session(), overview.needs)
         reply(plain(overview), *screen.printed(overview))
     else:
         screen.show(session())

@@ -178,6 +178,10 @@ def why(row: options.RowId) -> None:
     from workboard.workflows.waits import waits
 
     found = waits.why(session(), row)
+    if found.request:
+        from workboard.workflows.seats.permissions import note_shown
+
+        note_shown(session(), [found])
     lines: list[Shown] = [f"Row {row}: {found.message}"]
     if found.actor and found.since and found.now:
         until = f", until {to_minute(found.until)}" if found.until else ""

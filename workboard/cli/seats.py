@@ -1,6 +1,7 @@
 """`workboard seat`, and the two commands that a seat's agent program calls: `hook` and `mcp`."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,15 +12,19 @@ from workboard.cli.frame import group, session
 from workboard.cli.main import hook_reply
 from workboard.cli.options import WaiveGates, WaiverReason
 from workboard.cli.output import Table
-from workboard.core.errors import InvalidError
+from workboard.core.errors import InvalidError, WorkboardError
 from workboard.workflows.gates.registry import waiver
-from workboard.workflows.seats import control
+from workboard.workflows.seats import control, permissions
 from workboard.workflows.seats import tell as telling
 from workboard.workflows.seats.screen import classify_file
 
 app = group("Start, stop, read and talk to the seats' terminals.")
 
 Names = Annotated[list[str] | None, typer.Argument(metavar="[SEAT]...", help="The seats. Default: all but the people.")]
+AskingSeat = Annotated[str, typer.Argument(metavar="SEAT", help="The seat that asks.")]
+RequestId = Annotated[
+    str | None, typer.Option("--request", metavar="ID", help="The request. Default: the one that you were last shown.")
+]
 
 
 @app.command()
@@ -57,6 +62,27 @@ def tell(
 
 
 @app.command()
+def allow(seat: AskingSeat, request: RequestId = None) -> None:
+    """Allow the permission request that `why` or `top` showed for a seat, this once."""
+    _answer_permission(seat, request, allow=True)
+
+
+@app.command()
+def deny(seat: AskingSeat, request: RequestId = None) -> None:
+    """Deny the permission request that `why` or `top` showed for a seat. Its agent is told, and carries on."""
+    _answer_permission(seat, request, allow=False)
+
+
+def _answer_permission(seat: str, request: str | None, *, allow: bool) -> None:
+    from workboard.workflows.waits import readings
+
+    answer = permissions.answer_permission(session(), seat, allow, request)
+    with suppress(WorkboardError):  # the answer stands, and the next round of readings ends the need
+        readings.refresh(session(), seats=[answer.seat])
+    output.reply(vars(answer), f"{'allowed' if allow else 'denied'} for {answer.seat}: {answer.command}")
+
+
+@app.command()
 def classify(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="Output of `tmux capture-pane -p -e`, or - for standard input.")
@@ -87,6 +113,7 @@ def serve() -> None:
         control.STATUS, control.LAUNCH, control.RELAUNCH, control.STOP,
         status.LIVENESS, restart.RESTART, hand_over.SAVE, telling.WAKE,
         machines.STATUS, machines.METERS, terminals.READ_SEAT,
+        permissions.LIST_REQUESTS, permissions.ANSWER_REQUEST,
         runners.KEEP_RUNNERS, act.CLEAN_UP, screen_text.READ_SCREEN,
     )  # fmt: skip
     output.say(calls.serve(session().settings, sys.stdin.buffer, operations))

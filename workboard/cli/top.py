@@ -29,6 +29,7 @@ from workboard.core.text import inert, one_line
 from workboard.core.units import format_duration
 from workboard.core.waits import Need, Reason
 from workboard.workflows.dashboard.overview import Overview, Refresher
+from workboard.workflows.seats.permissions import note_shown
 from workboard.workflows.work.session import Session
 
 _STYLES = {
@@ -169,6 +170,7 @@ def show(session: Session) -> None:
         outage: list[str] = []
         while True:
             live.update(frame(overview, console.width, console.height, outage), refresh=True)
+            note_shown(session, overview.needs, unattended=True)
             if wants_to_leave(_TICK):
                 return
             try:

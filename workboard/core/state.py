@@ -77,6 +77,16 @@ def reminders(home: Path, seat: str) -> Path:
     return home / "hooks" / f"{seat}.reminded"
 
 
+def permission_requests(home: Path, seat: str) -> Path:
+    """A file for each request that one of the seat's hooks waits on."""
+    return home / "hooks" / f"{seat}.requests"
+
+
+def shown_request(home: Path, seat: str) -> Path:
+    """The id of the seat's permission request that the operator was last shown on this machine."""
+    return home / "shown" / f"{seat}.request"
+
+
 def lease_notes(home: Path, seat: str) -> Path:
     return leases(home) / f"{seat}.json"
 

@@ -112,6 +112,7 @@ class Wait:
     state: State = State.READY
     priority: int = 2
     alert: str | None = None
+    request: str | None = None  # the id of a permission request that `seat allow|deny` can answer
 
 
 @dataclass(frozen=True)
@@ -127,6 +128,7 @@ class Need:
     holds_up: int = 0
     message: str = ""
     next: str | None = None
+    request: str | None = None  # as a wait's
 
     @property
     def detail(self) -> str | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from workboard.vendors.hooks import ANSWER_WAIT
 from workboard.vendors.program import Table
 
 _OURS = re.compile(r"(?:\S*/workboard|'.*/workboard'|workboard) hook \w+")
@@ -28,6 +29,14 @@ def add_hooks(settings: Table, events: Iterable[str], command: str) -> None:
             handler["command"] = command
         if not ours:
             groups.append({"hooks": [{"type": "command", "command": command}]})
+
+
+def let_hook_wait(settings: Table, event: str, *, says_so: bool) -> None:
+    """Give the hook of a permission request the time to wait for the operator, unless the user has set another."""
+    for handler in _our_handlers(settings["hooks"][event]):
+        handler.setdefault("timeout", ANSWER_WAIT)
+        if says_so:
+            handler.setdefault("statusMessage", "Waiting for permission: see `workboard top`")
 
 
 def remove_hooks(settings: Table) -> None:

@@ -1,5 +1,6 @@
 """One vocabulary for the events that agent programs hand to a hook, and for the hook's answers."""
 
+import json
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -8,6 +9,7 @@ if TYPE_CHECKING:
 
 MAX_PAYLOAD = 64 * 2**20
 MAX_TEXT = 500
+ANSWER_WAIT = 12 * 3600  # seconds for which the hook of a permission request waits for the operator: a night
 _MAX_NAME = 100  # of a conversation, a model or an effort
 
 
@@ -33,6 +35,7 @@ class HookEvent(NamedTuple):
     effort: str | None = None
     background: int | None = None  # shells and scheduled loops that would outlive a clear
     command: str | None = None  # what a permission request is for, with its secrets masked
+    subagent: str | None = None  # its id, if the event is not the main agent's
 
     def is_receipt_of(self, line: str) -> bool:
         """Whether this very line was submitted. Leftover input joined to it does not count."""
@@ -73,6 +76,7 @@ def parse(program: "Program", data: dict[str, Any], *, at: float, instance: str 
         effort=_text(data.get("effort"), "level"),
         background=_background(data),
         command=_requested(program, data) if kind is HookKind.PROMPT else None,
+        subagent=_text(data, "agent_id"),
     )
     return HookCall(name, event, program.shell_command(data), continued=data.get("stop_hook_active") is True)
 
@@ -89,6 +93,11 @@ def _requested(program: "Program", data: dict[str, Any]) -> str | None:
         or " ".join(filter(None, [_text(data, "tool_name") or _text(details, "title", MAX_TEXT), target]))
     )
     return masked_command(words, MAX_TEXT) or None
+
+
+def tool_call(data: dict[str, Any]) -> str:
+    """Spell out a call of any tool with all its input."""
+    return f"{data.get('tool_name')} {json.dumps(data.get('tool_input'), ensure_ascii=False)}"
 
 
 def _background(data: dict[str, Any]) -> int | None:

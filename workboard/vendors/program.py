@@ -107,6 +107,18 @@ class Program:
             return HookReply(json.dumps({"decision": self.turn_extenders[call.name], "reason": news}))
         return HookReply(json.dumps({"hookSpecificOutput": {"hookEventName": call.name, "additionalContext": news}}))
 
+    permission_event: str | None = None  # the event whose hook can allow or deny, and never allows by timing out
+    asks_while_hook_waits = False  # it shows its own dialog meanwhile; otherwise it looks busy
+
+    def takes_permission_reply(self, call: HookCall, payload: Table, env: Mapping[str, str]) -> bool:
+        """Whether the hook can answer this permission request."""
+        return call.name == self.permission_event
+
+    def permission_reply(self, *, allow: bool) -> HookReply:
+        denial = {"behavior": "deny", "message": "The operator denied this. Don't try it again in another way."}
+        output = {"hookEventName": self.permission_event, "decision": {"behavior": "allow"} if allow else denial}
+        return HookReply(json.dumps({"hookSpecificOutput": output}))
+
     def status_line(self, home: Path, seat: str | None, payload: Table) -> str:
         """Record what its status line was given, and return the line to show. See `has_status_line`."""
         return ""

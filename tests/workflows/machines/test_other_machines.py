@@ -11,6 +11,7 @@ from typing import NamedTuple
 import pytest
 
 from tests.support import tools
+from tests.support.asking import AskingAgent
 from tests.support.jobs import PressureFiles
 from tests.support.seats import outcomes
 from tests.support.tmux import PrivateTmux, private_tmux
@@ -84,6 +85,16 @@ def test_seats_on_another_machine_are_launched_read_sent_to_and_stopped(floor, w
 
     floor.run(0, "seat", "stop", "b", "c")
     assert second.tmux.adapter.panes() == {}
+
+
+def test_a_permission_request_on_another_machine_is_a_need_and_is_answered_there(floor, world, second, tmp_path):
+    agent = AskingAgent(tmp_path, "codex", "b", second.home)
+    world.configure(agent.vendor, seats={"b": 'vendor = "asking", host = "second"'})
+    floor.run(0, "seat", "launch", "b")
+    call = agent.ask("make deploy")
+    assert [(need["seat"], need["title"]) for need in floor.run(0, "top")["needs"]] == [("b", "make deploy")]
+    floor.run(0, "seat", "allow", "b")
+    assert agent.decision(call) == "allow"
 
 
 def test_an_unreachable_host_stops_only_its_own_seats(floor, world, second):

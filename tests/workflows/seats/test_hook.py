@@ -218,3 +218,18 @@ def test_hooks_that_a_user_wrote_for_another_program_may_use_any_shipped_ones_ev
     no_board = Settings.from_env({"WORKBOARD_HOME": str(tmp_path), "WORKBOARD_SEAT": "a"})
     handle(no_board, "mine", payload(like, name, prompt="row 7"))
     assert hook_log.read(tmp_path, "a").received("row 7")
+
+
+def test_a_loss_that_a_subagent_is_told_of_reaches_the_main_agent_too(world):
+    (row,) = take(world)["rows"]
+    world.ok("release", row, "--to", "ready", "--force", "--reason", "given to a sibling")
+    assert "given to a sibling" in hook(agent_id="sub").stdout
+    assert "given to a sibling" in hook().stdout
+    assert hook() == HookReply()
+
+
+def test_a_message_waits_for_the_main_agent(world):
+    world.ok("inbox", "--send", "Hello", "--to", "a")
+    hook_log.flag_unread(world.home, "a")
+    assert hook(agent_id="sub") == HookReply()
+    assert "you have a message" in hook().stdout

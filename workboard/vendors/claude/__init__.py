@@ -12,7 +12,7 @@ from workboard.core import state
 from workboard.core.errors import UnavailableError
 from workboard.core.files import locked, write_whole
 from workboard.core.json_objects import parse_object
-from workboard.vendors.hooks import MAX_TEXT, HookKind
+from workboard.vendors.hooks import MAX_TEXT, HookCall, HookKind
 from workboard.vendors.program import ConfigFiles, Program, Table, home_of
 
 if TYPE_CHECKING:
@@ -46,6 +46,14 @@ class Claude(Program):
     }
     context_events = (*Program.context_events, "PostToolUseFailure")
     has_status_line = True
+    permission_event = "PermissionRequest"
+    asks_while_hook_waits = True
+
+    def takes_permission_reply(self, call: HookCall, payload: Table, env: Mapping[str, str]) -> bool:
+        """Not for a dialog that wants more than a yes, nor for a `claude -p` that the seat's agent has started."""
+        is_question = payload.get("tool_name") in ("AskUserQuestion", "ExitPlanMode")
+        is_headless = env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
+        return super().takes_permission_reply(call, payload, env) and not (is_question or is_headless)
 
     def trust(self, env: Mapping[str, str]) -> "Trust":
         from workboard.vendors.claude.trust import ClaudeTrust

@@ -33,6 +33,7 @@ class Codex(Program):
     folder_variable = "CODEX_HOME"
     session_variables = ("CODEX_THREAD_ID", "CODEX_SANDBOX")
     events: Mapping[str, HookKind] = {**Program.events, "Interrupt": HookKind.TURN_END}
+    permission_event = "PermissionRequest"
     is_default_meter = True
 
     def sandboxed_conversation(self, env: Mapping[str, str], first_process: Callable[[], str]) -> str | None:

@@ -1,5 +1,6 @@
 """Answer one hook call. With nothing due this touches only local files, and imports the rest when it is needed."""
 
+import os
 import time
 from contextlib import suppress
 
@@ -23,6 +24,11 @@ def handle(settings: Settings, vendor: str, payload: bytes) -> HookReply:
         return HookReply()
     # Hooks are installed for the user, so they also fire in conversations that are no seat's.
     seat = settings.seat if settings.seat and "/" not in settings.seat else None
+    # A headless agent has no pane, and nobody would see it wait.
+    if seat and "TMUX_PANE" in os.environ and program.takes_permission_reply(call, data, os.environ):
+        from workboard.workflows.seats import hook_permission
+
+        return hook_permission.ask_operator(settings, seat, program, call, data)
     if seat:
         with suppress(OSError, LockBusyError):  # a full disk is no reason to drop the guard or the lease
             hook_log.record(settings.home, seat, call.event)
@@ -52,7 +58,8 @@ def _news(settings: Settings, seat: str, program: Program, call: HookCall) -> st
     is_due = bool(lease_notes.due(settings.home, seat, settings.instance))
     is_start = _starts_conversation(settings, seat, program, call)
     can_tell = program.can_tell(call)
-    has_mail = can_tell and hook_log.take_unread_flag(settings.home, seat) and not is_start
+    tells_main = can_tell and not call.event.subagent  # what a subagent is told, the main agent may never hear
+    has_mail = tells_main and hook_log.take_unread_flag(settings.home, seat) and not is_start
     may_remind = _ends_turn_with_lease(settings, seat, program, call)
     if not (is_due or is_start or has_mail or may_remind):
         return ""
@@ -60,13 +67,13 @@ def _news(settings: Settings, seat: str, program: Program, call: HookCall) -> st
 
     conversation = call.event.session
     news = [
-        hook_renewal.renew_due(settings, seat, conversation, can_tell=can_tell) if is_due else "",
+        hook_renewal.renew_due(settings, seat, conversation, tells_main=tells_main) if is_due else "",
         hook_renewal.primer(settings) if is_start else "",
         hook_renewal.unread(settings, seat) if has_mail else "",
     ]
     if may_remind and not any(news):
         return hook_renewal.reminder(settings, seat, conversation)
-    return "\n\n".join(filter(None, news))
+    return "\n\n".join(filter(None, news)) if can_tell or is_start else ""
 
 
 def _ends_turn_with_lease(settings: Settings, seat: str, program: Program, call: HookCall) -> bool:

@@ -26,19 +26,19 @@ LONGEST_PAUSE = 60.0
 _Result = TypeVar("_Result")
 
 
-def renew_due(settings: Settings, seat: str, conversation: str | None, *, can_tell: bool) -> str:
-    """Renew the leases that are due, and return news of losses. If this call can't tell it, it waits for the next."""
+def renew_due(settings: Settings, seat: str, conversation: str | None, *, tells_main: bool) -> str:
+    """Renew the leases that are due, and return news of losses. It is given again until the main agent has it."""
     session = _agent_session(settings, seat, conversation)
     news = []
     # Parallel tool calls run their hooks at once. One does the work, and the others find the lock busy and go on.
     with suppress(UnavailableError, UnconfirmedError), locked(state.renewal_lock(settings.home, seat), wait=0):
         for note in notes.due(settings.home, seat, session.instance.token):
             try:
-                loss = _renew(session, note, can_tell=can_tell)
+                loss = _renew(session, note, tells_main=tells_main)
             except TimeoutError:  # a silent board must not cost every tool call the whole wait
                 notes.make_due(settings.home, seat, note.fence, time.time() + min(LONGEST_PAUSE, note.term / 10))
                 break
-            if loss and can_tell:
+            if loss:
                 news.append(f"workboard: lease lost: {loss}")
     return "\n".join(news)
 
@@ -85,16 +85,16 @@ def _or_nothing(ask: Callable[[], str]) -> str:
     return ""
 
 
-def _renew(session: Session, note: LeaseNote, *, can_tell: bool) -> str | None:
+def _renew(session: Session, note: LeaseNote, *, tells_main: bool) -> str | None:
     home, seat = session.settings.home, session.seat.name
     try:
         lease = _within(BOARD_TIMEOUT, lambda: extend(session, fence=note.fence))
     except LeaseLostError as lost:
-        if can_tell:
+        if tells_main:
             notes.forget(home, seat, note.fence)
         return f"{lost.message}. Stop work on {name_rows(tuple(note.rows))}. {lost.hint}".rstrip()
     gone = tuple(row for row in note.rows if row not in lease.rows)
-    if gone and not can_tell:
+    if gone and not tells_main:
         notes.note(home, seat, fence=note.fence, rows=note.rows, instance=note.instance, term=0)
     return f"stop work on {name_rows(gone)}. You still hold {name_rows(lease.rows)}." if gone else None
 

@@ -21,8 +21,9 @@ from workboard.core.errors import InvalidError
 from workboard.core.files import LockBusyError, locked
 from workboard.core.roster.vendor import ScreenRules
 from workboard.core.settings import Settings
-from workboard.workflows.seats import hook_log
+from workboard.workflows.seats import hook_log, permission_requests
 from workboard.workflows.seats.launcher import Launch, LaunchStage, read_launch
+from workboard.workflows.seats.permission_requests import PermissionRequest
 from workboard.workflows.seats.screen import combine, unseen_idle
 from workboard.workflows.work import lease_notes
 from workboard.workflows.work.identity import launched_process
@@ -98,6 +99,21 @@ class Terminal:
         reports = hook_log.read(self.settings.home, self.seat.name, launch.instance if launch else None)
         return reports.since(self._found.by_hand_at or 0)
 
+    def requests(self) -> list[PermissionRequest]:
+        """List the permission requests that the operator can answer through this agent's hooks, the newest first."""
+        return self._still_asked(self._read_screen()[0])
+
+    def _still_asked(self, look: TerminalReading) -> list[PermissionRequest]:
+        if look.state is SeatState.ABSENT or look.dead:
+            return []
+        return [
+            request
+            for request in permission_requests.waiting(self.settings.home, self.seat.name)
+            if (self.launch is None or request.instance == self.launch.instance)
+            and not (request.has_dialog and look.working)  # a Yes in the terminal, whose command is still running
+            and not request.is_answered_in_terminal(self.reports())
+        ]
+
     @contextmanager
     def sender_lock(self, wait: float = 0) -> Iterator[bool]:
         """Take the right to type here, and yield whether it was won. It never expires: keys can't be fenced."""
@@ -149,6 +165,12 @@ class Terminal:
         return self.pane.id
 
     def _read(self) -> tuple[TerminalReading, str]:
+        look, picture = self._read_screen()
+        if look.state is not SeatState.PROMPT and self._still_asked(look):
+            look = replace(look, state=SeatState.PROMPT, working=False, reason="its hook waits for permission")
+        return look, picture
+
+    def _read_screen(self) -> tuple[TerminalReading, str]:
         if self.pane is None:
             why = self._found.why_none
             return replace(ABSENT, reason=why or ABSENT.reason, vacant=not (why or self.has_process)), ""

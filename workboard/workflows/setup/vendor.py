@@ -69,6 +69,8 @@ def set_up(settings: Settings, vendor: str, *, allow: bool = False) -> VendorSet
 
     with drafts.editing(files.hooks) as draft, draft.as_table(comments=program.allows_comments) as table:
         hook_settings.add_hooks(table, program.events, command)
+        if program.permission_event:
+            hook_settings.let_hook_wait(table, program.permission_event, says_so=not program.asks_while_hook_waits)
         if program.has_status_line:
             hook_settings.add_status_line(table, command)
     with drafts.editing(files.instructions) as draft:

@@ -85,5 +85,5 @@ def _completed(found: FoundNeeds) -> Needs:
 def _with_next_step(found: FoundNeed) -> Need:
     need = Need(**{field.name: getattr(found, field.name) for field in fields(Need)})
     if found.kind == Reason.PROMPT and found.seat:
-        return replace(need, next=prompt_step(found.seat))
+        return replace(need, next=prompt_step(found.seat, found.request))
     return replace(need, next=step_for(found.wait)) if found.wait else need

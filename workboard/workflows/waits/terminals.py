@@ -12,13 +12,16 @@ from workboard.core.errors import UnavailableError
 from workboard.core.rests import Limit
 from workboard.core.text import masked_command, one_line
 from workboard.vendors.hooks import HookKind
+from workboard.vendors.program import find_program
 from workboard.workflows.machines.calls import Operation
 from workboard.workflows.seats import detect
+from workboard.workflows.seats.permission_requests import PermissionRequest
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work.session import Session
 
 MAX_PROMPT = 400  # characters
 
+_HOOK_STARTS = 2  # seconds
 _CHOICE_ROWS = 10
 _FRAMED_ROWS = 20
 _UNFRAMED_ROWS = 5
@@ -70,8 +73,12 @@ def _read_terminal(terminal: Terminal, *, holds_rows: bool) -> SeatReading:
     look = terminal.steady_look() if holds_rows else terminal.look()
     if terminal.pane is None:
         return SeatReading(look.state, look.reason)
+    request = _request(terminal) if look.state is SeatState.PROMPT else None
     turn = terminal.reports().turn
-    if look.state is SeatState.PROMPT:
+    if request:
+        reading = SeatReading(look.state, request.command, spell=f"request {request.id}")  # as `prompt_wait` reads it
+        began: float | None = request.at
+    elif look.state is SeatState.PROMPT:
         asked = turn if turn and turn.kind is HookKind.PROMPT else None
         words = (asked and asked.command) or masked_command(dialog_text(_capture(terminal)), MAX_PROMPT)
         reading = SeatReading(
@@ -87,6 +94,19 @@ def _read_terminal(terminal: Terminal, *, holds_rows: bool) -> SeatReading:
         background = look.state is SeatState.BUSY and not look.working and look.background
         return SeatReading(look.state, look.reason, background=background)
     return replace(reading, age=max(0.0, time.time() - began) if began else 0)
+
+
+def _request(terminal: Terminal) -> PermissionRequest | None:
+    """Find the request that a prompt is about. A dialog that has just opened may be ahead of its hook."""
+    program = find_program(terminal.vendor.profile)
+    if not (program and program.permission_event and terminal.pane):
+        return None
+    deadline = min(terminal.pane.activity or 0, time.time()) + _HOOK_STARTS
+    while True:
+        turn, requests = terminal.reports().turn, terminal.requests()
+        if requests or time.time() > deadline or not turn or turn.kind is HookKind.PROMPT:
+            return next(iter(requests), None)
+        time.sleep(0.1)
 
 
 def _capture(terminal: Terminal) -> str:

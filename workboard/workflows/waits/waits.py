@@ -31,6 +31,7 @@ class Why:
     until: datetime | None = None
     now: datetime | None = None
     problems: tuple[str, ...] = ()
+    request: str | None = None
 
 
 def read(
@@ -62,5 +63,5 @@ def why(session: Session, row: int) -> Why:
     wait, now = found[0], board_waits.last_round(session.board).now
     return Why(
         row, wait.reason, wait.actor, wait.since, wait.message, step_for(wait), wait.seat, wait.awaited, wait.until,
-        now, problems,
+        now, problems, wait.request,
     )  # fmt: skip

@@ -89,6 +89,8 @@ def step_for(wait: Wait) -> str:
     """Give the command that moves a wait on. An alert, and a few other waits, come with their own."""
     if wait.next:
         return wait.next
+    if wait.reason is Reason.PROMPT and wait.seat:
+        return prompt_step(wait.seat, wait.request)
     if wait.reason is Reason.WORKING:
         return _finishing(wait.row, wait.kind, wait.repo, wait.seat)
     if wait.reason is Reason.STALL and wait.fence:
@@ -102,7 +104,9 @@ def step_for(wait: Wait) -> str:
     return step.format_map(vars(wait) | {"reviewed": wait.reviewed or wait.row})
 
 
-def prompt_step(seat: str) -> str:
+def prompt_step(seat: str, request: str | None = None) -> str:
+    if request:
+        return f"workboard seat allow {seat} --request {request}, or: workboard seat deny {seat} --request {request}"
     return _STEPS[Reason.PROMPT].format(seat=seat)
 
 

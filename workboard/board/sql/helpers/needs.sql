@@ -89,7 +89,7 @@ create or replace function needs_json(needs jsonb[], most integer) returns jsonb
     select need, n.*, row_number() over (partition by kind order by holds_up desc, since desc, row_id desc) as place
     from unnest(needs) need, jsonb_to_record(need) n (kind text, holds_up bigint, since timestamptz, row_id bigint))
   select jsonb_build_object('total', count(*), 'needs', coalesce(
-    jsonb_agg(need || jsonb_build_object('row', row_id)
+    jsonb_agg(need || jsonb_build_object('row', row_id, 'request', substring(need ->> 'key' from '^prompt seat \S+ request (\w+)$'))
               order by holds_up desc, array_position('{prompt, question, root, human_review}', kind), since, row_id)
     filter (where place <= most), '[]'))
   from ranked

@@ -27,9 +27,11 @@ begin
   return jsonb_build_object('seat', holder.name, 'fence', lease.fence, 'since', lease.granted_at) || wait;
 end $$;
 
+-- `request` is the id by which the operator can answer, if a hook waits for that.
 create or replace function prompt_wait(terminal readings) returns jsonb language sql stable as $$
   select waiting('prompt', 'operator', format('%s is at a prompt: %s', terminal.subject, terminal.detail),
-                 jsonb_build_object('seat', terminal.subject, 'since', terminal.since))
+                 jsonb_build_object('seat', terminal.subject, 'since', terminal.since,
+                                    'request', substring(terminal.token from '^request (\w+)$')))
 $$;
 
 -- What the readings say of the agent that holds a row. Null if they show nothing amiss.

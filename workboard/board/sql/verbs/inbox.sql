@@ -21,6 +21,14 @@ begin
   return jsonb_build_object('messages', coalesce(drained, '[]'), 'unread', unread_count(actor));
 end $$;
 
+-- A person has answered a permission request of seat `args.to`. If the request went first, `missed` follows.
+create or replace function verb_answer_permission(actor text, args jsonb) returns jsonb language plpgsql as $$
+begin
+  perform log('permission_' || (args ->> 'outcome'),
+              (select min(rows[1]) from workboard.leases where seat = args ->> 'to'), actor, args - 'outcome');
+  return '{}';
+end $$;
+
 -- A line was typed at the agent of seat `args.to`, about `args.row` if there is one.
 create or replace function verb_woke(actor text, args jsonb) returns jsonb language plpgsql as $$
 begin
