@@ -23,6 +23,7 @@ LINES = {
         "edit {free} --title <Parser> --body <Brief> --repo <api> --waive-brief <Why> --not-before <1h>",
         "edit {free} --label <bug> --remove-label <old> --path <src> --remove-path <lib> --body-file <{file}>",
         "ls <parser> --repo <api> --label <bug> --mine --as <a>",
+        "plan <{file}> --repo <api> --set <what=this> --dry-run",
         "show <{free}>",
         "note {free} <Note>",
         "move {free} done --evidence <Seen> --reason <Why>",

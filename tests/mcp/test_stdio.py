@@ -41,7 +41,7 @@ def test_a_server_without_a_seat_reads_and_outlives_bad_requests(world):
     row = world.add()
     with serving() as wire:
         tools = [tool["name"] for tool in wire.request("tools/list")["result"]["tools"]]
-        assert tools == ["ls", "show", "add", "take", "extend", "release", "note", "prime", "why"]
+        assert tools == ["ls", "show", "add", "take", "extend", "release", "note", "prime", "why", "plan"]
         wire.write("not json")
         wire.write("[" * 100_000)
         assert "no tool 'merge'" in wire.reply(wire.start("merge"))["error"]["message"]

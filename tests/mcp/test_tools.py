@@ -45,6 +45,7 @@ def test_a_tool_has_the_options_and_defaults_of_its_command(name):
         if word not in SHELL_ONLY:
             defaults["id" if word == "row" else word] = option.default or None
     properties = TOOLS[name].input_schema()["properties"]
+    defaults |= {"text": None} if name == "plan" else {}  # an agent may have nowhere to write a file
     assert {word: schema.get("default") for word, schema in properties.items()} == defaults
 
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from workboard.board.connection import Answer, Board
+from workboard.board.intake import ScheduleRecord
 
 # These say how something already begun has ended, which is true whoever is active now.
 _UNFENCED = frozenset(("close_dispatch", "end_merge", "finish_deploy"))
@@ -105,7 +106,8 @@ class AutopilotRecords:
 class Activity:
     """`holders` have a lease, and `awaited` seats have yet to take a row that they were sent.
 
-    By repository: `reviews` is a digest of the rows in review, and `finished` counts the finished ones.
+    By repository: `reviews` is a digest of the rows in review, `issues` one of what issues are to be told, and
+    `finished` counts the finished rows.
     """
 
     last_event: int = 0
@@ -113,6 +115,8 @@ class Activity:
     awaited: frozenset[str] = frozenset()
     reviews: Mapping[str, str] = field(default_factory=dict)
     finished: Mapping[str, int] = field(default_factory=dict)
+    issues: Mapping[str, str] = field(default_factory=dict)
+    schedules: Mapping[str, ScheduleRecord] = field(default_factory=dict)
 
 
 class PauseChange(NamedTuple):

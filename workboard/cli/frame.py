@@ -34,6 +34,7 @@ _COMMANDS = {
         "move": "rows.move",
         "note": "rows.note",
         "phase": "leases.phase",
+        "plan": "plan.plan",
         "prime": "inbox.prime",
         "release": "leases.release",
         "remember": "inbox.remember",

@@ -6,6 +6,7 @@ Pydantic, on which the MCP library is built, checks the arguments and describes 
 import os
 from abc import abstractmethod
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -18,6 +19,8 @@ from workboard.core.leases import DEFAULT_TERM_TEXT
 from workboard.core.rows import MAX_ID, Draft, Kind, Proof, State
 from workboard.core.text import MAX_LIST
 from workboard.core.units import parse_duration, parse_when
+from workboard.workflows.intake import plans
+from workboard.workflows.intake.plan_file import PlanSource, parse_values
 from workboard.workflows.waits import waits
 from workboard.workflows.work import briefs, leases, prime, rows
 from workboard.workflows.work.next_step import HOW_TO_RELEASE
@@ -192,6 +195,26 @@ class AddTool(Tool):
         return {"row": row, "warnings": briefs.warnings(session, row)}
 
 
+class PlanTool(Tool):
+    """File a campaign and its rows, all or nothing. Filing it again updates the rows that nobody has touched."""
+
+    text: str | None = None
+    """TOML: a title, and for each row [rows.KEY] with title, body and any of after (keys or row ids), kind, repo,
+    priority, labels, paths, shared, not_before."""
+    file: str | None = None
+    """The full path of such a file, instead of text."""
+    repo: str | None = None
+    set: Several[str] = ()
+    """NAME=VALUE, for each ${NAME} in the plan."""
+    dry_run: bool = False
+
+    def run(self, session: Session) -> object:
+        if (self.text is None) == (self.file is None):
+            raise InvalidError("usage", "give the plan's text or its file, and not both")
+        source = plans.load(Path(self.file)) if self.file else PlanSource(None, self.text or "")
+        return plans.file_plan(session, source, parse_values(self.set), repo=self.repo, dry_run=self.dry_run)
+
+
 class TakeTool(Tool):
     """Claim rows, all or none, and make a worktree for them. Give `ids` or `next`."""
 
@@ -285,5 +308,6 @@ _ALL: tuple[type[Tool], ...] = (
     NoteTool,
     PrimeTool,
     WhyTool,
+    PlanTool,
 )
 TOOLS = {tool.__name__.removesuffix("Tool").lower(): tool for tool in _ALL}

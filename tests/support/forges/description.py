@@ -45,6 +45,8 @@ class Description:
 
     def _form(self, schema, value=None):
         schema = self._resolved(schema)
+        if parts := schema.get("allOf"):  # the first is the thing itself, and the others add optional fields
+            return self._form(parts[0], value)
         forms = [self._resolved(form) for form in schema.get("oneOf") or schema.get("anyOf") or ()]
         fitting = [form for form in forms if ("properties" in form) == isinstance(value, dict)]
         return (fitting or forms or [schema])[0]

@@ -114,9 +114,20 @@ class GiteaSite(HostedSite):
             assert time.monotonic() < deadline
             time.sleep(0.1)
 
-    def add_issue(self, title, labels=(), body=""):
-        wanted = {"title": title, "body": body, "labels": [self._label(name) for name in labels]}
-        return self._call("POST", "/issues", wanted)["number"]
+    def add_issue(self, title, labels=(), body="", login=BOT):
+        number = self._call("POST", "/issues", {"title": title, "body": body}, login)["number"]
+        for name in labels:  # which only someone who may write can add
+            self.add_label(number, name)
+        return number
+
+    def edit_issue(self, number, **fields):
+        self._call("PATCH", f"/issues/{number}", fields)
+
+    def remove_labels(self, number):
+        self._call("DELETE", f"/issues/{number}/labels")
+
+    def delete_issue(self, number):
+        self._call("DELETE", f"/issues/{number}")
 
     def add_comment(self, number, body, login=BOT):
         return self._call("POST", f"/issues/{number}/comments", {"body": body}, login)["id"]

@@ -22,7 +22,7 @@ class GitHubSite(HostedSite):
         server.repos[self.slug] = self
         self.items, self.pulls, self.comments, self.review_comments = {}, {}, {}, {}
         self.check_runs, self.statuses, self.reviews, self.runs = {}, {}, {}, []
-        self.transferred, self.resolved, self.logs = {}, set(), {}
+        self.transferred, self.deleted, self.resolved, self.logs = {}, set(), set(), {}
         self.merge_methods = {"merge", "squash", "rebase"}
         self.queue = None  # a list of numbers, where the base has a merge queue
         self.is_admin = True
@@ -31,10 +31,10 @@ class GitHubSite(HostedSite):
 
     # What people and CI do
 
-    def add_issue(self, title, labels=(), body=""):
+    def add_issue(self, title, labels=(), body="", login=BOT):
         number = len(self.items) + 1
         self.items[number] = {
-            "number": number, "title": title, "body": body, "state": "open", "user": {"login": BOT}, "assignees": [],
+            "number": number, "title": title, "body": body, "state": "open", "user": {"login": login}, "assignees": [],
             "html_url": f"{self.address.url}/issues/{number}", "labels": [{"name": name} for name in labels],
             "created_at": stamp(), "updated_at": stamp(),
         }  # fmt: skip
@@ -63,6 +63,16 @@ class GitHubSite(HostedSite):
 
     def close(self, number):
         self.items[number] |= {"state": "closed", "updated_at": stamp(), "closed_at": stamp()}
+
+    def edit_issue(self, number, **fields):
+        self.items[number] |= fields | {"updated_at": stamp()}
+
+    def remove_labels(self, number):
+        self.edit_issue(number, labels=[])
+
+    def delete_issue(self, number):
+        self.deleted.add(number)
+        self.close(number)
 
     def resolve(self, number, path):
         self.resolved |= {comment["id"] for comment in self.review_comments[number] if comment["path"] == path}
@@ -194,6 +204,8 @@ class GitHubSite(HostedSite):
 
     @route("GET", "/issues/{issue_number}")
     def _get_issue(self, request, login, number):
+        if int(number) in self.deleted:
+            return error(410, "This issue was deleted")
         if int(number) in self.transferred:
             return error(301, "Moved Permanently", location=self.transferred[int(number)])
         return Reply(200, self._issue(int(number))) if int(number) in self.items else error(404, "Not Found")
@@ -217,6 +229,23 @@ class GitHubSite(HostedSite):
     def _post_comment(self, request, login, number):
         self.add_comment(int(number), request.body["body"], login)
         return Reply(201, self.comments[int(number)][-1])
+
+    @route("PATCH", "/issues/{issue_number}")
+    def _patch_issue(self, request, login, number):
+        self.edit_issue(int(number), **request.body)
+        return Reply(200, self._issue(int(number)))
+
+    @route("PATCH", "/issues/comments/{comment_id}")
+    def _patch_comment(self, request, login, comment_id):
+        (comment,) = (each for of_issue in self.comments.values() for each in of_issue if each["id"] == int(comment_id))
+        comment |= request.body
+        return Reply(200, comment)
+
+    @route("DELETE", "/issues/comments/{comment_id}")
+    def _delete_comment(self, request, login, comment_id):
+        for number in self.comments:
+            self.delete_comment(number, int(comment_id))
+        return Reply(204)
 
     @route("GET", "/commits/{ref}/check-runs")
     def _list_check_runs(self, request, login, commit):

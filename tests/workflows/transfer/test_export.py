@@ -154,6 +154,7 @@ def test_every_column_is_exported_or_left_out_on_purpose():
     left_out = {"head", "requests", "tallies", "repos", "seats", "staged_rows", "staged_lines", "meters"}
     left_out |= {"meter_samples", "messages", "watches", "takeovers", "ticks", "logins", "path_folders"}
     left_out |= {"readings", "notices", "autopilot", "pauses", "retries", "alerts", "rests"}
+    left_out |= {"schedules", "issues"}  # an issue finds its row again by its source id
     left_out |= {"changes", "change_rows", "merges"}  # an import makes the open changes from the rows and events
     tables = {table.name: set(table.columns.keys()) for table in all_tables().tables.values()}
     missing = {name: columns - set(exported.get(name, ())) for name, columns in tables.items() if name not in left_out}

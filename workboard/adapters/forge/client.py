@@ -100,9 +100,7 @@ class Client:
                 return
         raise UnavailableError("forge_too_long", f"{self._host} has more than {MAX_PAGES} pages at {path}")
 
-    def send(
-        self, method: str, path: str, body: Mapping[str, object], into: type[T], *, declines: Collection[int] = ()
-    ) -> T:
+    def send(self, method: str, path: str, body: object, into: type[T], *, declines: Collection[int] = ()) -> T:
         """Make a write. It is never repeated: when its answer is lost, the caller reads what happened."""
         reply = self._request(method, self._url(path, {}), body=body, writes=True)
         if reply.status_code in declines:

@@ -167,6 +167,15 @@ class RestForge(HostedForge, ABC):
         path = f"{self._repo}/issues/{number}/comments"
         return to_comment(self._client.send("POST", path, {"body": body}, replies.CommentReply))
 
+    def edit_comment(self, comment: int, body: str) -> None:
+        self._client.send("PATCH", f"{self._repo}/issues/comments/{comment}", {"body": body}, object)
+
+    def delete_comment(self, comment: int) -> None:
+        self._client.send("DELETE", f"{self._repo}/issues/comments/{comment}", None, object)
+
+    def close_issue(self, number: int) -> None:
+        self._client.send("PATCH", f"{self._repo}/issues/{number}", {"state": "closed"}, object)
+
     # For each forge to fill in, or to use
 
     @abstractmethod

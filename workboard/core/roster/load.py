@@ -15,7 +15,7 @@ from workboard.core.roster.source import Problem, described, located, parse, rea
 from workboard.core.settings import Settings
 from workboard.core.text import suggestion
 
-_NAMED_SECTIONS = ("repos", "hosts", "vendors", "seats")
+_NAMED_SECTIONS = ("repos", "hosts", "vendors", "seats", "schedules")
 
 MAX_NAME = 64
 
@@ -74,6 +74,7 @@ def _reference_problems(sections: Mapping[str, Mapping[str, Any]]) -> Iterator[P
     references = (
         ("seats", "vendor", shipped_vendors().union(sections["vendors"]), "is neither shipped nor under [vendors]"),
         ("seats", "host", frozenset(sections["hosts"]), "is not under [hosts]"),
+        ("schedules", "repo", frozenset(sections["repos"]), "is not under [repos]"),
         ("vendors", "like", shipped_vendors(), "is not a shipped vendor"),
     )
     for section, key, known, fault in references:

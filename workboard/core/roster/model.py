@@ -6,7 +6,7 @@ The comment on a field describes its key in the handbook: `scripts/reference` wr
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
@@ -94,7 +94,7 @@ class ReviewPolicy:
     forge: Literal["none", "github", "gitea"] = "none"  # Where pull requests live.
     forge_url: str | None = None  # The repository's web address. Default: from the clone's origin.
     token_env: str | None = None  # The only variable to read the forge's token from.
-    trusted_accounts: tuple[str, ...] = ()  # Forge accounts whose verdicts count. Default: the token's own.
+    trusted_accounts: tuple[str, ...] = ()  # Forge accounts whose verdicts and issues count. Default: the token's own.
 
     review_rows: bool = False  # Add a review row for each approval that a change lacks.
     approvals: int = 1  # How many seats must approve.
@@ -167,6 +167,14 @@ class RunnerPolicy:
 
 
 @dataclass(frozen=True)
+class IssuePolicy:
+    """Which of a repository's issues the autopilot brings in."""
+
+    label: str  # Open issues with this label become rows.
+    write_back: bool = False  # Keep one comment on each up to date, and close it when its row is done.
+
+
+@dataclass(frozen=True)
 class Repo:
     """A shared clone, and the rules for work in it."""
 
@@ -181,6 +189,7 @@ class Repo:
     setup_timeout: timedelta = timedelta(minutes=10)  # How long it may take.
     auto_merge: bool = False  # The autopilot merges approved changes, by the batch lane.
     auto_deploy: bool = False  # The autopilot runs `deploy` when something new has merged.
+    issues: IssuePolicy | None = None
     review: ReviewPolicy = field(default_factory=ReviewPolicy, metadata=INLINE)
 
     def __post_init__(self) -> None:
@@ -196,6 +205,8 @@ class Repo:
             raise ValueError("setup_timeout must be longer than zero")
         if self.auto_deploy and not self.review.deploy:
             raise ValueError("auto_deploy must go with a deploy command")
+        if self.issues and self.review.forge == "none":
+            raise ValueError("issues must go with a forge of github or gitea")
 
     def worktree_root(self, home: Path) -> Path:
         return self.worktrees or state.worktrees(home) / self.name
@@ -284,6 +295,30 @@ class AutopilotPolicy:
 
 
 @dataclass(frozen=True)
+class PlanSchedule:
+    """A plan that the autopilot files again and again."""
+
+    name: str
+    cron: str  # When: minute, hour, day, month and weekday, as in a crontab.
+    plan: Path  # The plan's file.
+    timezone: str | None = None  # Such as `Europe/Berlin`. Default: that of the autopilot's machine.
+    repo: str | None = None  # The repository of the rows that name none.
+    set: Mapping[str, str] = field(default_factory=dict)  # The plan's values, as `--set` gives them.
+
+    def __post_init__(self) -> None:
+        self.next_after(datetime.now(UTC))
+
+    @property
+    def times(self) -> str:
+        return f"{self.cron} {self.timezone or ''}".strip()
+
+    def next_after(self, moment: datetime) -> datetime:
+        from workboard.core.cron import next_time  # most rosters have no schedule
+
+        return next_time(self.cron, self.timezone, moment)
+
+
+@dataclass(frozen=True)
 class Roster:
     """The whole file. `path`, `warnings` and `text` come from the loader, and are not keys."""
 
@@ -292,6 +327,7 @@ class Roster:
     hosts: Mapping[str, Host] = field(default_factory=dict)
     seats: Mapping[str, Seat] = field(default_factory=dict)
     vendors: Mapping[str, object] = field(default_factory=dict)  # the user's tables as written: see `vendor`
+    schedules: Mapping[str, PlanSchedule] = field(default_factory=dict)
     briefs: BriefPolicy = BriefPolicy()
     dispatch: DispatchPolicy = DispatchPolicy()
     autopilot: AutopilotPolicy = AutopilotPolicy()

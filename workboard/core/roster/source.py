@@ -1,4 +1,4 @@
-"""Reading and parsing the roster's file, and the one error that lists all that is wrong with it by line."""
+"""Reading and parsing the roster's file or a plan's, and the one error that lists all that is wrong with it by line."""
 
 import re
 import tomllib
@@ -20,6 +20,27 @@ _REDEFINITION = ("Cannot ", "Duplicate ")
 _LOOK_ALIKES = {"“”‘’": "curly quotes; use straight ones", "\u00a0\u200b\ufeff": "an invisible character; retype it"}
 
 
+class FileKind(NamedTuple):
+    """A kind of TOML file, with the hints for one that is faulty and one that is missing."""
+
+    noun: str
+    max_bytes: int
+    if_faulty: str
+    if_missing: str
+
+    @property
+    def code(self) -> str:
+        return f"bad_{self.noun}"
+
+
+ROSTER = FileKind(
+    "roster",
+    MAX_BYTES,
+    "Fix the file, then run: workboard roster check",
+    "Run `workboard init` to write one, or set WORKBOARD_ROSTER.",
+)
+
+
 class Problem(NamedTuple):
     keys: Keys
     message: str
@@ -32,8 +53,8 @@ def dotted(keys: Keys) -> str:
     return "".join(parts).removeprefix(".")
 
 
-def located(path: Path, text: str, problems: Sequence[Problem]) -> InvalidError:
-    return faulty(path, _by_line(text, problems))
+def located(path: Path, text: str, problems: Sequence[Problem], kind: FileKind = ROSTER) -> InvalidError:
+    return faulty(path, _by_line(text, problems), kind)
 
 
 def described(path: Path, text: str, problems: Sequence[Problem]) -> tuple[str, ...]:
@@ -46,7 +67,7 @@ def _placed(path: Path, line: int, message: str) -> str:
 
 
 def _by_line(text: str, problems: Sequence[Problem]) -> list[tuple[int, str]]:
-    from workboard.core.roster.lines import KeyLines  # only a faulty roster pays for it
+    from workboard.core.roster.lines import KeyLines  # only a faulty file pays for it
 
     lines = KeyLines(text)
     faults = []
@@ -61,53 +82,52 @@ def defined_twice(first: int, second: int, detail: str = "") -> str:
     return f"defined twice, on line {first} and line {second}. {detail}".strip()
 
 
-def faulty(path: Path, faults: Sequence[tuple[int, str]]) -> InvalidError:
+def faulty(path: Path, faults: Sequence[tuple[int, str]], kind: FileKind) -> InvalidError:
     listed = faults[:_MOST_LISTED]
     report = [_placed(path, *fault) for fault in listed]
     if len(faults) > len(listed):
         report.append(f"and {len(faults) - len(listed):,} more")
     return InvalidError(
-        "bad_roster",
+        kind.code,
         "\n".join(report),
-        "Fix the file, then run: workboard roster check",
+        kind.if_faulty,
         problems=[{"line": line, "message": message} for line, message in listed],
     )
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, kind: FileKind = ROSTER) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(kind.max_bytes + 1)
     except FileNotFoundError:
-        hint = "Run `workboard init` to write one, or set WORKBOARD_ROSTER."
-        raise InvalidError("no_roster", f"there is no roster at {path}", hint) from None
+        raise InvalidError(f"no_{kind.noun}", f"there is no {kind.noun} at {path}", kind.if_missing) from None
     except OSError as error:
-        raise InvalidError("bad_roster", f"can't read the roster {path}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise InvalidError("bad_roster", f"the roster {path} is larger than the limit of {MAX_BYTES:,} bytes")
+        raise InvalidError(kind.code, f"can't read the {kind.noun} {path}: {error.strerror}") from None
+    if len(data) > kind.max_bytes:
+        raise InvalidError(kind.code, f"the {kind.noun} {path} is larger than the limit of {kind.max_bytes:,} bytes")
     try:
         return decode(data).text
     except NotTextError as error:
-        raise faulty(path, [(error.line, str(error))]) from None
+        raise faulty(path, [(error.line, str(error))], kind) from None
 
 
-def parse(path: Path, text: str) -> dict[str, Any]:
+def parse(path: Path, text: str, kind: FileKind = ROSTER) -> dict[str, Any]:
     lines = text.split("\n")
     for number, line in enumerate(lines, 1):
         if line.count(".") > MAX_DOTS:
-            raise faulty(path, [(number, f"has more than {MAX_DOTS:,} dots; no key is nested that deep")])
+            raise faulty(path, [(number, f"has more than {MAX_DOTS:,} dots; no key is nested that deep")], kind)
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise faulty(path, [_syntax_fault(text, lines, str(error))]) from None
+        raise faulty(path, [_syntax_fault(text, lines, str(error))], kind) from None
     except RecursionError:
-        raise InvalidError("bad_roster", f"the roster {path} nests lists or tables too deeply") from None
+        raise InvalidError(kind.code, f"the {kind.noun} {path} nests lists or tables too deeply") from None
     except ValueError:
-        raise InvalidError("bad_roster", f"the roster {path} has a number with thousands of digits") from None
+        raise InvalidError(kind.code, f"the {kind.noun} {path} has a number with thousands of digits") from None
 
 
 def _syntax_fault(text: str, lines: list[str], complaint: str) -> tuple[int, str]:
-    from workboard.core.roster.lines import KeyLines  # only a faulty roster pays for it
+    from workboard.core.roster.lines import KeyLines  # only a faulty file pays for it
 
     reason, _, place = complaint.rpartition(" (at ")
     position = re.match(r"line (\d+)", place)

@@ -13,6 +13,7 @@ from workboard.core.errors import RefusedError, UnavailableError, WorkboardError
 from workboard.core.leases import name_rows
 from workboard.core.roster.model import Repo
 from workboard.core.rows import Proof, State
+from workboard.core.units import to_second
 from workboard.core.waits import Reason, Wait
 from workboard.workflows.autopilot.actions import FAILED, IDLE_FLEET, WOULD, Action, ActionKind, Effect, Subject, Task
 from workboard.workflows.autopilot.decide import VACANT, on_base
@@ -22,6 +23,8 @@ from workboard.workflows.dispatch.next import NextReport, dispatch_next
 from workboard.workflows.fleet.hand_over import hand_over
 from workboard.workflows.fleet.restart import RestartOutcome, restart_seat
 from workboard.workflows.gates.registry import HOST, ROW, SENDER
+from workboard.workflows.intake import schedules
+from workboard.workflows.intake.issues import sync_issues
 from workboard.workflows.machines.calls import Failure, Operation, Order, Result, run_on_seats
 from workboard.workflows.review.deploy import DeployOutcome, deploy
 from workboard.workflows.review.lane import Batch
@@ -296,6 +299,29 @@ def _close_campaign(context: Context, task: Task) -> Iterator[Action]:
     yield _report(task, Effect.SETTLED, WOULD if context.dry_run else to, words)
 
 
+# New work.
+
+
+def _schedule(context: Context, task: Task) -> Iterator[Action]:
+    assert task.schedule
+    if not task.due:
+        if not context.dry_run:
+            schedules.begin(context.session, task.schedule)
+        return
+    reason = f"{task.subject.name} was due at {to_second(task.due)}"
+    if context.dry_run:
+        yield _report(task, Effect.NONE, WOULD, reason)
+    elif campaign := schedules.run(context.session, task.schedule, task.due):
+        yield replace(_report(task, Effect.SETTLED, "filed", reason), row=campaign)
+
+
+def _issues(context: Context, task: Task) -> Iterator[Action]:
+    repo = context.session.roster.repo(task.subject.repo or "")
+    for news in sync_issues(context.session, repo, dry_run=context.dry_run):
+        outcome = WOULD if context.dry_run else news.outcome
+        yield Action(task.kind, news.row, outcome=outcome, reason=news.reason, repo=repo.name)
+
+
 # Housekeeping.
 
 
@@ -365,5 +391,7 @@ _ACTS: dict[ActionKind, Callable[[Context, Task], Iterator[Action]]] = {
     ActionKind.DEPLOY: _deploy,
     ActionKind.CLOSE_CAMPAIGN: _close_campaign,
     ActionKind.CLEAN_UP: _clean_up,
+    ActionKind.SCHEDULE: _schedule,
+    ActionKind.ISSUES: _issues,
     ActionKind.NOTIFY: _notify,
 }

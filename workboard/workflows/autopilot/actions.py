@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from workboard.core.answers import HIDDEN
+from workboard.core.roster.model import PlanSchedule
 from workboard.core.waits import Wait
 
 
@@ -28,6 +29,8 @@ class ActionKind(StrEnum):
     CLEAN_UP = "cleanup"
     CLOSE_CAMPAIGN = "close_campaign"
     NOTIFY = "notify"
+    SCHEDULE = "schedule"
+    ISSUES = "issues"
 
 
 class Effect(StrEnum):
@@ -63,6 +66,10 @@ class Subject:
         return cls(f"repository {repo}", repo=repo)
 
     @classmethod
+    def of_schedule(cls, schedule: str) -> "Subject":
+        return cls(f"schedule {schedule}")
+
+    @classmethod
     def of_host(cls, host: str | None) -> "Subject":
         return cls(f"host {host}" if host else "this machine")
 
@@ -90,6 +97,7 @@ class Task:
 
     `seats` and `rows` are those that it may act on; for a dispatch, those that it must leave alone.
     `bases` give, for the subject and each row, what a try at it is made on.
+    `due` is the time of the `schedule` to file, or None to begin counting its times.
     """
 
     kind: ActionKind
@@ -101,6 +109,8 @@ class Task:
     seats: tuple[str, ...] = ()
     rows: tuple[int, ...] = ()
     bases: Mapping[str, str] = field(default_factory=dict)
+    schedule: PlanSchedule | None = None
+    due: datetime | None = None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ of an autopilot in a dry run.
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from workboard.board.autopilot import Activity, Alert, AutopilotRecords, Retry
@@ -15,6 +15,7 @@ from workboard.core.roster.model import Repo, Roster, Seat
 from workboard.core.waits import Reason, Wait
 from workboard.workflows.autopilot.actions import BOARD, IDLE_FLEET, ActionKind, Cadence, Subject, Task, seat_slot
 from workboard.workflows.autopilot.retries import STAYED_UP, Retries
+from workboard.workflows.intake.schedules import due_at
 
 _FOR_A_HOLDER = {
     Reason.IDLE: ActionKind.REMIND,
@@ -58,11 +59,15 @@ class PresentState:
 
 @dataclass
 class Agenda:
-    """The `tasks` that are called for, all the `alerts` that should stand, and the retries that no longer count."""
+    """The `tasks` that are called for, all the `alerts` that should stand, and the retries that no longer count.
+
+    At each of the `moments`, something falls due with no event to say so.
+    """
 
     tasks: list[Task] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     settled: list[Retry] = field(default_factory=list)
+    moments: list[datetime] = field(default_factory=list)
 
 
 def decide(seen: PresentState) -> Agenda:
@@ -76,6 +81,8 @@ def decide(seen: PresentState) -> Agenda:
         decider.reconcile(repo)
         decider.merge(repo)
         decider.deploy(repo)
+        decider.follow_issues(repo)
+    decider.run_schedules()
     decider.close_campaigns()
     decider.clean_up()
     decider.notify()
@@ -210,6 +217,23 @@ class _Decider:
             self._keep_alert(ActionKind.DEPLOY, subject)
         else:
             self._add(ActionKind.DEPLOY, subject, self._poll(finished))
+
+    def follow_issues(self, repo: Repo) -> None:
+        if repo.issues:
+            trigger = (repo.issues, self._seen.activity.issues.get(repo.name) if repo.issues.write_back else None)
+            self._add(ActionKind.ISSUES, Subject.of_repo(repo.name), self._poll(trigger))
+
+    def run_schedules(self) -> None:
+        """File the plans that are due. One that must wait stays due, and is filed when it can be."""
+        for schedule in self._seen.roster.schedules.values():
+            record = self._seen.activity.schedules.get(schedule.name)
+            due = due_at(schedule, record)
+            must_wait = self._seen.records.is_paused(schedule.repo) or (record and record.unfinished)
+            if due is None or (due <= self._now and not must_wait):
+                subject = Subject.of_schedule(schedule.name)
+                self._add(ActionKind.SCHEDULE, subject, self._poll((schedule.times, due)), schedule=schedule, due=due)
+            else:
+                self.agenda.moments.append(due)
 
     def close_campaigns(self) -> None:
         for wait in self._waits(Reason.TO_CLOSE):

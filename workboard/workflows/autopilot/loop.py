@@ -133,7 +133,7 @@ class _Autopilot:
 
         # On a large and busy board, events must not keep it observing all the time.
         time.sleep(min(uptime() - began, _LONGEST_BREATHER))
-        moments = [self._retries.waiting_until(), *(wait.until for wait in seen.waits)]
+        moments = [self._retries.waiting_until(), *agenda.moments, *(wait.until for wait in seen.waits)]
         now = seen.records.now
         pauses = [(moment - now).total_seconds() for moment in moments if moment and moment > now]
         renewal = math.inf if self._dry_run else self._lease.renewal_in

@@ -30,6 +30,8 @@ _TROUBLES = {
     ActionKind.RESUME: "the holder of {} can't be resumed after its limit",
     ActionKind.RECONCILE: "{} can't be reconciled",
     ActionKind.MERGE: "{} can't be merged",
+    ActionKind.SCHEDULE: "the plan of {} can't be filed",
+    ActionKind.ISSUES: "the issues of {} can't be kept up with",
     ActionKind.NOTIFY: "the notify command fails",
 }
 

@@ -8,7 +8,7 @@ from workboard.board import reviews
 from workboard.board.reviews import Change, Waived
 from workboard.core import text
 from workboard.core.errors import InvalidError, RefusedError
-from workboard.core.forge import Comment, ForgeDeniedError, ItemState
+from workboard.core.forge import Comment, ItemState
 from workboard.core.reviews import (
     FULL_COMMIT,
     MAX_REMARKS,
@@ -83,12 +83,7 @@ def posted_verdicts(session: Session, submission: Submission) -> PostedVerdicts:
     forge = forges.hosted_forge(session, submission.repo)
     comments = forge.comments(submission.pull.number)
     posted = [PostedVerdict(each, said) for each in comments if (said := parse_verdict(each.body))]
-    try:
-        accounts = submission.repo.review.trusted_accounts or ([forge.account()] if posted else [])
-    except ForgeDeniedError as denied:
-        denied.hint = "If the token is an app's, or may not read its user, set trusted_accounts in the roster."
-        raise
-    trusted = {account.casefold() for account in accounts}
+    trusted = forges.trusted_accounts(submission.repo, forge) if posted else frozenset()
     strangers = {each.comment.author for each in posted if each.comment.author.casefold() not in trusted}
     words = [f"a verdict was posted by {author}, who is not a trusted account" for author in sorted(strangers)]
     form = "workboard review: approve|changes FULL_COMMIT_ID by SEAT"

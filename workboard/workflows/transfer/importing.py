@@ -11,11 +11,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from workboard.board import imports
+from workboard.board import imports, intake
 from workboard.board.connection import Board
 from workboard.board.imports import ImportPlan, RowChange, Staging
 from workboard.core.backlog import UNCHANGED, Record, Remark
 from workboard.core.errors import RefusedError, WorkboardError
+from workboard.core.rows import is_id
 from workboard.workflows.transfer.export import Export, plan_restore
 from workboard.workflows.transfer.formats import FORGE, Backlog, detect, from_forge, latest_versions
 from workboard.workflows.transfer.links import RowLinks, resolve_links
@@ -97,6 +98,8 @@ def import_backlog(
             repo or source.repo, trust_briefs, from_forge=source.format == "issues", forge_repos=hosted
         )
         records, passed_over = latest_versions(source.records)
+        if options.from_forge and options.repo:
+            records = _untracked(session.board, options.repo, records, passed_over)
         if not options.repo:
             records = _in_known_repos(session, records)
         attempt = functools.partial(_merge, session, source, records, _Tally(passed_over), options, dry_run, progress)
@@ -108,6 +111,15 @@ def import_backlog(
             if refusal.code != "conflict":
                 raise
     return attempt()
+
+
+def _untracked(board: Board, repo: str, records: list[Record], passed_over: list[Remark]) -> list[Record]:
+    """Pass over the issues that the autopilot has brought in, whose rows must get no stranger's words unread."""
+    numbers = [int(number) for record in records if is_id(number := record.source_id.removeprefix("#"))]
+    rows = {f"#{issue.number}": issue.row for issue in intake.tracked_issues(board, repo, numbers)}
+    tracked = (record for record in records if record.source_id in rows)
+    passed_over += (Remark(x.source_id, x.where, f"the autopilot keeps it as row {rows[x.source_id]}") for x in tracked)
+    return [record for record in records if record.source_id not in rows]
 
 
 def _in_known_repos(session: Session, records: list[Record]) -> list[Record]:

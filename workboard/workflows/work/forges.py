@@ -11,7 +11,7 @@ from workboard.adapters.git.plain_forge import PlainForge
 from workboard.adapters.git.refs import RemoteRefs, own_configs
 from workboard.core import state
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError, WorkboardError
-from workboard.core.forge import Forge, HostedForge, ItemState, Pull, PullRef
+from workboard.core.forge import Forge, ForgeDeniedError, HostedForge, ItemState, Pull, PullRef
 from workboard.core.reviews import Obstacle
 from workboard.core.roster.model import Repo
 from workboard.core.rows import Proof
@@ -41,6 +41,15 @@ def forge_named(session: Session, slug: str) -> HostedForge:
             return _connect(session, named, repo)
     hint = "Add it to the roster, with forge = github or gitea."
     raise InvalidError("unknown_repo", f"the roster does not say which forge has {slug}", hint)
+
+
+def trusted_accounts(repo: Repo, forge: HostedForge) -> frozenset[str]:
+    """Name, in folded case, the accounts whose word on the forge counts."""
+    try:
+        return frozenset(account.casefold() for account in repo.review.trusted_accounts or [forge.account()])
+    except ForgeDeniedError as denied:
+        denied.hint = "If the token is an app's, or may not read its user, set trusted_accounts in the roster."
+        raise
 
 
 def address_of(repo: Repo) -> Address:

@@ -15,7 +15,7 @@ end $$;
 
 -- Everything that runs on a seat's own machine. A verb that is not listed is the operator's.
 create or replace function seat_verbs() returns text[] language sql immutable as $$
-  select '{add, edit, note, move, take, worktree_ready, abandon, extend, resume, release, force_release, takeover,
+  select '{add, plan, edit, note, move, take, worktree_ready, abandon, extend, resume, release, force_release, takeover,
            review, observe_change, request_reviews, ask, answer, send_message, drain_inbox, remember, forget, phase, heartbeat,
            step_dispatch, close_dispatch, confirm_dispatch, restart, woke, rest, release_excused, job_event, cleaned}'::text[]
 $$;

@@ -33,6 +33,8 @@ create or replace function read_activity(actor text, args jsonb) returns jsonb l
     'last_event', (select last_event from head),
     'holders', array(select distinct seat from leases where ended_at is null and expires_at > clock()),
     'awaited', array(select name from seats where active and is_being_sent(name)),
+    'issues', issue_digests(),
+    'schedules', (select coalesce(jsonb_object_agg(name, to_jsonb(s) || jsonb_build_object('unfinished', unfinished_run(s))), '{}') from schedules s),
     'reviews', (select coalesce(jsonb_object_agg(repo, digest), '{}') from (
       select repo, md5(string_agg(concat_ws(' ', id, head_commit, (lease_on(id)).fence), ',' order by id)) as digest
       from rows where state = 'in_review' and head_commit is not null and repo is not null group by repo) listed),

@@ -6,7 +6,7 @@ from typing import Any
 
 from workboard.core.answers import plain
 from workboard.core.backlog import Record, Remark, Role, SourceComment, SourceLink
-from workboard.core.forge import HostedForge
+from workboard.core.forge import Comment, HostedForge, Issue
 from workboard.core.text import MAX_BRIEF, MAX_LABEL, MAX_NOTE, MAX_PATH, MAX_TITLE
 from workboard.workflows.transfer.readers.fields import (
     DEFAULT_PRIORITY,
@@ -27,11 +27,19 @@ _FIELDS = "number,title,body,state,stateReason,labels,comments,author,url,create
 def fetch_issues(forge: HostedForge) -> Iterator[Fields]:
     """Read a forge's issues in the shape that `gh` prints, so that a file and the forge give the same rows."""
     for issue in forge.all_issues():
-        comments = forge.comments(issue.number) if issue.comment_count != 0 else []
-        fields = plain(issue)
-        del fields["is_pull"], fields["comment_count"]
-        fields["comments"] = [plain({"author": x.author, "body": x.body, "createdAt": x.created_at}) for x in comments]
-        yield Fields(issue.url, fields)
+        yield _fields(issue, forge.comments(issue.number) if issue.comment_count != 0 else [])
+
+
+def issue_record(issue: Issue) -> Record:
+    """Read one issue as an import would, but without its comments."""
+    return _issue(_fields(issue, []), f"#{issue.number}", ())
+
+
+def _fields(issue: Issue, comments: Iterable[Comment]) -> Fields:
+    fields = plain(issue)
+    del fields["is_pull"], fields["comment_count"]
+    fields["comments"] = [plain({"author": x.author, "body": x.body, "createdAt": x.created_at}) for x in comments]
+    return Fields(issue.url, fields)
 
 
 def read_issues(records: Iterable[Fields]) -> Iterator[Record | Remark]:
