@@ -1,10 +1,7 @@
 """The hot commands must not read more of a large board than of a small one. EXPLAIN says what each statement read."""
 
-import json
-
-import pytest
-
 from benchmarks import boards
+from tests.support.plans import explaining, nodes, rows_read
 from workboard.board import leases, rows
 from workboard.board.leases import Claimant
 from workboard.core.leases import DEFAULT_TERM, Instance
@@ -12,39 +9,12 @@ from workboard.core.rows import Proof, State
 
 GROWING = {"rows", "briefs", "notes", "dependencies", "leases", "holds", "events", "requests"}
 WHO = Claimant("seat-0", Instance("planner"))
-EXPLAIN_EVERYTHING = """
-load 'auto_explain';
-set auto_explain.log_min_duration = 0; set auto_explain.log_nested_statements = on; set auto_explain.log_analyze = on;
-set auto_explain.log_format = json; set auto_explain.log_level = notice
-"""
 
 
 def take_and_release(board, **where):
     lease = leases.take(board, WHO, DEFAULT_TERM, **where).lease
     leases.extend(board, WHO, None)
     rows.release(board, WHO, State.DONE, {lease.rows[0]: Proof(evidence="Seen.")})
-
-
-def nodes(plan):
-    yield plan
-    for child in plan.get("Plans", ()):
-        yield from nodes(child)
-
-
-def explaining(board):
-    """A list that receives the plan of each statement that the board runs from now on."""
-    if not board.query("select from pg_roles where rolname = current_user and rolsuper"):
-        pytest.skip("loading auto_explain needs a superuser")
-    board.connection.execute(EXPLAIN_EVERYTHING)
-    plans = []
-    board.connection.add_notice_handler(
-        lambda notice: plans.append(json.loads(notice.message_primary.split("plan:", 1)[1]))
-    )
-    return plans
-
-
-def rows_read(node):
-    return (node["Actual Rows"] + node.get("Rows Removed by Filter", 0)) * node["Actual Loops"]
 
 
 def test_the_hot_commands_read_a_handful_of_rows_by_index(world):

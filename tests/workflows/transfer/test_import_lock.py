@@ -1,5 +1,7 @@
 """An import holds the board's lock only to confirm what it has written beside it."""
 
+import json
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -7,6 +9,7 @@ import pytest
 
 from tests.support.beads import bead, write_beads
 from tests.support.world import wait_for
+from workboard.board.connection import accepted, as_jsonb
 from workboard.board.imports import Staging
 from workboard.core.errors import WorkboardError
 from workboard.workflows.transfer import importing
@@ -105,3 +108,53 @@ def test_earlier_client_that_calls_the_verb_itself_still_imports(world, file, mo
     monkeypatch.setattr(Staging, "_apply", call)
     assert import_backlog(world.session(), file).created == rows(world) == 2
     assert (world.row(1)["after"], world.add()) == ([2], 3)
+
+
+def meanwhile(world, monkeypatch, write):
+    """Have `write` commit between an import's inserts and its turn at the lock."""
+
+    def apply(staging, verb, args):
+        args = {"import": str(staging.id), **args}
+        with psycopg.connect(world.url, options="-c search_path=workboard_private") as connection:
+            [[prepared]] = connection.execute("select answer(%s, null, %s)", (f"prepare_{verb}", as_jsonb(args)))
+            write(connection)
+            confirmation = (verb, uuid.uuid4(), as_jsonb(args | {"prepared": prepared}))
+            [[answer]] = connection.execute("select workboard.call(%s, %s, null, %s)", confirmation)
+        return accepted(answer)
+
+    monkeypatch.setattr(Staging, "_apply", apply)
+
+
+def test_new_rows_follow_dependencies_that_moved_while_they_were_inserted(world, load, tmp_path, monkeypatch):
+    def swap(_):
+        world.ok("move", 1, "done", "--evidence", "Seen")
+        world.ok("move", 2, "blocked", "--reason", "It broke again")
+
+    first = [bead("a", issue_type="research"), bead("b", status="closed")]
+    load(first)
+    meanwhile(world, monkeypatch, swap)
+    import_backlog(world.session(), write_beads(tmp_path / "later.jsonl", [*first, bead("c", "a"), bead("d", "b")]))
+    assert [row["source_id"] for row in world.ok("ls", "--free")["rows"]] == ["c"]
+
+
+def test_a_restore_logs_most_events_off_the_lock_and_leaves_no_gap(world, other, tmp_path, monkeypatch):
+    def renew(restoring):
+        [[inserted]] = restoring.execute("select count(*) from events where kind = 'counted'")
+        assert inserted == 4 * 540  # of the eight rows, four fill the room
+        for _ in range(3):
+            world.ok("extend", seat="a")
+
+    other("import", write_beads(tmp_path / "issues.jsonl", [bead(name) for name in "abcdefgh"]))
+    export = tmp_path / "export.jsonl"
+    event = {"type": "event", "at": "2025-01-01T00:00:00Z", "kind": "counted"}
+    history = [event | {"row_id": 1 + n % 8, "data": {"n": n}} for n in range(4_320)]
+    *lines, end = map(json.loads, other("export").out.splitlines())
+    write_beads(export, [*lines, *history, end | {"lines": end["lines"] + len(history)}])
+    world.ok("take", world.add(), seat="a")
+    meanwhile(world, monkeypatch, renew)
+    assert import_backlog(world.session(), export).created == 8
+    world.ok("extend", seat="a")
+    assert world.sql("select max(seq) = count(*) as gapless from workboard.events") == [{"gapless": True}]
+    counts = "array_agg((data -> 'n')::int order by seq) as n from workboard.events where kind = 'counted'"
+    histories = world.sql(f"select {counts} group by row_id order by row_id")
+    assert [each["n"] for each in histories] == [list(range(first, 4_320, 8)) for first in range(8)]

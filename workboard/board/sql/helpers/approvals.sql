@@ -185,7 +185,7 @@ begin
       where code <> all (waived_now(change))));
 end $$;
 
-create or replace function has_obstacle(obstacles jsonb, code text) returns boolean language sql immutable as $$
+create or replace function has_obstacle(obstacles jsonb, code text) returns boolean language sql stable as $$
   select obstacles @> jsonb_build_array(jsonb_build_object('code', code))
 $$;
 

@@ -61,11 +61,14 @@ end $$;
 -- The row's last takes, if they all failed before there was a worktree, as when a remote is down or `setup` fails.
 -- That spends no attempt, so it has a back-off of its own. All nulls if the last take did not fail.
 create or replace function failed_starts(wanted bigint, out failures bigint, out reason text, out retry_at timestamptz)
-language sql stable as $$
+language plpgsql stable as $$
+#variable_conflict use_column
+begin
   with earlier as (select fence, h.ended_at, h.reason, never_started(h, l) and h.ended_at is not null as failed
                    from holds h join leases l using (fence) where h.row_id = wanted)
   select count(*), (array_agg(reason order by fence desc))[1],
          max(ended_at) + least(autopilot_setting('interval') * 2 ^ least(count(*), 20), interval '1 hour')
+  into failures, reason, retry_at
   from earlier where failed and fence > coalesce((select max(fence) from earlier where not failed), 0)
-  having count(*) > 0
-$$;
+  having count(*) > 0;
+end $$;

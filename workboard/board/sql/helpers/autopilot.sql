@@ -1,8 +1,11 @@
 -- The first three are for views too, whose readers can't see the tables.
 
-create or replace function autopilot_alive() returns boolean language sql stable security definer
+create or replace function autopilot_alive() returns boolean language plpgsql stable security definer
 set search_path = workboard_private, pg_temp
-as $$ select exists (select from autopilot where expires_at > clock()) $$;
+as $$
+begin
+  return exists (select from autopilot where expires_at > clock());
+end $$;
 
 -- Whether new work is paused for the whole board, or for this repository, which may be null.
 create or replace function is_paused(wanted text) returns boolean language sql stable security definer
@@ -10,15 +13,17 @@ set search_path = workboard_private, pg_temp
 as $$ select exists (select from pauses where repo in ('', wanted)) $$;
 
 -- `interval` or `nudge_after` of the roster's `[autopilot]`, as last synced. Before any sync, the roster's default.
-create or replace function autopilot_setting(name text) returns interval language sql stable security definer
+create or replace function autopilot_setting(name text) returns interval language plpgsql stable security definer
 set search_path = workboard_private, pg_temp
 as $$
-  select make_interval(secs => (('{"interval": 30, "nudge_after": 120}' || coalesce((select settings from autopilot), '{}')) ->> name)::float8)
-$$;
+begin
+  return make_interval(secs => (('{"interval": 30, "nudge_after": 120}' || coalesce((select settings from autopilot), '{}')) ->> name)::float8);
+end $$;
 
-create or replace function max_attempts() returns integer language sql stable as $$
-  select coalesce((select (settings ->> 'max_attempts')::integer from autopilot), 3)
-$$;
+create or replace function max_attempts() returns integer language plpgsql stable as $$
+begin
+  return coalesce((select (settings ->> 'max_attempts')::integer from autopilot), 3);
+end $$;
 
 -- Keep the lease, and say whether it is still the caller's. No verb, so that a busy board can't make it lapse.
 create or replace function workboard.renew_autopilot(token uuid, seconds double precision) returns boolean

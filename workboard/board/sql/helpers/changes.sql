@@ -256,7 +256,7 @@ begin
   end if;
 end $$;
 
-create or replace function obstacle(code text, message text) returns jsonb language sql immutable as $$
+create or replace function obstacle(code text, message text) returns jsonb language sql stable as $$
   select jsonb_build_object('code', code, 'message', message)
 $$;
 

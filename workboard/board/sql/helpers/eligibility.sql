@@ -88,9 +88,14 @@ begin
       array_to_string(unmet_needs(wanted.labels, taker.can), ', '), taker.name)) end;
 end $$;
 
--- The free rows that suit a seat. A campaign is a container, and is taken only by id.
+-- The free rows that may be offered to seats. A campaign is a container, and is taken only by id.
+create or replace function offered_rows(passed_over bigint[], closed text[], moment timestamptz)
+returns setof rows language sql stable as $$
+  select * from free_rows(closed, moment) r where r.id <> all (passed_over) and r.kind <> 'campaign'
+$$;
+
+-- Those of them that suit a seat.
 create or replace function rows_for(taker seats, passed_over bigint[], closed text[], moment timestamptz)
 returns setof rows language sql stable as $$
-  select * from free_rows(closed, moment) r
-  where r.id <> all (passed_over) and r.kind <> 'campaign' and mismatch(taker, r, routed_to(r)) is null
+  select * from offered_rows(passed_over, closed, moment) r where mismatch(taker, r, routed_to(r)) is null
 $$;

@@ -7,7 +7,7 @@ create or replace function standing_alerts() returns setof alerts language sql s
      or r.state not in ('done', 'cancelled') and (autopilot_alive() or coalesce((last_progress(r.id)).at <= a.since, true))
 $$;
 
--- The unfinished rows, less the ordinary bulk of a backlog, which is no need and waits for no reservation. So the needs
+-- The rows whose waits the needs depend on: the unusual ones, and those that they hold up by a reservation. So the needs
 -- cost little on a large board. Null, for all rows, if even an ordinary row would be a need for want of a seat.
 create or replace function rows_worth_a_look(seen readings[]) returns bigint[] language plpgsql stable as $$
 declare
@@ -16,18 +16,7 @@ begin
   if is_need(seat_wait(ordinary, seen)) then
     return null;
   end if;
-  return array(
-    select id from rows
-    where state in ('inbox', 'ready', 'in_review', 'blocked')
-      and (state in ('in_review', 'blocked') or kind in ('question', 'root', 'review', 'campaign')
-           or reason is not null or head_commit is not null or shared or paths <> '{}' or labels <> '{}' and strpos(lower(labels::text), 'needs:') > 0
-           or repo in (select name from repos where not active)
-           or id in (select row_id from alerts where row_id is not null)
-           or id in (select d.row_id from dependencies d join rows a on a.id = d.after_id where a.state = 'cancelled'))
-    union
-    select id from rows where state in ('inbox', 'ready') and id in (select row_id from holds)
-    union
-    select id from rows where state = 'ready' and id in (select row_id from dispatches where outcome in ('started', 'unknown') and taken_at is null));
+  return array(select unnest(unusual_rows()) union select row_id from overlapped_rows(clock()));
 end $$;
 
 -- Every need. `key` stays the same for as long as it is the same need. `wait` is null for those that are no row's wait.

@@ -50,6 +50,48 @@ begin
         select * from start_waits(array(select target from own where own.wait is null), seen)) found;
 end $$;
 
+-- The unfinished rows, less the ordinary bulk of a backlog: rows with no past, which ask nothing special of a seat, and
+-- wait at most for their turn, a time, a reservation or other work. Any case in `own_waits` beyond those must be found here.
+create or replace function unusual_rows() returns bigint[] language plpgsql stable
+set plan_cache_mode = force_generic_plan
+set enable_seqscan = off
+set jit = off
+as $$
+declare
+  removed text[] := array(select name from repos where not active);
+begin
+  return array(
+    select id from rows
+    where state = any (unfinished_states())
+      and (state in ('in_review', 'blocked') or kind in ('question', 'root', 'review', 'campaign') or reason is not null
+           or head_commit is not null or shared or repo = any (removed)
+           or labels <> '{}' and strpos(lower(labels::text), 'needs:') > 0)
+    union select id from rows where state in ('inbox', 'ready') and id in (select row_id from holds)
+    union select row_id from alerts where row_id is not null
+    union select row_id from dispatches where settled_at is null or outcome in ('started', 'unknown') and taken_at is null
+    union select row_id from dependencies where after_id in (
+      select id from rows where state = 'cancelled' union all select id from rows where kind = 'question' and state = any (unfinished_states())));
+end $$;
+
+-- Enough rows to find the `most` urgent waits of each reason among: the unusual ones, and the first of each group of
+-- ordinary ones. Those of a group all wait for the same reason.
+create or replace function leading_rows(most integer) returns bigint[] language plpgsql stable
+set work_mem = '64MB'
+as $$
+declare
+  unusual bigint[] := unusual_rows();
+  moment timestamptz := clock();
+begin
+  return unusual || array(
+    select id from (
+      select id, row_number() over (
+        partition by state = 'ready', awaiting, (not_before > moment) is true, can_wait(r),
+                     paths <> '{}' and id in (select row_id from overlapped_rows(moment)), repo collate "C"
+        order by priority, id) as place
+      from rows r where state in ('inbox', 'ready') and id not in (select unnest(unusual))) ranked
+    where place <= most);
+end $$;
+
 -- What each row waits for by its own state; null for one that waits only for room and a seat.
 create or replace function own_waits(asked rows[], seen readings[]) returns table (target rows, wait jsonb)
 language sql stable as $$

@@ -87,9 +87,10 @@ begin
 end $$;
 
 -- The last event that moved a row's work on. Notes, edits and renewals of the lease are only talk.
-create or replace function last_progress(wanted bigint) returns events language sql stable as $$
-  select * from events where row_id = wanted and kind in ('moved', 'taken', 'verdict') order by seq desc limit 1
-$$;
+create or replace function last_progress(wanted bigint) returns events language plpgsql stable as $$
+begin
+  return (select e from events e where row_id = wanted and kind in ('moved', 'taken', 'verdict') order by seq desc limit 1);
+end $$;
 
 -- A row whose holder let the lease run out is still in flight: it is the very one that must be seen to stall.
 create or replace function watched_row(target rows, after_event bigint, kinds text[]) returns jsonb language sql stable as $$

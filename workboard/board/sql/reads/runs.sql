@@ -2,7 +2,9 @@
 
 -- The first free rows that the seat's agent can do, of the repositories that its machine has, less those that are
 -- paused or on their way to a terminal.
-create or replace function read_runnable(actor text, args jsonb) returns jsonb language plpgsql stable as $$
+create or replace function read_runnable(actor text, args jsonb) returns jsonb language plpgsql stable
+set plan_cache_mode = force_generic_plan
+as $$
 declare
   taker seats := (select s from seats s where name = actor);
   among text[] := texts(args -> 'repos');
@@ -15,9 +17,11 @@ declare
 begin
   taker.vendor := 'runner';  -- an agent does the work, even in a person's seat
   return jsonb_build_object('rows', array(
-    select jsonb_build_object('id', r.id, 'repo', r.repo, 'can_wait', can_wait(r)) from rows_for(taker, passed_over, closed, moment) r
-    where (r.repo = any (among) or r.repo is null and loose) and has_labels(r.labels, with_labels) and not paused && array['', r.repo]
-    order by stage(r), r.priority, r.id limit 200));
+    select jsonb_build_object('id', (r).id, 'repo', (r).repo, 'can_wait', can_wait(r)) from (
+      select r from offered_rows(passed_over, closed, moment) r
+      where (r.repo = any (among) or r.repo is null and loose) and has_labels(r.labels, with_labels) and not paused && array['', r.repo]
+      order by stage(r), r.priority, r.id offset 0) sorted  -- first, since whether a row suits the seat is dear to ask
+    where mismatch(taker, r, routed_to(r)) is null limit 200));
 end $$;
 
 -- Each row of one lease: how its hold ended, if it has, and how many other attempts at the row have failed.

@@ -9,9 +9,9 @@ end $$;
 -- In flight as a watcher has it (`watched_row`), but found from the indexes, without asking of every row.
 create or replace view workboard.stalls as
 with in_flight as (
-  select r.id, r.repo, r.state, r.created_at
+  select h.row_id as id, r.repo, r.state, r.created_at
   from holds h, lateral (select * from rows where id = h.row_id and state = 'ready' limit 1) r
-  where (h.ended_at is null or h.outcome = 'expired')
+  where (h.ended_at is null and h.row_id > 0 or h.outcome = 'expired')
     and not exists (select from holds later where later.row_id = h.row_id and later.fence > h.fence)
   union all
   select id, repo, state, created_at from rows where state = 'in_review'
