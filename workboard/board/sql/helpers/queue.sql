@@ -99,7 +99,9 @@ end $$;
 
 -- The ready rows that a reservation holds back, each perhaps several times: with a row that has the reservation, and
 -- the place among its own paths of one that overlaps. It is what `reservation_refusal` says of one row at a time.
-create or replace function overlapped_rows(moment timestamptz) returns table (row_id bigint, place integer, reserver bigint)
+-- `among` spares the search of folders that those rows don't touch.
+create or replace function overlapped_rows(moment timestamptz, among bigint[] default null)
+returns table (row_id bigint, place integer, reserver bigint)
 language plpgsql stable
 set plan_cache_mode = force_generic_plan
 set enable_seqscan = off
@@ -115,6 +117,7 @@ begin
       select f.* from leases l, unnest(held_rows(l.fence)) held,
         lateral (select folder, whole, row_id from path_folders where row_id = held offset 0) f
       where l.ended_at is null and l.expires_at > moment) lines
+    where among is null or folder in (select folder from path_folders where row_id = any (among))
     group by folder)
   select w.row_id, w.place, case when w.whole then r.inside else r.around end
   from reserved r, lateral (select row_id, place, whole from path_folders

@@ -6,6 +6,7 @@ language plpgsql stable as $$
 declare
   repo_names text[] := array(select distinct repo from unnest(startable));
   begun bigint[] := array(select id from unnest(startable) r where exists (select from holds h where h.row_id = r.id offset 0));
+  with_paths bigint[] := array(select id from unnest(startable) where paths <> '{}');
   by_demand jsonb;
   by_repo jsonb;
   paused jsonb;
@@ -25,8 +26,8 @@ begin
   from unnest(repo_names) name where is_paused(name);
 
   select jsonb_object_agg(o.row_id, o.first) into overlapped
-  from (select o.row_id, min(array[place, reserver]) as first from overlapped_rows(clock()) o group by 1) o
-  where exists (select from unnest(startable) where paths <> '{}');
+  from (select o.row_id, min(array[place, reserver]) as first from overlapped_rows(clock(), with_paths) o group by 1) o
+  where with_paths <> '{}';
 
   select jsonb_object_agg(repo, (select min(id) from in_flight(repo))) into flying
   from (select distinct repo from unnest(startable) where shared and repo is not null) alone;
