@@ -137,10 +137,22 @@ def test_new_rows_follow_dependencies_that_moved_while_they_were_inserted(world,
     assert [row["source_id"] for row in world.ok("ls", "--free")["rows"]] == ["c"]
 
 
+def test_an_import_logs_most_events_off_the_lock_and_leaves_no_gap(world, tmp_path, monkeypatch):
+    def write(importing):
+        assert importing.execute("select count(*) from events where kind = 'imported'").fetchone() == (49,)
+        world.ok("note", world.add(), "Added meanwhile")
+
+    meanwhile(world, monkeypatch, write)
+    import_backlog(world.session(), write_beads(tmp_path / "issues.jsonl", [bead(f"b-{n}") for n in range(1_050)]))
+    imported = "count(distinct row_id) filter (where kind = 'imported') as imported"
+    log = world.sql(f"select max(seq) = count(*) as gapless, {imported} from workboard.events")
+    assert log == [{"gapless": True, "imported": 1_050}]
+
+
 def test_a_restore_logs_most_events_off_the_lock_and_leaves_no_gap(world, other, tmp_path, monkeypatch):
     def renew(restoring):
         [[inserted]] = restoring.execute("select count(*) from events where kind = 'counted'")
-        assert inserted == 4 * 540  # of the eight rows, four fill the room
+        assert inserted == 6 * 540  # of the eight rows, two fill the room
         for _ in range(3):
             world.ok("extend", seat="a")
 

@@ -173,7 +173,7 @@ begin
       select obstacle(code, message) from (
         select 'changes_requested', format('%s asked for changes to this commit', name) from unnest(objectors) name
         union all
-        select 'needs_approval', format('it has %s of %s approvals at %s', cardinality(approvers), rules -> 'approvals', left(change.head, 12))
+        select 'needs_approval', format('it has %s of %s approvals at its head', cardinality(approvers), rules -> 'approvals')
         where lacking > 0
         union all
         select 'needs_other_vendor', 'it needs an approval from a vendor other than '

@@ -43,7 +43,8 @@ when ((old.state = 'done') <> (new.state = 'done')) execute function on_done_cha
 -- An import adds its rows off the lock, where the writes since event `mark` could not see them. This catches them up.
 create or replace function mark_awaiting_since(mark bigint) returns void language sql as $$
   select mark_awaiting(array(
-    select d.row_id from (select distinct row_id from events where seq > mark and kind = 'moved') moved
+    select d.row_id from (select distinct row_id from events
+                          where seq > mark and seq <= (select last_event from head) and kind = 'moved') moved
     join dependencies d on d.after_id = moved.row_id))
 $$;
 

@@ -48,6 +48,54 @@ exception when sqlstate 'WB002' then
   return result;
 end $$;
 
+create or replace function staged(import uuid, wanted text) returns setof staged_lines language sql stable as $$
+  select * from staged_lines where import_id = import and kind = wanted
+$$;
+
+-- Events are numbered without gaps, and other writers go on drawing numbers. So most are inserted off the lock, some
+-- way ahead of the last number, and a few are kept back to fill what the others leave of that room. Those are the whole
+-- histories of some rows, so that each row's events stay in order. The room is a fiftieth of the events, and at least
+-- 1,000: far more than the board can log while they are inserted.
+--
+-- Gives the places of the events that are `kept`, and the numbers that were taken: `count` of them `after` some number.
+-- Null if there are too few to be worth it.
+create or replace function start_events(import uuid) returns jsonb language plpgsql as $$
+declare
+  room bigint := greatest(1000, (select count(*) / 50 from staged(import, 'event')));
+  last_kept bigint;
+  kept bigint[];
+  after bigint;
+  logged bigint;
+begin
+  select (line ->> 'row_id')::bigint into last_kept from staged(import, 'event') order by 1 offset room limit 1;
+  if last_kept is null then
+    return null;
+  end if;
+  kept := array(select place from staged(import, 'event') where coalesce((line ->> 'row_id')::bigint <= last_kept, true) order by place);
+  after := (select last_event from head) + cardinality(kept);
+  insert into events (seq, at, kind, row_id, seat, data)
+  select after + row_number() over (order by s.place), e.at, e.kind, e.row_id, e.seat, e.data
+  from staged(import, 'event') s, jsonb_populate_record(null::events, s.line) e where e.row_id > last_kept;
+  get diagnostics logged = row_count;
+  return jsonb_build_object('kept', kept, 'after', after, 'count', logged);
+end $$;
+
+-- Under the lock, log the events that `start_events` kept back: before those that it `started` with, and then after.
+create or replace function finish_events(import uuid, started jsonb) returns void language plpgsql as $$
+declare
+  last_before bigint := (select last_event from head);
+  kept bigint[] := coalesce(nullif(ids(started -> 'kept'), '{}'), array(select place from staged(import, 'event') order by 1));
+  room bigint := coalesce((started ->> 'after')::bigint - last_before, 0);
+  taken bigint := coalesce((started ->> 'count')::bigint, 0);
+begin
+  perform refuse_changed() where room < 0;
+  insert into events (seq, at, kind, row_id, seat, data)
+  select last_before + k.number + case when k.number > room then taken else 0 end, e.at, e.kind, e.row_id, e.seat, e.data
+  from unnest(kept) with ordinality k (place, number),
+       lateral (select line from staged(import, 'event') where place = k.place offset 0) s, jsonb_populate_record(null::events, s.line) e;
+  update head set last_event = last_before + cardinality(kept) + taken;
+end $$;
+
 -- Set aside the `count` ids of a series that follow a base, and return that base: by default, the last id given out.
 -- Other writers draw ids under the board's lock, so this holds it for a moment: a rollback frees it, and spares `setval`.
 create or replace function reserve_ids(name text, id text, count bigint, base_query text default null) returns bigint

@@ -15,8 +15,9 @@ begin
   perform require_unchanged(args);
   perform add_tallies(prepared -> 'tallies');
   perform mark_awaiting_since((prepared ->> 'began')::bigint);
+  perform finish_events(import, prepared -> 'events');
   -- Logged first, while the rows still show what they were.
-  perform log_import(actor, import, base, args ->> 'source');
+  perform log_imported_updates(actor, import, args ->> 'source');
   perform update_imported_rows(import, base);
   perform write_imported_relations(import, base, args ->> 'format', 1, 9223372036854775807);
   return jsonb_build_object('base', base, 'since', (select last_event from head));
@@ -43,8 +44,9 @@ begin
     base := reserve_ids('rows', 'id', created);
     perform insert_imported_rows(import, base);
     perform write_imported_relations(import, base, args ->> 'format', -created, -1);
+    perform stage_imported_events(actor, import, base, args ->> 'source');
   end if;
-  return jsonb_build_object('base', base, 'began', began, 'tallies', (
+  return jsonb_build_object('base', base, 'began', began, 'events', start_events(import), 'tallies', (
     select jsonb_agg(t) from (select state, coalesce(repo, '') as repo, kind, count(*) from staged_rows
                               where import_id = import and id < 0 group by 1, 2, 3) t));
 end $$;
@@ -52,6 +54,7 @@ end $$;
 create or replace function require_unchanged(args jsonb) returns void language plpgsql as $$
 begin
   if exists (select from events where seq > coalesce(args ->> 'since', args ->> 'mark')::bigint
+               and seq <= (select last_event from head)  -- beyond it are this import's own
                and (kind = 'imported' or kind = 'edited' and (args ->> 'rewires')::boolean))
      or exists (select from staged_rows s where import_id = (args ->> 'import')::uuid and id > 0
                   and (select max(seq) from events where row_id = s.id) > (args ->> 'mark')::bigint) then
@@ -133,29 +136,30 @@ begin
   on conflict (row_id) do update set baseline = excluded.baseline, parent = excluded.parent, after = excluded.after;
 end $$;
 
--- What `log` does, for all the rows at once.
-create or replace function log_import(actor text, import uuid, base bigint, source text) returns void
+-- The new rows' events, as an export would have them. They may be very many, so most are logged off the lock.
+create or replace function stage_imported_events(actor text, import uuid, base bigint, source text) returns void
+language plpgsql as $$
+declare
+  moment timestamptz := clock();
+begin
+  insert into staged_lines (import_id, kind, place, staged_at, line)
+  select import, 'event', row_number() over (order by e.place, s.id desc), moment,
+         jsonb_build_object('at', moment, 'kind', e.kind, 'row_id', base - s.id, 'seat', actor, 'data', e.data)
+  from staged_rows s, lateral (values
+    (1, 'imported', true, jsonb_build_object('source', source, 'source_id', s.source_id, 'state', s.state)),
+    (2, 'brief_waived', s.waiver is not null, jsonb_build_object('reason', s.waiver))
+  ) e (place, kind, happened, data)
+  where s.import_id = import and s.id < 0 and e.happened;
+end $$;
+
+-- What `log` does, for all the updated rows at once.
+create or replace function log_imported_updates(actor text, import uuid, source text) returns void
 language plpgsql as $$
 declare
   moment timestamptz := clock();
   last_before bigint := (select last_event from head);
   logged bigint;
 begin
-  -- New rows may be very many, and the lock is held, so theirs are written by the plainest statements.
-  insert into events (seq, at, kind, row_id, seat, data)
-  select last_before - id, moment, 'imported', base - id, actor,
-         jsonb_build_object('source', source, 'source_id', source_id, 'state', state)
-  from staged_rows where import_id = import and id < 0 order by id desc;
-  get diagnostics logged = row_count;
-  last_before := last_before + logged;
-
-  insert into events (seq, at, kind, row_id, seat, data)
-  select last_before + row_number() over (order by id desc), moment, 'brief_waived', base - id, actor,
-         jsonb_build_object('reason', waiver)
-  from staged_rows where import_id = import and id < 0 and waiver is not null;
-  get diagnostics logged = row_count;
-  last_before := last_before + logged;
-
   insert into events (seq, at, kind, row_id, seat, data)
   select last_before + row_number() over (order by s.id, e.place), moment, e.kind, s.id, actor, jsonb_strip_nulls(e.data)
   from staged_rows s,

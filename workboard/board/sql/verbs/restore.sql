@@ -41,7 +41,8 @@ begin
   select jsonb_build_object('began', began, 'tallies', jsonb_agg(t), 'rows', coalesce(sum(t.count), 0)) into prepared
   from (select line ->> 'state' as state, coalesce(line ->> 'repo', '') as repo, line ->> 'kind' as kind, count(*)
         from staged(import, 'row') group by 1, 2, 3) t;
-  return prepared || jsonb_build_object('events', start_events(import));
+  -- An empty board has no work to hold up, so there the events keep their order across rows too.
+  return prepared || jsonb_build_object('events', case when (args ->> 'residents')::bigint > 0 then start_events(import) end);
 exception when integrity_constraint_violation or data_exception or program_limit_exceeded then
   perform reject_export(args, sqlerrm);
 end $$;
@@ -56,10 +57,6 @@ create or replace function id_shift(import uuid, wanted text, name text, id text
 language sql as $$
   select reserve_ids(name, id, max((line ->> id)::bigint), format('select coalesce(max(%I), 0) from %I', id, name))
   from staged(import, wanted) having count(*) > 0
-$$;
-
-create or replace function staged(import uuid, wanted text) returns setof staged_lines language sql stable as $$
-  select * from staged_lines where import_id = import and kind = wanted
 $$;
 
 -- A name that the roster lacks stands as one that has left it, and `roster sync` can bring it back.
@@ -126,50 +123,6 @@ begin
     jsonb_populate_record(null::memories, shifted(s.line, 'id', last_memory)) m
   where not exists (select from memories where seat = m.seat and text = m.text)
     and not exists (select from events where kind = 'forgotten' and data ->> 'text' = m.text);
-end $$;
-
--- Events are numbered without gaps, and other writers go on drawing numbers. So most are inserted off the lock, some
--- way ahead of the last number, and a few are kept back to fill what the others leave of that room. Those are the whole
--- histories of some rows, so that each row's events stay in order. The room is a fiftieth of the events, and at least
--- 2,000: far more than the board can log while they are inserted.
---
--- Gives the places of the events that are `kept`, and the numbers that were taken: `count` of them `after` some number.
--- With no lease to renew, all are kept, and so stay in their order across rows too.
-create or replace function start_events(import uuid) returns jsonb language plpgsql as $$
-declare
-  room bigint := greatest(2000, (select count(*) / 50 from staged(import, 'event')));
-  last_kept bigint;
-  kept bigint[];
-  after bigint;
-  logged bigint;
-begin
-  select (line ->> 'row_id')::bigint into last_kept from staged(import, 'event') order by 1 offset room limit 1;
-  if last_kept is null or not exists (select from leases where ended_at is null and expires_at > clock()) then
-    return null;
-  end if;
-  kept := array(select place from staged(import, 'event') where coalesce((line ->> 'row_id')::bigint <= last_kept, true) order by place);
-  after := (select last_event from head) + cardinality(kept);
-  insert into events (seq, at, kind, row_id, seat, data)
-  select after + row_number() over (order by s.place), e.at, e.kind, e.row_id, e.seat, e.data
-  from staged(import, 'event') s, jsonb_populate_record(null::events, s.line) e where e.row_id > last_kept;
-  get diagnostics logged = row_count;
-  return jsonb_build_object('kept', kept, 'after', after, 'count', logged);
-end $$;
-
--- Under the lock, log the events that `start_events` kept back: before those that it `started` with, and then after.
-create or replace function finish_events(import uuid, started jsonb) returns void language plpgsql as $$
-declare
-  last_before bigint := (select last_event from head);
-  kept bigint[] := coalesce(nullif(ids(started -> 'kept'), '{}'), array(select place from staged(import, 'event') order by 1));
-  room bigint := coalesce((started ->> 'after')::bigint - last_before, 0);
-  taken bigint := coalesce((started ->> 'count')::bigint, 0);
-begin
-  perform refuse_changed() where room < 0;
-  insert into events (seq, at, kind, row_id, seat, data)
-  select last_before + k.number + case when k.number > room then taken else 0 end, e.at, e.kind, e.row_id, e.seat, e.data
-  from unnest(kept) with ordinality k (place, number),
-       lateral (select line from staged(import, 'event') where place = k.place offset 0) s, jsonb_populate_record(null::events, s.line) e;
-  update head set last_event = last_before + cardinality(kept) + taken;
 end $$;
 
 create or replace function shifted(line jsonb, key text, base bigint) returns jsonb language sql stable as $$
