@@ -1,18 +1,16 @@
 """The one way that workboard runs git."""
 
-import os
 import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from workboard.adapters.git.environment import users_environment
 from workboard.core import process
 from workboard.core.errors import UnavailableError
 
 LOCAL_TIMEOUT = 600
 REMOTE_TIMEOUT = 120
 
-# Set when workboard is called from a git hook; they would aim every command at that hook's repository.
-_AIMING = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
 # Over the user's own settings. A new worktree has no submodules to recurse into, and signatures would break up a log.
 _SETTINGS = (
     "gc.auto=0",
@@ -21,7 +19,8 @@ _SETTINGS = (
     "log.showSignature=false",
     "remote.origin.mirror=false",  # or no push could name its refs
 )
-_FIXED = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+# Git's messages are read, so they must be English. LC_ALL would also take UTF-8 from the repository's hooks and filters.
+_FIXED = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "C"}
 # What git says when another git process is in the middle of changing the same clone.
 _CONTENDED = (".lock", "cannot lock ref", "unable to update local ref", "commondir", "bad object", "necessary objects")
 
@@ -35,10 +34,11 @@ def try_git(
     max_output: int = process.MAX_OUTPUT,
 ) -> process.Finished:
     """Run git in a folder and leave its exit code to the caller."""
-    inherited = {name: value for name, value in os.environ.items() if name not in _AIMING}
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     argv: list[str | Path] = ["git", "-C", folder, *settings, *args]
-    return process.run(argv, timeout=timeout, stdin=stdin, env={**inherited, **_FIXED, **env}, max_output=max_output)
+    return process.run(
+        argv, timeout=timeout, stdin=stdin, env={**users_environment(), **_FIXED, **env}, max_output=max_output
+    )
 
 
 def git(

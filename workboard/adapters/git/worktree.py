@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -55,10 +56,11 @@ class Worktree:
     def check_out(self, *, was_in_use: bool) -> None:
         """Check out the files, unless there is an index: git writes that last, so the checkout was whole."""
         admin = self._admin_dir()
+        _share_keys(self.clone, admin)
         if (admin / "index").exists():
             return
         (admin / "index.lock").unlink(missing_ok=True)  # left by a checkout that was killed
-        self._must(self.path, *(("reset", "--quiet") if was_in_use else ("checkout", "--quiet", "--force")))
+        self._must(self.path, "reset", "--quiet", "--mixed" if was_in_use else "--hard")
 
     def undo(self) -> None:
         """Remove what `add` made, and nothing that was there before."""
@@ -143,6 +145,27 @@ class Worktree:
             raise UnavailableError("worktree_failed", message)
 
 
+def post_checkout_command(clone: Clone, folder: Path) -> str | None:
+    """Write the shell command that runs the post-checkout hook in a new worktree as `git worktree add` would, if any.
+
+    That finds the hook from the clone, which matters where `core.hooksPath` is relative, as husky's is. And it sets no
+    GIT_DIR, as `git checkout` and `git hook run` do in a worktree.
+    """
+    hook = clone.path.absolute() / git(clone.path, "rev-parse", "--git-path", "hooks/post-checkout")
+    if not (hook.is_file() and os.access(hook, os.X_OK)):
+        return None
+    head = git(folder, "rev-parse", "--verify", "HEAD")
+    as_git_sets = 'GIT_EXEC_PATH="$(git --exec-path)" PATH="$(git --exec-path):$PATH" GIT_PREFIX='
+    return f"{as_git_sets} {shlex.join([str(hook), '0' * len(head), head, '1'])}"
+
+
+def _share_keys(clone: Clone, admin: Path) -> None:
+    """Link git-crypt's keys, which its filters look for in each worktree's own git folder."""
+    keys, link = clone.git_dir / "git-crypt", admin / "git-crypt"
+    if keys.is_dir() and not os.path.lexists(link):
+        link.symlink_to(os.path.relpath(keys, admin.resolve()))
+
+
 def _retire(admin: Path) -> None:
     """Remove git's folder for a worktree, but keep its submodules, whose commits may exist nowhere else."""
     if (admin / "modules").is_dir():
@@ -173,6 +196,7 @@ def check_out_afresh(clone: Clone, folder: Path, commit: str) -> None:
         # Forced twice, in case a killed run left the path registered and locked.
         done = retry_git(clone.path, "worktree", "add", "-qff", "--detach", "--no-checkout", folder, commit)
     if done.ok:
+        _share_keys(clone, Path(git(folder, "rev-parse", "--absolute-git-dir")))
         done = retry_git(folder, "reset", "--quiet", "--hard")
     if not done.ok:
         raise UnavailableError("worktree_failed", f"can't check out {commit[:12]} in {folder}: {done.complaint}")

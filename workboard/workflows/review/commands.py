@@ -4,6 +4,7 @@ import os
 from datetime import UTC, datetime, timedelta
 
 from workboard.adapters.forge.address import USUAL_VARIABLES
+from workboard.adapters.git.environment import users_environment
 from workboard.adapters.host.supervisor import LoggedShell
 from workboard.core import state
 from workboard.core.roster.model import Repo
@@ -29,4 +30,4 @@ def shell_at(session: Session, repo: Repo, purpose: str, commit: str, timeout: t
         "WORKBOARD_CLONE": str(repo.path),
         "WORKBOARD_WORKTREE": str(folder),
     }
-    return LoggedShell(folder, os.environ | told, log, timeout, home, tuple(forge_tokens(session).values()))
+    return LoggedShell(folder, users_environment() | told, log, timeout, home, tuple(forge_tokens(session).values()))

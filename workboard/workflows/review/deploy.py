@@ -2,17 +2,18 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from workboard.adapters.git.clone import Clone
-from workboard.adapters.git.worktree import check_out_afresh, sole_use
+from workboard.adapters.git.worktree import check_out_afresh, post_checkout_command, sole_use
 from workboard.adapters.host.processes import machine_name
+from workboard.adapters.host.supervisor import LoggedShell
 from workboard.board import reviews
 from workboard.core import text
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError
 from workboard.core.roster.model import Repo
 from workboard.workflows.review.commands import MAX_COMMAND, shell_at
-from workboard.workflows.work import worktrees
+from workboard.workflows.work.copied_files import copy_files
 from workboard.workflows.work.session import Session
 
 PURPOSE = "deploy"
@@ -68,7 +69,7 @@ def deploy(
         )
         ending, failure = DeployOutcome.INTERRUPTED, None
         try:
-            if failure := _check_out(repo, shell.cwd, plan.commit) or shell.run_holding(command, lock):
+            if failure := _check_out(repo, shell, plan.commit, lock) or shell.run_holding(command, lock):
                 ending = DeployOutcome.FAILED
             elif verify and (failure := shell.run_holding(verify, lock)):
                 ending = DeployOutcome.VERIFY_FAILED
@@ -82,11 +83,13 @@ def deploy(
     return plan._replace(outcome=ending, verified=verified, failure=failure, log=shell.log)
 
 
-def _check_out(repo: Repo, folder: Path, commit: str) -> str | None:
+def _check_out(repo: Repo, shell: LoggedShell, commit: str, lock: IO[str]) -> str | None:
     """Check the commit out, or say why that failed. A service may use the folder, so this is part of the deploy."""
     try:
-        check_out_afresh(Clone(repo.path), folder, commit)
-        worktrees.copy_files(repo, folder)
+        check_out_afresh(clone := Clone(repo.path), shell.cwd, commit)
+        if (hook := post_checkout_command(clone, shell.cwd)) and (failure := shell.run_holding(hook, lock)):
+            return failure
+        copy_files(repo, shell.cwd)
     except (UnavailableError, OSError) as error:
         return f"its checkout could not be made: {error}"
     return None

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from workboard.adapters.git.clone import Clone
-from workboard.adapters.git.worktree import check_out_afresh
+from workboard.adapters.git.worktree import check_out_afresh, post_checkout_command
 from workboard.core.path_patterns import selected
 from workboard.core.roster.model import BatchGate, Repo
 from workboard.workflows.review.commands import forge_tokens, shell_at
-from workboard.workflows.work import worktrees
+from workboard.workflows.work.copied_files import copy_files
 from workboard.workflows.work.session import Session
 
 PURPOSE = "lane"
@@ -18,7 +18,7 @@ PURPOSE = "lane"
 
 @dataclass(frozen=True)
 class GateFailure:
-    """A gate that failed. `gate` is None if the repository's set-up command failed before any could run."""
+    """A gate that failed. `gate` is None if the repository's hook or set-up failed before any could run."""
 
     gate: BatchGate | None
     failure: str
@@ -47,8 +47,11 @@ class GateRunner:
         tokens = forge_tokens(self.session)
         shell = replace(shell, env={name: value for name, value in shell.env.items() if name not in tokens})
         # Afresh each time: what one run built must not make the next one pass.
-        check_out_afresh(Clone(self.repo.path), shell.cwd, commit)
-        worktrees.copy_files(self.repo, shell.cwd)
+        clone = Clone(self.repo.path)
+        check_out_afresh(clone, shell.cwd, commit)
+        if (hook := post_checkout_command(clone, shell.cwd)) and (failure := shell.run_contained(hook)):
+            return GateFailure(None, failure, shell.log, shell.tail())
+        copy_files(self.repo, shell.cwd)
         if self.repo.setup and (failure := shell.run_contained(self.repo.setup)):
             return GateFailure(None, failure, shell.log, shell.tail())
         for gate in gates:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,8 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workboard.adapters.git.clone import REMOTE, Clone
+from workboard.adapters.git.environment import users_environment
 from workboard.adapters.git.leftovers import REMOVING
-from workboard.adapters.git.worktree import Worktree
+from workboard.adapters.git.worktree import Worktree, post_checkout_command
 from workboard.adapters.host.processes import machine_name
 from workboard.core import process
 from workboard.core.errors import InvalidError, UnavailableError, WorkboardError
@@ -22,6 +22,7 @@ from workboard.core.text import masked
 from workboard.core.units import format_duration
 from workboard.workflows.work import carry_over
 from workboard.workflows.work.carry_over import EarlierWork
+from workboard.workflows.work.copied_files import copy_files
 
 
 class Prepared(NamedTuple):
@@ -62,8 +63,10 @@ def prepare(
             base = worktree.clone.last_fetched(repo.base)
         worktree.check_out(was_in_use=in_use)
         if not worktree.is_set_up():
+            if not in_use:
+                _run_hook(repo, worktree)
             notices += copy_files(repo, worktree.path)
-            run_setup(repo, worktree.path)
+            _run_setup(repo, worktree)
             worktree.mark_set_up(fresh=not in_use)
         # After the set-up, or the files would pass for what that left.
         notices += carry_over.apply(repo, worktree, earlier, carried) if earlier else carry_over.take_back(worktree)
@@ -157,56 +160,26 @@ def _pushed_work(clone: Clone, branches: Sequence[str], notices: list[str]) -> s
     return head
 
 
-def copy_files(repo: Repo, worktree: Path) -> list[str]:
-    """Copy from the shared clone, over nothing. Returns a warning for each entry that matched no file."""
-    warnings = []
-    for pattern in repo.copy:
-        matches = _matches(repo, pattern)
-        if not matches:
-            warnings.append(f"nothing to copy: {repo.path} has no {pattern}")
-        for source in (file for match in matches for file in _files(match)):
-            target = worktree / source.relative_to(repo.path)
-            if not os.path.lexists(target):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                part = target.with_name(f".{target.name}.part")  # so that a crash leaves no half that looks whole
-                shutil.copy2(source, part)
-                part.rename(target)
-    return warnings
+def _run_hook(repo: Repo, worktree: Worktree) -> None:
+    named = f"the post-checkout hook of {repo.name}"
+    if (hook := post_checkout_command(worktree.clone, worktree.path)) and (said := _run(repo, worktree, hook, named)):
+        raise UnavailableError("worktree_failed", f"{named} failed: {said}")
 
 
-def run_setup(repo: Repo, worktree: Path) -> None:
-    if not repo.setup:
-        return
-    from workboard.adapters.host.supervisor import run_leaving_services  # most takes have no set-up
+def _run_setup(repo: Repo, worktree: Worktree) -> None:
+    named = f"the set-up command of {repo.name}, `{masked(repo.setup or '')}`,"
+    if repo.setup and (said := _run(repo, worktree, repo.setup, named)):
+        raise InvalidError("setup_failed", f"{named} failed: {said}", "Fix it in the roster, then take again.")
 
-    env = {**os.environ, "WORKBOARD_CLONE": str(repo.path), "WORKBOARD_WORKTREE": str(worktree)}
-    named = f"the set-up command of {repo.name}, `{masked(repo.setup)}`,"
+
+def _run(repo: Repo, worktree: Worktree, command: str, named: str) -> str | None:
+    """Run a shell command in a new worktree. If it fails, return its last words."""
+    from workboard.adapters.host.supervisor import run_leaving_services  # most takes have nothing to run
+
+    env = {**users_environment(), "WORKBOARD_CLONE": str(repo.path), "WORKBOARD_WORKTREE": str(worktree.path)}
     with tempfile.TemporaryFile() as log:
-        code = run_leaving_services(repo.setup, cwd=worktree, env=env, log=log, timeout=repo.setup_timeout)
+        code = run_leaving_services(command, cwd=worktree.path, env=env, log=log, timeout=repo.setup_timeout)
         if code is None:
             raise UnavailableError("timeout", f"{named} did not finish in {format_duration(repo.setup_timeout)}")
-        if code:
-            log.seek(max(0, os.fstat(log.fileno()).st_size - 4096))
-            said = process.Finished(code, "", log.read().decode(errors="replace")).complaint
-            raise InvalidError("setup_failed", f"{named} failed: {said}", "Fix it in the roster, then take again.")
-
-
-def _matches(repo: Repo, pattern: str) -> list[Path]:
-    if os.path.lexists(repo.path / pattern):
-        return [repo.path / pattern]
-    try:
-        return list(repo.path.glob(pattern))
-    except ValueError as error:
-        message = f"{repo.name} can't copy {pattern!r}: {error}"
-        raise InvalidError("bad_roster", message, "Fix it in the roster, then take again.") from None
-
-
-def _files(path: Path) -> Iterator[Path]:
-    if path.name == ".git":
-        return
-    if path.is_file():
-        yield path
-    elif path.is_dir():
-        for child in path.iterdir():
-            if not (child.is_symlink() and child.is_dir()):
-                yield from _files(child)
+        log.seek(max(0, os.fstat(log.fileno()).st_size - 4096))
+        return process.Finished(code, "", log.read().decode(errors="replace")).complaint if code else None
