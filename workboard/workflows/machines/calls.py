@@ -30,6 +30,7 @@ _REMOTE_TIMEOUT = 300
 _MAX_THREADS = 128
 _ERRORS = (RefusedError, InvalidError, UnavailableError, UnconfirmedError)
 _SSH_FAILED = 255
+_HOMEBREW = "/opt/homebrew/bin:/usr/local/bin"  # where a Mac has tmux, and most agent programs
 _NOT_FOUND = 127
 # Nobody is there to type a password, and a connection that half-dies must not hang the other seats' report.
 _SSH_OPTIONS = ("BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=5", "ServerAliveCountMax=3")
@@ -206,7 +207,7 @@ def _at_once(function: Callable[[Item], Result], items: Sequence[Item]) -> list[
 def run_workboard(host: Host, words: Sequence[str], *, stdin: str = "", timeout: float) -> Finished:
     """Run `workboard WORDS…` over SSH. Anything secret belongs in `stdin`, which no process list shows."""
     # A command over SSH gets a bare PATH, so also look where installers put programs and where this one lives.
-    path = f'"$PATH:$HOME/.local/bin":{shlex.quote(sysconfig.get_path("scripts"))}'
+    path = f'"$PATH:$HOME/.local/bin:{_HOMEBREW}":{shlex.quote(sysconfig.get_path("scripts"))}'
     script = f"export PATH={path}; {host.command} {shlex.join(words)}"
     options = [word for option in _SSH_OPTIONS for word in ("-o", option)]
     command = shlex.join(["sh", "-c", script])  # the login shell there may be fish or csh
