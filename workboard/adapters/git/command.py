@@ -19,7 +19,7 @@ _SETTINGS = (
     "log.showSignature=false",
     "remote.origin.mirror=false",  # or no push could name its refs
 )
-# Git's messages are read, so they must be English. LC_ALL would also take UTF-8 from the repository's hooks and filters.
+# Git's messages are parsed, so they must be English. LC_ALL would also take UTF-8 from hooks and filters.
 _FIXED = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "C"}
 # What git says when another git process is in the middle of changing the same clone.
 _CONTENDED = (".lock", "cannot lock ref", "unable to update local ref", "commondir", "bad object", "necessary objects")
