@@ -58,4 +58,8 @@ class Proxy:
                         while not server.recv(1 << 16).endswith(b"Z\0\0\0\x05I"):  # ready for the next query
                             pass
                     return
-                (server if source is client else client).sendall(data)
+                (server if source is client else client).sendall(self.translate(data))
+
+    def translate(self, data):
+        """Change what either side sends, in a subclass."""
+        return data

@@ -13,6 +13,7 @@ from workboard.board.connection import Board, Connection
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
+_WANTS_PLAIN = re.compile(r"plain[ -]?(?:text|password)|hashed password", re.IGNORECASE)
 _MAX_ROLE_BYTES = 63  # Postgres would cut a longer name short, and two logins could then be one role
 
 
@@ -33,7 +34,11 @@ def listed(board: Board) -> list[Login]:
         return list(_logins(connection).values())
 
 
-def create(board: Board, name: str, kind: LoginKind, password: str, *, replace: bool) -> Login:
+class HashRefusedError(UnavailableError):
+    """The server takes a password only as plain text, as Neon does."""
+
+
+def create(board: Board, name: str, kind: LoginKind, password: str, *, replace: bool, hashed: bool = True) -> Login:
     _check_name(name)
     with _as_owner(board) as connection:
         known = _logins(connection).get(name)
@@ -46,9 +51,9 @@ def create(board: Board, name: str, kind: LoginKind, password: str, *, replace: 
             _revoke(connection, role)
         else:
             connection.execute(SQL("create role {} login").format(role))
-        # Hashed here, so that neither the server's log nor pg_stat_activity can show it.
-        verifier = connection.pgconn.encrypt_password(password.encode(), login.role.encode(), b"scram-sha-256")
-        connection.execute(SQL("alter role {} password {}").format(role, Literal(verifier.decode())))
+        if hashed:  # here, so that neither the server's log nor pg_stat_activity can show it
+            password = connection.pgconn.encrypt_password(password.encode(), b"", b"scram-sha-256").decode()
+        connection.execute(SQL("alter role {} password {}").format(role, Literal(password)))
         connection.execute(SQL("grant connect on database {} to {}").format(_database(connection), role))
         connection.execute("select workboard_private.grant_login(%s, %s)", (login.role, kind.value))
         connection.execute(
@@ -82,6 +87,14 @@ def may_write(board: Board) -> bool:
     return bool(board.query(asked)[0]["may"])
 
 
+def user_name(board: Board, role: str) -> str:
+    """Name the user that connects as a role. Supabase's pooler routes by a suffix, which Postgres never sees."""
+    with _as_owner(board) as connection:
+        own_role = connection.execute("select session_user as name").fetchall()[0]["name"]
+        user = connection.info.user
+    return role + user.removeprefix(own_role) if user.startswith(f"{own_role}.") else role
+
+
 def _check_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise InvalidError("bad_name", f"{name[:80]!r} can't name a login", "Use letters, digits, and _ . or - inside.")
@@ -99,8 +112,13 @@ def _as_owner(board: Board) -> Iterator[Connection]:
     except psycopg.errors.DependentObjectsStillExist as error:
         message = f"{error.diag.message_primary}: {error.diag.message_detail}"
         raise RefusedError("login_in_use", message, "Revoke or reassign those first.") from None
-    except psycopg.OperationalError as error:
-        raise UnavailableError("board_down", f"the board failed: {str(error).splitlines()[0]}") from None
+    except psycopg.DatabaseError as error:
+        said = str(error).splitlines()[0]  # the other lines may quote a statement, and the password in it
+        if _WANTS_PLAIN.search(str(error)):
+            raise HashRefusedError("login_failed", f"the server refused the password: {said}") from None
+        if isinstance(error, psycopg.OperationalError):
+            raise UnavailableError("board_down", f"the board failed: {said}") from None
+        raise UnavailableError("login_failed", f"the server refused the change: {said}") from None
 
 
 def _logins(connection: Connection) -> dict[str, Login]:

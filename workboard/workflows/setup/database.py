@@ -19,6 +19,7 @@ from workboard.workflows.work.session import Session
 
 # These say who the owner is, or act with its rights, and must not be handed on with the address.
 _OWNERS_KEYS = ("user", "password", "passfile", "options", "sslcert", "sslkey", "sslpassword", "service")
+_SENT_PLAIN = "this server takes no hashed password, so it was sent the password itself, which its log may show"
 _NO_PASSWORDS = "The private server asks for no password, so on it a login only prevents accidents."
 
 
@@ -113,9 +114,14 @@ def upgrade(session: Session) -> Upgraded:
 def create_login(session: Session, name: str, kind: LoginKind, *, force: bool = False) -> NewLogin:
     """Make a login with a new password, which is kept nowhere but in the URL that comes back."""
     password = secrets.token_urlsafe(24)
-    login = logins.create(session.board, name, kind, password, replace=force)
-    warnings = (_NO_PASSWORDS,) if location.is_private(session.settings) else ()
-    return NewLogin(login, _login_url(session, login.role, password), warnings)
+    warnings = [_NO_PASSWORDS] if location.is_private(session.settings) else []
+    try:
+        login = logins.create(session.board, name, kind, password, replace=force)
+    except logins.HashRefusedError:
+        login = logins.create(session.board, name, kind, password, replace=force, hashed=False)
+        warnings.append(_SENT_PLAIN)
+    user = logins.user_name(session.board, login.role)
+    return NewLogin(login, _login_url(session, user, password), tuple(warnings))
 
 
 def _private_server(session: Session) -> PrivateServer:
@@ -127,11 +133,11 @@ def _private_server(session: Session) -> PrivateServer:
     return server
 
 
-def _login_url(session: Session, role: str, password: str) -> str:
+def _login_url(session: Session, user: str, password: str) -> str:
     info = session.board.connection.info
     given = {"host": info.host, "port": info.port, **conninfo_to_dict(session.board.url)}
     keys = {key: str(value) for key, value in given.items() if key not in (*_OWNERS_KEYS, "dbname")}
     # A socket's folder, an IPv6 address or a list of hosts stays in the query, which libpq reads just as well.
     place = f"{keys.pop('host')}:{keys.pop('port')}" if re.fullmatch(r"[\w.-]+", keys["host"]) else ""
     query = f"?{urlencode(keys, quote_via=quote, safe='/,')}" if keys else ""
-    return f"postgresql://{quote(role, safe='')}:{password}@{place}/{quote(info.dbname, safe='')}{query}"
+    return f"postgresql://{quote(user, safe='')}:{password}@{place}/{quote(info.dbname, safe='')}{query}"
