@@ -14,7 +14,7 @@ HARMLESS_OPTIONS = {
     "shared revision waive-brief not-before",
     "extend": "for fence unit",
     "inbox": "all send to",
-    "log": "",
+    "log": "limit",
     "ls": "state repo kind label free mine all limit parent",
     "move": "pr reason evidence commit waive-brief",
     "note": "",

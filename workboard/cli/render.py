@@ -64,6 +64,7 @@ def full_row(row: FullRow) -> Iterator[Shown]:
         "pull request": row.pr_url,
         "pushed": row.head_commit and row.head_commit + (f" on {row.branch}" if row.branch else ""),
         "evidence": row.evidence,
+        "used": str(row.usage),
         "brief check waived": row.brief_waiver,
     }
     yield from (f"{name}: {value}" for name, value in facts.items() if value)

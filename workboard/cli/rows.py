@@ -15,6 +15,7 @@ from workboard.core.leases import name_rows
 from workboard.core.rows import Draft, Kind, Proof, Row, State
 from workboard.core.text import one_line
 from workboard.core.units import format_duration, parse_when, to_minute
+from workboard.workflows.usage import rows as usage_rows
 from workboard.workflows.work import rows
 
 if TYPE_CHECKING:
@@ -163,7 +164,7 @@ def show(
     history: Annotated[bool, typer.Option("--history", help="Also tell who has done what to it.")] = False,
 ) -> None:
     """Show all that it takes to start on a row."""
-    shown = rows.show(session(), row)
+    shown = usage_rows.show(session(), row)
     answer, lines = shown._asdict(), list(render.full_row(shown.row))
     if history:
         from workboard.board import history as board_history

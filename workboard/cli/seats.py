@@ -106,6 +106,7 @@ def serve() -> None:
     from workboard.workflows.limits import machines
     from workboard.workflows.machines import calls
     from workboard.workflows.seats import delivery, screen_text, survey
+    from workboard.workflows.usage import log, remote
     from workboard.workflows.waits import terminals
 
     operations: tuple[calls.Operation[Any, Any], ...] = (
@@ -114,7 +115,7 @@ def serve() -> None:
         status.LIVENESS, restart.RESTART, hand_over.SAVE, telling.WAKE,
         machines.STATUS, machines.METERS, terminals.READ_SEAT,
         permissions.LIST_REQUESTS, permissions.ANSWER_REQUEST,
-        runners.KEEP_RUNNERS, act.CLEAN_UP, screen_text.READ_SCREEN,
+        runners.KEEP_RUNNERS, act.CLEAN_UP, log.READ_LOG, remote.COLLECT, screen_text.READ_SCREEN,
     )  # fmt: skip
     output.say(calls.serve(session().settings, sys.stdin.buffer, operations))
 

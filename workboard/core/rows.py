@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from workboard.core.leases import Attempt, Lease
+from workboard.core.usage import Usage
 
 MAX_ID = 2**63 - 1  # a bigint
 
@@ -117,6 +118,7 @@ class FullRow(Row):
     created_at: datetime
     finished_at: datetime | None
     change: ChangeLink | None = None
+    usage: Usage = field(default_factory=Usage)  # with its reviews and rework
 
 
 class Listing(NamedTuple):

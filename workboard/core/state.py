@@ -110,6 +110,36 @@ def headless_usage(home: Path, seat: str) -> Path:
     return home / "usage" / "headless" / f"seat-{seat}"
 
 
+def usage_marks(home: Path, seat: str) -> Path:
+    """Where a seat's turns began and ended, until that is collected."""
+    return _usage(home, seat) / "marks"
+
+
+def usage_conversation(home: Path, seat: str, name: str) -> Path:
+    return _usage(home, seat) / "conversations" / f"{name}.json"
+
+
+def usage_followed(home: Path, seat: str) -> Path:
+    return _usage(home, seat) / "followed.json"
+
+
+def usage_last_cost(home: Path, seat: str) -> Path:
+    return _usage(home, seat) / "last-cost"
+
+
+def usage_lock(home: Path, seat: str) -> Path:
+    return _usage(home, seat) / "lock"
+
+
+def usage_run_totals(home: Path, name: str) -> Path:
+    """What each headless run of one conversation reported."""
+    return home / "usage" / "resumed" / f"{name}.json"
+
+
+def _usage(home: Path, seat: str) -> Path:
+    return home / "usage" / "seats" / seat
+
+
 def scratch(home: Path, repo: str, purpose: str) -> Path:
     """The checkout in which a repository's merge or deploy command runs."""
     return home / "scratch" / repo / purpose

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from workboard.core.errors import InvalidError
@@ -129,9 +129,21 @@ def masked(text: str, secrets: Iterable[str] = ()) -> str:
     return _URL_CREDENTIALS.sub(f"{MASK}@", text)
 
 
+def secrets_in(env: Mapping[str, str]) -> list[str]:
+    return [value for name, value in env.items() if re.search(_SECRET_NAME, name, re.I) and len(value) >= 8]
+
+
+def masked_text(text: str, most: int, secrets: Iterable[str] = ()) -> str:
+    """Inert text of `most` characters, less these secrets, this process's, and whatever it gives as one of its own."""
+    return cut(inert(_without_secrets(text, most, secrets)), most)
+
+
 def masked_command(command: str, most: int) -> str:
-    """One inert line of a shell command, less this process's secrets and whatever it gives as a secret of its own."""
-    secrets = [value for name, value in os.environ.items() if re.search(_SECRET_NAME, name, re.I) and len(value) >= 8]
-    # Cut twice: first to bound the work, and only after masking to size, so that no half of a secret is left.
-    start = masked(command[: 8 * most], secrets)
-    return cut(inert(one_line(re.sub(_SECRET_VALUE, rf"\1{MASK}", start, flags=re.I))), most)
+    """A shell command as `masked_text` gives it, on one line."""
+    return cut(inert(one_line(_without_secrets(command, most, ()))), most)
+
+
+def _without_secrets(text: str, most: int, secrets: Iterable[str]) -> str:
+    # Cut twice: here to bound the work, and only after masking to size, so that no half of a secret is left.
+    start = masked(text[: 8 * most], [*secrets, *secrets_in(os.environ)])
+    return re.sub(_SECRET_VALUE, rf"\1{MASK}", start, flags=re.I)

@@ -162,6 +162,8 @@ class Program:
 
     # Its transcripts
 
+    own_prompts: tuple[str, ...] = ()  # how those begin with which it wakes itself, to go on with the last turn's work
+
     def transcript_path(self, payload: Table) -> str | None:
         """Read where the conversation is written down from a hook's payload. A subagent's events have no say."""
         path = payload.get("transcript_path")

@@ -68,6 +68,10 @@ class Anthropic:
         elif step.tool:
             block = {"type": "tool_use", "id": _new_id("toolu"), "name": f"mcp__workboard__{step.tool}", "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
+        elif step.subagent:
+            block = {"type": "tool_use", "id": _new_id("toolu"), "name": "Agent", "input": {}}
+            arguments = {"description": "Side job", "prompt": step.subagent, "subagent_type": "general-purpose"}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
         else:
             block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step.text}
         stop_reason = "tool_use" if block["type"] == "tool_use" else "end_turn"
@@ -116,6 +120,10 @@ class OpenAI:
         elif step.tool:
             item = {"type": "function_call", "call_id": _new_id("call"), "namespace": "mcp__workboard"}
             item |= {"name": step.tool, "arguments": json.dumps(step.arguments)}
+        elif step.subagent:
+            item = {"type": "function_call", "call_id": _new_id("call"), "namespace": "collaboration"}
+            arguments = {"task_name": "side", "message": step.subagent, "fork_turns": "none"}
+            item |= {"name": "spawn_agent", "arguments": json.dumps(arguments)}
         else:
             item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": step.text}]}
         response = {"id": _new_id("resp")}
@@ -149,7 +157,9 @@ class Gemini:
         call = {"name": "run_shell_command", "args": {"command": step.command, "is_background": step.background}}
         if step.tool:
             call = {"name": f"mcp_workboard_{step.tool}", "args": step.arguments}
-        part = {"functionCall": call} if step.command or step.tool else {"text": step.text}
+        elif step.subagent:
+            call = {"name": "invoke_agent", "args": {"agent_name": "generalist", "prompt": step.subagent}}
+        part = {"functionCall": call} if step.command or step.tool or step.subagent else {"text": step.text}
         answer = {
             "candidates": [{"index": 0, "content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
             "usageMetadata": {"promptTokenCount": TOKENS_IN, "candidatesTokenCount": TOKENS_OUT},

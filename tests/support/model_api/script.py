@@ -21,13 +21,14 @@ class Said:
 
 @dataclass(frozen=True)
 class Step:
-    """The model's next move: a shell command, a tool of workboard's MCP server, or else plain text."""
+    """The model's next move: a shell command, a tool of workboard's MCP server, a subagent, or else plain text."""
 
     command: str | None = None
     escalate: bool = False  # Codex asks for permission only when the model asks to leave the sandbox
     background: bool = False
     tool: str | None = None
     arguments: dict = field(default_factory=dict)
+    subagent: str | None = None  # its prompt
     text: str = DONE
 
 

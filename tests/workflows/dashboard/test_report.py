@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.hostile import ESCAPES, FORMULAS
 from tests.support.screens import finish_row, log_refusal
-from workboard.board.dashboards import ReportSection
+from workboard.board.report import ReportSection
 
 
 def report(world, *argv):

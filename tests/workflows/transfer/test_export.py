@@ -4,9 +4,10 @@ import msgspec
 import pytest
 
 from tests.support.beads import BRIEF, bead, write_beads
+from tests.support.transcripts import Agent, of_requests
 from tests.support.world import finish
 from workboard.board.tables import all_tables
-from workboard.workflows.transfer.export import LINE_TYPES, _Hold, _Link, _Note, _Origin
+from workboard.workflows.transfer.export import LINE_TYPES, _Hold, _Link, _Note, _Origin, _Usage
 
 BEADS = [
     bead("a", ("related", "b"), "gone", comments=[{"author": "alice", "text": "é\x1b[2J\u2028"}], odd={"x": [1.5]}),
@@ -36,7 +37,9 @@ def restore(tmp_path):
 def export(world, load):
     load(BEADS)
     row = world.add(after=(3,), paths=("src/*",), labels=("ours",))
+    agent = Agent(world)
     world.ok("take", row, seat="a")
+    agent.answer(), agent.status_line(0.125), agent.stop()
     world.ok("note", row, "Halfway", seat="a")
     world.ok("release", "--to", "done", "--evidence", "pytest passed", seat="a")
     world.ok("remember", "Deploys are on Tuesdays", seat="a")
@@ -51,6 +54,7 @@ def test_export_restored_to_an_empty_board_exports_the_same_bytes(world, other, 
     assert "\x1b" not in export
     for argv in (["show", 1], ["show", 2], ["show", 4], ["ls", "--all"], ["ls", "--all", "uploader"]):
         assert other(*argv, "--json", program="work-task").json == world.ok(*argv)
+    assert other("show", 4, "--json", program="work-task").json["row"]["usage"] == of_requests(1, 0.125)
 
 
 def test_restored_board_carries_on(other, export, restore, tmp_path):
@@ -104,7 +108,7 @@ def test_rows_take_new_ids_on_a_board_that_has_others_and_come_only_once(other, 
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda text: text.replace('export": 1', 'export": 2'), "line 1: the export has version 2"),
+        (lambda text: text.replace('export": 2', 'export": 3'), "line 1: the export has version 3"),
         (lambda text: text[: text.rindex("{")], "cut short"),
         (lambda text: text[: len(text) // 2], "not valid JSON"),
         (lambda text: text + text, "follows the end"),
@@ -146,6 +150,7 @@ def test_every_column_is_exported_or_left_out_on_purpose():
         "holds": {*columns(_Hold), "fence"},
         "leases": {*columns(LINE_TYPES["lease"]), "family"},  # the roster gives families anew
         "verdicts": {*columns(LINE_TYPES["verdict"]), "family"},
+        "lease_usage": {*columns(_Usage), "fence"},
         "cleanups": {"fence", "at"},
         "dispatches": {*columns(LINE_TYPES["dispatch"]), "began", "process"},
         "events": {*columns(LINE_TYPES["event"]), "seq"},

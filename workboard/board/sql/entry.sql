@@ -1,4 +1,4 @@
--- The board's two main doors. (Meters, watchers and imports each have one more, for writes that stay off the lock.)
+-- The board's two main doors. (Meters, usage, watchers and imports each have one more, for writes off the lock.)
 --
 -- Every write is one autocommit statement, `select workboard.call(verb, request, seat, args)`, so a client that
 -- freezes holds no lock. It runs `verb_<verb>(actor, args)` from verbs/, alone on the whole board. Every read that a

@@ -46,6 +46,7 @@ class Claude(Program):
     }
     context_events = (*Program.context_events, "PostToolUseFailure")
     has_status_line = True
+    own_prompts = ("<task-notification>",)
     permission_event = "PermissionRequest"
     asks_while_hook_waits = True
 

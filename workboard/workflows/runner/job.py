@@ -8,7 +8,8 @@ import math
 import os
 import re
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -26,9 +27,11 @@ from workboard.core.rests import Limit
 from workboard.core.roster.vendor import Vendor
 from workboard.core.units import format_duration
 from workboard.vendors import meter
+from workboard.vendors.program import find_program
 from workboard.workflows.runner.health import Count, HealthCounters
 from workboard.workflows.runner.work import Assignment, Claim, Journal, Provider, RunOutcome, Settled, Stop
 from workboard.workflows.seats import detect
+from workboard.workflows.usage import marks
 
 _CHECK_EVERY = 1.0
 _LONGEST_STOP = 120.0
@@ -138,6 +141,7 @@ class RunnerContext:
     counters: HealthCounters
     journal: Journal
     stop: Stop
+    collect_usage: Callable[[], object]
 
 
 class AgentJob:
@@ -153,6 +157,7 @@ class AgentJob:
         self._log = self._folder / state.RUN_LOG
         self._started: list[Keepalive] = []
         self._exit: Exit | None = None
+        self._mark: marks.Mark | None = None
 
     def run(self) -> list[RunResult]:
         failure = None
@@ -164,6 +169,9 @@ class AgentJob:
             self._runner.journal.warn(f"{', '.join(self.keys)} not started: {error}")
         finally:
             settled = [(kept, result) for kept in self._held for result in self._settle(kept, failure)]
+        if self._mark:
+            marks.leave(self._runner.home, self._runner.seat, self._mark._replace(kind=marks.TURN_END, at=time.time()))
+            self._runner.collect_usage()
         code = self._exit.code if self._exit else None
         return [RunResult(*result, code if kept in self._started else None, self._log) for kept, result in settled]
 
@@ -179,6 +187,8 @@ class AgentJob:
         if not self._started or runner.stop.given:
             return None
         assignment = runner.provider.assign([kept.claim for kept in self._started], place)
+        if assignment.fence:
+            self._mark_start(assignment.fence)
         with Supervised(self._order(assignment)) as agent:
             runner.journal.say(f"{', '.join(_keys(self._started))} started in {assignment.folder}; log {self._log}")
             # A git-ref claim is no lease: naming the seat would have the governor ask a board before it thaws.
@@ -193,6 +203,16 @@ class AgentJob:
         with suppress(OSError):  # an agent may delete its log
             self.limit = detect.in_log(self._log, runner.vendor, assignment.brief)
         return self.limit or f"{failure}; log {self._log}"
+
+    def _mark_start(self, fence: int) -> None:
+        """Say whose usage the log will have, so that it is counted even if this runner dies."""
+        runner = self._runner
+        program = find_program(runner.vendor.profile)
+        folder = str(program.config_folder(runner.env)) if program else None
+        self._mark = marks.Mark(
+            marks.START, time.time(), runner.vendor.profile, run=str(self._log), fence=fence, config_folder=folder
+        )
+        marks.leave(runner.home, runner.seat, self._mark)
 
     def _order(self, assignment: Assignment) -> KeeperOrder:
         brief = self._folder / state.RUN_BRIEF

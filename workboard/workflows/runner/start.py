@@ -20,6 +20,7 @@ from workboard.workflows.runner.job import RunnerContext, RunResult
 from workboard.workflows.runner.loop import Loop
 from workboard.workflows.runner.ref_claims import holder_name
 from workboard.workflows.runner.work import Journal, Provider, Stop, overridden
+from workboard.workflows.usage.collect import collect
 from workboard.workflows.work.session import Session
 
 _INTERVALS = {ClaimProvider.BOARD: timedelta(seconds=5), ClaimProvider.GIT_REF: timedelta(seconds=30)}
@@ -61,8 +62,16 @@ def run(session: Session, request: RunRequest, journal: Journal, stop: Stop) -> 
     ttl, renewal, skew = map(format_duration, (timing.ttl, timing.renew_every, timing.skew))
     terms = f"ttl {ttl}, renew every {renewal}, skew {skew}{where}"
     journal.say(f"claims: {claims.provider} ({terms}), fencing on; seat {seat}, holder {health.holder}")
+
+    def collect_usage() -> None:
+        with Session(session.settings) as own:  # jobs end on threads of their own
+            own.polling = True
+            collect(own, seat)
+
     with counting(home, health, journal.warn) as counters:
-        runner = RunnerContext(provider, command, env, home, seat, vendor, policy.timeout, counters, journal, stop)
+        runner = RunnerContext(
+            provider, command, env, home, seat, vendor, policy.timeout, counters, journal, stop, collect_usage
+        )
 
         def gates(running: int, last_start: datetime | None) -> RefusedError | None:
             if claims.provider is ClaimProvider.BOARD:

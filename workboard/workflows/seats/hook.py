@@ -13,17 +13,24 @@ from workboard.vendors.program import Program, Table, find_program, programs
 from workboard.workflows.seats import hook_log
 from workboard.workflows.work import lease_notes
 
+_EDGES_OF_A_TURN = (HookKind.START, HookKind.CLEAR, HookKind.RECEIPT, HookKind.TURN_END)
+
 
 def handle(settings: Settings, vendor: str, payload: bytes) -> HookReply:
     data = object_or_empty(payload)
     program = find_program(vendor) or _program_with_event(data)
+    # Hooks are installed for the user, so they also fire in conversations that are no seat's.
+    seat = settings.seat if settings.seat and "/" not in settings.seat else None
     if program.has_status_line and data and "hook_event_name" not in data:
-        return HookReply(program.status_line(settings.home, settings.seat, data))
+        line = program.status_line(settings.home, settings.seat, data)
+        if seat:
+            from workboard.workflows.seats import hook_usage
+
+            hook_usage.note_cost(settings, seat, vendor, program, data)
+        return HookReply(line)
     call = hooks.parse(program, data, at=time.time(), instance=settings.instance)
     if call is None:
         return HookReply()
-    # Hooks are installed for the user, so they also fire in conversations that are no seat's.
-    seat = settings.seat if settings.seat and "/" not in settings.seat else None
     # A headless agent has no pane, and nobody would see it wait.
     if seat and "TMUX_PANE" in os.environ and program.takes_permission_reply(call, data, os.environ):
         from workboard.workflows.seats import hook_permission
@@ -32,6 +39,10 @@ def handle(settings: Settings, vendor: str, payload: bytes) -> HookReply:
     if seat:
         with suppress(OSError, LockBusyError):  # a full disk is no reason to drop the guard or the lease
             hook_log.record(settings.home, seat, call.event)
+    if seat and call.event.kind in _EDGES_OF_A_TURN and program.transcript_path(data):
+        from workboard.workflows.seats import hook_usage
+
+        hook_usage.note_turn(settings, seat, vendor, program, data, call.event)
     if refusal := _guard(call):
         return program.refuse(refusal)
     if seat and (news := _news(settings, seat, program, call)):

@@ -1,4 +1,4 @@
-"""What a hook asks the board: to renew leases at half-life, and what the agent needs to be told."""
+"""What a hook asks the board: to renew leases at half-life, to record usage, and what the agent needs to be told."""
 
 import threading
 import time
@@ -22,6 +22,7 @@ from workboard.workflows.work.session import Session
 
 BOARD_TIMEOUT = 3.0
 LONGEST_PAUSE = 60.0
+READING_TIME = 2.0  # for transcripts; the rest is left for the next collection
 
 _Result = TypeVar("_Result")
 
@@ -57,6 +58,17 @@ def unread(settings: Settings, seat: str) -> str:
 def reminder(settings: Settings, seat: str, conversation: str | None) -> str:
     """Remind an agent that is ending its turn of a row that waits for nothing, and count the reminder."""
     return _or_nothing(lambda: _remind(_agent_session(settings, seat, conversation)))
+
+
+def collect_usage(settings: Settings, seat: str) -> None:
+    """Count what the seat's agents have used, and tell the board, if that can be done in time."""
+    from workboard.workflows.usage.collect import collect
+
+    session = Session(settings)
+    session.polling = True
+    with suppress(TimeoutError):
+        _within(READING_TIME + BOARD_TIMEOUT, lambda: collect(session, seat, seconds=READING_TIME))
+        session.close()
 
 
 def _remind(session: Session) -> str:

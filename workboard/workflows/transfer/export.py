@@ -25,7 +25,7 @@ from workboard.workflows.work.session import Session
 
 VERSION_KEY = "workboard_export"
 # Raise it with any change to `LINE_TYPES`, and keep reading the versions before.
-VERSION = 1
+VERSION = 2
 
 Number = Annotated[int, Meta(ge=0, lt=2**53)]
 RowId = Annotated[int, Meta(gt=0, lt=2**53)]
@@ -108,6 +108,15 @@ class _Hold(Struct):
     reason: str | None = None
 
 
+class _Usage(Struct):
+    conversation: str
+    model: str
+    input_tokens: Number | None = None
+    cached_tokens: Number | None = None
+    output_tokens: Number | None = None
+    cost_usd: Annotated[float, Meta(ge=0)] | None = None
+
+
 class _Lease(Struct, kw_only=True):
     fence: Number
     seat: str
@@ -128,6 +137,7 @@ class _Lease(Struct, kw_only=True):
     worktree_ready: bool
     cleaned_at: Time | None = None
     holds: list[_Hold]
+    usage: tuple[_Usage, ...] = ()
 
 
 class _Verdict(Struct):
@@ -414,6 +424,7 @@ def _history_lines(kind: str, values: dict[str, Any], new_ids: Set[int]) -> Iter
     """Split a line by table. The history of a row that the board has is left out."""
     if kind == "lease":
         if holds := [hold for hold in values.pop("holds") if hold["row_id"] in new_ids]:
+            yield from (ExportLine("usage", used | {"fence": values["fence"]}) for used in values.pop("usage"))
             yield ExportLine(kind, values)
             yield from (ExportLine("hold", hold | {"fence": values["fence"]}) for hold in holds)
     elif (owner := values.get("review_id") or values.get("row_id")) is None or owner in new_ids:

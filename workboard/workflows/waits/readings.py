@@ -29,6 +29,7 @@ from workboard.workflows.limits import budget, host, machines, rests
 from workboard.workflows.limits.machines import Machine
 from workboard.workflows.machines.calls import Failure, run_on_seats
 from workboard.workflows.review import readiness, submissions, verdicts
+from workboard.workflows.usage.remote import collect_from
 from workboard.workflows.waits.terminals import READ_SEAT, SeatReading, WatchOrder
 from workboard.workflows.work.progress import Stalls, Symptom
 from workboard.workflows.work.session import Session
@@ -75,6 +76,9 @@ def refresh(session: Session, *, seats: Collection[str] | None = None, stalls: S
     by_seat = attempt("terminals", lambda: _read_seats(session, among, held, plan))
     if by_seat and _is_operators_view(session):
         attempt("limits", lambda: _rest_accounts(session, by_seat, plan))
+        # Their turns were cut short, perhaps with no hook to have their usage counted.
+        cut_short = [name for name, at in by_seat.items() if isinstance(at, SeatReading) and (at.ended or at.limit)]
+        attempt("usage", lambda: collect_from(session, cut_short))
     # A read-only login can't share this machine's meters, but can still read what others have shared.
     shared = attempt("meters", lambda: _share_meters(session, among, problems))
     budgets = (attempt("budgets", lambda: budget.read(session).vendors) if shared is None else shared) or ()

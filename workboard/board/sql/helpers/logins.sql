@@ -7,7 +7,7 @@ begin
   execute format('grant select on all tables in schema workboard to %I', login);
   execute format('grant execute on function workboard.read, workboard.schema_level to %I', login);
   if kind = 'seat' then
-    execute format('grant execute on function workboard.call, workboard.watch, workboard.record_meter to %I', login);
+    execute format('grant execute on function workboard.call, workboard.watch, workboard.record_meter, workboard.record_usage to %I', login);
   elsif kind = 'operator' then
     execute format('grant execute on all functions in schema workboard to %I', login);
   end if;

@@ -24,6 +24,7 @@ as $$
     union all
     select 3, l.fence, 'lease', to_jsonb(l) || jsonb_build_object(
       'ended_at', coalesce(l.ended_at, least(l.expires_at, last.at)), 'outcome', coalesce(l.outcome, 'abandoned'),
+      'usage', array(select to_jsonb(u) from lease_usage u where fence = l.fence order by conversation collate "C", model collate "C"),
       'cleaned_at', (select at from cleanups where fence = l.fence),
       'holds', array(select to_jsonb(h) || jsonb_build_object(
                        'ended_at', coalesce(h.ended_at, least(l.expires_at, last.at)),

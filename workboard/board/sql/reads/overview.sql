@@ -35,7 +35,7 @@ begin
   return jsonb_build_object(
     'done', array(
       select jsonb_build_object('day', day::date, 'rows', (
-        select count(*) from rows where state = 'done' and finished_at >= day and finished_at < day + interval '1 day'))
+        select count(*) from workboard.cycle_times where finished_at >= day and finished_at < day + interval '1 day'))
       from generate_series(first_day, today, interval '1 day') day),
     'gates', array(
       select jsonb_build_object('gate', gate, 'refused', count(*) filter (where outcome = 'refused'),

@@ -6,6 +6,7 @@ begin
   return jsonb_build_object('row', to_jsonb(shown) - 'awaiting' || row_json(shown.id) || jsonb_build_object(
     'lease', case when lease.fence is not null then lease_json(lease) end,
     'change', change_link(shown.id),
+    'usage', usage_of(array[shown.id]),
     'after', rows_json(array(select after_id from dependencies where row_id = shown.id order by 1)),
     'before', array(select row_id from dependencies where after_id = shown.id order by 1),
     'children', array(select id from rows where parent = shown.id order by id),

@@ -95,6 +95,8 @@ declare
 begin
   insert into leases select l.* from staged(import, 'lease') s, jsonb_populate_record(null::leases, shifted(s.line, 'fence', last_fence)) l;
   insert into holds select h.* from staged(import, 'hold') s, jsonb_populate_record(null::holds, shifted(s.line, 'fence', last_fence)) h;
+  insert into lease_usage
+  select u.* from staged(import, 'usage') s, jsonb_populate_record(null::lease_usage, shifted(s.line, 'fence', last_fence)) u;
   insert into cleanups (fence, at)
   select (line ->> 'fence')::bigint + last_fence, (line ->> 'cleaned_at')::timestamptz
   from staged(import, 'lease') where line ->> 'cleaned_at' is not null;

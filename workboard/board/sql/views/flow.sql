@@ -3,15 +3,19 @@ select nullif(repo, '') as repo, state, kind, count as rows from tallies where c
 
 comment on view workboard.row_counts is 'How many rows there are of each repository, state and kind. Reads no rows.';
 
+-- What counts as work done, for every figure of throughput and time.
 create or replace view workboard.cycle_times as
 select r.id as row_id, r.repo, r.kind, r.created_at, t.started_at, r.finished_at,
        r.finished_at - r.created_at as lead_time, r.finished_at - t.started_at as cycle_time, coalesce(t.takes, 0) as takes
 from rows r
 left join (select h.row_id, min(l.granted_at) as started_at, count(*) filter (where h.outcome <> 'superseded') as takes
            from holds h join leases l using (fence) where h.outcome <> 'abandoned' group by h.row_id) t on t.row_id = r.id
-where r.state = 'done';
+where r.state = 'done' and r.kind not in ('review', 'question', 'campaign')
+  and (r.source_id is null or exists (
+    select from events where row_id = r.id and kind = 'moved' and at = r.finished_at and not data ? 'import'));
 
-comment on view workboard.cycle_times is 'Each done row, and how long it took.';
+comment on view workboard.cycle_times is
+  'Each row of work that is done, and how long it took. Reviews, questions, campaigns and what an import closed are left out.';
 
 create or replace view workboard.throughput as
 select (finished_at at time zone 'UTC')::date as day, repo, count(*) as done,
@@ -20,7 +24,7 @@ select (finished_at at time zone 'UTC')::date as day, repo, count(*) as done,
 from workboard.cycle_times
 group by 1, 2;
 
-comment on view workboard.throughput is 'The rows done on each day in each repository. A day with none has no line.';
+comment on view workboard.throughput is 'The work done on each day in each repository. A day with none has no line.';
 
 create or replace view workboard.review_waits as
 select e.row_id, r.repo, e.at as entered_at, answer.at as answered_at,

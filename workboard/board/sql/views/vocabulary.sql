@@ -109,6 +109,15 @@ declare
     "row_counts": {
       "repo": "Null for the rows without a repository.", "state": "A held row counts under its state, which is usually ready.",
       "kind": "feature, fix, chore, review, research, question, root or campaign.", "rows": "How many. Never zero."},
+    "scorecard": {
+      "vendor": "That of the seat that first handed the change in.",
+      "model": "The one that wrote the most in that attempt; else the seat's in the roster.",
+      "merged": "How many changes were merged.", "reviewed": "How many changes have had a verdict.",
+      "approved_first": "How many of those were approved at their first review.",
+      "returns": "How often a change was sent back.", "returns_by_cause": "The count for each cause of the view returns.",
+      "median_time": "From first take to merge.",
+      "tokens_per_change": "The mean of all three kinds of token, reviews and rework included, for merged changes whose usage is known.",
+      "cost_per_change": "The same in dollars, as far as vendors report them."},
     "seats": {
       "seat": "Its name.", "vendor": "Its vendor profile; human for a person.", "model": "The model that the roster gives it.",
       "effort": "The effort that the roster gives it.", "host": "Its host in the roster, if it has one.",
@@ -126,8 +135,15 @@ declare
       "progress_at": "Its last take, verdict or change of state. Notes and extensions don't count.",
       "quiet_for": "The time since progress_at."},
     "throughput": {
-      "day": "In UTC.", "repo": "Null for the rows without a repository.", "done": "How many rows became done, and still are.",
+      "day": "In UTC.", "repo": "Null for the rows without a repository.", "done": "How many rows of cycle_times became done.",
       "median_cycle_time": "From first take to done, of the rows that were taken.", "median_lead_time": "From added to done."},
+    "usage": {
+      "row_id": "The row that was held.", "for_row": "The row whose total has it: for a review, the row under review.",
+      "fence": "The attempt's lease.", "seat": "Its holder.", "vendor": "The seat's vendor, as last synced.",
+      "model": "As the vendor names it. Null if it doesn't.", "repo": "The row's repository, if it has one.",
+      "started_at": "When the row was taken.", "ended_at": "When the attempt ended. Null while it lasts.",
+      "input_tokens": "Those not read from a cache. Null is unknown, here and below.", "cached_tokens": "Input read from a cache.",
+      "output_tokens": "Reasoning included.", "cost_usd": "Dollars, as the vendor reports them."},
     "verdicts": {
       "at": "When it was given.", "row_id": "The row under review.", "reviewer": "Who gave it.",
       "verdict": "approve or changes.", "commit": "The commit that was read."},

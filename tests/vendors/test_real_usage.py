@@ -1,0 +1,56 @@
+"""A row's tokens, as the agent programs themselves record them, against what the mock API served."""
+
+import pytest
+
+from tests.support.model_api.dialects import TOKENS_IN, TOKENS_OUT
+from tests.support.model_api.script import Step
+from tests.support.real_seats import SEAT, Pane, real_seat
+from tests.support.transcripts import recorded
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
+
+MODELS = {"claude": "opus", "codex": "gpt-6.3-astra", "gemini": "gemini-3.8-flash"}
+HEADLESS = {
+    "claude": "claude -p --output-format stream-json --verbose",
+    "codex": "codex exec --json -c allow_login_shell=false --skip-git-repo-check -s danger-full-access -",
+    "gemini": "gemini --skip-trust --yolo -m gemini-3.8-flash -o json",
+}
+SIDE_JOB = "Look around on the side."
+RELEASE = "work-task release --to done --evidence 'It was looked into.'"
+
+
+def check_against_the_mock(seat, row, served_before):
+    served = seat.model.turns()[served_before:]
+    usage, log = recorded(seat.world, row), seat.world.task("log", row).out
+    print(seat.vendor, len(served), usage, log)
+    assert (usage["input_tokens"], usage["output_tokens"]) == (len(served) * TOKENS_IN, len(served) * TOKENS_OUT), log
+    assert (usage["cost_usd"] is not None) == (seat.vendor == "claude")
+    entries = seat.world.ok("log", row)["attempts"][0]["entries"]
+    assert [entry["kind"] for entry in entries if entry["text"] == RELEASE] == ["ran"], log
+    assert any(entry["subagent"] and entry["kind"] == "said" for entry in entries), log
+
+
+@pytest.mark.parametrize("vendor", MODELS)
+def test_a_rows_tokens_are_what_was_served_in_a_terminal_and_headless(vendor, board_url, monkeypatch):
+    with real_seat(vendor, board_url, monkeypatch, f', model = "{MODELS[vendor]}"') as seat:
+        world = seat.world
+        world.repo(), seat.rig.subscribe()
+        seat.workboard("setup", vendor)
+        row = world.add(kind="research", repo="api")
+        seat.model.on(r"(?i)row (\d+).*work-task", Step(subagent=SIDE_JOB), r"work-task take \1", RELEASE)
+        seat.model.on(SIDE_JOB)
+        sent = seat.rig.run("workboard", "dispatch", row, "--to", SEAT, "--as", "operator")
+        assert world.ok("log", row)["attempts"], sent  # a slow start leaves the outcome unknown, with the row taken
+        seat.pane = Pane(seat.rig, seat.workboard("seat", "status", SEAT)["seats"][0]["pane"])
+        seat.pane.until(lambda: world.row(row)["state"] == "done")
+        seat.await_state("idle")
+        check_against_the_mock(seat, row, 0)
+
+        seat.workboard("seat", "stop", SEAT)
+        row, served_before = world.add("Headless errand", kind="research", labels=("night",)), len(seat.model.turns())
+        seat.model.on("Headless errand", Step(subagent=SIDE_JOB), "work-task ls", RELEASE)
+        done = seat.rig.run(
+            "workboard", "run", "--as", SEAT, "--once", "--label", "night", "--", *HEADLESS[vendor].split()
+        )
+        assert world.row(row)["state"] == "done", done.stdout + done.stderr
+        check_against_the_mock(seat, row, served_before)
