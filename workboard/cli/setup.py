@@ -13,6 +13,7 @@ from workboard.core.leases import name_rows
 from workboard.core.text import one_line
 from workboard.vendors.program import programs
 from workboard.workflows.demo import play
+from workboard.workflows.seats import control
 from workboard.workflows.setup import roster_sync
 from workboard.workflows.setup import vendor as vendor_setup
 from workboard.workflows.work import cleanup as cleaning
@@ -128,7 +129,7 @@ def _check_lines(checks: "list[CheckResult]") -> Iterator[Shown]:
 
 def cleanup(repo: options.RepoFilter = None, dry_run: options.DryRun = False) -> None:
     """Remove finished worktrees and branches where nothing would be lost, and old run logs. Says why the rest stay."""
-    removed, kept, logs, unread = cleaning.cleanup(session(), repo, dry_run=dry_run)
+    removed, kept, logs, unread = control.clean_up(session(), repo, dry_run=dry_run)
     verb = "would remove" if dry_run else "removed"
     lines = [f"{verb} {_named(each)}" for each in removed] + [f"kept {_named(each)}: {each.reason}" for each in kept]
     say(*lines or ["no worktrees to clean up"])

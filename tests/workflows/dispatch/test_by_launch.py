@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.seats import outcomes
-from tests.support.world import commit, wait_for
+from tests.support.world import commit, git, wait_for
 from workboard.board.dispatches import DispatchLog
 from workboard.workflows.seats.delivery import line_for
 
@@ -193,3 +193,25 @@ def test_by_keys_an_agent_that_was_launched_for_another_row_is_restarted_and_not
     floor.await_row(second, "done")
     assert floor.log("route") == [("launch",), ("keys",)]
     assert "model: none" in floor.tmux.screen("a")
+
+
+@pytest.mark.slow
+def test_cleanup_moves_an_idle_agent_out_of_a_finished_worktree_and_leaves_a_busy_one(floor, world):
+    repository = world.repo()
+    world.configure(STAND_IN)
+    floor.dispatch(0, row := world.add(repo="api"), "a")
+    floor.await_row(row, "in_review")
+    floor.await_state("a", "idle")
+    worktree = Path(floor.terminal("a").launch.folder)
+    repository.merge(git(worktree, "branch", "--show-current"))
+    floor.run(0, "reconcile")
+
+    floor.act("a", "dialog")
+    assert "is inside it" in floor.run(0, "cleanup")["kept"][0]["reason"]
+    floor.tmux.type("a", "2")
+    floor.await_state("a", "idle")
+    assert floor.run(0, "cleanup", "--dry-run")["removed"]
+    assert floor.terminal("a").launch.folder == str(worktree)
+    assert floor.run(0, "cleanup")["removed"]
+    assert not worktree.exists()
+    floor.await_state("a", "idle")

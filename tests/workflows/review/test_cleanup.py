@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.forges.project import AUTHOR
 from tests.support.forges.site import Site, bare_repository, commit, git
-from workboard.workflows.work.cleanup import cleanup
+from workboard.workflows.seats.control import clean_up
 
 
 @pytest.fixture
@@ -83,7 +83,7 @@ def test_ctrl_c_in_the_middle_is_finished_next_time(world, project, worktree, mo
             os, *("unlink", unlink_then_stop) if step == "deleting the files" else ("rename", rename_then_stop)
         )
         with pytest.raises(KeyboardInterrupt):
-            cleanup(world.session(), None, dry_run=False)
+            clean_up(world.session(), None, dry_run=False)
     assert [gone["worktree"] for gone in project.operate("cleanup")["removed"]] == [str(worktree)]
     assert [*worktree.parent.iterdir(), *project.site.clone.glob(f".git/work*/{worktree.name}*")] == []
     assert worktree.name not in git(project.site.clone, "branch")

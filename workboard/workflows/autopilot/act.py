@@ -33,7 +33,7 @@ from workboard.workflows.review.reconcile import ReconcileAction, reconcile
 from workboard.workflows.seats import control
 from workboard.workflows.seats.tell import WakeOutcome, WakeReason, wake
 from workboard.workflows.waits import needs, readings, waits
-from workboard.workflows.work.cleanup import Cleaned, cleanup
+from workboard.workflows.work.cleanup import Cleaned
 from workboard.workflows.work.progress import Stalls
 from workboard.workflows.work.session import Session
 
@@ -334,7 +334,7 @@ class CleanupOrder:
 
 
 CLEAN_UP = Operation(
-    "cleanup", CleanupOrder, Cleaned, lambda session, order: cleanup(session, None, dry_run=order.dry_run)
+    "cleanup", CleanupOrder, Cleaned, lambda session, order: control.clean_up(session, None, dry_run=order.dry_run)
 )
 
 

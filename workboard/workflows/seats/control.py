@@ -1,7 +1,9 @@
 """Launching, relaunching, stopping and reading seats, on whichever machine each lives."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from workboard.board.dispatches import DispatchLog
 from workboard.core.dispatches import SeatState, TerminalReading, Waiver
@@ -11,8 +13,10 @@ from workboard.workflows.gates.readings import admit_launch
 from workboard.workflows.gates.registry import HOST, ROSTER, SCREEN, SEAT_FREE, SENDER, Case, TerminalCase
 from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
 from workboard.workflows.seats import agents
+from workboard.workflows.seats.launcher import read_launch
 from workboard.workflows.seats.survey import SurveyOrder, survey_seat
 from workboard.workflows.seats.terminal import Terminal
+from workboard.workflows.work.cleanup import Cleaned, cleanup
 from workboard.workflows.work.session import Session
 
 LAUNCH_GATES = (HOST, SENDER)
@@ -69,6 +73,23 @@ def relaunch(session: Session, names: Sequence[str], waiver: Waiver) -> list[Sea
 def stop(session: Session, names: Sequence[str]) -> list[SeatReport]:
     """End the seats' agents, whatever they are doing. Their leases and files stay."""
     return _serve(session, STOP, names, Waiver())
+
+
+def clean_up(session: Session, repo: str | None, *, dry_run: bool) -> Cleaned:
+    """Remove this machine's finished worktrees. An idle agent that was launched in one is relaunched outside it."""
+
+    def vacate(worktree: Path) -> bool:
+        for seat in (seat for seat in session.roster.seats.values() if seat.takes_dispatches):
+            launch = read_launch(session.settings.home, seat.name)
+            if launch and Path(launch.folder) == worktree:
+                is_free = DispatchLog(session.board).facts().seat(seat.name).is_free
+                if not is_free or Terminal(session, seat.name).look().state is not SeatState.IDLE:
+                    return False
+                with suppress(WorkboardError):  # the worktree is then kept, and the next cleanup tries again
+                    return dry_run or bool(_relaunch(session, SeatOrder(seat.name)).action)
+        return False
+
+    return cleanup(session, repo, dry_run=dry_run, vacate=vacate)
 
 
 def _serve(

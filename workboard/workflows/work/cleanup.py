@@ -48,9 +48,12 @@ class Cleaned(NamedTuple):
     unread: list[str]
 
 
-def cleanup(session: Session, only: str | None, *, dry_run: bool) -> Cleaned:
-    """Clean up after the takes and runners of this machine, in one repository or all. A dry run answers the same."""
-    home, cleaner = session.settings.home, _Cleaner(session, dry_run=dry_run)
+def cleanup(session: Session, only: str | None, *, dry_run: bool, vacate: Callable[[Path], bool]) -> Cleaned:
+    """Clean up after the takes and runners of this machine, in one repository or all. A dry run answers the same.
+
+    `vacate` moves an idle agent out of a worktree that has nothing else to keep it, and says whether it did or would.
+    """
+    home, cleaner = session.settings.home, _Cleaner(session, vacate, dry_run=dry_run)
     repos = [session.roster.repo(only)] if only else list(session.roster.repos.values())
     try:
         of_rows = leases.leftovers(session.board, machine_name(), repo=only and repos[0].name)
@@ -81,7 +84,8 @@ def cleanup(session: Session, only: str | None, *, dry_run: bool) -> Cleaned:
 class _Cleaner:
     """Removes worktrees if that is safe. Each `remove_*` returns the reason to keep one, or None."""
 
-    def __init__(self, session: Session, *, dry_run: bool) -> None:
+    def __init__(self, session: Session, vacate: Callable[[Path], bool], *, dry_run: bool) -> None:
+        self._vacate = vacate
         self._session = session
         self._dry_run = dry_run
         self._pushed: dict[str, list[str]] = {}
@@ -118,8 +122,12 @@ class _Cleaner:
         if os.path.lexists(worktree.path) and (doubt := leftovers.why_not_a_worktree(worktree)):
             return f"refused: {doubt}"
         carried, saved_paths = carry_over.passed_on(worktree)
-        if losses := "; ".join(_losses(repo, worktree, [*saved, *carried], saved_paths)):
-            return losses
+        judge = partial(_losses, repo, worktree, [*saved, *carried], saved_paths)
+        inside, losses = _inside(worktree), list(judge())
+        if inside and not losses and self._vacate(worktree.path):
+            inside, losses = ([], []) if self._dry_run else (_inside(worktree), list(judge()))
+        if inside or losses:
+            return "; ".join([*inside, *losses])
         if not self._dry_run:
             leftovers.remove(worktree, saved_paths)
         return None
@@ -158,10 +166,13 @@ def _in_use(leftover: Leftover) -> str | None:
     return f"{leftover.holder} holds a live lease on it" if leftover.holder else leftover.unfinished
 
 
+def _inside(worktree: Worktree) -> list[str]:
+    process = occupant(worktree.path) if worktree.path.exists() else None
+    return [f"a live {process} is inside it"] if process else []
+
+
 def _losses(repo: Repo, worktree: Worktree, saved: list[str], saved_paths: set[str]) -> Iterator[str]:
     if worktree.path.exists():
-        if process := occupant(worktree.path):
-            yield f"a live {process} is inside it"
         disposable = [*(f"**/{name}" for name in _CACHES), *repo.review.disposable]
         yield from leftovers.unsaved_files(worktree.path, disposable, originals=repo.path, saved=saved_paths)
     yield from leftovers.unsaved_commits(worktree, saved)
