@@ -94,11 +94,12 @@ def keep_notices(home: Path, seat: str, fence: int, notices: Sequence[str]) -> N
     write_whole(state.take_notices(home, seat), json.dumps({str(fence): notices}))
 
 
-def kept_notices(home: Path, seat: str, fence: int) -> list[str]:
+def kept_notices(home: Path, seat: str, fence: int) -> list[str] | None:
+    """Read what a launcher's take was told. None for a lease that no launcher took."""
     try:
-        return list(object_or_empty(state.take_notices(home, seat).read_bytes()).get(str(fence), ()))
+        return object_or_empty(state.take_notices(home, seat).read_bytes()).get(str(fence))
     except OSError:
-        return []
+        return None
 
 
 def _reminders(home: Path, seat: str) -> dict[str, int]:

@@ -45,7 +45,7 @@ def take(
     taken = _with_worktree(session, lease, new=new, offline=offline) if worktree and lease.plan else Taken(lease)
     remember(session, taken.lease)
     passed_over = (f"passed over the rows of {name}: this machine has no clone of it" for name in skipped)
-    kept = [] if new else lease_notes.kept_notices(session.settings.home, lease.seat, lease.fence)
+    kept = [] if new else lease_notes.kept_notices(session.settings.home, lease.seat, lease.fence) or []
     return taken._replace(notices=tuple(dict.fromkeys((*kept, *taken.notices, *passed_over))))
 
 

@@ -9,6 +9,7 @@ from workboard.board.recall import Memories, Memory, PlannedRow, SeatWork
 from workboard.core import text
 from workboard.core.leases import Lease
 from workboard.core.units import format_duration
+from workboard.workflows.work import lease_notes
 from workboard.workflows.work.next_step import HOW_TO_RELEASE
 from workboard.workflows.work.session import Session
 
@@ -48,6 +49,10 @@ def prime(session: Session) -> Primer:
     seat = session.actor
     found = recall.seat_work(session.board, seat, _MOST_READ)
     held = leases.live(session.board, seat) if seat else []
+    if seat and len(held) == 1 and lease_notes.kept_notices(session.settings.home, seat, held[0].fence) is not None:
+        # Its conversation was launched for this lease, and has no use for the seat's earlier rows.
+        own = tuple(row for row in found.rows if row.id in held[0].rows)
+        found = found._replace(rows=own, total=len(own), lapsed=())
     mail = inbox.peek(session.board, seat, _MOST_READ) if seat else Inbox((), 0)
     saved = recall.memories(session.board, seat, _MOST_READ)
 
