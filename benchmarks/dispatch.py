@@ -1,4 +1,4 @@
-"""Dispatch to thirty scripted seats, against dispatch to one."""
+"""Dispatch to thirty scripted seats, against dispatch to one, by keys and by launch."""
 
 import json
 import time
@@ -19,7 +19,13 @@ _ROSTER = '[seats]\noperator = { vendor = "human" }\n' + "".join(
 
 
 def run() -> Iterator[Figure]:
-    with fresh_board(_ROSTER) as board:
+    for route in ("keys", "launch"):
+        yield _measure(route)
+
+
+def _measure(route: str) -> Figure:
+    vendor = f'[vendors.scripted]\nprompt_flag = "{{prompt}}"\ndeliver = "{route}"\n'
+    with fresh_board(vendor + _ROSTER) as board:
         tmux = Tmux(board.home / "tmux")
         bench = replace(board, env={**board.env, "WORKBOARD_TMUX_SOCKET": str(tmux.socket)})
         rows = iter(_add_rows(bench, (ROUNDS + 1) * (len(SEATS) + 1)))
@@ -36,7 +42,7 @@ def run() -> Iterator[Figure]:
         finally:
             bench.call("workboard", "seat", "stop")
             tmux.kill_server()
-    yield ratio("dispatch to 30 seats, against one", times["thirty"], times["one"], at_most=4)
+    return ratio(f"dispatch by {route} to 30 seats, against one", times["thirty"], times["one"], at_most=4)
 
 
 def _add_rows(bench: Bench, count: int) -> range:

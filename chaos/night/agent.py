@@ -36,17 +36,18 @@ class TurnCutShortError(Exception):
 class Turn:
     """One turn on one row. `permit` shows a permission prompt and waits; a headless agent has none."""
 
-    def __init__(self, stage: Path, row: int, permit: Callable[[], None] | None) -> None:
+    def __init__(self, stage: Path, row: int, permit: Callable[[], None] | None, *, launched: bool) -> None:
         self.stage = stage
         self.row = row
         self.permit = permit
+        self.launched = launched
         self.seat = os.environ["WORKBOARD_SEAT"]
         self.id = os.urandom(4).hex()
         self.worktree = stage
 
     def run(self) -> str:
         """Work on the row, and return the turn's last words."""
-        self.record("turn")
+        self.record("turn", route="launch" if self.launched else "keys" if self.permit else "runner")
         self.task("inbox")
         shown = self.task("show", self.row)["row"]
         if shown["state"] != "ready":
@@ -55,6 +56,8 @@ class Turn:
         if not lease:
             return "It is not mine."
         self.worktree = Path(lease["worktree"])
+        if self.launched and not self.worktree.samefile(Path.cwd()):
+            self.record("bug", command="the launcher", message=f"it started in {Path.cwd()}, not in {self.worktree}")
         self.stop_at_wall()
         if verdict := re.search(r"work-task review (\d+) --verdict approve --commit (\w+)", shown["body"]):
             return self.review(int(verdict[1]), verdict[2])
@@ -210,10 +213,10 @@ class Turn:
         journal.write(self.stage, what, seat=self.seat, row=self.row, turn=self.id, **facts)
 
 
-def respond(stage: Path, line: str, permit: Callable[[], None] | None) -> str:
+def respond(stage: Path, line: str, permit: Callable[[], None] | None, *, launched: bool = False) -> str:
     if not (named := re.search(r"\brow (\d+)", line, re.IGNORECASE)):
         return "Which one?"
-    turn = Turn(stage, int(named[1]), permit)
+    turn = Turn(stage, int(named[1]), permit, launched=launched)
     try:
         return turn.run()
     except TurnCutShortError as cut:
@@ -223,15 +226,17 @@ def respond(stage: Path, line: str, permit: Callable[[], None] | None) -> str:
         raise
 
 
-def main(stage: Path, mode: str) -> int:
+def main(stage: Path, mode: str, first_prompt: str = "") -> int:
     if mode == "headless":
         words = respond(stage, sys.stdin.read(), None)
         print(words)
         return int("usage limit" in words)
-    terminal = Terminal(stage, os.environ["WORKBOARD_SEAT"])
+    terminal = Terminal(stage, os.environ["WORKBOARD_SEAT"], first_prompt)
+    if first_prompt:
+        terminal.end_turn(respond(stage, terminal.next_line(), terminal.permit, launched=True))
     while True:
         terminal.end_turn(respond(stage, terminal.next_line(), terminal.permit))
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), sys.argv[2]))
+    sys.exit(main(Path(sys.argv[1]), *sys.argv[2:]))

@@ -47,6 +47,7 @@ def figures(night: Evidence) -> dict[str, Counter[str]]:
         "mishaps": mishaps,
         "kills": Counter(entry["fault"] for entry in night.entries("killed")),
         "turns": Counter(entry["seat"] for entry in night.entries("turn")),
+        "lines": Counter(entry["route"] for entry in night.entries("turn")),
         "edits": Counter("merged" if edit["file"] in night.merged else "unmerged" for edit in night.entries("edit")),
         "needs": Counter(need["kind"] for need in night.entries("need")),
         "acts of the person": Counter(act.get("command", "key") for act in night.entries("typed", "pressed")),

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from unittest import mock
 
@@ -34,6 +35,7 @@ RULES = evidence.Rules(
     max_reworks=2,
 )
 
+_BY_KEYS = "elm-2"  # the other terminals get their rows by launch
 _LOOK = 0.5  # seconds between the person's looks at the needs
 _PROGRESS = """
 select count(*) as moves, count(distinct row_id) filter (where data ->> 'to' = 'in_review') as built
@@ -133,20 +135,24 @@ human_paths = ["guarded"]
 gates = [{{ run = "! ls rows/*/red" }}]
 auto_merge = true
 """
-    for family in sorted(set(RULES.families.values())):
+    for family, route in product(sorted(set(RULES.families.values())), ("launch", "keys")):
         text += f"""
-[vendors.{family}]
+[vendors.{family}-{route}]
+family = "{family}"
+prompt_flag = "{{prompt}}"
+deliver = "{route}"
 command = {json.dumps(f"{agent} terminal")}
 env = {{ {", ".join(f"{name} = {json.dumps(value)}" for name, value in env.items())} }}
 unmetered = true
 clear_confirmed_by = "screen"
 paste_wait = "50ms"
-[vendors.{family}.screen]{SCREEN_RULES}"""
+[vendors.{family}-{route}.screen]{SCREEN_RULES}"""
     text += '\n[seats]\noperator = { vendor = "human" }\n'
     for seat, family in RULES.families.items():
         headless = f'can = ["headless"], run = {json.dumps(f"{agent} headless")}'
         kind = headless if seat.endswith("headless") else 'can = ["terminal"]'
-        text += f'{seat} = {{ vendor = "{family}", account = "{seat}", {kind} }}\n'
+        route = "keys" if seat == _BY_KEYS else "launch"
+        text += f'{seat} = {{ vendor = "{family}-{route}", account = "{seat}", {kind} }}\n'
     return text
 
 

@@ -31,11 +31,11 @@ _PASTE_BRACKETS = re.compile(r"\x1b\[20[01]~")
 class Terminal:
     """A thread reads the keys, so that the turns can have the main thread, which the commands need."""
 
-    def __init__(self, stage: Path, seat: str) -> None:
+    def __init__(self, stage: Path, seat: str, first_prompt: str) -> None:
         self.stage = stage
         self.seat = seat
         self.transcript: list[str] = []
-        self.draft = ""
+        self.draft = first_prompt
         self.turns = 0
         self.lines: SimpleQueue[str] = SimpleQueue()
         self.permitted = Event()
@@ -43,6 +43,7 @@ class Terminal:
         self.lock = RLock()
         tty.setraw(0)
         os.write(1, b"\x1b[?2004h")
+        self.submit()
         self.draw()
         Thread(target=self.read_keys, daemon=True).start()
 

@@ -93,7 +93,7 @@ class _Play:
         return Demo(race, self.rows(), reworked)
 
     def race(self) -> Race:
-        self.say("\nOne row goes to all three seats. Each runs `work-task take`, and the board lets one of them win.")
+        self.say("\nOne row goes to all three seats. Each tries to take it, and only the winner starts an agent.")
         # 75 is a seat that was slow to show its start. The board will tell what came of it.
         self.command("workboard", "dispatch", _RACE, *(word for s in SEATS for word in ("--to", s)), accept=(0, 75))
         if not until(lambda: self.state(_RACE) is not State.READY, _TIMEOUT, pause=0.2):

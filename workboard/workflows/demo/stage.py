@@ -36,6 +36,9 @@ path = "clone"
 review_rows = true
 auto_merge = true
 
+[vendors.scripted]
+prompt_flag = "{{prompt}}"
+
 [autopilot]
 interval = "2s"
 {ANY_HOST}
