@@ -113,6 +113,15 @@ class RealSeat:
                 break
         return self._answer(done, code)
 
+    def launch_row(self, row):
+        """Dispatch by launch. On a loaded machine the receipt can come after the sender has stopped waiting."""
+        for _ in range(5):
+            done = self._run("dispatch", row, "--to", self.name)
+            if "busy: the screen keeps changing" not in done.stdout:
+                break
+        self.pane = Pane(self.rig, self.workboard("seat", "status", self.name)["seats"][0]["pane"])
+        return self._answer(done, 75 if '"unknown"' in done.stdout else 0)["seats"][0]
+
     def _run(self, *argv):
         return self.rig.run("workboard", *argv, "--as", "operator", "--json")
 
@@ -147,15 +156,15 @@ class RealSeat:
 
 
 @contextmanager
-def real_seat(vendor, board_url, monkeypatch, keys=""):
+def real_seat(vendor, board_url, monkeypatch, keys="", *, by_keys=False):
     """A seat that is not launched yet. `keys` are further roster keys for it, each after a comma."""
     with real_board([vendor], board_url, monkeypatch) as (rig, world):
-        world.configure(seats={SEAT: f'vendor = "{vendor}"{keys}'})
+        world.configure(f'{vendor}.deliver = "keys"' if by_keys else "", seats={SEAT: f'vendor = "{vendor}"{keys}'})
         yield RealSeat(rig, world, vendor)
 
 
 @contextmanager
-def real_board(vendors, board_url, monkeypatch):
+def real_board(vendors, board_url, monkeypatch, permissions=PERMISSIONS):
     """A rig with these vendors' programs, and a world that they can reach."""
     if not conninfo_to_dict(board_url).get("host", "/").startswith("/"):
         pytest.skip("only a board on a Unix socket can be reached from the agents' network namespace")
@@ -164,6 +173,6 @@ def real_board(vendors, board_url, monkeypatch):
         with World(board_url, rig.folder / "board", monkeypatch) as world:
             world.configure(PROFILES)
             rig.env |= world.env | GIT_ENV
-            for name, text in PERMISSIONS.items():
+            for name, text in permissions.items():
                 write_whole(rig.home / name, text)
             yield rig, world

@@ -1,4 +1,4 @@
-"""The agent programs themselves, launched and dispatched to by workboard."""
+"""The agent programs themselves, launched by workboard and given their rows by keys."""
 
 from pathlib import Path
 
@@ -24,7 +24,7 @@ KEYS = {
 
 @pytest.fixture(params=KEYS)
 def seat(request, board_url, monkeypatch):
-    with real_seat(request.param, board_url, monkeypatch, KEYS[request.param]) as seat:
+    with real_seat(request.param, board_url, monkeypatch, KEYS[request.param], by_keys=True) as seat:
         seat.world.repo()
         seat.launch()
         yield seat
@@ -70,7 +70,7 @@ def test_a_dispatched_agent_forgets_takes_works_and_then_releases(seat):
 
 @pytest.mark.parametrize(("vendor", "model"), [("opencode", "mock/one"), ("grok", "grok-code-fast-1")])
 def test_an_agent_without_hooks_is_cleared_and_takes_its_row(board_url, monkeypatch, vendor, model):
-    with real_seat(vendor, board_url, monkeypatch, f', model = "{model}"') as seat:
+    with real_seat(vendor, board_url, monkeypatch, f', model = "{model}"', by_keys=True) as seat:
         seat.launch()
         seat.pane.tell_model("EARLIER-WORD")
         seat.pane.until(lambda: DONE in seat.pane.screen())

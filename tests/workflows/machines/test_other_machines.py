@@ -19,6 +19,7 @@ from tests.support.usage import ago, codex_event, codex_window, write_rollout
 from tests.support.world import wait_for
 from workboard.board import schema
 from workboard.board.location import record
+from workboard.workflows.seats.launcher import read_launch
 
 pytestmark = pytest.mark.slow
 
@@ -85,6 +86,17 @@ def test_seats_on_another_machine_are_launched_read_sent_to_and_stopped(floor, w
 
     floor.run(0, "seat", "stop", "b", "c")
     assert second.tmux.adapter.panes() == {}
+
+
+def test_a_row_goes_by_launch_to_a_seat_on_another_machine_that_has_no_agent(floor, world, second):
+    world.repo()
+    world.configure('[vendors.scripted]\nprompt_flag = "{prompt}"')
+    row = world.add(repo="api", labels=("model:big",))
+    assert outcomes(floor.dispatch(0, row, "b")) == {"b": ("started", None)}
+    floor.await_row(row, "in_review")
+    assert floor.log("route") == [("launch",)]
+    assert "model: big" in second.tmux.screen("b")
+    assert Path(read_launch(second.home, "b").folder).parent == second.home / "worktrees/api"
 
 
 def test_a_permission_request_on_another_machine_is_a_need_and_is_answered_there(floor, world, second, tmp_path):
