@@ -92,6 +92,11 @@ def test_the_route_of_a_vendor_that_needs_no_trust(machine, keys, expected):
     assert machine.by_launch() == expected
 
 
+def test_a_shipped_vendor_can_be_told_to_launch_where_nothing_is_trusted(machine):
+    machine.seat("codex", 'deliver = "launch"')
+    assert machine.by_launch() == ALL
+
+
 def test_a_wrapper_of_a_shipped_program_keeps_to_keys_in_a_trusted_clone_until_setup(machine):
     machine.seat("mine", 'like = "claude"\ncommand = "wrapper"')
     trusted = {"projects": {str(machine.api): {"hasTrustDialogAccepted": True}}}

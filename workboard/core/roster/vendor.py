@@ -160,7 +160,8 @@ class Vendor:
         for key in _SLOTS:
             if (flag := getattr(self, f"{key}_flag")) and f"{{{key}}}" not in flag:
                 raise ValueError(f"{key}_flag must say where the value goes, as in '--{key} {{{key}}}'")
-        if self.deliver == "launch" and not self.prompt_flag:
+        # The roster's own keys are also checked by themselves, with no profile under them.
+        if self.deliver == "launch" and not (self.prompt_flag or "prompt_flag" in _profile(self.profile)):
             raise ValueError("deliver must go with a prompt_flag, if it is 'launch'")
         if not self.clear_command.isprintable():
             raise ValueError("clear_command must be one line of plain text")
