@@ -3,6 +3,7 @@
 Each program's own `diagnosis` module lists its layers and says which values are obstacles. `doctor` prints them.
 """
 
+import shutil
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,12 +11,18 @@ from json import dumps
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from workboard.core.text import some
 from workboard.vendors import jsonc
 from workboard.vendors.config_files import MAX_STATE_BYTES, FileEdits
 from workboard.vendors.program import Table
 
 # Where a setting is, if not in a file.
 COMMAND, ENVIRONMENT = "the launch command", "the environment"
+
+# The effects that several programs' settings have.
+NO_HOOKS = "switches workboard's hooks off"
+NO_SHELL = "keeps the agent from running `work-task`"
+NO_INSTRUCTIONS = "keeps the repository's own instructions from loading"
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,7 @@ class AgentStart:
     clone: Path | None = None  # whose project settings apply
     variables: Sequence[str] = ()  # those that its commands and hooks must be able to read
     folders: Sequence[Path] = ()  # those that its commands write in
+    socket: Path | None = None  # the folder of the board's socket; None for a board on the network
 
 
 class Setting(NamedTuple):
@@ -38,7 +46,7 @@ class Setting(NamedTuple):
         return self.name if self.value is None else f"{self.name} = {dumps(self.value, default=str)}"
 
 
-class Obstacle(NamedTuple):
+class SettingFault(NamedTuple):
     setting: Setting
     effect: str  # completes the sentence "SETTING in FILE …"
     fatal: bool = True  # otherwise a seat works, with less than it could have
@@ -109,3 +117,31 @@ def switch(env: Mapping[str, str], name: str) -> Setting | None:
     """Find a variable that is set to anything but a way of writing "off"."""
     is_on = env.get(name, "").strip().lower() not in ("", "0", "false", "no", "off")
     return Setting(ENVIRONMENT, name, env[name]) if is_on else None
+
+
+def causing(effect: str, *settings: Setting | None, fatal: bool = True) -> list[SettingFault]:
+    """Make an obstacle of each setting that was found."""
+    return [SettingFault(setting, effect, fatal) for setting in settings if setting]
+
+
+def hiding(setting: Setting | None, names: Sequence[str]) -> list[SettingFault]:
+    """Say that a setting hides these variables, if any. A seat may not need every credential that it was given."""
+    fatal = any(name == "PATH" or name.startswith("WORKBOARD_") for name in names)
+    return causing(f"hides {some(names)} from the agent's commands", setting, fatal=fatal) if names else []
+
+
+def overriding(tables: Iterable[Setting], start: AgentStart) -> Iterator[SettingFault]:
+    """Check tables of variables that a program sets for its commands. Their values may be secret, and are left out."""
+    for source, table, variables in tables:
+        for name, value in variables.items() if isinstance(variables, dict) else ():
+            setting = Setting(source, f"{table}.{name}")
+            if name == "PATH" and not shutil.which("work-task", path=str(value)):
+                yield SettingFault(setting, "takes `work-task` off the PATH of the agent's commands")
+            elif name.startswith("WORKBOARD_") and name in start.variables and value != start.env.get(name):
+                yield SettingFault(setting, "overrides the value that each seat is launched with")
+
+
+def unwritable(start: AgentStart, roots: Iterable[Path]) -> list[str]:
+    """List the folders that a seat writes in and that lie under none of a sandbox's roots."""
+    opened = [root.resolve() for root in roots]
+    return [str(folder) for folder in start.folders if not any(map(folder.resolve().is_relative_to, opened))]

@@ -17,7 +17,7 @@ from workboard.vendors.hooks import HookCall, HookKind, HookReply
 if TYPE_CHECKING:
     from workboard.core.quota import Sample
     from workboard.vendors.config_files import FileEdits
-    from workboard.vendors.diagnosis import AgentStart, Obstacle
+    from workboard.vendors.diagnosis import AgentStart, SettingFault
     from workboard.vendors.meter import MeterRequest
     from workboard.vendors.permissions import Grant, GrantRequest
     from workboard.vendors.transcripts import TranscriptFormat
@@ -46,6 +46,7 @@ class Program:
     folder_variable: str  # the variable that moves that folder
     session_variables: tuple[str, ...] = ()  # prefixes of those by which it tells a child that it runs inside it
     model_prefix: str | None = None  # a word that only some spellings of its models' names begin with
+    model_aliases: Mapping[str, str] = {}  # names that stand for no one model, each with a pattern of those it may be
 
     def config_folder(self, env: Mapping[str, str]) -> Path:
         """Find the folder of its settings and logs, for an agent with this environment."""
@@ -156,7 +157,7 @@ class Program:
     def revoke(self, drafts: "FileEdits", files: ConfigFiles, record: Table) -> None:
         """Undo `grant`."""
 
-    def obstacles(self, start: "AgentStart") -> "Iterable[Obstacle]":
+    def obstacles(self, start: "AgentStart") -> "Iterable[SettingFault]":
         """Find the settings that switch its hooks off, keep its commands from the board, or hide a seat's variables."""
         return ()
 
@@ -216,6 +217,9 @@ def programs() -> Mapping[str, Program]:
 
 def same_model(wanted: str, seen: str) -> bool:
     """Compare two spellings of a model's name, which a flag, a hook and a footer each have their own of."""
+    for program in programs().values():
+        if (pattern := program.model_aliases.get(wanted.lower().partition("[")[0])) is not None:
+            return re.search(pattern, seen.lower()) is not None
     prefixes = [program.model_prefix for program in programs().values() if program.model_prefix]
     incidental = "|".join([*prefixes, r"\d{8}", r"\b\d+m\b", "context"])  # also a release date, and the context size
     asked, shown = (re.findall(r"[a-z]+|\d+", re.sub(incidental, " ", name.lower())) for name in (wanted, seen))

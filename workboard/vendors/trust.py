@@ -111,6 +111,16 @@ class Trust:
             return []
         return [folder for folder in folders if self.verdict(settings, folder)]
 
+    def awaits_review(self) -> bool:
+        """Whether it would ask about workboard's hooks before it runs them. Missing hooks await nothing."""
+        drafts = FileEdits()
+        try:
+            with drafts.editing(self.file, MAX_STATE_BYTES) as draft:
+                settings = self.parse(draft.text)
+            return not all(entry.is_in(settings) for entry in self.hook_entries(drafts))
+        except (InvalidError, KeyError):
+            return False
+
     def record(self, drafts: FileEdits, folders: Sequence[Path]) -> list[Path]:
         """Trust the folders and workboard's hooks. Returns the folders that the user has refused, which stay so."""
         added, hooks = self._recorded(drafts), list(self.hook_entries(drafts))

@@ -171,6 +171,10 @@ def test_a_waiver_needs_a_reason(world):
     ("wanted", "seen", "passes"),
     [
         ("opus", "Opus 5.6", True),
+        ("opusplan", "Opus Plan", True),
+        ("opusplan", "claude-sonnet-5-6", True),
+        ("opusplan", "Haiku 5", False),
+        ("default", "Opus 5.6", True),
         ("opus", "claude-opus-5-6", True),
         ("claude-opus-5-6", "Opus 5.6 (1M context)", True),
         ("gpt-6.3-astra", "GPT-6.3-Astra", True),

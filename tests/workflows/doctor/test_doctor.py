@@ -8,15 +8,20 @@ from tests.support.homes import Home
 from tests.support.world import git, run_in_process
 from workboard.board.connection import SCHEMA_LEVEL
 
-PARTS = ["server", "schema", "roster", "clones", "tmux", "hooks", "meters", "forge", "worktrees"]
-
-
-@pytest.fixture(autouse=True)
-def _own_machine(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("WORKBOARD_TMUX_SOCKET", str(tmp_path / "tmux"))
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
-        monkeypatch.delenv(name, raising=False)
+PARTS = [
+    "server",
+    "schema",
+    "roster",
+    "clones",
+    "tmux",
+    "hooks",
+    "settings",
+    "trust",
+    "seats",
+    "meters",
+    "forge",
+    "worktrees",
+]
 
 
 def ailing(part=None):
@@ -26,7 +31,8 @@ def ailing(part=None):
     assert list(dict.fromkeys(each["check"] for each in checks)) == PARTS
     assert result.code == any(each["state"] == "failed" for each in checks)
     assert all(each["mend"] for each in checks if each["state"] in ("failed", "warning"))
-    return [each for each in checks if each["state"] != "ok" and part in (None, each["check"])]
+    wanted = [part] if part else set(PARTS) - {"seats"}  # none of a test's seats is running
+    return [each for each in checks if each["state"] != "ok" and each["check"] in wanted]
 
 
 def assert_fixed_by_its_command(part, state):

@@ -139,7 +139,7 @@ def test_codex_may_write_worktrees_and_git_folders_but_not_the_roster(user, wher
     set_up(where, "codex")
     write(where.home, {"roster.toml": f'[repos.api]\npath = "{tmp_path}/api"\n[repos.far]\npath = "/nowhere"\n'})
     set_up(where, "codex")
-    own = [str(where.home / name) for name in ("worktrees", "leases")]
+    own = [str(where.home / name) for name in ("worktrees", "leases", "forge", "host/jobs", "host/events")]
     assert sandbox(user) == {"network_access": True, "writable_roots": ["/mine", *own, f"{tmp_path}/api/.git"]}
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ from workboard.vendors.program import ConfigFiles, Program, Table, home_of
 if TYPE_CHECKING:
     from workboard.core.quota import Sample, Window
     from workboard.vendors.config_files import FileEdits
+    from workboard.vendors.diagnosis import AgentStart, SettingFault
     from workboard.vendors.meter import MeterRequest
     from workboard.vendors.permissions import Grant, GrantRequest
     from workboard.vendors.transcripts import TranscriptFormat
@@ -38,6 +39,8 @@ class Claude(Program):
         "CLAUDE_CODE_BRIDGE_SESSION_ID", "CLAUDE_CODE_MESSAGING_",
     )  # fmt: skip
     model_prefix = "claude"
+    # The banner says "Opus Plan", and a hook whichever of the two is in use. The default depends on the account.
+    model_aliases: Mapping[str, str] = {"opusplan": "opus ?plan|^claude-(?:opus|sonnet)", "default": "", "best": ""}
     # Not Notification: its notice of a prompt comes seconds late, perhaps after the answer.
     events: Mapping[str, HookKind] = {
         **Program.events,
@@ -55,6 +58,11 @@ class Claude(Program):
         is_question = payload.get("tool_name") in ("AskUserQuestion", "ExitPlanMode")
         is_headless = env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
         return super().takes_permission_reply(call, payload, env) and not (is_question or is_headless)
+
+    def obstacles(self, start: "AgentStart") -> "Iterable[SettingFault]":
+        from workboard.vendors.claude.diagnosis import obstacles
+
+        return obstacles(start, self.config_files(start.env).hooks)
 
     def trust(self, env: Mapping[str, str]) -> "Trust":
         from workboard.vendors.claude.trust import ClaudeTrust

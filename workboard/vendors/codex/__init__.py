@@ -1,7 +1,7 @@
 """Codex: its hooks and settings, and its quota."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from workboard.core.quota import Sample
     from workboard.vendors.config_files import FileEdits
+    from workboard.vendors.diagnosis import AgentStart, SettingFault
     from workboard.vendors.meter import MeterRequest
     from workboard.vendors.permissions import Grant, GrantRequest
     from workboard.vendors.transcripts import TranscriptFormat
@@ -50,6 +51,11 @@ class Codex(Program):
     def shell_command(self, payload: Table) -> str | None:
         """The text of an edit is handed over as if it were a command."""
         return None if payload.get("tool_name") == "apply_patch" else super().shell_command(payload)
+
+    def obstacles(self, start: "AgentStart") -> "Iterable[SettingFault]":
+        from workboard.vendors.codex.diagnosis import obstacles
+
+        return obstacles(start, self.config_folder(start.env))
 
     def trust(self, env: Mapping[str, str]) -> "Trust":
         from workboard.vendors.codex.trust import CodexTrust

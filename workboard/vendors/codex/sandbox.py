@@ -18,7 +18,8 @@ def open_sandbox(text: str, folders: Sequence[Path], earlier: Table) -> tuple[st
     text, openings = _opened(text, folders, earlier)
     notes = [
         "Codex's sandbox allows the network, which it can't tell from the board's "
-        "socket, and writes to worktrees and the roster's git folders. Run this again after adding a repository."
+        "socket, and writes to worktrees and to the git folders of clones and local origins. "
+        "Run this again after adding a repository."
     ]
     settings, _ = _parse(text)
     if "default_permissions" in settings or settings.get("sandbox_mode") == "read-only":

@@ -38,13 +38,14 @@ class CodexTrust(Trust):
         if self.env.get(self.program.folder_variable):  # it resolves that folder, and not the usual one
             path = path.parent.resolve() / path.name
         for event in self.program.events:
-            name = re.sub(r"(?<=.)(?=[A-Z])", "_", event).lower()
             for place, handler in hook_settings.our_places(hooks[event]):
                 matcher = hooks[event][place[0]].get("matcher")
                 whole = {"async": False, "timeout": _SHORT_TIMEOUTS.get(event, _TIMEOUT), **handler}
-                identity = {"event_name": name, "hooks": [whole]} | ({"matcher": matcher} if matcher else {})
+                identity = {"event_name": _snake_case(event), "hooks": [whole]} | (
+                    {"matcher": matcher} if matcher else {}
+                )
                 text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-                keys = ("hooks", "state", f"{path}:{name}:{place[0]}:{place[1]}", "trusted_hash")
+                keys = ("hooks", "state", hook_key(path, event, place), "trusted_hash")
                 yield TrustEntry(keys, f"sha256:{hashlib.sha256(text.encode()).hexdigest()}")
 
     def parse(self, text: str) -> Table:
@@ -61,6 +62,15 @@ class CodexTrust(Trust):
         entry.remove_from(wanted)
         cut = draft.text.replace(_table(entry, draft.text), "")
         draft.text = cut if _meaning(wanted, cut) is not None else _edited(draft.text, wanted)
+
+
+def hook_key(file: Path, event: str, place: tuple[int, int]) -> str:
+    """Name a hook as `hooks.state` does."""
+    return f"{file}:{_snake_case(event)}:{place[0]}:{place[1]}"
+
+
+def _snake_case(event: str) -> str:
+    return re.sub(r"(?<=.)(?=[A-Z])", "_", event).lower()
 
 
 def _table(entry: TrustEntry, beside: str) -> str:

@@ -1,6 +1,6 @@
 """Gemini CLI: its hooks and settings. It reports no quota."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ from workboard.vendors.program import ConfigFiles, Program, Table, home_of
 
 if TYPE_CHECKING:
     from workboard.vendors.config_files import FileEdits
+    from workboard.vendors.diagnosis import AgentStart, SettingFault
     from workboard.vendors.permissions import Grant, GrantRequest
     from workboard.vendors.transcripts import TranscriptFormat
     from workboard.vendors.trust import Trust
@@ -34,6 +35,11 @@ class Gemini(Program):
     def config_folder(self, env: Mapping[str, str]) -> Path:
         """Its variable stands in for the home folder, and not for the config folder itself."""
         return Path(env.get(self.folder_variable) or home_of(env)) / self.folder_name
+
+    def obstacles(self, start: "AgentStart") -> "Iterable[SettingFault]":
+        from workboard.vendors.gemini.diagnosis import obstacles
+
+        return obstacles(start, self.config_files(start.env).hooks)
 
     def trust(self, env: Mapping[str, str]) -> "Trust":
         from workboard.vendors.gemini.trust import GeminiTrust

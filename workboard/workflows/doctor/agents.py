@@ -16,7 +16,7 @@ from workboard.vendors import hook_settings
 from workboard.vendors.config_files import FileEdits
 from workboard.vendors.environment import launch_command, vendor_environment
 from workboard.vendors.program import Program, programs
-from workboard.workflows.doctor.findings import Diagnosis, edit_roster, failed, guarded, ok, warning
+from workboard.workflows.doctor.findings import Diagnosis, edit, edit_roster, failed, guarded, ok, warning
 from workboard.workflows.limits import meters
 from workboard.workflows.work.session import Session
 
@@ -39,7 +39,7 @@ def check_hooks(session: Session) -> Iterator[Diagnosis]:
     for vendor, program, env in programs_here(session):
         if (path := program.config_files(env).hooks) not in checked:
             checked.add(path)
-            fix = f"${{EDITOR:-vi}} {shlex.quote(str(path))} && workboard setup {vendor.name}"
+            fix = f"{edit(path)} && workboard setup {vendor.name}"
             yield from guarded(_hooks(vendor.name, program, path), fix, vendor.name)
 
 

@@ -8,6 +8,7 @@ from workboard.workflows.doctor.agents import check_hooks, check_meters, check_t
 from workboard.workflows.doctor.board import check_roster, check_roster_synced, check_schema, check_server
 from workboard.workflows.doctor.findings import CheckResult, Diagnosis, Severity, edit_roster, guarded, ok
 from workboard.workflows.doctor.repos import check_clones, check_forges, check_worktrees
+from workboard.workflows.doctor.seats import check_seats, check_settings, check_trust
 from workboard.workflows.work.session import Session
 
 
@@ -23,6 +24,9 @@ def examine(settings: Settings) -> list[CheckResult]:
         report.run("clones", check_clones(session), edit, needs=["roster"])
         report.run("tmux", check_tmux(session), "export WORKBOARD_TMUX_SOCKET=PATH", needs=["roster"])
         report.run("hooks", check_hooks(session), edit, needs=["roster"])
+        report.run("settings", check_settings(session), edit, needs=["roster"])
+        report.run("trust", check_trust(session), edit, needs=["roster"])
+        report.run("seats", check_seats(session), "workboard seat status", needs=["roster", "tmux"])
         report.run("meters", check_meters(session), edit, needs=["roster"])
         report.run("forge", check_forges(session), edit, needs=["roster"])
         report.run("worktrees", check_worktrees(session), "workboard cleanup", needs=["schema", "roster"])

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import NamedTuple
 
 from workboard.core.errors import WorkboardError
@@ -57,4 +58,8 @@ class CheckResult:
 
 
 def edit_roster(session: Session) -> str:
-    return f"${{EDITOR:-vi}} {shlex.quote(str(session.settings.roster_path))}"
+    return edit(session.settings.roster_path)
+
+
+def edit(path: Path) -> str:
+    return f"${{EDITOR:-vi}} {shlex.quote(str(path))}"

@@ -3,12 +3,10 @@
 import json
 import shutil
 import sysconfig
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from workboard.adapters.forge.address import USUAL_VARIABLES
-from workboard.adapters.git.command import try_git
 from workboard.core import state
 from workboard.core.decoding import DecodeError, decode
 from workboard.core.errors import InvalidError
@@ -22,6 +20,7 @@ from workboard.vendors.environment import vendor_environment
 from workboard.vendors.permissions import Grant, GrantRequest
 from workboard.vendors.program import ConfigFiles, Program, Table, programs
 from workboard.vendors.trust import TRUST_RECORD
+from workboard.workflows.setup.folders import own_folders, seat_folders
 from workboard.workflows.setup.trust import record_trust
 from workboard.workflows.work.next_step import HOW_TO_RELEASE
 
@@ -79,7 +78,7 @@ def set_up(settings: Settings, vendor: str, *, allow: bool = False) -> VendorSet
         )
     openings = receipt.openings
     if files.sandbox:
-        folders = [*_make_own_folders(settings, roster), *_git_folders(roster)]
+        folders = _make_folders(settings, roster)
         with drafts.editing(files.sandbox) as draft:
             draft.text, openings, sandbox_notes = program.open_sandbox(draft.text, folders, openings)
         notes += sandbox_notes
@@ -191,22 +190,12 @@ def workboard_program() -> Path:
     return Path(found).absolute()
 
 
-def _make_own_folders(settings: Settings, roster: Roster) -> list[Path]:
-    """Make the folders that a seat writes in. Not the whole state folder: the roster's commands run unsandboxed."""
-    folders = [state.worktrees(settings.home), state.leases(settings.home)]
-    folders += [repo.worktrees for repo in roster.repos.values() if repo.worktrees]
+def _make_folders(settings: Settings, roster: Roster) -> list[Path]:
+    """List the folders that a seat writes in, and make ours: a sandboxed command can't create its own root."""
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for folder in folders:
-        folder.mkdir(parents=True, exist_ok=True)  # a sandboxed command can't create its own root
-    return folders
-
-
-def _git_folders(roster: Roster) -> Iterator[Path]:
-    """Find the git folder of each clone on this machine, to which its worktrees' commits are written."""
-    for repo in roster.repos.values():
-        found = try_git(repo.path, "rev-parse", "--path-format=absolute", "--git-common-dir")
-        if found.ok:
-            yield Path(found.stdout.rstrip("\n"))
+    for folder in own_folders(settings.home, roster):
+        folder.mkdir(parents=True, exist_ok=True)
+    return seat_folders(settings.home, roster)
 
 
 def _read_receipt(files: ConfigFiles) -> _Receipt:

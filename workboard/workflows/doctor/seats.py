@@ -1,0 +1,140 @@
+"""Checks of the seats on this machine: their users' settings, the clones that they trust, and their terminals."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from psycopg import ProgrammingError
+from psycopg.conninfo import conninfo_to_dict
+
+from workboard.adapters.forge.address import token_variables
+from workboard.board import location
+from workboard.core.dispatches import SeatState
+from workboard.core.errors import InvalidError, WorkboardError
+from workboard.core.roster.model import Seat
+from workboard.core.roster.vendor import Vendor
+from workboard.core.text import masked, some
+from workboard.vendors.diagnosis import AgentStart, SettingFault
+from workboard.vendors.environment import launch_command
+from workboard.vendors.program import Program
+from workboard.vendors.trust import Trust
+from workboard.workflows.doctor.agents import agents_here, programs_here
+from workboard.workflows.doctor.findings import Diagnosis, edit, edit_roster, failed, guarded, ok, warning
+from workboard.workflows.seats import control
+from workboard.workflows.seats.route import launched_repos
+from workboard.workflows.setup.folders import seat_folders
+from workboard.workflows.work import forges
+from workboard.workflows.work.session import Session
+
+_NOT_LOADED = "its own instructions and settings won't load"
+_VACANT = (SeatState.ABSENT, SeatState.EXITED)
+
+
+def check_settings(session: Session) -> Iterator[Diagnosis]:
+    for vendor, program, env in programs_here(session):
+        yield from guarded(_settings(session, vendor, program, env), edit_roster(session), vendor.name)
+
+
+def check_trust(session: Session) -> Iterator[Diagnosis]:
+    for vendor, program, env in programs_here(session):
+        seats = [seat for seat in agents_here(session) if seat.vendor == vendor.name and not seat.run]
+        if seats and (trust := program.trust(env)):
+            yield from _trust(session, vendor, trust, seats[0])
+
+
+def check_seats(session: Session) -> Iterator[Diagnosis]:
+    names = [seat.name for seat in agents_here(session) if not seat.run]
+    reports = control.status(session, names) if names else []
+    vacant = [each.seat for each in reports if each.state in _VACANT]
+    running = [each for each in reports if each.state not in _VACANT]
+    if vacant:
+        which = f"not running: {some(vacant)}" if running else f"no seat is running: {some(vacant)}"
+        yield warning(which, "workboard seat launch")
+    all_stuck = all(each.state is SeatState.PROMPT for each in running)
+    for each in running:
+        attach = shlex.join(["tmux", *(["-S", str(socket)] if (socket := session.settings.tmux_socket) else [])])
+        attach += f" attach -t {each.pane or each.seat}"
+        if each.state is SeatState.PROMPT:
+            yield (failed if all_stuck else warning)(f"{each.seat} waits for an answer; {each.reason}", attach)
+        elif each.state in (SeatState.TYPED, SeatState.UNKNOWN):
+            yield warning(f"{each.seat} can't be sent a row: {each.reason}", attach)
+    if well := [each.seat for each in running if each.state in (SeatState.IDLE, SeatState.BUSY)]:
+        yield ok(f"idle or working: {some(well)}")
+
+
+def _settings(session: Session, vendor: Vendor, program: Program, env: dict[str, str]) -> Iterator[Diagnosis]:
+    """Judge each way in which the vendor's agents start: by each command, in each clone and in none."""
+    settings, roster = session.settings, session.roster
+    ours = {"WORKBOARD_HOME": settings.home, "WORKBOARD_ROSTER": settings.roster_path, "WORKBOARD_URL": settings.url}
+    env = env | {name: str(value) for name, value in ours.items() if value}
+    variables = ["WORKBOARD_SEAT", "WORKBOARD_INSTANCE", "PATH", *filter(env.get, [*ours, *_credentials(session)])]
+    start = AgentStart(env, (), None, variables, seat_folders(settings.home, roster), _board_socket(session))
+    found = {
+        _diagnosis(session, vendor, obstacle): None
+        for argv in _commands(session, vendor)
+        for clone in (None, *(repo.path for repo in roster.repos.values()))
+        for obstacle in _obstacles(program, replace(start, argv=argv, clone=clone))
+    }
+    yield from found or [ok(f"{vendor.name}: no setting is in a seat's way")]
+
+
+def _trust(session: Session, vendor: Vendor, trust: Trust, seat: Seat) -> Iterator[Diagnosis]:
+    fix = f"workboard setup {vendor.name}"
+    if trust.awaits_review():
+        yield warning(f"{vendor.name}: {trust.file} doesn't trust workboard's hooks as they are, so none runs", fix)
+    if vendor.deliver == "keys":
+        return
+    launched = launched_repos(session.settings, session.roster, seat)
+    for repo in session.roster.repos.values():
+        folder = trust.covering(repo.path, repo.worktree_root(session.settings.home))
+        if not (folder and trust.trusted([folder])):
+            effect = "a dialog holds up each row" if repo.name in launched else _NOT_LOADED
+            yield warning(
+                f"{vendor.name}: {repo.name} ({folder or repo.path}) is not trusted in {trust.file}, so {effect}", fix
+            )
+        elif repo.name not in launched:
+            yield warning(f"{vendor.name}: rows of {repo.name} are pasted, not launched, so {_NOT_LOADED}", fix)
+        else:
+            yield ok(f"{vendor.name}: {repo.name} is trusted")
+
+
+def _obstacles(program: Program, start: AgentStart) -> list[SettingFault]:
+    try:
+        return list(program.obstacles(start))
+    except InvalidError as error:  # worded for a command that writes
+        raise InvalidError(error.code, error.message.replace("can't edit", "can't read", 1)) from None
+
+
+def _diagnosis(session: Session, vendor: Vendor, obstacle: SettingFault) -> Diagnosis:
+    source = obstacle.setting.source
+    fix = edit(source) if isinstance(source, Path) else edit_roster(session)
+    message = masked(f"{vendor.name}: {obstacle.setting} in {source} {obstacle.effect}")
+    return (failed if obstacle.fatal else warning)(
+        message, f"workboard setup {vendor.name}" if obstacle.fixed_by_setup else fix
+    )
+
+
+def _commands(session: Session, vendor: Vendor) -> Iterator[list[str]]:
+    for run in dict.fromkeys(seat.run for seat in agents_here(session) if seat.vendor == vendor.name):
+        if run or vendor.command:
+            with suppress(ValueError):  # a runner's command is a shell's, which may hold what shlex can't split
+                yield shlex.split(run) if run else launch_command(vendor)
+
+
+def _credentials(session: Session) -> list[str]:
+    names = ["PGPASSWORD"] * (not location.is_private(session.settings)) + ["SSH_AUTH_SOCK"]
+    for repo in filter(forges.is_hosted, session.roster.repos.values()):
+        with suppress(WorkboardError):  # the check of the forge reports that
+            names += token_variables(forges.address_of(repo), repo.review.token_env)
+    return list(dict.fromkeys(names))
+
+
+def _board_socket(session: Session) -> Path | None:
+    with suppress(InvalidError, ProgrammingError):  # the check of the server reports those
+        given = conninfo_to_dict(location.board_url(session.settings)).get("host")
+        host = str(given or os.environ.get("PGHOST") or "/")
+        return Path(host) if host.startswith("/") else None
+    return None
