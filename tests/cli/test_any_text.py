@@ -62,6 +62,7 @@ LINES = {
         "db login <nobody> --remove",
         "deploy <api> --commit <{sha}> --command <true> --verify <true> --dry-run",
         "dispatch {free} --to <b> --waive <brief> --reason <Why>",
+        "doctor --live <operator> --repo <api> --timeout <1s>",
         "fleet status --repo <api>",
         "fleet restart <{free}> --reason <Why>",
         "fleet guard --install <api>",

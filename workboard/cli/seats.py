@@ -102,6 +102,7 @@ def serve() -> None:
     """Run another machine's operation on the seats of this one."""
     from workboard.workflows.autopilot import act, runners
     from workboard.workflows.dispatch import pending
+    from workboard.workflows.doctor import live_seat
     from workboard.workflows.fleet import hand_over, restart, status
     from workboard.workflows.limits import machines
     from workboard.workflows.machines import calls
@@ -116,6 +117,7 @@ def serve() -> None:
         machines.STATUS, machines.METERS, terminals.READ_SEAT,
         permissions.LIST_REQUESTS, permissions.ANSWER_REQUEST,
         runners.KEEP_RUNNERS, act.CLEAN_UP, log.READ_LOG, remote.COLLECT, screen_text.READ_SCREEN,
+        live_seat.WATCH_PROBE, live_seat.CLEAR_PROBES,
     )  # fmt: skip
     output.say(calls.serve(session().settings, sys.stdin.buffer, operations))
 

@@ -8,9 +8,10 @@ import typer
 from workboard.cli import options
 from workboard.cli.frame import group, session
 from workboard.cli.output import Shown, Styled, Table, reply, say, warn
-from workboard.core.errors import RefusedError, UnavailableError
+from workboard.core.errors import InvalidError, RefusedError, UnavailableError
 from workboard.core.leases import name_rows
 from workboard.core.text import one_line
+from workboard.core.units import parse_duration
 from workboard.vendors.program import programs
 from workboard.workflows.demo import play
 from workboard.workflows.seats import control
@@ -108,12 +109,23 @@ def setup(
     reply(vars(done), *lines, *rules, *done.notes)
 
 
-def doctor() -> None:
-    """Check everything that the fleet depends on, and say what fixes it. Changes nothing; exits 1 on a failure."""
+def doctor(
+    live: Annotated[
+        str | None, typer.Option("--live", metavar="SEAT", help="Instead, prove an idle seat with one tiny row.")
+    ] = None,
+    repo: Annotated[
+        str | None, typer.Option("--repo", metavar="NAME", help="That row's repository. Default: the roster's first.")
+    ] = None,
+    timeout: Annotated[str, typer.Option("--timeout", metavar="TIME", help="How long that row may take.")] = "5m",
+) -> None:
+    """Check everything that the fleet depends on, and say what fixes it. Exits 1 on a failure."""
     from workboard.workflows.doctor.examine import examine  # it loads Alembic
     from workboard.workflows.doctor.findings import Severity
+    from workboard.workflows.doctor.live import check_live
 
-    checks = examine(session().settings)
+    if live is None and repo is not None:
+        raise InvalidError("usage", "--repo goes with --live SEAT")
+    checks = examine(session().settings) if live is None else check_live(session(), live, repo, parse_duration(timeout))
     say(*_check_lines(checks))
     if failed := dict.fromkeys(check.check for check in checks if check.state is Severity.FAILED):
         raise RefusedError("unhealthy", f"these checks failed: {', '.join(failed)}", checks=checks)

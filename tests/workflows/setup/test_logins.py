@@ -27,6 +27,7 @@ OPERATORS_VERBS = {
     *("fill_rules", "start_merge", "end_merge", "waive", "end_rest", "hand_over", "settle_dispatch"),
     "answer_permission",
     *("settle", "cancel_stale_reviews", "start_deploy", "finish_deploy", "tick", "escalate", "refuse_relaunch"),
+    *("add_probe", "close_probes"),
 }
 _numbers = itertools.count()
 

@@ -94,7 +94,7 @@ def submodule_url(clone: Clone, commit: str, path: str) -> str | None:
     return parent + url
 
 
-def push_work(worktree: Worktree, branch: str) -> None:
+def push_work(worktree: Worktree, branch: str, *, dry_run: bool = False) -> None:
     """Put the worktree's HEAD on a branch of the remote. Only commits that the worktree once had may be replaced."""
     ref = f"refs/heads/{branch}"
     theirs = worktree.clone.remote_branches().get(branch)
@@ -102,7 +102,7 @@ def push_work(worktree: Worktree, branch: str) -> None:
         message = f"{branch} on the remote has commits that {worktree.path} lacks"
         raise RefusedError("behind", message, f"Bring them in first: git pull --rebase {REMOTE} {branch}")
     push = ("push", "--quiet", "--no-follow-tags", f"--force-with-lease={ref}:{theirs or ''}", REMOTE, f"HEAD:{ref}")
-    done = try_git(worktree.path, *push, timeout=5 * REMOTE_TIMEOUT)
+    done = try_git(worktree.path, *push, *["--dry-run"] * dry_run, timeout=5 * REMOTE_TIMEOUT)
     if not done.ok:
         # Git exits with 1 when a hook or the remote says no, and with 128 when it can't get through.
         failure = RefusedError if done.code == 1 else UnavailableError

@@ -9,6 +9,7 @@ from workboard.adapters.git import progress
 from workboard.adapters.git.changes import push_work
 from workboard.adapters.git.clone import Clone
 from workboard.board import leases, rows
+from workboard.board.probes import probed_seat
 from workboard.board.rows import Released
 from workboard.core import text
 from workboard.core.errors import InvalidError, RefusedError, WorkboardError
@@ -17,7 +18,7 @@ from workboard.core.leases import Lease, name_rows
 from workboard.core.path_patterns import covers
 from workboard.core.roster.model import Repo
 from workboard.core.rows import FullRow, Proof, State
-from workboard.workflows.work import evidence, forges, review_rows, worktrees
+from workboard.workflows.work import evidence, forges, probes, review_rows, worktrees
 from workboard.workflows.work import lease_notes as hook_leases
 from workboard.workflows.work.leases import claimant, remember
 from workboard.workflows.work.session import Session
@@ -37,7 +38,9 @@ def release(
 ) -> Released:
     """Release these rows of the caller's lease, or all of them. `open_pr` first pushes and opens the pull request."""
     lease = leases.own(session.board, claimant(session, ids, fence=fence, unit=unit))
-    if to == State.IN_REVIEW:
+    if len(lease.rows) == 1 and probed_seat(rows.show(session.board, lease.rows[0])):
+        to, given = State.CANCELLED, Proof(probes.judge_release(session, lease, to, given).reason)
+    elif to == State.IN_REVIEW:
         given = publish(session, lease, ids or lease.rows, given, open_pr=open_pr)
     released = _release(session, lease, ids or lease.rows, to, given, force=False)
     if released.still_held:

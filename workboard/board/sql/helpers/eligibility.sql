@@ -36,7 +36,7 @@ declare
   change changes := case when wanted.head_commit is not null then change_of(wanted.id) end;
   in_the_way jsonb;
 begin
-  if wanted.state <> all (states) then
+  if wanted.state <> all (states) and (wanted.state <> 'inbox' or probed_seat(wanted) is null) then
     return jsonb_build_object('code', 'state',
       'message', format('row %s is %s, not ready', wanted.id, wanted.state) || coalesce(': ' || wanted.reason, ''));
   elsif wanted.state = 'ready' and wanted.not_before > clock() then
@@ -56,13 +56,16 @@ end $$;
 create or replace function routed_to(wanted rows) returns text[] language sql stable as $$
   select case when wanted.kind = 'review' then reviewers_for(wanted.id)
               when wanted.head_commit is not null then reworkers_for(wanted.id)
+              when probed_seat(wanted) is not null then array[probed_seat(wanted)]
               when wanted.kind in ('feature', 'fix', 'chore') and wanted.repo is not null then successors_for(wanted.id, wanted.repo) end
 $$;
 
 -- Why the row doesn't suit the seat, as a code; null if it does. `routed` is the row's `routed_to`, which a caller
 -- with many seats to ask about works out once.
 create or replace function mismatch(taker seats, wanted rows, routed text[]) returns text language sql stable as $$
-  select case when taker.name <> all (routed) then case wanted.kind when 'review' then 'not_reviewer' else 'last_reviewer' end
+  select case when taker.name <> all (routed) then case when wanted.kind = 'review' then 'not_reviewer'
+                                                       when probed_seat(wanted) is not null then 'probe'
+                                                       else 'last_reviewer' end
               when wanted.kind in ('question', 'root') and taker.vendor <> 'human' then 'for_people'
               when strpos(lower(wanted.labels::text), 'needs:') > 0
                    and unmet_needs(wanted.labels, taker.can) <> '{}' then 'needs' end
@@ -81,6 +84,8 @@ begin
     when 'last_reviewer' then jsonb_build_object('binding', wanted.head_commit is not null, 'message', format(
       'the %s of row %s is for its authors'' family: that of %s is the last one that can review it',
       case when wanted.head_commit is null then 'rest' else 'rework' end, wanted.id, taker.name))
+    when 'probe' then jsonb_build_object('binding', true, 'message', format(
+      'row %s only tests the seat %s', wanted.id, probed_seat(wanted)))
     when 'for_people' then jsonb_build_object('hint', 'See: work-task inbox', 'message', format(
       'row %s is a %s row, which goes only to a person', wanted.id, wanted.kind))
     when 'needs' then jsonb_build_object('message', format(

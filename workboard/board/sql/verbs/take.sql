@@ -15,6 +15,7 @@ begin
     lease := take_again(actor, wanted, args);
     if lease.fence is not null then
       perform confirm_send(actor, wanted, true);
+      perform note_probe_taken(actor, wanted);
       return jsonb_build_object('lease', lease_json(lease), 'new', false);
     end if;
   end if;

@@ -8,8 +8,8 @@ comment on view workboard.dispatches is 'Every send, stop and refusal of workboa
 create or replace view workboard.gate_refusals as
 select (at at time zone 'UTC')::date as day, gate,
        count(*) filter (where outcome = 'refused') as refused, count(*) filter (where outcome = 'stopped') as stopped
-from dispatches
-where outcome in ('refused', 'stopped')
+from dispatches d
+where outcome in ('refused', 'stopped') and not exists (select from rows r where r.id = d.row_id and probed_seat(r) is not null)
 group by 1, 2;
 
 comment on view workboard.gate_refusals is 'How often each gate said no to a dispatch, by day.';
@@ -22,7 +22,7 @@ select (d.at at time zone 'UTC')::date as day, s.vendor, count(*) as sends,
        count(*) filter (where outcome = 'stopped') as stopped,
        count(*) filter (where clear = 'confirmed') as clears_confirmed
 from dispatches d left join seats s on s.name = d.seat
-where outcome <> 'refused'
+where outcome <> 'refused' and not exists (select from rows r where r.id = d.row_id and probed_seat(r) is not null)
 group by 1, 2;
 
 comment on view workboard.send_outcomes is 'What came of the sends to each vendor''s seats, by day.';

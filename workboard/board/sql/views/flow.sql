@@ -45,6 +45,7 @@ create or replace view workboard.lease_history as
 select l.fence, l.seat, s.vendor, l.repo, array(select row_id from holds where fence = l.fence order by 1) as rows,
        l.granted_at, coalesce(l.ended_at, case when l.expires_at <= clock() then l.expires_at end) as ended_at,
        coalesce(l.outcome, case when l.expires_at <= clock() then 'expired' else 'live' end) as outcome, l.extensions
-from leases l join seats s on s.name = l.seat;
+from leases l join seats s on s.name = l.seat
+where not exists (select from holds h join rows r on r.id = h.row_id where h.fence = l.fence and probed_seat(r) is not null);
 
-comment on view workboard.lease_history is 'Every lease, live or ended.';
+comment on view workboard.lease_history is 'Every lease, live or ended, but those of doctor --live.';
