@@ -196,6 +196,7 @@ class _Dispatch(Struct, kw_only=True):
     seat: str | None = None
     gate: str | None = None
     step: str | None = None
+    route: str | None = None
     clear: str | None = None
     waiver: str | None = None
     taken_by: str | None = None
