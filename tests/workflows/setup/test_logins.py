@@ -28,6 +28,7 @@ OPERATORS_VERBS = {
     "answer_permission",
     *("settle", "cancel_stale_reviews", "start_deploy", "finish_deploy", "tick", "escalate", "refuse_relaunch"),
     *("add_probe", "close_probes"),
+    *("begin_schedule", "run_schedule", "bring_in_issue", "withdraw_issue", "record_write_back"),
 }
 _numbers = itertools.count()
 
