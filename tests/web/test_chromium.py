@@ -1,3 +1,5 @@
+import io
+import json
 import re
 import sys
 from ctypes.util import find_library
@@ -12,6 +14,9 @@ from tests.support.screens import finish_row, log_refusal, put_in_review
 from tests.support.tools import apt_install, debian
 from tests.support.world import finish, run_in_process, wait_for
 from workboard.board.server.private import PrivateServer
+from workboard.core.errors import UnavailableError
+from workboard.workflows.machines import calls
+from workboard.workflows.waits.terminals import READ_SEAT
 
 pytestmark = pytest.mark.slow
 
@@ -237,10 +242,13 @@ def test_db_stop_holds_against_the_page_and_a_watcher_and_the_page_says_how_old_
     wait_for(lambda: world.ok("watch", "--list")["watchers"])
 
     assert run_in_process("workboard", ["db", "stop"]).code == 0
-    status = page.get_by_role("status")
+    status, session = page.get_by_role("status"), world.session()
     expect(status).to_contain_text(re.compile(r"Out of date: the board was stopped\. Last updated \d+[sm] ago"))
     assert "the board" in watcher.stderr.readline()
     expect(page.locator(".card .title")).to_have_text(["Outlast a stop"])
+    asked = {"errand": READ_SEAT.name, "roster": session.roster.text, "board": "any", "polling": True}
+    with pytest.raises(UnavailableError, match="was stopped"):  # as when the poller is on another machine
+        calls.serve(session.settings, io.BytesIO(json.dumps({"request": asked, "orders": []}).encode()), [READ_SEAT])
     assert server.pid is None
     assert run_in_process("workboard", ["db", "start"]).code == 0
     expect(status).to_have_text("Live")

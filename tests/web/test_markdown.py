@@ -50,7 +50,7 @@ def test_a_brief_is_formatted_under_the_pages_own_headings_and_with_no_inline_st
         "<h3>Goal</h3>",
         "<code>parse</code> <strong>faster</strong>,<br />",
         '<a href="https://example.com/1?a=1&amp;b=2"',
-        "<li>☑ measured</li>\n<li>☐ fixed</li>",
+        '<li class="task">☑ measured</li>\n<li class="task">☐ fixed</li>',
         '<td class="right">3</td>',
         "&lt;b&gt;as is&lt;/b&gt;",
     ):

@@ -9,6 +9,8 @@ from starlette.testclient import TestClient
 
 from tests.support.hostile import ESCAPES, MARKUP
 from tests.support.screens import HEAD, finish_row, put_in_review
+from tests.support.transcripts import Agent
+from tests.support.world import commit
 from workboard.board import dashboards
 from workboard.web import pages
 from workboard.workflows.dashboard.overview import Refresher
@@ -136,7 +138,7 @@ def test_each_card_says_what_why_says_and_one_in_review_how_long_it_has_been(wor
     assert {wait["row_id"] for wait in waits} == {free, held, blocked, inbox, later, in_review}
     for wait in waits:
         assert wait["message"] in card(page, wait["row_id"])
-    assert f"Waits for a row: it waits for row {free}" in card(page, later)
+    assert "Waits for you: it is blocked: No key" in card(page, blocked)
     assert "in review 3h" in card(page, in_review)
     assert "In reviewfor 3h" in words(visit().get(f"/rows/{in_review}").text)
 
@@ -197,3 +199,21 @@ def test_each_quota_window_has_its_reset_and_a_long_one_its_pace(world):
     assert "5h window, resets in 3h 60% left" in page
     assert "resets in 6d 40% left Ahead of pace: an even spend leaves 93%. New rows of priority 2 to 4 wait 2d." in page
     assert "resets in 15d 90% left Within pace: an even spend leaves 52%." in page
+
+
+def test_a_row_shows_what_it_used_and_the_board_the_scorecard(world, visit):
+    world.repo()
+    row, agent = world.add(repo="api"), Agent(world, "a", model="opus")
+    assert "No change was merged" in visit().get("/").text
+    assert "Usage" not in visit().get(f"/rows/{row}").text
+    head = commit(world.ok("take", row, seat="a")["lease"]["worktree"])
+    world.ok("release", "--to", "in_review", "--open-pr", seat="a")
+    agent.answer(), agent.stop()
+    world.ok("review", row, "--commit", head, "--verdict", "approve")
+    assert world.workboard("merge", row, seat="operator").code == 0
+
+    used = "{input_tokens:,} in, {cached_tokens:,} cached, {output_tokens:,} out"
+    assert used.format(**world.ok("show", row)["row"]["usage"]) in visit().get(f"/rows/{row}").text
+    page = words(visit().get("/").text)
+    assert "opus Merged 1 Approved at first review 1 of 1" in page
+    assert "Tokens per merged change 1,230 Sent back 0" in page

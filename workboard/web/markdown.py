@@ -66,12 +66,14 @@ def _html(text: str) -> Markup | None:
     if sum(len(str(value)) for span in spans for value in span.attrs.values()) > _MOST_GROWTH * len(text):
         return None  # one long address, linked by reference many times
     for place, block in enumerate(blocks):
-        _fit(block, opens_an_item=place > 1 and blocks[place - 2].type == "list_item_open")
+        _fit(block)
+        if block.type == "list_item_open":
+            _draw_task_box(block, blocks[place + 1 : place + 3])
     # Last, because an entity can spell a character that reorders the text.
     return Markup(inert(_PARSER.renderer.render(blocks, _PARSER.options, {})))
 
 
-def _fit(block: Token, *, opens_an_item: bool) -> None:
+def _fit(block: Token) -> None:
     """Make a block fit the page: headings under the page's own, no inline style, and a link for each image."""
     if block.type in ("heading_open", "heading_close"):
         block.tag = f"h{min(max(int(block.tag[1]) + 1, 3), 6)}"
@@ -79,9 +81,6 @@ def _fit(block: Token, *, opens_an_item: bool) -> None:
         block.attrs["class"] = str(style).removeprefix("text-align:")
     if not block.children:
         return
-    first = block.children[0]
-    if opens_an_item and first.type == "text" and (box := _TASK_BOXES.get(first.content[:4])):
-        first.content = box + first.content[4:]
     spans, in_link = [], False
     for span in block.children:
         spans += _instead_of_image(span, in_link) if span.type == "image" else [span]
@@ -90,6 +89,14 @@ def _fit(block: Token, *, opens_an_item: bool) -> None:
         if span.type == "link_open":
             span.attrs = {"href": span.attrs["href"], "title": span.attrs["href"], "rel": "noopener noreferrer"}
     block.children = spans
+
+
+def _draw_task_box(item: Token, inside: list[Token]) -> None:
+    if inside[0].type == "paragraph_open" and inside[1].children:
+        first = inside[1].children[0]
+        if first.type == "text" and (box := _TASK_BOXES.get(first.content[:4])):
+            first.content = box + first.content[4:]
+            item.attrs["class"] = "task"
 
 
 def _instead_of_image(image: Token, in_link: bool) -> list[Token]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from enum import StrEnum
 from graphlib import TopologicalSorter
 from math import ceil
@@ -157,6 +158,7 @@ def application(session: Session, refresher: Refresher, routes: Sequence[BaseRou
         if (last := query.within(columns[0].total)) != query:
             query, columns = last, dashboards.columns(session.board, last.lanes, last.filter, skip=last.skip)
         unfinished = [row.id for column in columns for row in column.rows if not row.state.finished]
+        overview = refresher.overview(session)
         return render(
             request,
             "board.html",
@@ -164,7 +166,8 @@ def application(session: Session, refresher: Refresher, routes: Sequence[BaseRou
             query=query,
             columns=columns,
             waits=refresher.waits(session, unfinished),
-            overview=refresher.overview(session),
+            overview=overview,
+            scores=refresher.scorecard(session, overview.now - timedelta(days=TREND_DAYS)),
             trends=dashboards.trends(session.board, TREND_DAYS),
         )
 

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from workboard.core.text import inert
-from workboard.core.units import to_minute
+from workboard.core.units import format_duration, to_minute
 
 
 def render(request: Request, name: str, status: int = 200, **values: object) -> HTMLResponse:
@@ -37,6 +37,8 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters |= {
     "rough": _rough,
+    "duration": format_duration,
+    "dollars": "${:,.2f}".format,
     "moment": to_minute,
     "number": "{:,}".format,
     "words": lambda name: name.replace("_", " "),

@@ -8,8 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
+from workboard.board import usage
 from workboard.board import waits as board_waits
 from workboard.board.dashboards import BoardSummary, LiveLease, Queue, SyncedSeat, summary
+from workboard.board.usage import Score
 from workboard.core.answers import HIDDEN
 from workboard.core.budget import Budget
 from workboard.core.dispatches import SeatState
@@ -77,6 +79,8 @@ class Refresher:
         self._readings = FleetReadings()
         self._kept: tuple[Needs, FleetReadings] | None = None
         self._failure: tuple[str, ...] = ()
+        self._scores: tuple[Score, ...] = ()
+        self._scores_due = float("-inf")
 
     def overview(self, session: Session) -> Overview:
         """Query the board, and join it with the latest needs and readings."""
@@ -87,6 +91,13 @@ class Refresher:
         """Say what these rows wait for, by the same readings as the needs."""
         found = board_waits.waits(session.board, rows, unstored=self._readings.unstored) if rows else []
         return {wait.row: replace(wait, next=step_for(wait)) for wait in found}
+
+    def scorecard(self, session: Session, since: datetime) -> tuple[Score, ...]:
+        """Read the scorecard, or give the last one. The longer it takes on a large board, the longer it is kept."""
+        if (began := time.monotonic()) >= self._scores_due:
+            self._scores = usage.scorecard(session.board, since)
+            self._scores_due = time.monotonic() + min(50 * (time.monotonic() - began), _OLD.total_seconds())
+        return self._scores
 
     def refresh(self, *, polling: bool = False) -> None:
         """Take the readings, and tell the operator of anything new."""
