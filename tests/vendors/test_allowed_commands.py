@@ -9,7 +9,7 @@ HARMLESS_OPTIONS = {
     "add": "body body-file kind repo priority label after parent path shared ready waive-brief allow-duplicate "
     "not-before",
     "ask": "row unit",
-    "campaign": "check",
+    "campaign": "check limit",
     "edit": "title body body-file kind repo priority label remove-label after remove-after parent path remove-path "
     "shared revision waive-brief not-before",
     "extend": "for fence unit",

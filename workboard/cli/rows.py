@@ -210,7 +210,7 @@ def campaign(
         reply(found._asdict(), *(_campaign_lines(found) if found.rows else ["no open campaign"]))
     elif lacking := campaigns.without_next_step(session(), root):
         listed = lacking[: limit or None]
-        ids, left_out = [row.id for row in listed], len(lacking) - len(listed)
+        ids, left_out = tuple(row.id for row in listed), len(lacking) - len(listed)
         say(*(f"{row.id} {row.title}" for row in listed))
         message = f"no next step is written down for {name_rows(ids)}" + (f", and {left_out} more" if left_out else "")
         raise RefusedError("no_next_step", message, _WRITE_ONE, without_next_step=ids, total=len(lacking))

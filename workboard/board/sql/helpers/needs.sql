@@ -13,7 +13,7 @@ create or replace function rows_worth_a_look(seen readings[]) returns bigint[] l
 declare
   ordinary rows := jsonb_populate_record(null::rows, '{"kind": "feature", "labels": [], "priority": 0}');
 begin
-  if is_need(seat_wait(ordinary, seen)) then
+  if is_need(seat_wait(ordinary, null, seen)) then
     return null;
   end if;
   return array(select unnest(unusual_rows()) union select row_id from overlapped_rows(clock()));

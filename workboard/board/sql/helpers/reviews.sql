@@ -91,8 +91,8 @@ begin
 end $$;
 
 create or replace function open_reviews(reviewed bigint[]) returns setof rows language sql stable as $$
-  select r.* from review_requests q join rows r on r.id = q.review_id
-  where q.row_id = any (reviewed) and r.state not in ('done', 'cancelled') order by r.id
+  select r.* from rows r
+  where r.id = any (array(select review_id from review_requests where row_id = any (reviewed))) and r.state not in ('done', 'cancelled') order by r.id
 $$;
 
 -- The review rows that a change should have at its head: `people` for a human, and `others`.

@@ -47,7 +47,7 @@ end $$;
 create or replace function approval_wait(target rows, change changes, code text, words text) returns jsonb
 language plpgsql stable as $$
 declare
-  review bigint := (select r.id from open_reviews(members_of(change)) r join review_requests q on q.review_id = r.id
+  review bigint := (select r.id from open_reviews(members_of(change)) r, lateral (select * from review_requests where review_id = r.id offset 0) q
                     where q.commit = change.head and (q.for_human or code <> 'needs_human') order by q.for_human desc, r.id limit 1);
   wanted record;
 begin

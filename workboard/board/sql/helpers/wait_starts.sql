@@ -5,8 +5,8 @@ create or replace function start_waits(startable rows[], seen readings[]) return
 language plpgsql stable as $$
 declare
   repo_names text[] := array(select distinct repo from unnest(startable));
-  begun bigint[] := array(select id from unnest(startable) r where exists (select from holds h where h.row_id = r.id offset 0));
   with_paths bigint[] := array(select id from unnest(startable) where paths <> '{}');
+  routes jsonb;
   by_demand jsonb;
   by_repo jsonb;
   paused jsonb;
@@ -16,8 +16,12 @@ begin
   if cardinality(startable) = 0 then
     return;
   end if;
-  select jsonb_object_agg(demand, seat_wait(one, seen)) into by_demand
-  from (select distinct on (1) demand_of(r, begun) as demand, r as one from unnest(startable) r) demands;
+  -- Only a row with a past may be kept to some seats.
+  select jsonb_object_agg(id, routed_to(r)) into routes from unnest(startable) r
+  where kind = 'review' or head_commit is not null or exists (select from holds h where h.row_id = r.id offset 0);
+
+  select jsonb_object_agg(demand, seat_wait(one, case when jsonb_typeof(route) = 'array' then texts(route) end, seen)) into by_demand
+  from (select distinct on (1) demand_of(r, routes) as demand, r as one, routes -> r.id::text as route from unnest(startable) r) demands;
 
   select jsonb_object_agg(name, waiting('cap', 'row', refusal ->> 'message')) into by_repo
   from repos r, repo_refusal(r, 1, '{}', false) refusal where name = any (repo_names) and refusal is not null;
@@ -39,21 +43,19 @@ begin
     case when r.kind <> 'review' then reservation_wait(r, overlapped -> r.id::text, (flying ->> r.repo)::bigint) end,
     paused -> coalesce(r.repo, ''),
     seats.wait)
-  from unnest(startable) r, lateral (select by_demand -> demand_of(r, begun) as wait offset 0) seats;
+  from unnest(startable) r, lateral (select by_demand -> demand_of(r, routes) as wait offset 0) seats;
 end $$;
 
--- A key that is the same for rows which the same seats could start. Those that were `begun` may be kept to a family.
-create or replace function demand_of(target rows, begun bigint[]) returns text language sql stable as $$
-  select case when target.kind = 'review' or target.head_commit is not null or target.id = any (begun) then target.id::text
-              when target.labels = '{}' then can_wait(target)::text
-              else can_wait(target)::text || unmet_needs(target.labels, '{}')::text end
+-- A key that is the same for rows which the same seats could start. `routes` has their `routed_to`, by id.
+create or replace function demand_of(target rows, routes jsonb) returns text language sql stable as $$
+  select concat(can_wait(target), target.kind = 'review', target.kind in ('question', 'root'), routes ->> target.id::text,
+                case when target.labels <> '{}' then unmet_needs(target.labels, '{}') end)
 $$;
 
 -- Free, if some seat could take the row now or when it has finished what it holds. Otherwise, what holds them all back.
-create or replace function seat_wait(target rows, seen readings[]) returns jsonb language plpgsql stable as $$
+create or replace function seat_wait(target rows, routed text[], seen readings[]) returns jsonb language plpgsql stable as $$
 declare
   alive boolean := autopilot_alive();
-  routed text[] := routed_to(target);
   has_agents boolean := exists (select from seats where active and vendor <> 'human');
   takers text[] := array(
     select name from seats s
