@@ -1,27 +1,43 @@
 """The rules of `setup --allow`, and `seat allow|deny`, on the agent programs themselves."""
 
+import json
+
 import pytest
 
 from tests.support.model_api.script import Step
-from tests.support.real_seats import PERMISSIONS, SEAT, real_seat
+from tests.support.real_seats import PERMISSIONS, SEAT, Pane, real_seat
+from tests.support.world import git
 from workboard.workflows.seats.permission_requests import waiting
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
+TAKE = r"work-task take (\d+)"
+FILE = {"file_path": "work.txt", "content": "Work"}
+EDITS = {
+    "claude": Step(tool="Write", built_in=True, arguments=FILE),
+    "codex": "echo Work > work.txt",
+    "gemini": Step(tool="write_file", built_in=True, arguments=FILE),
+}
+
 
 @pytest.fixture
 def seat(request, board_url, monkeypatch):
-    """A seat that holds a row, with no permissions but those of `--allow`."""
+    """A seat that has taken a row, edited, committed and called an MCP tool, with no permissions but those of `--allow`."""
     with real_seat(request.param, board_url, monkeypatch) as seat:
         for name in PERMISSIONS:
             (seat.rig.home / name).unlink()
         seat.world.repo()
         seat.workboard("setup", seat.vendor, "--allow")
-        seat.launch()
         seat.row = seat.world.add(repo="api")
-        (taken,) = seat.pane.run(f"work-task take {seat.row}")
-        assert seat.world.row(seat.row)["holder"] == SEAT, taken
-        seat.pane.until(lambda: seat.model.turns()[-1].mentions("is still yours"))
+        seat.model.on(TAKE, r"work-task take \1", EDITS[seat.vendor], "git add work.txt && git commit -m Work")
+        seat.dispatch(seat.row)
+        seat.pane = Pane(seat.rig, seat.workboard("seat", "status", SEAT)["seats"][0]["pane"])
+        seat.pane.until(lambda: seat.model.turns() and seat.model.turns()[-1].mentions("is still yours"))
+        worktree = seat.world.ok("show", seat.row)["row"]["lease"]["worktree"]
+        assert git(worktree, "show", "--format=%s", "--name-only").split() == ["Work", "work.txt"], seat.model.results()
+        seat.await_state("idle")
+        # Codex starts its turns before its MCP servers are up.
+        seat.pane.until(lambda: "Piece of work" in seat.pane.run(Step(tool="ls"))[0])
         seat.await_state("idle")
         yield seat
 
@@ -57,6 +73,16 @@ def test_the_operator_answers_one_request_at_a_time(seat):
     assert seat.workboard("seat", "allow", SEAT, code=1)["code"] == "request_gone"
     need_for(seat, following)
     assert [proof.exists() for proof in proofs] == [True, False, False, False]
+
+
+def test_codexs_rules_let_out_of_the_sandbox_only_our_own_program_and_its_listed_verbs(board_url, monkeypatch):
+    with real_seat("codex", board_url, monkeypatch) as seat:
+        seat.workboard("setup", "codex", "--allow")
+        rules = seat.rig.home / ".codex/rules/workboard.rules"
+        check = ["codex", "execpolicy", "check", "--resolve-host-executables", "--rules", rules]
+        lines = ("work-task take 1", "work-task watch --notify-cmd true", "./work-task take 1", "git commit -m Work")
+        decisions = [json.loads(seat.rig.run(*check, *line.split()).stdout).get("decision") for line in lines]
+        assert decisions == ["allow", None, None, None]
 
 
 @pytest.mark.parametrize("seat", ["gemini"], indirect=True)

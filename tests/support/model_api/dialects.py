@@ -66,7 +66,8 @@ class Anthropic:
             arguments = {"command": step.command, "run_in_background": step.background}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
         elif step.tool:
-            block = {"type": "tool_use", "id": _new_id("toolu"), "name": f"mcp__workboard__{step.tool}", "input": {}}
+            name = step.tool if step.built_in else f"mcp__workboard__{step.tool}"
+            block = {"type": "tool_use", "id": _new_id("toolu"), "name": name, "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
         elif step.subagent:
             block = {"type": "tool_use", "id": _new_id("toolu"), "name": "Agent", "input": {}}
@@ -156,7 +157,7 @@ class Gemini:
     def reply(self, path, body, step):
         call = {"name": "run_shell_command", "args": {"command": step.command, "is_background": step.background}}
         if step.tool:
-            call = {"name": f"mcp_workboard_{step.tool}", "args": step.arguments}
+            call = {"name": step.tool if step.built_in else f"mcp_workboard_{step.tool}", "args": step.arguments}
         elif step.subagent:
             call = {"name": "invoke_agent", "args": {"agent_name": "generalist", "prompt": step.subagent}}
         part = {"functionCall": call} if step.command or step.tool or step.subagent else {"text": step.text}

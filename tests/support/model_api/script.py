@@ -27,6 +27,7 @@ class Step:
     escalate: bool = False  # Codex asks for permission only when the model asks to leave the sandbox
     background: bool = False
     tool: str | None = None
+    built_in: bool = False  # the tool is the program's own
     arguments: dict = field(default_factory=dict)
     subagent: str | None = None  # its prompt
     text: str = DONE

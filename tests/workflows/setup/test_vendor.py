@@ -276,3 +276,14 @@ def test_the_receipt_keeps_no_copy_of_the_users_settings(user, where):
     write(user, EMPTY_TABLES)
     set_up(where, "claude", allow=True)
     assert "secret" not in (user / ".claude/workboard-setup.json").read_text()
+
+
+def test_an_undo_leaves_no_empty_table_beside_what_codex_has_written_since(user, where):
+    before, since = 'model = "m"\n', '\n[projects."/a"]\ntrust_level = "trusted"\n'
+    write(user, {".codex/config.toml": before})
+    set_up(where, "codex", allow=True)
+    config = user / ".codex/config.toml"
+    config.write_text(config.read_text() + since)
+    set_up(where, "codex")
+    undo(where, "codex")
+    assert config.read_text() == before + since
