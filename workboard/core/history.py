@@ -156,6 +156,9 @@ WORDS: dict[str, Callable[[_Facts], str]] = {
     "noted": lambda _: "wrote a note",
     "moved": lambda f: f"moved it from {_words(f['from'])} to {_words(f['to'])}{_at_commit(f, 'head_commit')}",
     "messaged": lambda f: f"sent {f['to']} a message",
+    "permission_allowed": lambda f: f"allowed {f['to']} to run: {f['command']}",
+    "permission_denied": lambda f: f"refused to let {f['to']} run: {f['command']}",
+    "permission_missed": lambda f: f"answered {f['to']} too late, so nothing was done",
     "woken": lambda f: f"typed a line at {f['to']} ({_words(f['why'])}): {_words(f['outcome'])}",
     # Leases.
     "taken": lambda f: f"took it{f.phrase(' as unit {}', 'unit')}{_until(f)}",
