@@ -22,7 +22,7 @@ EDITS = {
 
 @pytest.fixture
 def seat(request, board_url, monkeypatch):
-    """A seat that has taken a row, edited, committed and called an MCP tool, with no permissions but those of `--allow`."""
+    """A seat that has taken a row, edited, committed and called an MCP tool, by the rules of `--allow` alone."""
     with real_seat(request.param, board_url, monkeypatch) as seat:
         for name in PERMISSIONS:
             (seat.rig.home / name).unlink()
