@@ -1,9 +1,15 @@
 import json
+import sys
 from contextlib import ExitStack
+from ctypes.util import find_library
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 from starlette.testclient import TestClient
 
+from tests.support.seats import Floor
+from tests.support.tmux import private_tmux
+from tests.support.tools import apt_install, debian
 from tests.support.world import finish
 from workboard.web.server import site
 from workboard.workflows.dashboard import pairing
@@ -13,6 +19,22 @@ from workboard.workflows.dashboard.overview import Refresher
 @pytest.fixture(autouse=True)
 def _no_seats(monkeypatch, tmp_path):
     monkeypatch.setenv("WORKBOARD_TMUX_SOCKET", str(tmp_path / "no-tmux"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=60_000)
+    chromium = debian("chromium", "chromium")
+    if sys.platform == "linux" and not find_library("atomic"):  # Playwright's driver needs it
+        apt_install("libatomic1")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+
+
+@pytest.fixture
+def floor(world, _no_seats, monkeypatch):
+    with private_tmux() as tmux:
+        yield Floor(world, tmux, monkeypatch)
 
 
 @pytest.fixture

@@ -1,10 +1,14 @@
+import os
+import signal
 from html import unescape
 
 import pytest
 
 from tests.support.forms import Page
 from tests.support.hostile import ESCAPES, MARKUP
-from tests.support.world import BRIEF
+from tests.support.transcripts import Agent
+from tests.support.world import BRIEF, wait_for
+from workboard.adapters.host import processes
 from workboard.workflows.review import diffs
 
 TYPED = "Two lines\r\nof <b>mine</b>"
@@ -72,6 +76,9 @@ def test_a_row_is_added_under_the_commands_checks_and_the_autopilot_is_paused_an
     refused(Page(paired, "/rows/2").press("Make ready"))
     done(Page(paired, "/rows/2").press("Make ready", waiver="It is plain"))
 
+    paired.post("/act/autopilot/resume", follow_redirects=False)
+    polled, opened = (paired.get("/", headers=given).text for given in ({"live-refresh": "1"}, {}))
+    assert ("is resumed" in polled, "is resumed" in opened) == (False, True)
     for button, paused in (("Pause autopilot", True), ("Resume autopilot", False)):
         done(Page(paired, "/").press(button))
         assert world.workboard("autopilot", "status", "--json").json["paused"] is paused
@@ -124,6 +131,30 @@ def test_a_seat_is_told_and_is_not_restarted_once_it_has_moved_on(world, paired)
     assert "not presumed dead" in refused(Page(paired, "/act/seats/a").press("Restart a"))
     for path in ("seats/operator", "seats/nobody", "rows/x/diff", "rows/99/diff"):
         assert paired.get(f"/act/{path}").status_code == 404
+
+
+def test_a_rows_log_is_only_text(world, paired):
+    agent, row = Agent(world), world.add(kind="research")
+    agent.prompt("Take it.")
+    world.ok("take", row, seat="a")
+    for text in MARKUP:
+        agent.answer(text), agent.run(text, ESCAPES)
+    page = Page(paired, f"/act/rows/{row}/log")
+    assert all(page.text.count(text) == 2 for text in MARKUP)
+    assert not {"\x1b", "\u202e"} & set(page.text)
+    assert not {"style", "svg"} & page.tags
+
+
+@pytest.mark.slow
+def test_a_dead_holder_is_restarted_from_its_need(world, floor, paired):
+    floor.launch("a")
+    launch, row = floor.terminal("a").launch, world.add(kind="research")
+    world.ok("take", row, seat="a", instance=launch.instance)
+    os.kill(launch.pid, signal.SIGKILL)
+    wait_for(lambda: processes.find(launch.pid) is None)
+    assert [need["kind"] for need in floor.run(0, "top")["needs"]] == ["dead"]
+    assert "restarted a" in done(Page(paired, "/").press("Restart a"))
+    floor.await_row(row, "done")
 
 
 @pytest.mark.slow

@@ -1,17 +1,14 @@
 import io
 import json
 import re
-import sys
-from ctypes.util import find_library
 from html import unescape
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support.backlogs import real_backlogs
 from tests.support.hostile import MARKUP
 from tests.support.screens import finish_row, log_refusal, put_in_review
-from tests.support.tools import apt_install, debian
 from tests.support.world import finish, run_in_process, wait_for
 from workboard.board.server.private import PrivateServer
 from workboard.core.errors import UnavailableError
@@ -22,16 +19,6 @@ pytestmark = pytest.mark.slow
 
 PHONE = {"width": 360, "height": 740}
 LAPTOP = {"width": 1280, "height": 800}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=60_000)
-    chromium = debian("chromium", "chromium")
-    if sys.platform == "linux" and not find_library("atomic"):  # Playwright's driver needs it
-        apt_install("libatomic1")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ from workboard.workflows.dashboard import pairing
 from workboard.workflows.fleet import restart
 from workboard.workflows.review import merge, verdicts
 from workboard.workflows.review.merge import MergeOutcome
-from workboard.workflows.seats import control, tell
+from workboard.workflows.seats import control, permissions, tell
 from workboard.workflows.waits import needs
 from workboard.workflows.work import briefs, release, rows
 from workboard.workflows.work.session import Session
@@ -133,6 +133,14 @@ def _add(session: Session, form: Submitted) -> str:
     return "; ".join([f"added row {row.id} to {row.state}: {row.title}", *briefs.warnings(session, row)])
 
 
+def _permit(session: Session, form: Submitted) -> str:
+    # With no id, the workflow would answer whichever request a terminal last showed.
+    if not form["request"] or form["answer"] not in ("allow", "deny"):
+        raise InvalidError("usage", "name the request, and allow or deny it")
+    given = permissions.answer_permission(session, form["seat"], form["answer"] == "allow", form["request"])
+    return f"{'allowed' if given.allowed else 'denied'} {given.seat}: {given.command}"
+
+
 def _tell(session: Session, form: Submitted) -> str:
     return f"told {form['seat']}; {tell.tell(session, form['seat'], form['text']).wake.summary}"
 
@@ -198,6 +206,7 @@ ROUTES = [
     _route("/rows/{row}/done", _finish),
     _route("/rows/{row}/cancel", _cancel),
     _route("/rows/{row}/priority", _reprioritise),
+    _route("/seats/{seat}/permission", _permit),
     _route("/seats/{seat}/tell", _tell),
     _route("/seats/{seat}/restart", _restart),
     _route("/autopilot/pause", _pause),

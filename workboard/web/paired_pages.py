@@ -19,8 +19,14 @@ from workboard.web.rendering import render
 from workboard.workflows.dashboard import pairing
 from workboard.workflows.review import diffs
 from workboard.workflows.seats import screen_text
+from workboard.workflows.usage.log import FIRST_FEW, read_log
 from workboard.workflows.work import rows
 from workboard.workflows.work.session import Session
+
+
+def _log(request: Request, session: Session) -> Response:
+    row = _row(request, session)
+    return render(request, "log.html", row=row, log=read_log(session, row.id), first_few=FIRST_FEW)
 
 
 def _seat(request: Request, session: Session) -> Response:
@@ -73,5 +79,6 @@ ROUTES = [
     _route("/browser", _this_browser),
     _route("/rows/new", _new_row),
     _route("/rows/{row}/diff", _diff),
+    _route("/rows/{row}/log", _log),
     _route("/seats/{seat}", _seat),
 ]

@@ -52,7 +52,8 @@ function use(element) {
   const selection = getSelection();
   if (!selection.isCollapsed && selection.getRangeAt(0).intersectsNode(element)) return "text is selected";
   const typed = (field) => field.value !== field.defaultValue;
-  const filling = (form) => form.contains(document.activeElement) || [...form.querySelectorAll("input, textarea")].some(typed);
+  // Under the pointer too, or a click meant for one request could land on the next.
+  const filling = (form) => form.matches(":hover") || form.contains(document.activeElement) || [...form.querySelectorAll("input, textarea")].some(typed);
   return [...element.querySelectorAll("form")].some(filling) ? "a form is in use" : "";
 }
 
@@ -116,7 +117,7 @@ async function refresh() {
   asking = true;
   try {
     const address = location.origin + location.pathname + location.search;
-    const answer = await fetch(address, { signal: AbortSignal.timeout(20000) });
+    const answer = await fetch(address, { headers: { "Live-Refresh": "1" }, signal: AbortSignal.timeout(20000) });
     const page = new DOMParser().parseFromString(await answer.text(), "text/html");
     outage = answer.ok ? "" : page.querySelector("#failure h1")?.textContent.slice(0, 120) ?? `the server answers ${answer.status}`;
     if (answer.ok && failed) return location.reload();

@@ -43,7 +43,14 @@ def read(session: Session, row: int) -> ChangeDiff:
 def _by_file(whole: str) -> list[FileDiff]:
     # No line of a file can pass for this header, since each of them has a sign or a space in front.
     parts = (part.partition("\n") for part in f"\n{whole}".split("\ndiff --git ")[1:])
-    return [FileDiff(_name(names), text) for names, _, text in parts]
+    return [FileDiff(_name(names), _without_names(text)) for names, _, text in parts]
+
+
+def _without_names(text: str) -> str:
+    """Drop the lines before the first hunk that only name the file again. Its modes and renames stay."""
+    header, mark, hunks = f"\n{text}".partition("\n@@")
+    kept = [line for line in header.split("\n") if not line.startswith(("index ", "--- ", "+++ "))]
+    return ("\n".join(kept) + mark + hunks).removeprefix("\n")
 
 
 def _name(names: str) -> str:
