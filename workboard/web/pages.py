@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
 from enum import StrEnum
 from graphlib import TopologicalSorter
 from math import ceil
@@ -34,7 +33,6 @@ _IN_A_COLUMN = 20
 _ON_A_PAGE = 120
 NODE_WIDTH, NODE_HEIGHT = 164, 68
 _ACROSS, _DOWN = NODE_WIDTH + 36, NODE_HEIGHT + 14
-TREND_DAYS = 30
 _HERE = Path(__file__).parent
 
 
@@ -159,6 +157,7 @@ def application(session: Session, refresher: Refresher, routes: Sequence[BaseRou
             query, columns = last, dashboards.columns(session.board, last.lanes, last.filter, skip=last.skip)
         unfinished = [row.id for column in columns for row in column.rows if not row.state.finished]
         overview = refresher.overview(session)
+        month = refresher.month(session, overview.now)
         return render(
             request,
             "board.html",
@@ -167,8 +166,8 @@ def application(session: Session, refresher: Refresher, routes: Sequence[BaseRou
             columns=columns,
             waits=refresher.waits(session, unfinished),
             overview=overview,
-            scores=refresher.scorecard(session, overview.now - timedelta(days=TREND_DAYS)),
-            trends=dashboards.trends(session.board, TREND_DAYS),
+            scores=month.scores,
+            trends=month.trends,
         )
 
     def row(request: Request) -> Response:

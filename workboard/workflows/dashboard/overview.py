@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 
 from workboard.board import usage
 from workboard.board import waits as board_waits
-from workboard.board.dashboards import BoardSummary, LiveLease, Queue, SyncedSeat, summary
+from workboard.board.dashboards import BoardSummary, LiveLease, Queue, SyncedSeat, Trends, summary, trends
 from workboard.board.usage import Score
 from workboard.core.answers import HIDDEN
 from workboard.core.budget import Budget
@@ -30,6 +30,7 @@ from workboard.workflows.work.progress import Stalls
 from workboard.workflows.work.session import Session
 
 PAUSE = 10.0
+TREND_DAYS = 30
 _TICK = 1.0
 _OLD = timedelta(minutes=1)
 
@@ -70,6 +71,14 @@ class Overview:
         return "No need is known, but not all could be read" if self.unread else "Nothing needs you"
 
 
+@dataclass(frozen=True)
+class Month:
+    """The figures that count every row done in the last `TREND_DAYS` days."""
+
+    trends: Trends
+    scores: tuple[Score, ...]
+
+
 class Refresher:
     """Keeps the readings and needs fresh behind a live screen, so that no slow host or large board holds it up."""
 
@@ -79,8 +88,8 @@ class Refresher:
         self._readings = FleetReadings()
         self._kept: tuple[Needs, FleetReadings] | None = None
         self._failure: tuple[str, ...] = ()
-        self._scores: tuple[Score, ...] = ()
-        self._scores_due = float("-inf")
+        self._month: Month | None = None
+        self._month_due = 0.0
 
     def overview(self, session: Session) -> Overview:
         """Query the board, and join it with the latest needs and readings."""
@@ -92,12 +101,14 @@ class Refresher:
         found = board_waits.waits(session.board, rows, unstored=self._readings.unstored) if rows else []
         return {wait.row: replace(wait, next=step_for(wait)) for wait in found}
 
-    def scorecard(self, session: Session, since: datetime) -> tuple[Score, ...]:
-        """Read the scorecard, or give the last one. The longer it takes on a large board, the longer it is kept."""
-        if (began := time.monotonic()) >= self._scores_due:
-            self._scores = usage.scorecard(session.board, since)
-            self._scores_due = time.monotonic() + min(50 * (time.monotonic() - began), _OLD.total_seconds())
-        return self._scores
+    def month(self, session: Session, now: datetime) -> Month:
+        """Read the last days' figures, or give those last read. The longer they take, the longer they are kept."""
+        began = time.monotonic()
+        if self._month is None or began >= self._month_due:
+            since = now - timedelta(days=TREND_DAYS)
+            self._month = Month(trends(session.board, TREND_DAYS), usage.scorecard(session.board, since))
+            self._month_due = began + min(50 * (time.monotonic() - began), _OLD.total_seconds())
+        return self._month
 
     def refresh(self, *, polling: bool = False) -> None:
         """Take the readings, and tell the operator of anything new."""
