@@ -129,3 +129,16 @@ def test_the_free_rows_follow_every_change_of_state_path_and_dependency(world):
         assert free == board.query(BY_THE_RULE) == board.query(TAKEABLE), (statement, values)
         sizes.add(len(free))
     assert len(sizes) > 4
+
+
+def test_an_upgrade_derives_the_queue_for_rows_that_an_earlier_release_wrote(world):
+    world.configure('[repos.api]\npath = "api"')
+    held = world.add(repo="api", paths=("src",))
+    world.add(after=(held,)), world.add(repo="api", paths=("src/x.py",))
+    free = world.add(repo="api", paths=("docs",))
+    world.ok("take", held, "--no-worktree", seat="a")
+    world.sql("update workboard_private.rows set awaiting = false")
+    world.sql("delete from workboard_private.path_folders")
+    world.sql("comment on function workboard.schema_level is null")
+    assert world.workboard("db", "upgrade").code == 0
+    assert world.sql("select id from workboard.free_rows") == [{"id": free}]
