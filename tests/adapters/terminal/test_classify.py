@@ -198,6 +198,7 @@ def test_pane_can_veto_idle_but_never_grant_it(name, pane, state):
         ("claude/idle.80x24", None, None),
         ("codex/idle.no-daemon", "GPT-6.3-Astra", "high"),
         ("copilot/idle.80x24", "gpt-4.1", None),
+        ("copilot/idle.statusline", "gpt-5.4", None),
         ("gemini/idle.background-task", "gemini-3.8-flash", None),
         ("grok/idle", "grok-code-fast-1", None),
     ],

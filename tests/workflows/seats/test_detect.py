@@ -26,6 +26,7 @@ LIMITED = {
     "codex/error.400": "error",
     "codex/error.429": "usage",
     "codex/error.quota": "usage",
+    "copilot/error.429": "usage",
     "gemini/error.400": "error",
     "gemini/error.quota": "usage",
     "gemini/error.quota.after-escape": "usage",
