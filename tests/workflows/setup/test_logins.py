@@ -1,15 +1,18 @@
 """On a server that asks for passwords and logs every statement, with an owner who is no superuser."""
 
 import itertools
+import re
 import uuid
+from contextlib import closing
 
 import psycopg
 import pytest
-from psycopg.conninfo import make_conninfo
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from tests.conftest import MOVABLE_CLOCK
 from tests.support import tools
 from tests.support.hook_payloads import payload
+from tests.support.proxy import Proxy
 from tests.support.servers import servers
 from tests.support.world import World, run_in_process
 from workboard.board import schema
@@ -223,3 +226,46 @@ def test_a_second_machine_joins_with_a_seats_login(world, tmp_path):
     joined = operate("", "init", "--url", login(world, "seat"), **elsewhere)
     assert (joined.code, joined.json["warnings"]) == (0, [])
     assert operate("", "db", "status", **elsewhere).code == 0
+
+
+def message(kind, body):
+    """One message of the Postgres protocol."""
+    return kind + (len(body) + 4).to_bytes(4) + body
+
+
+class Neon(Proxy):
+    """Its control plane refuses a hashed password when the transaction commits."""
+
+    REFUSAL = b"Received HTTP code 400 from control plane: Neon only supports being given plaintext passwords"
+    saw_hash = False
+
+    def translate(self, data):
+        self.saw_hash |= b"SCRAM-SHA-256$" in data
+        if self.saw_hash and data == message(b"Q", b"COMMIT\0"):
+            return message(b"Q", b"ROLLBACK\0")
+        if self.saw_hash and data.startswith(rolled_back := message(b"C", b"ROLLBACK\0")):
+            self.saw_hash = False
+            return data.replace(rolled_back, message(b"E", b"SERROR\0CXX000\0M%s\0\0" % self.REFUSAL))
+        return data
+
+
+class SupabasePooler(Proxy):
+    """It finds the project by the end of the user's name, and logs in to Postgres without that."""
+
+    def translate(self, data):
+        if data[4:7] != b"\0\3\0":  # the protocol's version, with which only the first message begins
+            return data
+        start, found = re.subn(rb"(user\0[^\0]+)\.abcdefghijklmnopqrst\0", lambda user: user[1] + b"\0", data[4:])
+        return message(b"", start) if found else b"Tenant or user not found"
+
+
+@pytest.mark.parametrize(("host", "suffix"), [(Neon, ""), (SupabasePooler, ".abcdefghijklmnopqrst")])
+def test_a_login_works_on_a_hosted_server(world, host, suffix):
+    with closing(host(world.env["WORKBOARD_URL"])) as hosted:
+        owner = {"WORKBOARD_URL": make_conninfo(hosted.url, user=f"fleet{suffix}")}
+        for flags in ([], ["--force"]):
+            made = run_in_process("workboard", ["db", "login", "mac.2", "--kind", "seat", *flags], owner)
+            assert (made.code, "sent the password itself" in made.err) == (0, host is Neon), made
+            url = made.out.strip()
+            assert conninfo_to_dict(url)["user"].endswith(f"_mac.2{suffix}")
+            assert run_in_process("work-task", ["ls"], {"WORKBOARD_URL": url}).code == 0
