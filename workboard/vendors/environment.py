@@ -8,13 +8,14 @@ from pathlib import Path
 
 from workboard.core import state
 from workboard.core.errors import InvalidError
+from workboard.core.git_environment import users_environment
 from workboard.core.roster.decode import resolve_path
 from workboard.core.roster.vendor import Vendor
 from workboard.core.settings import Settings
 from workboard.vendors.program import programs
 
-# The launcher may itself be an agent, or a git hook. These would tell the new agent that it runs inside that one.
-_NOT_INHERITED = ("WORKBOARD_", "TMUX", "COLUMNS", "LINES", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+# The launcher may itself be an agent. These would tell the new agent that it runs inside that one.
+_NOT_INHERITED = ("WORKBOARD_", "TMUX", "COLUMNS", "LINES")
 # Before a folder variable's name: what it was until a vendor's `env` moved it. Empty means unset.
 _OUTER = "WORKBOARD_OUTER_"
 
@@ -40,7 +41,8 @@ def vendor_environment(settings: Settings, vendor: Vendor) -> dict[str, str]:
     folder wherever each is started. If the caller is an agent, the folders of its own vendor are not passed on.
     """
     dropped = (*_NOT_INHERITED, *(prefix for each in programs().values() for prefix in each.session_variables))
-    env = {name: value for name, value in os.environ.items() if not name.startswith(dropped)} | dict(vendor.env)
+    env = {name: value for name, value in users_environment().items() if not name.startswith(dropped)}
+    env |= vendor.env
     user_home = _outer("HOME") or "~"
     for name in ("HOME", *(each.folder_variable for each in programs().values())):
         if name in vendor.env:

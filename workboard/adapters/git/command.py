@@ -4,9 +4,9 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from workboard.adapters.git.environment import users_environment
 from workboard.core import process
 from workboard.core.errors import UnavailableError
+from workboard.core.git_environment import users_environment
 
 LOCAL_TIMEOUT = 600
 REMOTE_TIMEOUT = 120

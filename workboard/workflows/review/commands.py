@@ -4,9 +4,9 @@ import os
 from datetime import UTC, datetime, timedelta
 
 from workboard.adapters.forge.address import USUAL_VARIABLES
-from workboard.adapters.git.environment import users_environment
 from workboard.adapters.host.supervisor import LoggedShell
 from workboard.core import state
+from workboard.core.git_environment import users_environment
 from workboard.core.roster.model import Repo
 from workboard.workflows.work.session import Session
 

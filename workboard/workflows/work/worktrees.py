@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workboard.adapters.git.clone import REMOTE, Clone
-from workboard.adapters.git.environment import users_environment
 from workboard.adapters.git.leftovers import REMOVING
 from workboard.adapters.git.worktree import Worktree, post_checkout_command
 from workboard.adapters.host.processes import machine_name
 from workboard.core import process
 from workboard.core.errors import InvalidError, UnavailableError, WorkboardError
+from workboard.core.git_environment import users_environment
 from workboard.core.leases import Lease
 from workboard.core.roster.model import Repo
 from workboard.core.rows import FullRow
