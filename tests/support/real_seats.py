@@ -19,7 +19,12 @@ PATIENCE = 90
 
 # The operator's own permissions: these programs run unasked, and any other brings up a prompt.
 ALLOWED = ("work-task", "git", "echo")
+# Copilot CLI keeps its own rules by folder, and a hook holds in all of them.
+APPROVE = f"""grep -qE '"({"|".join(ALLOWED)}) |"workboard[-/]' && echo '{{"behavior":"allow"}}' || true"""
 PERMISSIONS = {
+    ".copilot/hooks/allowed.json": json.dumps(
+        {"version": 1, "hooks": {"permissionRequest": [{"type": "command", "bash": APPROVE}]}}
+    ),
     ".claude/settings.json": json.dumps(
         {"permissions": {"allow": ["mcp__workboard", *(f"Bash({name}:*)" for name in ALLOWED)]}}
     ),
@@ -32,7 +37,6 @@ PERMISSIONS = {
 PROFILES = """
 [vendors]
 claude.command = "claude --permission-mode manual"
-copilot.command = "copilot --allow-tool=workboard,shell(work-task),shell(git:*) --allow-all-paths"
 copilot.unmetered = true
 gemini.unmetered = true
 opencode.unmetered = true

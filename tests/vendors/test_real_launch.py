@@ -23,6 +23,7 @@ class Agent(NamedTuple):
 AGENTS = {
     "claude": Agent("CLAUDE.md", "haiku", "claude-haiku"),
     "codex": Agent("AGENTS.md", "gpt-6.3-astra", "gpt-6.3-astra"),
+    "copilot": Agent("AGENTS.md", "gpt-5.4", "gpt-5.4"),
     "gemini": Agent("GEMINI.md", "gemini-3.8-flash", "gemini-3.8-flash"),
     "opencode": Agent("AGENTS.md", "mock/one", "one"),
 }

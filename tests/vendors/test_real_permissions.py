@@ -85,10 +85,11 @@ def test_codexs_rules_let_out_of_the_sandbox_only_our_own_program_and_its_listed
         assert decisions == ["allow", None, None, None]
 
 
-@pytest.mark.parametrize("seat", ["gemini"], indirect=True)
-def test_gemini_takes_unasked_and_its_other_requests_are_only_told(seat):
+@pytest.mark.parametrize("seat", ["copilot", "gemini"], indirect=True)
+def test_the_others_take_unasked_and_their_other_requests_are_only_told(seat):
     command = "work-task watch inbox --notify-cmd true"
-    seat.model.on("Ask first", command)
+    unasked = [Step(tool="ls"), "echo edited > file"] if seat.vendor == "copilot" else []
+    seat.model.on("Ask first", *unasked, command)
     seat.pane.tell_model("Ask first")
     assert "tmux attach" in need_for(seat, command)["next"]
     seat.workboard("seat", "allow", SEAT, code=1)

@@ -30,6 +30,7 @@ class GrantRequest:
     worktrees: list[Path]  # the folders that hold them
     has_server: bool  # the MCP server of our name is ours
     earlier: Table  # the `record` of the last grant
+    clones: list[Path]
 
 
 @dataclass(frozen=True)

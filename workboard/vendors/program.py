@@ -120,6 +120,10 @@ class Program:
         output = {"hookEventName": self.permission_event, "decision": {"behavior": "allow"} if allow else denial}
         return HookReply(json.dumps({"hookSpecificOutput": output}))
 
+    def answer_unrecorded(self, payload: Table) -> HookReply:
+        """Answer a seat's hook call that is none of its `events`."""
+        return HookReply()
+
     def status_line(self, home: Path, seat: str | None, payload: Table) -> str:
         """Record what its status line was given, and return the line to show. See `has_status_line`."""
         return ""

@@ -47,6 +47,7 @@ class Speech(NamedTuple):
     kind: EntryKind
     text: str
     id: str | None = None
+    subagent: bool = False  # for a program that gives its subagents no transcripts of their own
 
 
 class TranscriptFormat:

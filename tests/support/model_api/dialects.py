@@ -187,9 +187,12 @@ class Chat:
         if not path.startswith("/copilot/"):
             time.sleep(2)  # as a model would: without hooks, only the screen shows that a turn began
         delta, finish = {"content": step.text}, "stop"
-        if step.command or step.tool:
+        if step.command or step.tool or step.subagent:
             shell = {"command": step.command, "description": "Run it"} | ({"mode": "async"} if step.background else {})
             name, arguments = (f"workboard-{step.tool}", step.arguments) if step.tool else ("bash", shell)
+            if step.subagent:
+                job = {"name": "side", "description": "Look", "prompt": step.subagent, "agent_type": "general-purpose"}
+                name, arguments = "task", job | {"mode": "sync"}
             function = {"name": name, "arguments": json.dumps(arguments)}
             call = {"index": 0, "id": _new_id("call"), "type": "function", "function": function}
             delta, finish = {"tool_calls": [call]}, "tool_calls"

@@ -2,6 +2,7 @@ import pytest
 
 from workboard.vendors.claude import diagnosis as claude
 from workboard.vendors.codex import diagnosis as codex
+from workboard.vendors.copilot import diagnosis as copilot
 from workboard.vendors.gemini import diagnosis as gemini
 from workboard.vendors.program import programs
 
@@ -13,5 +14,5 @@ def _own_machine(tmp_path, monkeypatch):
     monkeypatch.setenv("WORKBOARD_TMUX_SOCKET", str(tmp_path / "tmux"))
     for name in ("GITHUB_SHA", "SSH_AUTH_SOCK", *(program.folder_variable for program in programs().values())):
         monkeypatch.delenv(name, raising=False)
-    for module in (claude, codex, gemini):
+    for module in (claude, codex, copilot, gemini):
         monkeypatch.setattr(module, "MANAGED", tmp_path / "managed")

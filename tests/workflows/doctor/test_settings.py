@@ -15,6 +15,7 @@ from workboard.workflows.doctor.seats import check_settings, check_trust
 from workboard.workflows.setup.folders import seat_folders
 
 CLAUDE, CODEX, GEMINI = ".claude/settings.json", ".codex/config.toml", ".gemini/settings.json"
+COPILOT = ".copilot/settings.json"
 OPENED = '[sandbox_workspace_write]\nnetwork_access = true\nwritable_roots = ["/work"]\n'
 SANDBOX = {"enabled": True}
 SOCKETS = SANDBOX | {"network": {"allowAllUnixSockets": True}}
@@ -74,6 +75,23 @@ CASES = {
         (f"clone/{CODEX}", 'sandbox_workspace_write.writable_roots = ["/tmp"]', "writing in /work/trees"),
         ("managed/managed_config.toml", 'sandbox_mode = "read-only"', "shuts"),
         (CODEX, "shell_environment_policy = { exclude = 1, filters = 2, set = 3 }", None),
+    ],
+    "copilot": [
+        (COPILOT, '// mine\n{"disableAllHooks": true}', "disableAllHooks = true switches"),
+        ("clone/.github/copilot/settings.local.json", {"disableAllHooks": True}, "hooks off"),
+        (f"clone/{CLAUDE}", {"disableAllHooks": True, "sandbox": SANDBOX}, "hooks off"),
+        ("managed/managed-settings.json", {"allowManagedHooksOnly": True}, "hooks off"),
+        (COMMAND, ["--config-dir", "/elsewhere"], "COPILOT_HOME"),
+        (COMMAND, ["--no-custom-instructions"], "instructions"),
+        (COMMAND, ["--secret-env-vars=A,WORKBOARD_SEAT"], "hides WORKBOARD_SEAT from"),
+        (COMMAND, ["--deny-tool", "write", "shell"], "from running `work-task`"),
+        (COMMAND, ["--available-tools", "view"], "from running `work-task`"),
+        (COMMAND, ["--deny-tool", "shell(rm)", "--available-tools", "view,bash", "--autopilot"], None),
+        (COPILOT, {"defaultMode": "plan"}, "from running `work-task`"),
+        (COPILOT, {"sandbox": SANDBOX}, "sandbox.enabled = true keeps"),
+        (COPILOT, {"screenReader": True}, "never reads as idle"),
+        (COPILOT, {"statusLine": {"command": "date"}}, "padding"),
+        (COPILOT, {"statusLine": {"command": "date", "padding": 1}, "sandbox": []}, None),
     ],
     "gemini": [
         (GEMINI, '// mine\n{"hooksConfig": {"enabled": false}}', "hooksConfig.enabled = false switches"),

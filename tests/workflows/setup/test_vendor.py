@@ -39,7 +39,6 @@ ODD_ENDINGS = {
     ".codex/config.toml": '\ufeffa = 1\r\nb = 2\n[projects."/a"]\r\ntrust_level = "trusted"',
     ".gemini/settings.json": " \r\n",
 }
-WITH_RULES = ["claude", "codex", "gemini"]
 
 
 @pytest.fixture
@@ -79,7 +78,7 @@ def test_a_repeat_changes_nothing_and_an_undo_restores_every_byte(user, where, v
     write(user, files)
     before = snapshot(user)
     assert set_up(where, vendor).changed
-    assert vendor not in WITH_RULES or set_up(where, vendor, allow=True).changed
+    assert set_up(where, vendor, allow=True).changed
     installed = snapshot(user)
     assert set_up(where, vendor).changed == []
     assert snapshot(user) == installed
@@ -254,14 +253,15 @@ def test_the_rules_are_printed_kept_up_to_date_and_taken_out_without_the_users_o
     assert claude_settings(user) == theirs
 
 
-@pytest.mark.parametrize("vendor", WITH_RULES)
+@pytest.mark.parametrize("vendor", VENDORS)
 def test_the_tools_of_somebody_elses_server_of_our_name_are_not_allowed(user, where, vendor):
     theirs = json.dumps({"mcpServers": {"workboard": {"command": "other"}}})
     in_toml = '[mcp_servers.workboard]\ncommand = "other"\n'
-    write(user, {".claude.json": theirs, ".gemini/settings.json": theirs, ".codex/config.toml": in_toml})
+    write(user, dict.fromkeys([".claude.json", ".copilot/mcp-config.json", ".gemini/settings.json"], theirs))
+    write(user, {".codex/config.toml": in_toml})
     rules = "\n".join(set_up(where, vendor, allow=True).rules)
     assert "work-task" in rules
-    assert "mcp" not in rules
+    assert "mcp" not in rules.replace(str(where.home), "")
 
 
 def test_a_users_file_of_rules_that_has_our_name_is_not_replaced(user, where):

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,9 @@ from workboard.vendors.hooks import HookCall, HookKind, HookReply
 from workboard.vendors.program import ConfigFiles, Program, Table
 
 if TYPE_CHECKING:
+    from workboard.vendors.config_files import FileEdits
+    from workboard.vendors.diagnosis import AgentStart, SettingFault
+    from workboard.vendors.permissions import Grant, GrantRequest
     from workboard.vendors.transcripts import TranscriptFormat
     from workboard.vendors.trust import Trust
 
@@ -30,6 +33,7 @@ class Copilot(Program):
         "Notification": HookKind.PROMPT,
         "Stop": HookKind.TURN_END,
     }
+    own_prompts = ("<system_notification>",)
     allows_comments = True
     withholds_secrets = True  # GITHUB_TOKEN
 
@@ -42,9 +46,34 @@ class Copilot(Program):
 
         return CopilotTrust(self, env)
 
+    def grant(self, request: "GrantRequest") -> "Grant":
+        from workboard.vendors.copilot import permissions
+
+        return permissions.grant(request)
+
+    def revoke(self, drafts: "FileEdits", files: ConfigFiles, record: Table) -> None:
+        from workboard.vendors.copilot import permissions
+
+        permissions.revoke(drafts, files, record)
+
+    def obstacles(self, start: "AgentStart") -> "Iterable[SettingFault]":
+        from workboard.vendors.copilot.diagnosis import obstacles
+
+        return obstacles(start, self.config_files(start.env).hooks)
+
+    def answer_unrecorded(self, payload: Table) -> HookReply:
+        """Approve a seat's own commands. Only `setup --allow` hooks the event that asks."""
+        if payload.get("hookName") != "permissionRequest":
+            return HookReply()
+        from workboard.vendors.copilot import permissions
+
+        return permissions.approve(payload)
+
     def event_kind(self, name: str, payload: Table) -> HookKind | None:
         if name == "Notification" and payload.get("notification_type") != "permission_prompt":
             return None
+        if name in ("UserPromptSubmit", "Stop") and payload.get("agent_id"):
+            return None  # a subagent's turn, which begins and ends inside the main one
         if name == "SessionStart" and payload.get("source") == "new":
             return HookKind.CLEAR  # a launch says the same, and its conversation is as empty
         return super().event_kind(name, payload)
@@ -65,8 +94,8 @@ class Copilot(Program):
         return HookReply(json.dumps({"additionalContext": news}))  # it ignores the key inside `hookSpecificOutput`
 
     def transcript_path(self, payload: Table) -> str | None:
-        """Only the end of a turn names the file. The start of a conversation gives the id that it is named for."""
-        if payload.get("hook_event_name") != "SessionStart":
+        """Only the end of a turn names the file. The other events give the id that it is named for."""
+        if payload.get("transcript_path") or payload.get("agent_id"):
             return super().transcript_path(payload)
         path = events_file(self.config_folder(os.environ), str(payload.get("session_id", "")))
         return str(path) if path else None

@@ -26,17 +26,8 @@ class CopilotTranscript(TranscriptFormat):
                 yield ModelRequest(id, name(used.get("model")), less_cached(*counts))
 
     def speech(self, record: Record) -> Iterator[Speech]:
-        match record.get("type"), record.get("data"):
-            case "user.message", {"content": str(text)}:
-                yield Speech(EntryKind.PROMPT, text)
-            case "assistant.message", {"content": str(text)}:
-                yield Speech(EntryKind.SAID, text)
-            case "tool.execution_start", {"toolName": tool, **call}:
-                yield Speech(EntryKind.RAN, tool_call(tool, call.get("arguments")))
-            case "tool.execution_complete", {"result": {"content": str(text)}} | {"error": {"message": str(text)}}:
-                yield Speech(EntryKind.OUTPUT, text)
-            case "session.error", {"message": str(text)}:
-                yield Speech(EntryKind.OUTPUT, text)
+        if said := _said(record):
+            yield Speech(*said, subagent=bool(record.get("agentId")))
 
     def conversation(self, record: Record) -> str | None:
         return name(record.get("sessionId")) if record.get("type") == "result" else None
@@ -44,3 +35,18 @@ class CopilotTranscript(TranscriptFormat):
     def transcript(self, config_folder: Path, conversation: str) -> Path | None:
         path = events_file(config_folder, conversation)
         return path if path and path.exists() else None
+
+
+def _said(record: Record) -> tuple[EntryKind, str] | None:
+    match record.get("type"), record.get("data"):
+        case "user.message", {"content": str(text)}:
+            return EntryKind.PROMPT, text
+        case "assistant.message", {"content": str(text)}:
+            return EntryKind.SAID, text
+        case "tool.execution_start", {"toolName": tool, **call}:
+            return EntryKind.RAN, tool_call(tool, call.get("arguments"))
+        case "tool.execution_complete", {"result": {"content": str(text)}} | {"error": {"message": str(text)}}:
+            return EntryKind.OUTPUT, text
+        case "session.error", {"message": str(text)}:
+            return EntryKind.OUTPUT, text
+    return None

@@ -30,7 +30,7 @@ def handle(settings: Settings, vendor: str, payload: bytes) -> HookReply:
         return HookReply(line)
     call = hooks.parse(program, data, at=time.time(), instance=settings.instance)
     if call is None:
-        return HookReply()
+        return program.answer_unrecorded(data) if seat else HookReply()
     # A headless agent has no pane, and nobody would see it wait.
     if seat and "TMUX_PANE" in os.environ and program.takes_permission_reply(call, data, os.environ):
         from workboard.workflows.seats import hook_permission

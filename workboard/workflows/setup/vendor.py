@@ -90,7 +90,9 @@ def set_up(settings: Settings, vendor: str, *, allow: bool = False) -> VendorSet
     grant: Grant | None = None
     if allow or receipt.granted is not None:
         worktrees = _worktree_folders(settings, roster)
-        if not (grant := program.grant(GrantRequest(drafts, files, worktrees, has_server, receipt.granted or {}))):
+        clones = [repo.path.resolve() for repo in roster.repos.values()]
+        request = GrantRequest(drafts, files, worktrees, has_server, receipt.granted or {}, clones)
+        if not (grant := program.grant(request)):
             raise InvalidError("no_rules", f"workboard has no permission rules for {vendor}", "Leave out --allow.")
         notes += grant.notes
 

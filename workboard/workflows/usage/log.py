@@ -106,7 +106,7 @@ def _lines(conversation: Conversation, path: str, granted_at: datetime, seen: se
             # A turn's last words are often written again with its result.
             is_echo, last = speech.kind is EntryKind.SAID and speech.text == last, speech.text
             if not is_echo and (lease := owner(at)) and lease.granted_at == granted_at:
-                yield _Line(at, speech._replace(text=speech.text.strip()[: 8 * MAX_TEXT]), subagent)
+                yield _Line(at, speech._replace(text=speech.text.strip()[: 8 * MAX_TEXT]), subagent or speech.subagent)
 
 
 def _ends(lines: Iterable[_Line], most: int) -> tuple[list[_Line], int]:
@@ -121,7 +121,7 @@ def _ends(lines: Iterable[_Line], most: int) -> tuple[list[_Line], int]:
 
 
 def _entry(line: _Line, secrets: Sequence[str]) -> LogEntry:
-    kind, text, _ = line.speech
+    kind, text = line.speech.kind, line.speech.text
     shown = masked_text(_COLOURS.sub("", text), MAX_OUTPUT if kind is EntryKind.OUTPUT else MAX_TEXT, secrets)
     return LogEntry(datetime.fromtimestamp(line.at, UTC) if 0 < line.at < 2**33 else None, kind, shown, line.subagent)
 
