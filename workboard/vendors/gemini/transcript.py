@@ -40,11 +40,12 @@ class GeminiTranscript(TranscriptFormat):
         match record:
             case {"type": "user", "id": str(id), "content": content} if not text_of(content).startswith(_CONTEXT):
                 yield Speech(EntryKind.PROMPT, text_of(content), id)
+                for place, part in enumerate(objects(content)):
+                    yield Speech(EntryKind.OUTPUT, _result(part), f"{id} result {place}")
             case {"type": "gemini", "id": str(id)}:
                 yield Speech(EntryKind.SAID, text_of(record.get("content")), id)
                 for place, call in enumerate(objects(record.get("toolCalls"))):
                     yield Speech(EntryKind.RAN, tool_call(call.get("name"), call.get("args")), f"{id} call {place}")
-                    yield Speech(EntryKind.OUTPUT, _result(call), f"{id} result {place}")
             case {"type": "message", "role": role, "content": str(text)}:
                 yield Speech(EntryKind.PROMPT if role == "user" else EntryKind.SAID, text)
             case {"type": "tool_use", "tool_name": tool}:
@@ -81,8 +82,8 @@ def _session(chat: Path) -> str | None:
     return next((name((piece.record or {}).get("sessionId")) for piece in read_pieces(chat)), None)
 
 
-def _result(call: Record) -> str:
-    match call.get("result"):
-        case [{"functionResponse": {"response": {"output": str(text)} | {"error": str(text)}}}, *_]:
+def _result(part: Record) -> str:
+    match part:
+        case {"functionResponse": {"response": {"output": str(text)} | {"error": str(text)}}}:
             return text.removeprefix("<untrusted_context>").removesuffix("</untrusted_context>")
     return ""
