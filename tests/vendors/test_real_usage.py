@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.model_api.dialects import TOKENS_IN, TOKENS_OUT
 from tests.support.model_api.script import Step
-from tests.support.real_seats import SEAT, Pane, real_seat
+from tests.support.real_seats import SEAT, real_seat
 from tests.support.transcripts import recorded
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
@@ -22,7 +22,6 @@ RELEASE = "work-task release --to done --evidence 'It was looked into.'"
 def check_against_the_mock(seat, row, served_before):
     served = seat.model.turns()[served_before:]
     usage, log = recorded(seat.world, row), seat.world.task("log", row).out
-    print(seat.vendor, len(served), usage, log)
     assert (usage["input_tokens"], usage["output_tokens"]) == (len(served) * TOKENS_IN, len(served) * TOKENS_OUT), log
     assert (usage["cost_usd"] is not None) == (seat.vendor == "claude")
     entries = seat.world.ok("log", row)["attempts"][0]["entries"]
@@ -39,9 +38,7 @@ def test_a_rows_tokens_are_what_was_served_in_a_terminal_and_headless(vendor, bo
         row = world.add(kind="research", repo="api")
         seat.model.on(r"(?i)row (\d+).*work-task", Step(subagent=SIDE_JOB), r"work-task take \1", RELEASE)
         seat.model.on(SIDE_JOB)
-        sent = seat.rig.run("workboard", "dispatch", row, "--to", SEAT, "--as", "operator")
-        assert world.ok("log", row)["attempts"], sent  # a slow start leaves the outcome unknown, with the row taken
-        seat.pane = Pane(seat.rig, seat.workboard("seat", "status", SEAT)["seats"][0]["pane"])
+        seat.launch_row(row)
         seat.pane.until(lambda: world.row(row)["state"] == "done")
         seat.await_state("idle")
         check_against_the_mock(seat, row, 0)

@@ -1,15 +1,19 @@
 """From transcripts and headless output to a row's usage."""
 
+import json
 import shlex
 import shutil
+import subprocess
 
 import pytest
 
 from tests.support.runners import BoardBacklog
 from tests.support.transcripts import SAMPLES, UNKNOWN, Agent, of_requests, recorded
+from workboard.adapters.host import processes
 from workboard.vendors import transcripts
 from workboard.workflows.usage import conversation
 from workboard.workflows.usage.collect import collect
+from workboard.workflows.waits import readings
 
 DONE = ("release", "--to", "done", "--evidence", "See the notes.")
 SUBAGENTS = {
@@ -71,7 +75,7 @@ def test_one_conversation_pays_for_each_row_in_turn_and_for_none_between_them(wo
     assert "used: 1,200 in, 3,600 cached, 120 out, $0.50" in world.task("show", first).out
 
 
-def test_a_killed_agent_is_counted_by_the_next_start_or_by_show_and_a_fork_adds_only_its_own(world):
+def test_a_killed_agent_is_counted_by_show_a_round_or_the_next_start_and_a_fork_adds_only_its_own(world, floor):
     killed = Agent(world)
     killed.prompt()
     row = take(world)
@@ -79,12 +83,17 @@ def test_a_killed_agent_is_counted_by_the_next_start_or_by_show_and_a_fork_adds_
     assert recorded(world, row) == UNKNOWN
     assert world.ok("show", row)["row"]["usage"] == of_requests(1)
     killed.answer()
-    Agent(world)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        world.sql("update workboard_private.leases set process = %s", processes.reference(process.pid))
+    readings.refresh(world.session())
     assert recorded(world, row) == of_requests(2)
+    killed.answer()
+    Agent(world)
+    assert recorded(world, row) == of_requests(3)
 
     fork = Agent(world, source="resume")
     fork.write(killed.path.read_text()), fork.prompt(), fork.answer(), fork.stop()
-    assert recorded(world, row) == of_requests(3)
+    assert recorded(world, row) == of_requests(4)
 
 
 def test_torn_huge_and_strange_lines_and_lost_files_cost_nothing_else(world, monkeypatch):
@@ -162,9 +171,27 @@ def test_a_headless_run_is_counted_from_its_output(world, vendor, outputs):
 
 
 def test_a_resumed_headless_conversation_is_not_charged_for_its_earlier_runs(world):
-    backlog, sample = BoardBacklog(world), shlex.quote(str(SAMPLES / "codex/headless.jsonl"))
-    for script, usage in (("", of_requests(2)), ("s/2400/3600/; s/1800/2700/; s/:60/:90/", of_requests(1))):
+    doubled = "; ".join(f's/Tokens":{count}/Tokens":{2 * count}/' for count in (200, 100, 30, 900))
+    runs = [
+        ("claude/headless.json", "", of_requests(1, 0.00208)),
+        ("claude/headless.json", f"{doubled}; s/0.00208/0.00416/g", of_requests(1, 0.00208)),
+        ("codex/headless.jsonl", "", of_requests(2)),
+        ("codex/headless.jsonl", "s/2400/3600/; s/1800/2700/; s/:60/:90/", of_requests(1)),
+    ]
+    backlog = BoardBacklog(world)
+    for sample, script, usage in runs:
         row = backlog.add().number
-        backlog.run(f"sed '{script}' {sample}", "--max-attempts", "1")
+        backlog.run(shlex.join(["sed", script, str(SAMPLES / sample)]), "--max-attempts", "1")
         assert recorded(world, row) == usage
     assert "ran    /usr/bin/bash -c ls" in world.task("log", row).out
+
+
+def test_a_killed_run_is_counted_once_from_its_transcript_and_its_output(world):
+    backlog, transcript = BoardBacklog(world), shlex.quote(str(world.folder / "run.jsonl"))
+    payload = shlex.quote(
+        json.dumps({"hook_event_name": "SessionStart", "transcript_path": str(world.folder / "run.jsonl")})
+    )
+    work = f"cp {shlex.quote(str(SAMPLES / 'claude/transcript.jsonl'))} {transcript}; head -3 {transcript}"
+    row = backlog.add().number
+    backlog.run(f"echo {payload} | workboard hook claude; {work}; kill -9 $$", "--max-attempts", "1")
+    assert recorded(world, row) == of_requests(5, 0.01456)

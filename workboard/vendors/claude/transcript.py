@@ -29,6 +29,8 @@ class ClaudeTranscript(TranscriptFormat):
                 yield ModelRequest(id, name(message.get("model")), _tokens(used))
             case {"type": "cost-state"} if (usd := dollars(record.get("totalCostUSD"))) is not None:
                 yield RunningCost(usd)
+            case {"type": "result", "usage": used} if not _tokens(used).tokens:  # refused; any totals are old
+                pass
             case {"type": "result", "total_cost_usd": usd}:
                 by_model = record.get("modelUsage")
                 if isinstance(by_model, dict):
@@ -37,7 +39,7 @@ class ClaudeTranscript(TranscriptFormat):
                     models = {"": _tokens(record.get("usage"))}
                 if models and all(used.cost_usd is None for used in models.values()):
                     models[next(iter(models))] += Usage(cost_usd=dollars(usd))
-                yield RunTotals(name(record.get("session_id")), models)
+                yield RunTotals(name(record.get("session_id")), models, includes_earlier_runs="" not in models)
 
     def speech(self, record: Record) -> Iterator[Speech]:
         match record:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import time
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -29,7 +30,7 @@ from workboard.vendors.transcripts import (
     read_pieces,
     written_at,
 )
-from workboard.workflows.usage.marks import COST, RESUME, START, Mark, size_of
+from workboard.workflows.usage.marks import COST, START, TURN_END, Mark, size_of
 from workboard.workflows.usage.timeline import LeaseSpan, Timeline
 
 _CLOCK_GRAIN = 2  # seconds by which a file's time may lag
@@ -82,15 +83,15 @@ class Conversation:
 
     def note_leases(self, leases: Sequence[RecentLease], now: float) -> None:
         """Keep those of the seat's leases that can be this conversation's. Their ages were taken at `now`."""
-        known = {span.granted_at.isoformat() + str(span.fence): span for span in self.leases}
+        known = {(span.fence, span.granted_at): span for span in self.leases}
         instances = {mark.instance for mark in self.marks}
         fences = {mark.fence for mark in self.marks}
         for lease in leases:
             if lease.fence in fences if self.run else instances & {None, lease.instance}:
                 new = LeaseSpan(lease.fence, lease.granted_at, now - lease.age)
-                span = known.setdefault(lease.granted_at.isoformat() + str(lease.fence), new)
+                span = known.setdefault((lease.fence, lease.granted_at), new)
                 if span.end is None and lease.ended_ago is not None:
-                    span.end = span.start + lease.age - lease.ended_ago
+                    known[span.fence, span.granted_at] = replace(span, end=span.start + lease.age - lease.ended_ago)
         self.leases = list(known.values())
 
     def formats(self) -> list[TranscriptFormat]:
@@ -182,45 +183,46 @@ class Conversation:
         """Total the usage under each lease that it has worked under. Of one with no count, say only that."""
         owner = self.ownership()
         owned = [(each, owner(each.at)) for each in sorted(self.requests.values(), key=lambda each: each.at)]
-        present = [owner(mark.at - (mark.kind not in (START, RESUME)) * 1e-3) for mark in self.marks]
-        found = []
-        for lease in self.leases:
-            models: dict[str, Usage] = defaultdict(Usage)
-            for each in (each for each, its in owned if its is lease):
-                models[each.model] += each.usage
-            if models and (usd := self._cost(lease, owned)) is not None:
-                models[max(models, key=lambda model: models[model].output_tokens or 0)] += Usage(cost_usd=usd)
-            if self.reported:
-                models = self._with_reported(models)
-            if models or self.run or lease in present:
-                found.append(LeaseUsage(lease.fence, lease.granted_at, dict(models) or {"": Usage()}))
-        return found
+        # A mark's own moment begins a turn, so one that ends a turn is asked about just before it.
+        present = (owner(mark.at - 1e-3 if mark.kind == TURN_END else mark.at) for mark in self.marks)
+        totals: dict[LeaseSpan, dict[str, Usage]] = {lease: {} for lease in present if lease}
+        for each, lease in owned:
+            if lease:
+                models = totals.setdefault(lease, {})
+                models[each.model] = models.get(each.model, Usage()) + each.usage
+        for lease, usd in self._dollars(owned).items():
+            main, _ = max(totals[lease].items(), key=lambda pair: pair[1].output_tokens or 0)
+            totals[lease][main] += Usage(cost_usd=usd)
+        return [
+            LeaseUsage(lease.fence, lease.granted_at, self._with_reported(models) or {"": Usage()})
+            for lease, models in totals.items()
+        ]
 
-    def _cost(self, lease: LeaseSpan, owned: Sequence[tuple[Counted, LeaseSpan | None]]) -> float | None:
-        """Add up the rises in the running cost that this lease's requests caused. Unknown if one of them is shared."""
-        total, before, place = None, 0.0, 0
+    def _dollars(self, owned: Sequence[tuple[Counted, LeaseSpan | None]]) -> dict[LeaseSpan, float]:
+        """Give each rise in the running cost to the lease that caused it. One that shares a rise gets none."""
+        paid: dict[LeaseSpan | None, float] = defaultdict(float)
+        shared: set[LeaseSpan | None] = set()
         payers: list[LeaseSpan | None] = []
+        times, before, counted = [each.at for each, _ in owned], 0.0, 0
         for at, usd in sorted(self.costs):
-            if usd <= before:
-                continue
-            first = place
-            while place < len(owned) and owned[place][0].at <= at:
-                place += 1
-            payers = [its for _, its in owned[first:place]] or payers[-1:]
-            if lease in payers:
-                if any(its is not lease for its in payers):
-                    return None
-                total = (total or 0) + usd - before
-            before = usd if payers else before
-        return total
+            until = bisect_right(times, at)
+            if usd > before and until:
+                payers = [lease for _, lease in owned[counted:until]] or payers[-1:]
+                paid[payers[0]] += usd - before
+                shared.update(payers if len(set(payers)) > 1 else ())
+                before, counted = usd, until
+        return {lease: usd for lease, usd in paid.items() if lease and lease not in shared}
 
     def _with_reported(self, counted: dict[str, Usage]) -> dict[str, Usage]:
         """Choose between a run's own totals and the sum of its requests. Each may lack some, so the larger wins."""
+        # The totals of a resumed conversation may include runs that were never reported.
+        if not self.reported or (counted and any(each.at < self.marks[0].at for each in self.requests.values())):
+            return counted
         reported: dict[str, Usage] = defaultdict(Usage)
         for model, usage in (pair for totals in self.reported.values() for pair in totals.items()):
             reported[model] += usage
         stated, summed = (sum(each.values(), Usage()) for each in (reported, counted))
-        if stated.tokens > summed.tokens or (stated.tokens == summed.tokens and "" not in reported):
+        if not counted or stated.tokens > summed.tokens or (stated.tokens == summed.tokens and "" not in reported):
             return reported
         if stated.cost_usd is not None and summed.cost_usd is None:
             counted[next(iter(counted))] += Usage(cost_usd=stated.cost_usd)

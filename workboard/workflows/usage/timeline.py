@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from itertools import accumulate
 
 from workboard.workflows.usage.marks import COST, RESUME, START, TURN_END, Mark
@@ -16,7 +17,7 @@ from workboard.workflows.usage.marks import COST, RESUME, START, TURN_END, Mark
 _TAKE_LAG = 10  # seconds from a command's line in a transcript to the lease that it takes
 
 
-@dataclass
+@dataclass(frozen=True)
 class LeaseSpan:
     """A lease's time on this machine's clock, which is also the transcripts'."""
 
@@ -41,6 +42,7 @@ class Timeline:
             self._sizes[0] = 0
         self._leases = sorted(leases, key=lambda lease: lease.start)
         self._end = max([written_at, *self._times]) + _TAKE_LAG
+        self._leases_by_turn = cache(self._leases_in_turn)
         self._resumed = bool(self._marks) and self._marks[0].kind == RESUME
 
     def time_at(self, offset: int, stamped: float) -> float:
@@ -53,13 +55,12 @@ class Timeline:
         return min(max(stamped, earliest), latest)
 
     def owner(self, at: float) -> LeaseSpan | None:
-        leases = self._leases_in_turn(at)
+        leases = self._leases_by_turn(bisect_right(self._times, at))
         if held := [lease for lease in leases if lease.overlaps(at, at)]:
             return held[-1]
         return next((lease for lease in reversed(leases) if lease.start <= at), leases[0] if leases else None)
 
-    def _leases_in_turn(self, at: float) -> list[LeaseSpan]:
-        turn = bisect_right(self._times, at)
+    def _leases_in_turn(self, turn: int) -> list[LeaseSpan]:
         began = self._marks[turn - 1] if turn else None
         ended = self._marks[turn] if turn < len(self._marks) else None
         is_whole = ended is not None and ended.kind == TURN_END

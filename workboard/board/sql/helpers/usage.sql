@@ -24,7 +24,11 @@ begin
 end $$;
 
 -- What these rows used, with their reviews: the sum of what is known. Each key is null if nothing is.
-create or replace function usage_of(wanted bigint[]) returns jsonb language plpgsql stable as $$
+create or replace function usage_of(wanted bigint[]) returns jsonb language plpgsql stable
+set plan_cache_mode = force_generic_plan -- the scorecard asks for each change, and planning takes longer than running
+set enable_seqscan = off
+set jit = off
+as $$
 declare
   counted bigint[] := wanted || array(select review_id from review_requests where row_id = any (wanted));
 begin
@@ -52,9 +56,10 @@ language sql stable as $$
     select id, repo, head_commit, finished_at from rows
     where state = 'done' and finished_at >= since and head_commit is not null
     union all
-    select id, repo, head_commit, null from rows r
-    where (state in ('inbox', 'ready', 'in_review', 'blocked') or state = 'cancelled' and finished_at >= since)
-      and head_commit is not null
+    select id, repo, head_commit, null from rows where state = 'cancelled' and finished_at >= since and head_commit is not null
+    union all
+    select r.id, r.repo, r.head_commit, null from changes c join change_rows m on m.change_id = c.id join rows r on r.id = m.row_id
+    where c.state = 'open' and r.state not in ('done', 'cancelled')
   ), grouped as (
     select array_agg(id order by id) as ids, repo, max(finished_at) as merged_at from members group by repo, head_commit
   )
