@@ -23,7 +23,7 @@ def handle(settings: Settings, vendor: str, payload: bytes) -> HookReply:
     seat = settings.seat if settings.seat and "/" not in settings.seat else None
     if program.has_status_line and data and "hook_event_name" not in data:
         line = program.status_line(settings.home, settings.seat, data)
-        if seat:
+        if seat and program.running_cost(data):
             from workboard.workflows.seats import hook_usage
 
             hook_usage.note_cost(settings, seat, vendor, program, data)

@@ -14,10 +14,12 @@ def note_turn(settings: Settings, seat: str, vendor: str, program: Program, payl
     transcript, kind = program.transcript_path(payload), _kind_of_mark(program, payload, event)
     if not (transcript and kind):
         return
-    # At a start, for the last conversation, whose agent may have been killed in the middle of its turn.
-    is_due = marks.has_news(settings.home, seat) if kind == marks.START else kind == marks.TURN_END
+    if kind == marks.START:  # for the last conversation, whose agent may have been killed in the middle of its turn
+        is_due = marks.has_news(settings.home, seat)
+    else:
+        is_due = kind == marks.TURN_END and marks.has_unread(settings.home, seat, transcript)
     marks.leave_at_turn(settings.home, seat, kind, vendor, transcript, settings.instance)
-    if is_due and (kind == marks.START or marks.size_of(transcript) is not None):
+    if is_due:
         _collect(settings, seat)
 
 

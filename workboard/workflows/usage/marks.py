@@ -98,6 +98,12 @@ def has_news(home: Path, seat: str) -> bool:
     return bool(uncollected(home, seat)) or any(grown(home, seat))
 
 
+def has_unread(home: Path, seat: str, transcript: str) -> bool:
+    """Whether this transcript is new, or it or another that is followed has grown."""
+    is_followed = any(isinstance(sizes, dict) and transcript in sizes for sizes in followed(home, seat).values())
+    return size_of(transcript) is not None and (not is_followed or any(grown(home, seat)))
+
+
 def size_of(path: str) -> int | None:
     """None for what is not a plain file: reading a pipe would never end."""
     with suppress(OSError, ValueError):
