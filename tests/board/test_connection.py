@@ -107,11 +107,11 @@ def test_a_database_with_no_board_says_to_run_init(empty_database):
         assert not connection.execute("select from pg_namespace where nspname like 'workboard%'").rowcount
 
 
-def test_a_socket_that_a_sandbox_denies_is_not_blamed_on_the_server(monkeypatch):
-    def denied(*_, **__):  # libpq's words under Claude Code's and Codex's seccomp filters
-        raise psycopg.OperationalError("connection is bad: could not create socket: Operation not permitted")
+def test_a_socket_that_a_sandbox_denies_is_not_blamed_on_the_server(monkeypatch, tmp_path):
+    def denied(*_):
+        raise PermissionError
 
-    monkeypatch.setattr(psycopg, "connect", denied)
+    monkeypatch.setattr("socket.socket", denied)
     with pytest.raises(UnavailableError, match="a sandbox denies") as caught:
-        Board("postgresql:///board", revive=lambda: pytest.fail("it restarted the server")).query("select")
+        Board(f"host={tmp_path}", revive=lambda: pytest.fail("it restarted the server")).query("select")
     assert "workboard doctor" in caught.value.hint

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
@@ -85,11 +86,21 @@ def connect(url: str) -> Connection:
         cause = _cause(error)
         if any(words in cause for words in _FULL):
             raise ServerFullError("board_down", f"can't reach the board: {cause}", _FULL_HINT) from None
-        if _DENIED in cause:
+        if _DENIED in cause or _forbids_sockets():
             message = f"a sandbox denies this command the board's socket: {_DENIED}"
             raise _DeniedError("board_down", message, _DENIED_HINT) from None
         failure = _NotYetError if any(words in cause for words in _STARTING) else UnavailableError
         raise failure("board_down", f"can't reach the board: {cause}", "Check it: workboard db status") from None
+
+
+def _forbids_sockets() -> bool:
+    """Whether this process may not even make a socket, which psycopg reports as "no error details available"."""
+    try:
+        for family in (socket.AF_UNIX, socket.AF_INET):
+            socket.socket(family).close()
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
 
 
 class Board:
