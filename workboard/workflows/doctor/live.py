@@ -27,6 +27,7 @@ from workboard.workflows.work.session import Session
 
 # Seconds for which a seat may show a dialog, or rest with the row unfinished, before the check gives up on it.
 STANDSTILL = 10.0
+_TAKE_COMES = 30
 _TURN_ENDS = 30
 _BETWEEN_LOOKS = 1
 
@@ -102,13 +103,17 @@ def _await_release(session: Session, order: ProbeOrder, row: int, timeout: timed
     def closed() -> bool:
         return rows.show(session.board, row).state.finished
 
-    deadline, moved_at = time.monotonic() + timeout.total_seconds(), time.monotonic()
+    began = moved_at = time.monotonic()
     while not until(closed, _BETWEEN_LOOKS, pause=0.2):
-        look = _on_seat(session, WATCH_PROBE, order).look
-        if look.state in (SeatState.BUSY, SeatState.UNKNOWN):
-            moved_at = time.monotonic()
-        is_late = time.monotonic() > deadline
-        if (is_late or time.monotonic() - moved_at > STANDSTILL) and not closed():
+        look, now = _on_seat(session, WATCH_PROBE, order).look, time.monotonic()
+        # A screen that can't be read may hide work, but not for long in an agent that has yet to take the row.
+        may_work = look.state is SeatState.UNKNOWN and (
+            now - began < _TAKE_COMES or _step_reached(session, order, row) is not ProbeStep.TAKE
+        )
+        if may_work or look.state is SeatState.BUSY:
+            moved_at = now
+        is_late = now - began > timeout.total_seconds()
+        if (is_late or now - moved_at > STANDSTILL) and not closed():
             why = f"it was not done in {format_duration(timeout)}" if is_late else "it has stopped"
             return ProbeResult(_step_reached(session, order, row), f"{why}; the terminal is {not_ready(look).message}")
     return ProbeResult.of(rows.show(session.board, row).reason or "")
