@@ -51,7 +51,7 @@ def test_codex_passes_the_live_check_and_runs_jobs_and_pushes_in_its_sandbox(boa
 
 def test_claude_in_vim_mode_with_opusplan_is_pasted_to_and_its_sandbox_is_named(board_url, monkeypatch):
     with real_seat("claude", board_url, monkeypatch, ', model = "opusplan"', by_keys=True) as seat:
-        seat.world.configure('claude.unmetered = true')
+        seat.world.configure("claude.unmetered = true")
         seat.rig.env["PATH"] += f"{os.pathsep}{tools.conda('socat=1.8.1.3')}"  # its sandbox needs it
         change_settings(seat, ".claude/settings.json", editorMode="vim", sandbox={"enabled": True})
         seat.launch()
