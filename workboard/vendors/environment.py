@@ -55,9 +55,11 @@ def vendor_environment(settings: Settings, vendor: Vendor) -> dict[str, str]:
     return env
 
 
-def launch_command(vendor: Vendor, model: str | None = None, effort: str | None = None) -> list[str]:
+def launch_command(
+    vendor: Vendor, model: str | None = None, effort: str | None = None, prompt: str | None = None
+) -> list[str]:
     """Build the command that starts one of the vendor's agents on this machine."""
-    argv = [sys.executable if word == "{python}" else word for word in vendor.launch_argv(model, effort)]
+    argv = [sys.executable if word == "{python}" else word for word in vendor.launch_argv(model, effort, prompt)]
     return [os.path.expanduser(argv[0]), *argv[1:]]  # noqa: PTH111  (a Path would drop the ./ of a relative command)
 
 

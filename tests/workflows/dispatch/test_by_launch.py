@@ -75,6 +75,12 @@ def test_of_two_seats_with_no_agent_only_the_winner_starts_one_and_it_holds_the_
     assert floor.terminal(loser).look().state == "idle"
 
 
+def test_a_race_for_a_row_with_no_worktree_starts_one_agent_too(floor, world, own):
+    seen = outcomes(floor.dispatch(0, world.add(), "x", "y"))
+    assert sorted(seen.values()) == [STARTED, ("stopped", "row")]
+    assert len(own.starts()) == 1
+
+
 def test_a_running_program_that_is_not_provably_idle_is_never_replaced(floor, world, own):
     first = world.add()
     own.does(f"work-task release {first} --to blocked --reason Done; exec sleep 600")

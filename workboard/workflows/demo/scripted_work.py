@@ -3,16 +3,15 @@
 Every line that names a row is met alike, so a wake, a reminder, a restart and rework all carry on from the worktree.
 """
 
+import json
 import math
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from workboard.core.decoding import decode
 from workboard.core.errors import RefusedError, WorkboardError
 from workboard.core.process import run
-from workboard.core.rows import Kind
 from workboard.core.settings import Settings
 from workboard.workflows.seats.launcher import count_launches
 
@@ -46,6 +45,8 @@ def work_on(row: str, say: Callable[[str], None], *, give_up: bool = False, hold
 def _finish(row: str, lease: dict[str, Any]) -> str:
     seat = lease["seat"]
     if lease["worktree"]:
+        from workboard.core.rows import Kind  # slow to load, and a stand-in starts anew for every row
+
         worktree, shown = Path(lease["worktree"]), _work_task("show", row)["row"]
         if Kind(shown["kind"]).changes_code:
             _commit(row, worktree, seat, lease["fence"])
@@ -90,7 +91,7 @@ def _nice() -> list[str]:
 def _work_task(*words: str) -> dict[str, Any]:
     done = run([*_nice(), "work-task", *words, "--json"], timeout=_TIMEOUT)
     try:
-        answer = decode(done.stdout, dict[str, Any])
+        answer: dict[str, Any] = json.loads(done.stdout)
     except ValueError:
         raise RefusedError("work_task", f"work-task {words[0]}: {done.complaint}") from None
     if not done.ok:

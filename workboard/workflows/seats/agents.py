@@ -69,7 +69,7 @@ def spawn(terminal: Terminal, plan: dict[str, object]) -> str:
     write_whole(handover, json.dumps(plan))
     try:
         tmux.start(pane_id, [sys.executable, *_LAUNCHER, str(handover)])
-        until(lambda: until(lambda: terminal.launch, 1) or tmux.capture(pane_id)[0].dead, _START_WAIT)
+        until(lambda: until(lambda: terminal.launch, 1, pause=0.05) or tmux.capture(pane_id)[0].dead, _START_WAIT)
     finally:
         handover.unlink(missing_ok=True)
     terminal.find_again()
@@ -116,18 +116,22 @@ def end_orphans(terminal: Terminal) -> None:
     ours = {os.getpid(), *(process.pid for process in ancestors())}
     # A session's id is its leader's pid, which may have been given to another process since.
     session = None if find(launch.pid) or launch.was_interrupted(launch.instance) else launch.pid
-    tree = Tree(home=home)
+    tree, found = Tree(home=home), False
     for process in psutil.process_iter():
-        env: dict[str, str] = {}
+        signs, env = 0, {}
+        with if_readable():
+            signs += os.getsid(process.pid) == session
+            signs += any(Path(process.cwd()).is_relative_to(root) for root in roots)
+        if not signs or process.pid in ours:
+            continue  # before its environment, which is slow to read
         with if_readable():
             env = process.environ()
         with if_readable():
-            signs = (env.get("WORKBOARD_INSTANCE") == launch.instance) + (os.getsid(process.pid) == session)
-            if signs and process.pid not in ours and "WORKBOARD_WORKTREE" not in env:
-                signs += any(Path(process.cwd()).is_relative_to(root) for root in roots)
-                if signs >= 2 and not process.name().startswith("tmux"):
-                    tree.adopt(process.pid)
-    if not tree.end(_GRACE):
+            signs += env.get("WORKBOARD_INSTANCE") == launch.instance
+            if signs >= 2 and "WORKBOARD_WORKTREE" not in env and not process.name().startswith("tmux"):
+                tree.adopt(process.pid)
+                found = True
+    if found and not tree.end(_GRACE):
         raise UnconfirmedError("not_stopped", "a process that its last agent left running would not end")
 
 
@@ -145,7 +149,7 @@ def prepare(terminal: Terminal, prompt: FirstPrompt | None, wanted: ModelChoice)
     seat, vendor = terminal.seat, terminal.vendor
     model, effort = wanted.model or seat.model, (wanted.effort or seat.effort)
     effort = effort if effort == seat.effort else effort and effort.lower()
-    argv = launch_command(vendor, model, effort)
+    argv = launch_command(vendor, model, effort, prompt.line if prompt else None)
     env = agent_environment(terminal.settings, seat.name, vendor)
     state.worktrees(terminal.settings.home).mkdir(parents=True, exist_ok=True)
     folder = own_folder(terminal.settings, terminal.roster, seat)

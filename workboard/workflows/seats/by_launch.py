@@ -6,24 +6,45 @@ from workboard.board import leases
 from workboard.board.leases import Claimant
 from workboard.core.dispatches import SeatState, SendOutcome
 from workboard.core.errors import RefusedError, WorkboardError
+from workboard.core.leases import DEFAULT_TERM
 from workboard.core.process import until
 from workboard.core.text import inert
 from workboard.workflows.gates.registry import CLEAR, ROW, not_ready
 from workboard.workflows.limits import rests
 from workboard.workflows.seats import detect
-from workboard.workflows.seats.launcher import LaunchStage
+from workboard.workflows.seats.launcher import LaunchStage, give_lease
 from workboard.workflows.seats.terminal import Terminal
+from workboard.workflows.work import lease_notes
+from workboard.workflows.work.identity import current_instance
+from workboard.workflows.work.leases import remember
 from workboard.workflows.work.session import Session
 
 # Seconds. A take includes a fetch and the repository's set-up, and goes on by itself if it outlasts the sender.
 _TAKE_ENDS = 60
 _RECEIPT_COMES = 30
 _BETWEEN_LOOKS = 1
+_POLL = 0.1
+
+
+def take_for_launcher(session: Session, terminal: Terminal, row: int) -> None:
+    """Take a row that has no worktree in the launcher's name, which spares that process the board's client."""
+    if (launch := terminal.launch) is None:
+        return
+    home, seat = session.settings.home, terminal.seat.name
+    try:
+        who = Claimant(seat, current_instance(launch.instance, frozenset()), (row,))
+        lease = leases.take(session.board, who, DEFAULT_TERM).lease
+    except RefusedError as refusal:
+        give_lease(home, seat, launch.instance, refusal=refusal.message)
+    else:
+        remember(session, lease)
+        lease_notes.keep_notices(home, seat, lease.fence, ())
+        give_lease(home, seat, launch.instance)
 
 
 def await_start(session: Session, terminal: Terminal, line: str, began: float) -> tuple[SendOutcome, str]:
     """Say what came of a launch with this line. Raises if it is certain that no agent will act on it."""
-    until(lambda: not _is_taking(terminal) or not terminal.has_process, _TAKE_ENDS)
+    until(lambda: not _is_taking(terminal) or not terminal.has_process, _TAKE_ENDS, pause=_POLL)
     launch = terminal.launch
     if launch and launch.failure:
         raise RefusedError(ROW.name, f"its launcher could not take the row: {launch.failure}")
@@ -32,7 +53,7 @@ def await_start(session: Session, terminal: Terminal, line: str, began: float) -
 
     dialogs = 0
     for _ in range(_RECEIPT_COMES // _BETWEEN_LOOKS):
-        until(lambda: terminal.received(line, began) or not terminal.has_process, _BETWEEN_LOOKS)
+        until(lambda: terminal.received(line, began) or not terminal.has_process, _BETWEEN_LOOKS, pause=_POLL)
         has_ended = not terminal.has_process  # asked first: it may act and exit between the two questions
         if terminal.received(line, began):
             by_hook = terminal.reports().received(line)

@@ -94,7 +94,8 @@ class _Sender:
         SCREEN.enforce(case)
         EFFORT.enforce(case)
         with _under_gate(CLEAR.name):
-            plan = agents.prepare(terminal, FirstPrompt(line, self.order.row), self.order.wish)
+            prompt = FirstPrompt(line, self.order.row) if self.order.repo else FirstPrompt(line, None, given=True)
+            plan = agents.prepare(terminal, prompt, self.order.wish)
         self._announce(SendStep.CLEARING)
         self._announce(SendStep.SUBMITTING)
         SCREEN.enforce(TerminalCase(terminal.look(), launch=options))  # the board may have kept us waiting
@@ -102,6 +103,8 @@ class _Sender:
         with _under_gate(CLEAR.name):
             agents.spawn(terminal, plan)
         self.clear = Clear.CONFIRMED
+        if prompt.given:
+            by_launch.take_for_launcher(self.session, terminal, self.order.row)
         try:
             return by_launch.await_start(self.session, terminal, line, self.began)
         except RefusedError as failed:

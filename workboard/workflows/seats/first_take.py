@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING
 from workboard.board import leases as board_leases
 from workboard.board import rows
 from workboard.core import state
-from workboard.core.errors import UnavailableError, WorkboardError
+from workboard.core.errors import WorkboardError
 from workboard.core.leases import Lease
 from workboard.core.path_patterns import selected
-from workboard.core.process import until
 from workboard.core.rows import Kind
 from workboard.core.settings import Settings
 from workboard.workflows.work import lease_notes, leases
@@ -23,16 +22,14 @@ from workboard.workflows.work.session import Session
 if TYPE_CHECKING:
     from workboard.workflows.seats.launcher import FirstPrompt, Launch
 
-_PASS_WAIT = 60  # seconds
 
-
-def prepare(launch: "Launch", prompt: "FirstPrompt") -> tuple[Path, list[str]]:
+def prepare(launch: "Launch", row: int, prompt: "FirstPrompt") -> tuple[Path, list[str]]:
     """Hold the row, and return the folder to start the agent in and the words after its program's name."""
     settings = Settings.from_env()
     with Session(settings, settings.seat) as session:
         seat = session.seat
         vendor = session.roster.vendor(seat.vendor)
-        taken = _inherit(session, prompt.row) if prompt.restart else leases.take(session, [prompt.row or 0])
+        taken = _given(session, row) if prompt.given else leases.take(session, [row])
         folder, git_dir, notices = Path(launch.folder), None, list(taken.notices if taken else ())
         if taken and taken.lease.worktree:
             if edited := _reviewed_settings(session, taken.lease, vendor.project_files):
@@ -43,26 +40,16 @@ def prepare(launch: "Launch", prompt: "FirstPrompt") -> tuple[Path, list[str]]:
                 git_dir = _git_dir(session, taken.lease) if vendor.git_dir_flag else None
         if taken:
             lease_notes.keep_notices(settings.home, seat.name, taken.lease.fence, notices)
-        lease_notes.await_command(settings.home, seat.name)
         return folder, vendor.launch_argv(launch.model, launch.effort, prompt.line, git_dir)[1:]
 
 
-def _inherit(session: Session, row: int | None) -> Taken | None:
-    """Wait for the restart to pass the seat's leases to this process, and repair the row's worktree if need be."""
-
-    def passed() -> list[Lease]:
-        return [each for each in board_leases.live(session.board, session.seat.name) if each.instance == ours]
-
-    ours = session.instance
-    if not until(passed, _PASS_WAIT, pause=0.2):
-        raise UnavailableError("not_restarted", "the restart did not pass the seat's work to this process")
-    lease = next((each for each in passed() if row in each.rows), None)
-    if row is None or lease is None:
-        return None
-    if lease.worktree and lease.worktree.is_dir():
+def _given(session: Session, row: int) -> Taken | None:
+    """Find the lease that a restart has passed to this process, and repair its worktree if need be."""
+    lease = next((each for each in board_leases.live(session.board, session.seat.name) if row in each.rows), None)
+    if lease and lease.worktree and lease.worktree.is_dir():
         return Taken(lease)
     with suppress(WorkboardError):  # the agent's own take meets the same fault, and can say so
-        return leases.take(session, [row])
+        return leases.take(session, [row]) if lease else None
     return None
 
 

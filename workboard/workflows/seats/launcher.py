@@ -1,26 +1,27 @@
 """The first program in a seat's pane, which takes on the seat's identity and becomes the agent; and its record.
 
 The environment arrives in a private file, because anything handed to tmux shows on a command line or stays in its
-server for every later pane.
+server for every later pane. One starts for every row, so it loads the board's client only to make a worktree.
 """
 
 import json
 import os
 import sys
+import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
 from workboard.adapters.host.processes import is_dead, reference
 from workboard.core import state
-from workboard.core.decoding import DecodeError, convert, decode
-from workboard.core.errors import RefusedError, WorkboardError
+from workboard.core.errors import RefusedError, UnavailableError, WorkboardError
 from workboard.core.files import write_whole
-from workboard.core.text import inert
 from workboard.workflows.work.identity import launch_token
 
 _OF_THE_PANE = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE")
 _WAIT_FOR_EVER = ["sleep", str(2**31 - 1)]
+_LEASE_WAIT = 60  # seconds
 
 
 class LaunchStage(StrEnum):
@@ -31,14 +32,16 @@ class LaunchStage(StrEnum):
 
 @dataclass(frozen=True)
 class FirstPrompt:
-    """The line that an agent is started with, and the row in whose worktree. A lead of units has no one row.
+    """The line that an agent is started with, and the row in whose worktree. There is none for a lead of units,
+    or for a row without a repository.
 
-    For a `restart` the seat's leases are passed to the launcher, which otherwise takes the row like anyone.
+    If the lease is `given`, the launcher waits for its starter to put it in the launcher's name. That is a restart, or
+    a row with no worktree to make. Otherwise it takes the row like anyone.
     """
 
     line: str
     row: int | None
-    restart: bool = False
+    given: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,8 @@ def count_launches(home: Path) -> int:
 
 
 def read_launch(home: Path, seat: str) -> Launch | None:
+    from workboard.core.decoding import DecodeError, decode
+
     try:
         return decode(state.seat_file(home, seat, "launch").read_bytes(), Launch)
     except (OSError, DecodeError):
@@ -88,7 +93,9 @@ def main(handover: Path) -> None:
         sys.exit("This pane was not started by workboard. Start its seat with: workboard seat launch")
     handover.unlink()
     # The token names this process, which keeps its id and start time when it becomes the agent.
-    launch = convert(plan["launch"], Launch)
+    asked = plan["launch"]
+    prompt = FirstPrompt(**asked["prompt"]) if asked["prompt"] else None
+    launch = Launch(**asked | {"stage": LaunchStage(asked["stage"]), "prompt": prompt})
     launch = replace(launch, instance=launch_token(), pid=os.getpid(), server=reference(os.getppid()))
     env = plan["env"] | {name: os.environ[name] for name in _OF_THE_PANE if name in os.environ}
     os.environ.clear()
@@ -110,12 +117,18 @@ def main(handover: Path) -> None:
 
 def _take_row(launch: Launch, prompt: FirstPrompt, argv: list[str]) -> tuple[Launch, list[str]]:
     """Take the row, and return what to start and where. One that is refused the row starts nothing."""
-    from workboard.workflows.seats import first_take  # it loads the board's client and git
-
-    print(f"Preparing row {prompt.row}." if prompt.row else "Taking over the seat's work.", flush=True)
+    print("Taking the seat's work.", flush=True)
     try:
-        folder, words = first_take.prepare(launch, prompt)
+        if prompt.given:
+            _await_lease(launch)
+        if prompt.row:
+            from workboard.workflows.seats import first_take
+
+            folder, words = first_take.prepare(launch, prompt.row, prompt)
+            launch, argv = replace(launch, folder=str(folder)), [argv[0], *words]
     except WorkboardError as error:
+        from workboard.core.text import inert
+
         print(inert(error.message), flush=True)
         launch = replace(launch, failure=error.message)
         if isinstance(error, RefusedError):
@@ -123,12 +136,32 @@ def _take_row(launch: Launch, prompt: FirstPrompt, argv: list[str]) -> tuple[Lau
         _record(launch)
         sys.exit(1)  # it may hold the lease, which is restarted only if its holder is dead
     print("\x1b[H\x1b[2J", end="", flush=True)  # an agent that draws in line is read from the top of its screen
-    return _record(replace(launch, stage=LaunchStage.RUNNING, folder=str(folder))), [argv[0], *words]
+    write_whole(state.no_command_flag(*_seat()), "")
+    return _record(replace(launch, stage=LaunchStage.RUNNING)), argv
+
+
+def give_lease(home: Path, seat: str, instance: str, *, refusal: str = "") -> None:
+    """Tell a waiting launcher that the lease is in its name, or why it is not."""
+    write_whole(state.seat_file(home, seat, "given"), json.dumps({instance: refusal}))
+
+
+def _await_lease(launch: Launch) -> None:
+    deadline = time.monotonic() + _LEASE_WAIT
+    while time.monotonic() < deadline:
+        with suppress(FileNotFoundError, KeyError):
+            if refusal := json.loads(state.seat_file(*_seat(), "given").read_text())[launch.instance]:
+                raise RefusedError("not_given", refusal)
+            return
+        time.sleep(0.05)
+    raise UnavailableError("not_given", "whatever started it has not given it a lease")
+
+
+def _seat() -> tuple[Path, str]:
+    return Path(os.environ["WORKBOARD_HOME"]), os.environ["WORKBOARD_SEAT"]
 
 
 def _record(launch: Launch) -> Launch:
-    path = state.seat_file(Path(os.environ["WORKBOARD_HOME"]), os.environ["WORKBOARD_SEAT"], "launch")
-    write_whole(path, json.dumps(asdict(launch)))
+    write_whole(state.seat_file(*_seat(), "launch"), json.dumps(asdict(launch)))
     return launch
 
 

@@ -73,11 +73,6 @@ def count_reminder(home: Path, seat: str, fence: int) -> None:
     write_whole(state.reminders(home, seat), json.dumps(kept | {str(fence): given.get(str(fence), 0) + 1}))
 
 
-def await_command(home: Path, seat: str) -> None:
-    """Note that the seat's agent has been given its lease by its launcher, and has yet to run a command."""
-    write_whole(state.no_command_flag(home, seat), "")
-
-
 def note_command(settings: Settings) -> None:
     """Note that a seat's agent has run a command, which is the receipt of the line that it was launched with."""
     if settings.seat and settings.instance and "/" not in settings.seat:
