@@ -164,7 +164,8 @@ class _Sender:
         look = submit(self.terminal, line, self.began)
         if self.clear is not Clear.CONFIRMED and at_work(look) and self.terminal.reports().events:
             # Some agents show that they are working a moment before their hooks report the clear and the line.
-            self.terminal.wait_for(lambda _: self.terminal.received(line, self.began), _CLEAR_REPORTED)
+            patience = _SETTLES if self.terminal.vendor.clear_confirmed_by == "next-prompt" else _CLEAR_REPORTED
+            self.terminal.wait_for(lambda _: self.terminal.received(line, self.began), patience)
         if self._hook_reported_clear():
             self.clear = Clear.CONFIRMED
         return outcome_of(self.terminal, line, self.began, look)
