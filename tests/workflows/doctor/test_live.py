@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from tests.support.forges.github import TOKEN
 from tests.support.seats import Floor
 from tests.support.tmux import private_tmux
 from tests.support.world import commit, finish, git, wait_for
@@ -13,6 +14,7 @@ from workboard.core.files import write_whole
 from workboard.core.rows import Draft, Kind
 from workboard.workflows.doctor import live
 from workboard.workflows.doctor.seats import check_seats
+from workboard.workflows.work import forges
 
 STEPS = ["delivery", "hooks", "take", "commit", "push", "release"]
 # An agent that reads no brief, and does with every row what it would with any code row.
@@ -132,3 +134,17 @@ def test_an_agent_with_only_a_prompt_flag_passes_and_its_own_push_is_taken_back(
     os.kill(doctor.pid, signal.SIGINT)
     finish(doctor)
     assert traces(world, repo) == before
+
+
+def test_a_probe_reads_the_forge_with_the_agents_token_and_opens_no_pull_request(world, github_project, monkeypatch):
+    def released():
+        row = add_probe(world.session().board, None, Draft("Check", "Commit.", Kind.CHORE, "api"), "a").id
+        commit(world.ok("take", row, seat="a")["lease"]["worktree"])
+        return world.ok("release", row, "--to", "in_review", "--open-pr", seat="a")["rows"][0]["reason"]
+
+    assert released() == "the live check passed"
+    session = world.session()
+    assert list(forges.hosted_forge(session, session.roster.repo("api")).open_pulls()) == []
+    for name in [name for name, value in os.environ.items() if value == TOKEN]:
+        monkeypatch.setenv(name, "wrong-secret")
+    assert released().startswith("the live check failed at push: ")
