@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.model_api.script import Step
-from tests.support.real_seats import PERMISSIONS, SEAT, Pane, real_seat
+from tests.support.real_seats import PERMISSIONS, SEAT, real_seat
 from tests.support.world import git
 from workboard.workflows.seats.permission_requests import waiting
 
@@ -16,6 +16,7 @@ FILE = {"file_path": "work.txt", "content": "Work"}
 EDITS = {
     "claude": Step(tool="Write", built_in=True, arguments=FILE),
     "codex": "echo Work > work.txt",
+    "copilot": "echo Work > work.txt",
     "gemini": Step(tool="write_file", built_in=True, arguments=FILE),
 }
 
@@ -30,8 +31,7 @@ def seat(request, board_url, monkeypatch):
         seat.workboard("setup", seat.vendor, "--allow")
         seat.row = seat.world.add(repo="api")
         seat.model.on(TAKE, r"work-task take \1", EDITS[seat.vendor], "git add work.txt && git commit -m Work")
-        seat.dispatch(seat.row)
-        seat.pane = Pane(seat.rig, seat.workboard("seat", "status", SEAT)["seats"][0]["pane"])
+        seat.launch_row(seat.row)
         seat.pane.until(lambda: seat.model.turns() and seat.model.turns()[-1].mentions("is still yours"))
         worktree = seat.world.ok("show", seat.row)["row"]["lease"]["worktree"]
         assert git(worktree, "show", "--format=%s", "--name-only").split() == ["Work", "work.txt"], seat.model.results()
@@ -88,8 +88,7 @@ def test_codexs_rules_let_out_of_the_sandbox_only_our_own_program_and_its_listed
 @pytest.mark.parametrize("seat", ["copilot", "gemini"], indirect=True)
 def test_the_others_take_unasked_and_their_other_requests_are_only_told(seat):
     command = "work-task watch inbox --notify-cmd true"
-    unasked = [Step(tool="ls"), "echo edited > file"] if seat.vendor == "copilot" else []
-    seat.model.on("Ask first", *unasked, command)
+    seat.model.on("Ask first", command)
     seat.pane.tell_model("Ask first")
     assert "tmux attach" in need_for(seat, command)["next"]
     seat.workboard("seat", "allow", SEAT, code=1)
