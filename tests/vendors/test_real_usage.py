@@ -9,10 +9,11 @@ from tests.support.transcripts import recorded
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
-MODELS = {"claude": "opus", "codex": "gpt-6.3-astra", "gemini": "gemini-3.8-flash"}
+MODELS = {"claude": "opus", "codex": "gpt-6.3-astra", "copilot": "gpt-4.1", "gemini": "gemini-3.8-flash"}
 HEADLESS = {
     "claude": "claude -p --output-format stream-json --verbose",
     "codex": "codex exec --json -c allow_login_shell=false --skip-git-repo-check -s danger-full-access -",
+    "copilot": "copilot --allow-all --output-format json",
     "gemini": "gemini --skip-trust --yolo -m gemini-3.8-flash -o json",
 }
 SIDE_JOB = "Look around on the side."
