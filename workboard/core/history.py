@@ -148,8 +148,8 @@ def _verdict(facts: _Facts) -> str:
 
 # Each kind of event that can name a row.
 WORDS: dict[str, Callable[[_Facts], str]] = {
-    "planned": lambda e: "wrote it from a plan",
     "added": lambda f: "added it" + (", ready" if f["ready"] else " to the inbox"),
+    "planned": lambda _: "wrote it from a plan",
     "imported": _import,
     "edited": _edit,
     "brief_waived": lambda _: "waived the brief check",
