@@ -197,6 +197,10 @@ class World:
         """Move the board's clock on."""
         self.sql("update workboard_private.skew set ahead = ahead + make_interval(secs => %s)", seconds)
 
+    def go_back_before_postgres_started(self):
+        """Set the board's clock back, so that the server will seem to restart in an hour."""
+        self.sql("update workboard_private.skew set ahead = pg_postmaster_start_time() - now() - interval '1 hour'")
+
     def seat_env(self, seat, instance=None):
         return {"WORKBOARD_SEAT": seat, "WORKBOARD_INSTANCE": instance or f"in-{seat}"} if seat else {}
 

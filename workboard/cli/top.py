@@ -34,7 +34,7 @@ from workboard.workflows.work.session import Session
 
 _STYLES = {
     **dict.fromkeys(("busy", "ok", "normal"), "green"),
-    **dict.fromkeys(("typed", "unknown", "stale", "loaded"), "yellow"),
+    **dict.fromkeys(("typed", "unknown", "stale", "resting", "loaded"), "yellow"),
     **dict.fromkeys(("prompt", "exited", "low", "critical"), "bold red"),
     "idle": "cyan",
     "absent": "dim",
@@ -138,7 +138,7 @@ def memory(overview: Overview) -> Part:
 
 
 def _state(word: str) -> Styled:
-    return Styled(word, _STYLES[word])
+    return Styled(word, _STYLES.get(word, ""))
 
 
 def _percent(value: float | None) -> str | None:

@@ -34,6 +34,7 @@ def test_an_unmetered_account_rests_until_its_reset_for_all_its_seats(world):
     hit(world, resets_in=3600)
     [shown] = [each for each in world.workboard("budget", "--json").json["vendors"] if each["vendor"] == "scripted"]
     assert (shown["state"], shown["room"]) == ("resting", 0)
+    assert "resting" in world.workboard("top").out
     assert world.workboard("dispatch", world.add(), "--to", "b", "--json").json["code"] == "budget"
     world.pass_time(3601)
     assert rest_left(world) is None
@@ -72,8 +73,10 @@ def test_a_limit_that_is_still_on_the_screen_begins_no_second_rest(world):
     assert rest_left(world) > 60
 
 
-@pytest.mark.parametrize(("cause", "spent"), [("limit", 0), ("question", 0), ("nothing", 1)])
+@pytest.mark.parametrize(("cause", "spent"), [("limit", 0), ("question", 0), ("outage", 0), ("nothing", 1)])
 def test_a_lease_that_runs_out_spends_an_attempt_only_without_an_excuse(world, cause, spent):
+    if cause == "outage":
+        world.go_back_before_postgres_started()
     row = world.add()
     world.ok("take", row, seat="a")
     if cause == "limit":
