@@ -48,6 +48,17 @@ def test_one_that_was_killed_on_this_machine_is_replaced_at_once(pilot, world):
     assert pilot.once() == [("close_campaign", campaign, "done")]
 
 
+def test_its_work_is_no_need_just_after_an_outage_that_kept_it_from_renewing(world):
+    world.go_back_before_postgres_started()
+    campaign = world.add(kind="campaign")
+    world.ok("move", world.add(parent=campaign, kind="research"), "done", "--evidence", "Counted.")
+    AutopilotLease(world.session().board).keep(INTERVAL)
+    world.pass_time(1800)
+    assert world.ok("why", campaign)["actor"] == "autopilot"
+    world.pass_time(1860)
+    assert world.ok("why", campaign)["actor"] == "operator"
+
+
 def test_a_broken_roster_is_a_need_and_the_last_good_one_stays_in_force_for_seats_too(pilot, world):
     pilot.once()
     row = world.add(kind="research")

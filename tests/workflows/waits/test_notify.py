@@ -50,3 +50,13 @@ def test_a_login_that_may_not_write_still_tells_once(world, told, monkeypatch):
     root = world.add(kind="root")
     monkeypatch.setenv("WORKBOARD_URL", make_conninfo(world.url, options="-c role=workboard_reader"))
     assert told() == told() == [f"ROOT row {root}"]
+
+
+def test_a_row_at_the_cap_on_attempts_is_not_told_again_when_a_dispatch_blocks_it(world, told):
+    world.configure("[dispatch]\nmax_attempts = 1")
+    row = world.add()
+    world.ok("take", row, seat="a"), world.ok("release", "--to", "ready", seat="a")
+    assert told() == [f"ATTEMPTS row {row}"]
+    world.workboard("dispatch", row, "--to", "a")
+    assert world.row(row)["state"] == "blocked"
+    assert told() == [f"ATTEMPTS row {row}"]

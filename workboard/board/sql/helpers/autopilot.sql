@@ -1,10 +1,12 @@
 -- The first three are for views too, whose readers can't see the tables.
 
+-- No lease can be renewed while Postgres is down, so one that was not given up counts for a moment after a restart.
 create or replace function autopilot_alive() returns boolean language plpgsql stable security definer
 set search_path = workboard_private, pg_temp
 as $$
 begin
-  return exists (select from autopilot where expires_at > clock());
+  return exists (select from autopilot where expires_at > clock()
+                 or holder is not null and started_at < pg_postmaster_start_time() and clock() < pg_postmaster_start_time() + interval '10 seconds');
 end $$;
 
 -- Whether new work is paused for the whole board, or for this repository, which may be null.

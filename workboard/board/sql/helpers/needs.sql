@@ -31,7 +31,9 @@ begin
   return query
   with waits as materialized (select * from waits_of(rows_worth_a_look(seen), seen)),
   needs (key, kind, row_id, seat, repo, since, title, message, next, wait) as (
-    select coalesce('alert ' || a.key, format('%s row %s', w.wait ->> 'reason', r.id)), coalesce(a.kind, w.wait ->> 'reason'), r.id,
+    -- The next dispatch blocks a row that has used up its attempts, which is no further news.
+    select coalesce('alert ' || a.key, format('%s row %s', replace(w.wait ->> 'reason', 'attempts', 'blocked'), r.id)),
+           coalesce(a.kind, w.wait ->> 'reason'), r.id,
            w.wait ->> 'seat', r.repo, coalesce((w.wait ->> 'since')::timestamptz, r.updated_at),
            (select title from briefs where row_id = r.id)
            || case when w.wait @> '{"commits_unreadable": true}' then ' (its commits can''t be read)' else '' end,
