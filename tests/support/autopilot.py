@@ -58,8 +58,9 @@ class Pilot:
         return row
 
     def needs(self):
-        found = self.world.workboard("top", "--json").json["needs"]
-        return [(each["kind"], each["row"], each["seat"]) for each in found]
+        result = self.world.workboard("top", "--json")
+        assert result.code == 0, result
+        return [(each["kind"], each["row"], each["seat"]) for each in result.json["needs"]]
 
     def edit_roster(self, old, new):
         path = self.world.home / "roster.toml"

@@ -1,5 +1,8 @@
 """Scripted seats in a private tmux server, on the test's own board."""
 
+import json
+import shlex
+
 from tests.support.world import wait_for
 from workboard.workflows.seats.terminal import Terminal
 
@@ -52,6 +55,27 @@ class Floor:
     def log(self, *columns):
         found = self.world.sql(f"select {', '.join(columns)} from workboard.dispatches order by id")
         return [tuple(line.values()) for line in found]
+
+
+class OwnProgram:
+    """A shell script that notes where and how it was started, and then does as the test says."""
+
+    def __init__(self, world, keys, seats="xy"):
+        self.starts_file, self.script = world.folder / "starts", world.folder / "script"
+        self.starts_file.touch()
+        self.does("work-task prime")
+        body = f'echo "$WORKBOARD_SEAT|$PWD|$*" >> {self.starts_file}; . {self.script}'
+        command = json.dumps(shlex.join(["sh", "-c", body, "sh"]))
+        world.configure(
+            f'[vendors.own]\ncommand = {command}\nprompt_flag = "{{prompt}}"\nunmetered = true\n{keys}',
+            seats=dict.fromkeys(seats, 'vendor = "own"'),
+        )
+
+    def does(self, script):
+        self.script.write_text(script)
+
+    def starts(self):
+        return [tuple(line.split("|")) for line in self.starts_file.read_text().splitlines()]
 
 
 def outcomes(answer):

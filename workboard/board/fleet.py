@@ -36,7 +36,7 @@ class JudgedUnit:
 
 @dataclass(frozen=True)
 class Restart:
-    """A restart to record. `message` goes to the seat's inbox. `died` is false for a nudge or a reboot."""
+    """A restart to record. `message` goes to the seat's inbox. `died` is false for a nudge, a reboot or a wait."""
 
     seat: str
     by: str | None

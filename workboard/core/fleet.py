@@ -53,6 +53,7 @@ class LedgerEntry:
     answered_for: timedelta = field(metadata=HIDDEN)  # time spent waiting for an answer is not held against it
     deaths: int = field(metadata=HIDDEN)  # those of the restarts under this take that were for a death
     lead_deaths: int = field(metadata=HIDDEN)
+    was_kept_waiting: bool = field(metadata=HIDDEN)  # by a question or a limit, and has not gone on since
     cleared_to_restart: bool = field(metadata=HIDDEN)
 
     @property

@@ -1,8 +1,6 @@
 """Delivery by launch, to a user's own program that has nothing but `prompt_flag`, and to the stand-in."""
 
-import json
 import os
-import shlex
 import shutil
 import signal
 import subprocess
@@ -10,34 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.seats import outcomes
+from tests.support.seats import OwnProgram, outcomes
 from tests.support.world import commit, git, wait_for
 from workboard.board.dispatches import DispatchLog
 from workboard.workflows.seats.delivery import line_for
 
 STARTED = ("started", None)
 STAND_IN = '[vendors.scripted]\nprompt_flag = "{prompt}"'
-
-
-class OwnProgram:
-    """A shell script that notes where and how it was started, and then does as the test says."""
-
-    def __init__(self, world, keys):
-        self.starts_file, self.script = world.folder / "starts", world.folder / "script"
-        self.starts_file.touch()
-        self.does("work-task prime")
-        body = f'echo "$WORKBOARD_SEAT|$PWD|$*" >> {self.starts_file}; . {self.script}'
-        command = json.dumps(shlex.join(["sh", "-c", body, "sh"]))
-        world.configure(
-            f'[vendors.own]\ncommand = {command}\nprompt_flag = "{{prompt}}"\nunmetered = true\n{keys}',
-            seats=dict.fromkeys("xy", 'vendor = "own"'),
-        )
-
-    def does(self, script):
-        self.script.write_text(script)
-
-    def starts(self):
-        return [tuple(line.split("|")) for line in self.starts_file.read_text().splitlines()]
 
 
 @pytest.fixture

@@ -57,10 +57,11 @@ class Tmux:
             raise TmuxError("tmux", f"tmux can't list its panes: {done.complaint}")
         return [_pane(line) for line in done.stdout.split("\n") if line]
 
-    def capture(self, pane_id: str) -> tuple[Pane, str]:
+    def capture(self, pane_id: str, *, scrollback: int = 0) -> tuple[Pane, str]:
         """Read the pane and its styled screen, in one call so that they describe the same moment."""
         describe = ["display-message", "-p", "-t", pane_id, _FORMAT]
-        line, _, screen = self._run(describe, ["capture-pane", "-p", "-e", "-t", pane_id]).partition("\n")
+        capture = ["capture-pane", "-p", "-e", "-S", str(-scrollback), "-t", pane_id]
+        line, _, screen = self._run(describe, capture).partition("\n")
         return _pane(line), screen
 
     def last_words(self, pane_id: str) -> str:

@@ -16,13 +16,13 @@ from workboard.core.rows import Proof, State
 from workboard.core.units import to_second
 from workboard.core.waits import Reason, Wait
 from workboard.workflows.autopilot.actions import FAILED, IDLE_FLEET, WOULD, Action, ActionKind, Effect, Subject, Task
-from workboard.workflows.autopilot.decide import VACANT, on_base
+from workboard.workflows.autopilot.decide import AT_REST, VACANT, on_base
 from workboard.workflows.autopilot.retries import STAYED_UP
 from workboard.workflows.autopilot.runners import KEEP_RUNNERS, RunnersOrder, RunnerState
 from workboard.workflows.dispatch.next import NextReport, dispatch_next
 from workboard.workflows.fleet.hand_over import hand_over
 from workboard.workflows.fleet.restart import RestartOutcome, restart_seat
-from workboard.workflows.gates.registry import HOST, ROW, SENDER
+from workboard.workflows.gates.registry import ANOTHER_SENDER, HOST, ROW, SENDER
 from workboard.workflows.intake import schedules
 from workboard.workflows.intake.issues import sync_issues
 from workboard.workflows.machines.calls import Failure, Operation, Order, Result, run_on_seats
@@ -114,7 +114,8 @@ def _wake(context: Context, task: Task) -> Iterator[Action]:
 
 def _restart(context: Context, task: Task) -> Iterator[Action]:
     wait, seat = _holder(task)
-    results = [each for each in restart_seat(context.session, seat) if wait.row in each.rows]
+    nudge = wait.message if wait.reason in AT_REST else None
+    results = [each for each in restart_seat(context.session, seat, nudge) if wait.row in each.rows]
     if not results:
         yield _report(task, Effect.TRIED, reason=f"{wait.message}, but `fleet restart` does not presume it dead")
     elif (failure := results[0].failure) and failure.code == HOST.name:
@@ -122,13 +123,15 @@ def _restart(context: Context, task: Task) -> Iterator[Action]:
     else:
         effects = {RestartOutcome.ASKED: Effect.SETTLED, RestartOutcome.STOPPED: Effect.FAILED}
         outcome = results[0].outcome
-        yield _report(task, effects.get(outcome, Effect.TRIED), outcome, f"{wait.message}; {results[0].detail}")
+        # Questions and rests have bounds of their own.
+        effect = Effect.SETTLED if results[0].after_a_wait else effects.get(outcome, Effect.TRIED)
+        yield _report(task, effect, outcome, f"{wait.message}; {results[0].detail}")
 
 
 def _resume(context: Context, task: Task) -> Iterator[Action]:
-    """Have an agent go on after its account's rest. One that shows a dialog can't be typed at, and is replaced."""
+    """Have an agent go on after its account's rest. One that can't be typed at is replaced."""
     state = _still_limited(context, task)
-    if state is SeatState.PROMPT:
+    if state and _takes_no_keys(context.session, task, state):
         yield _pass_on(context, task, state)
     elif state:
         yield from _wake(context, task)
@@ -152,11 +155,16 @@ def _still_limited(context: Context, task: Task) -> SeatState | None:
     return state if now and now[0].fence == wait.fence else None
 
 
+def _takes_no_keys(session: Session, task: Task, state: SeatState) -> bool:
+    _, seat = _holder(task)
+    return state is SeatState.PROMPT or session.roster.vendor(session.roster.seat(seat).vendor).needs_a_prompt
+
+
 def _pass_on(context: Context, task: Task, state: SeatState) -> Action:
     wait, seat = _holder(task)
     hand_over(context.session, wait.row, wait.message, fence=wait.fence)
-    # An agent that counts down to the reset would go on by itself, and one at a dialog can be sent nothing.
-    if state in (SeatState.BUSY, SeatState.PROMPT):
+    # An agent that counts down to the reset would go on by itself, and one that takes no keys would keep its seat.
+    if state is SeatState.BUSY or (state not in VACANT and _takes_no_keys(context.session, task, state)):
         control.stop(context.session, [seat])
     return Action.on(task.subject, ActionKind.HAND_OVER, Effect.SETTLED, "handed_over", wait.message)
 
@@ -191,7 +199,8 @@ def _dispatch(context: Context, task: Task) -> Iterator[Action]:
 def _sent(send: Send) -> Action:
     outcome = WOULD if send.outcome is SendOutcome.WOULD_SEND else send.outcome
     effect, reason = Effect.SETTLED, "it is free, and the seat is idle"
-    if send.gate == ROW.name:  # the take was refused or failed, which is no fault of the seat
+    # A take that was refused or failed is no fault of the seat, and nor is a launch that got there first.
+    if send.gate == ROW.name or send.detail == ANOTHER_SENDER:
         effect, reason = Effect.NONE, send.detail
     elif send.outcome in (SendOutcome.STOPPED, SendOutcome.NOT_STARTED):
         effect, reason = Effect.FAILED, send.detail

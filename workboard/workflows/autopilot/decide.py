@@ -28,6 +28,7 @@ _TO_RECONCILE = (Reason.TO_RECONCILE, Reason.TO_RETURN, Reason.FORGE_UNREADABLE)
 _TO_MERGE = (Reason.APPROVED, Reason.MERGING)  # a mark may be that of a merger which was killed
 # The waits that a decision depends on, or whose end gives no event.
 REASONS = (*_FOR_A_HOLDER, *_TO_RECONCILE, *_TO_MERGE, Reason.FREE, Reason.ANSWER, Reason.TO_CLOSE, Reason.NOT_BEFORE)
+AT_REST = (Reason.IDLE, Reason.ANSWERED)
 VACANT = (SeatState.ABSENT, SeatState.EXITED)
 
 _ANSWER_WAKES_IN = timedelta(seconds=3)  # `answer` wakes the seat itself
@@ -129,6 +130,8 @@ class _Decider:
         if wait.reason is Reason.LIMITED and wait.until and wait.until > self._now:
             worth_moving = wait.until - self._now > nudge_after and not self._seen.records.is_paused(wait.repo)
             return ActionKind.HAND_OVER if worth_moving else None
+        if wait.reason in AT_REST and self._seen.roster.vendor(holder.vendor).needs_a_prompt:
+            return ActionKind.RESTART  # a first prompt is the only line that it can be given
         is_recent = not wait.alert and self._now - wait.since < min(_ANSWER_WAKES_IN, nudge_after)
         return None if wait.reason is Reason.ANSWERED and is_recent else _FOR_A_HOLDER[wait.reason]
 

@@ -5,7 +5,7 @@ Unlike a dispatch it clears nothing: a new agent has no context to clear, and a 
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from workboard.board import leases as board_leases
 from workboard.board.dispatches import DispatchLog
 from workboard.board.fleet import JudgedUnit, Restart
 from workboard.core import text
+from workboard.core.answers import HIDDEN
 from workboard.core.dispatches import SeatState
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError, UnconfirmedError, WorkboardError
 from workboard.core.fleet import LedgerEntry
@@ -59,6 +60,7 @@ class Restarted:
     relaunched: bool = False
     question: int | None = None
     failure: Failure | None = None
+    after_a_wait: bool = field(default=False, metadata=HIDDEN)  # for an answer, or for the end of a rest
 
 
 @dataclass(frozen=True)
@@ -99,8 +101,11 @@ class _Group(NamedTuple):
 
     @property
     def died(self) -> bool:
-        """Whether this is a death: not a nudge of a live unit, and not the end of its machine or its tmux server."""
-        return any(unit.dead and not unit.liveness.interrupted for unit in self.units)
+        """Whether this is a death: not a nudge, the end of its machine or tmux server, or an exit to wait."""
+        return any(
+            unit.dead and not (unit.liveness.interrupted or (unit.liveness.process_gone and unit.was_kept_waiting))
+            for unit in self.units
+        )
 
     @property
     def seat_is_dead(self) -> bool:
@@ -125,10 +130,12 @@ def restart(session: Session, target: str | None = None, reason: str | None = No
     return [_restart(session, group, reason) for group in groups]
 
 
-def restart_seat(session: Session, seat: str) -> list[Restarted]:
-    """Restart whatever is presumed dead in one seat, which may be nothing."""
+def restart_seat(session: Session, seat: str, reason: str | None = None) -> list[Restarted]:
+    """Restart whatever is presumed dead in one seat, which may be nothing. With a `reason`, all that it holds."""
     held = [entry for entry in fleet.ledger(session.board) if entry.held and entry.seat == seat]
-    return [_restart(session, group, None) for group in _presumed_dead(examine(session, held, with_pulls=False))]
+    units = examine(session, held, with_pulls=False)
+    groups = [_Group(units, whole_seat=True)] if units and reason else _presumed_dead(units)
+    return [_restart(session, group, reason) for group in groups]
 
 
 def first_error(results: Sequence[Restarted]) -> WorkboardError | None:
@@ -204,7 +211,8 @@ def _restart(session: Session, group: _Group, given: str | None) -> Restarted:
     [result] = run_on_seats(session, RESTART, [RestartOrder(group.seat, record, *holder, hung=hung)])
     if isinstance(result, Failure):
         return Restarted(group.seat, ids, RestartOutcome.STOPPED, str(result), phases, failure=result)
-    return Restarted(group.seat, ids, result.outcome, result.detail, phases, result.relaunched)
+    waited = result.relaunched and any(unit.was_kept_waiting for unit in group.units)
+    return Restarted(group.seat, ids, result.outcome, result.detail, phases, result.relaunched, after_a_wait=waited)
 
 
 def _for_the_operator(session: Session, group: _Group, reason: str) -> tuple[int, str] | None:
@@ -283,10 +291,9 @@ def _by_launch(session: Session, terminal: Terminal, order: RestartOrder, *, rel
     options = launch_options(terminal).covering(only.repo if only else None)
     if options is None:
         return None
-    if not relaunch and (
-        _running_instance(terminal) == order.token or terminal.steady_look().state is not SeatState.IDLE
-    ):
-        return None  # the holder needs its conversation, and another agent is replaced only if it is idle
+    keeps_conversation = _running_instance(terminal) == order.token and not terminal.vendor.needs_a_prompt
+    if not relaunch and (keeps_conversation or terminal.steady_look().state is not SeatState.IDLE):
+        return None  # a holder that can be typed at is, and any other agent is replaced only if it is idle
     admit_launch(session, terminal.seat)
     line, began, row, wanted = _line_for([lease.rows[0] for lease in held]), time.time(), None, ModelChoice()
     if only:

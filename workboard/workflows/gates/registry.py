@@ -87,6 +87,8 @@ class TerminalCase:
     launch: LaunchOptions | None = None  # if the row goes by launch
 
 
+ANOTHER_SENDER = "another sender is working on this seat"
+
 _FLAG_VALUE = re.compile(r"\w[\w.:/@+\[\]-]*")
 _FOLLOW_UP = "Follow it up: workboard dispatch --pending"
 _TERMINAL_HINTS = {
@@ -152,7 +154,7 @@ def _seat_free(case: Case) -> Objection | None:
 
 
 def _sender(case: TerminalCase) -> Objection | None:
-    return Objection("another sender is working on this seat") if case.sender_busy else None
+    return Objection(ANOTHER_SENDER) if case.sender_busy else None
 
 
 def _screen(case: TerminalCase) -> Objection | None:

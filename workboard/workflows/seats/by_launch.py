@@ -4,9 +4,10 @@ from contextlib import suppress
 
 from workboard.board import leases
 from workboard.board.leases import Claimant
+from workboard.core import state
 from workboard.core.dispatches import SeatState, SendOutcome
 from workboard.core.errors import RefusedError, WorkboardError
-from workboard.core.leases import DEFAULT_TERM
+from workboard.core.leases import DEFAULT_TERM, Lease
 from workboard.core.process import until
 from workboard.core.text import inert
 from workboard.workflows.gates.registry import CLEAR, ROW, not_ready
@@ -17,6 +18,7 @@ from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work import lease_notes
 from workboard.workflows.work.identity import current_instance
 from workboard.workflows.work.leases import remember
+from workboard.workflows.work.progress import read_liveness
 from workboard.workflows.work.session import Session
 
 # Seconds. A take includes a fetch and the repository's set-up, and goes on by itself if it outlasts the sender.
@@ -58,6 +60,8 @@ def await_start(session: Session, terminal: Terminal, line: str, began: float) -
         if terminal.received(line, began):
             by_hook = terminal.reports().received(line)
             return SendOutcome.STARTED, "its hook reported the line" if by_hook else "its agent ran a first command"
+        if has_ended and _has_edited(session, terminal):
+            return SendOutcome.STARTED, "its agent changed the worktree, and has exited"
         if has_ended:
             raise _exited(session, terminal)
         look = terminal.look()
@@ -69,10 +73,22 @@ def await_start(session: Session, terminal: Terminal, line: str, began: float) -
 
 def give_back(session: Session, terminal: Terminal, why: str) -> None:
     """Free the row of a launch whose process ended before it acted. That spends no attempt."""
-    launch = terminal.launch
-    for lease in leases.live(session.board, terminal.seat.name):
-        if launch and lease.instance.token == launch.instance:
-            leases.abandon(session.board, Claimant(lease.seat, lease.instance, fence=lease.fence), inert(why))
+    for lease in _launched_leases(session, terminal):
+        leases.abandon(session.board, Claimant(lease.seat, lease.instance, fence=lease.fence), inert(why))
+
+
+def _launched_leases(session: Session, terminal: Terminal) -> list[Lease]:
+    launch, held = terminal.launch, leases.live(session.board, terminal.seat.name)
+    return [lease for lease in held if launch and lease.instance.token == launch.instance]
+
+
+def _has_edited(session: Session, terminal: Terminal) -> bool:
+    """Whether the agent left work in its worktree. A take that is given back carries none over."""
+    if not (terminal.launch and terminal.launch.stage is LaunchStage.RUNNING):
+        return False
+    started = state.seat_file(session.settings.home, terminal.seat.name, "launch").stat().st_mtime
+    found = (read_liveness(session, lease, None, {}) for lease in _launched_leases(session, terminal))
+    return any((each.uncommitted or each.commits) and (each.changed_at or 0) >= started for each in found)
 
 
 def _is_taking(terminal: Terminal) -> bool:

@@ -40,6 +40,8 @@ def at_terminal(terminal: Terminal) -> Limit | None:
     if limit is None:
         with suppress(TmuxError):
             pane, capture = terminal.tmux.capture(terminal.pane.id)
+            if pane.dead:  # tmux's notice has pushed the first row off the screen
+                pane, capture = terminal.tmux.capture(pane.id, scrollback=1)
             limit = on_screen(capture, terminal.vendor, datetime.fromtimestamp(pane.activity or time.time(), UTC))
     return limit and replace(limit, occurrence=f"{terminal.pane.pid} {turn.at if turn else limit.occurrence}")
 

@@ -56,6 +56,7 @@ class SeatReading:
 
 
 def _read_seat(session: Session, order: WatchOrder) -> SeatReading:
+    ended = tuple(filter(is_dead, order.processes))  # first, so that no end is seen without the limit that caused it
     try:
         terminal = Terminal(session, order.seat)
         reading = _read_terminal(terminal, holds_rows=bool(order.processes))
@@ -65,7 +66,7 @@ def _read_seat(session: Session, order: WatchOrder) -> SeatReading:
         if error.code != "cannot_run":
             raise
         reading = SeatReading(SeatState.ABSENT, error.message)  # with no tmux there are no terminals
-    return replace(reading, ended=tuple(filter(is_dead, order.processes)))
+    return replace(reading, ended=ended)
 
 
 def _read_terminal(terminal: Terminal, *, holds_rows: bool) -> SeatReading:

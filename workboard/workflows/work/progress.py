@@ -182,6 +182,7 @@ class Liveness:
     process_gone: bool = False
     hook_age: float | None = None
     change_age: float | None = None
+    changed_at: float | None = None
     commit_age: float | None = None  # of a commit that is in progress
     fingerprint: str = ""
     uncommitted: int = 0
@@ -260,6 +261,7 @@ def _with_worktree(liveness: Liveness, worktree: Worktree, base: str, commits: M
     return replace(
         liveness,
         change_age=_age(changed_at),
+        changed_at=changed_at,
         commit_age=_age(min(committing, default=None)),
         fingerprint=hashlib.sha256(ascii((worktree.head(), uncommitted, changed_at, pushed)).encode()).hexdigest(),
         uncommitted=len(uncommitted),

@@ -11,6 +11,7 @@ begin
         where d.row_id = e.row_id and a.kind = 'question' and a.id is distinct from u.question)),
       'instance', l.instance, 'process', l.process,
       'deaths', deaths(e.row_id, false), 'lead_deaths', deaths(e.row_id, true),
+      'was_kept_waiting', was_kept_waiting(l),
       'questions', open_questions(e.row_id),
       'cleared_to_restart', coalesce(q.state = 'done', false))
     from workboard.ledger e
@@ -19,6 +20,14 @@ begin
     left join rows q on q.id = u.question
     where e.repo is not distinct from coalesce(args ->> 'repo', e.repo) and (e.held or args -> 'held' is distinct from 'true')
     order by e.row_id));
+end $$;
+
+-- Whether the holder was stopped by a question or a limit, and has not gone on since. Some agents exit at that point.
+create or replace function was_kept_waiting(l leases) returns boolean language plpgsql stable as $$
+begin
+  return exists (select from messages where seat = l.seat and kind = 'answer' and read_at is null and at >= l.granted_at
+                                        and row_id = any (held_rows(l.fence)))
+      or exists (select from rests where seat = l.seat and since >= l.granted_at and not was_prompted(l.seat, since, clock()));
 end $$;
 
 -- How many restarts since the row was taken were for a death, of its unit or of its lead. A client that doesn't say
