@@ -2,12 +2,14 @@
 
 import random
 from collections import Counter
+from functools import partial
 
 from benchmarks import boards
 from tests.support.plans import explaining, nodes, rows_read
 from workboard.board import leases, rows, waits
 from workboard.board.leases import Claimant
 from workboard.core.leases import DEFAULT_TERM, Instance
+from workboard.workflows.autopilot.decide import REASONS
 from workboard.workflows.work import rows as row_workflows
 
 ROWS, IN_REVIEW, OVERLAPPED, CHAINED = 2_000, 20, 200, 600
@@ -74,6 +76,71 @@ def test_reads_are_bounded_and_count_what_they_leave_out(world):
     assert "--limit 0 shows all" in world.task("campaign").out
     lacking = world.fails(1, "campaign", "--check", "--limit", 5)
     assert (len(lacking["without_next_step"]), lacking["total"]) == (5, 20 + IN_REVIEW + 200 + 1)
+
+
+# Each sets one change apart from the rest. Rows 21 to 40 are in review, and 2001 is the review of the first.
+TROUBLES = """
+set search_path = workboard_private;
+create function pg_temp.change(member bigint) returns bigint return (change_of(member)).id;
+create function pg_temp.review(member bigint) returns bigint
+return (select review_id from review_requests where row_id = member);
+update repos set rules = rules || '{"human_labels": ["risky"], "human_paths": ["db/**"], "other_vendor": true}';
+update changes set read_error = 'no answer' where id = pg_temp.change(22);
+update changes set reading = jsonb_build_object('head', head, 'obstacles', array[obstacle('draft', 'a draft')])
+where id = pg_temp.change(23);
+update changes set reading = jsonb_build_object('head', head, 'as_of', 0, 'posted', array[jsonb_build_object(
+  'reviewer', 'operator', 'decision', 'approve', 'commit', head, 'comment_id', 1)]) where id = pg_temp.change(24);
+update rows set labels = '{risky}' where id = 25;
+update changes set human_paths = '{"db/**": "db/x.sql"}' where id = pg_temp.change(26);
+update changes set waived = '{needs_approval, needs_other_vendor}', waived_head = head where id = pg_temp.change(27);
+update rows set state = 'cancelled', reason = 'No' where id = pg_temp.review(28);
+update rows set state = 'blocked', reason = 'No' where id in (pg_temp.review(29), 1990);
+insert into dependencies values (31, 1990), (pg_temp.review(32), 1990);
+insert into merges (change_id, head, started_at, expires_at) values (pg_temp.change(33), 'x', now(), now() + '1h');
+update changes set authors = array(select name from seats) where id = pg_temp.change(34);
+update rows set created_at = now() - interval '2h' where id = 35;
+insert into verdicts (row_id, at, reviewer, family, decision, commit)
+select id, now(), 'operator', 'human', 'approve', head_commit from rows where id = 36;
+update review_requests set commit = md5('old') where row_id = 37;
+update review_requests set for_human = true where row_id = 38;
+update rows set parent = 1 where parent = 5;
+update rows set state = 'done', evidence = 'Seen' where parent = 6 and id > 1250;
+update rows set parent = 1 where parent = 6 and state <> 'done';
+insert into dependencies values (1986, 7);
+update rows set repo = null where id > 1995;
+update rows set not_before = now() + '1h' where id in (8, 45, 1300, 1301, 1302, 1303);
+"""
+
+
+def test_no_need_or_wait_is_lost_by_judging_only_some_rows(world):
+    crowd(world)
+    board = world.session().board
+    board.connection.execute(TROUBLES)
+    all_needs = """select row_id, reason, holds_up from workboard.waits
+                   where actor = 'operator' and reason <> 'inbox' order by 1"""
+    for alive in (False, True):
+        board.query("update autopilot set expires_at = now() + %s * interval '1h'", (1 if alive else -1,))
+        found = sorted((need.row, need.kind, need.holds_up) for need in waits.needs(board).needs)
+        assert found == [tuple(line.values()) for line in board.query(all_needs)]
+        assert {"no_seat", "blocked", "approved", "deadlock", "empty_campaign"} <= {kind for _, kind, _ in found}
+        assert ((35, "stall", 10) in found) is not alive
+
+        everything, places = waits.waits(board), Counter()
+        firsts = [wait for wait in everything if places.update([wait.reason]) or places[wait.reason] <= 2]
+        assert waits.waits(board, most=2) == firsts
+        assert waits.waits(board, most=2, reasons=REASONS) == [wait for wait in firsts if wait.reason in REASONS]
+    reviews = [wait for wait in everything if wait.kind == "review"]
+    assert reviews == [waits.waits(board, [wait.row])[0] for wait in reviews]
+
+
+def test_changes_that_wait_alike_are_not_judged_one_by_one(world):
+    crowd(world)
+    board = world.session().board
+    plans = explaining(board)
+    for read in (waits.needs, partial(waits.waits, reasons=REASONS, most=3)):
+        plans.clear()
+        read(board)
+        assert 0 < sum("with recorded as" in plan["Query Text"] for plan in plans) < IN_REVIEW / 2
 
 
 def test_ls_lists_the_children_of_a_parent(world):

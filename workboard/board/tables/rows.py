@@ -20,6 +20,11 @@ from sqlalchemy.dialects.postgresql import JSONB, TSVECTOR
 from workboard.board.tables.base import Time, metadata
 
 _QUEUED = text("state = 'ready' and not awaiting")
+_MARKED = text(
+    "state not in ('done', 'cancelled') and (state in ('in_review', 'blocked')"
+    " or kind in ('question', 'root', 'review', 'campaign') or reason is not null or head_commit is not null"
+    " or shared or not_before is not null or labels <> '{}')"
+)
 
 rows = Table(
     "rows",
@@ -59,6 +64,7 @@ rows = Table(
     Index("rows_in_order_by_repo", "repo", "state", "priority", "id"),
     Index("rows_queued", "priority", "id", postgresql_where=_QUEUED),
     Index("rows_queued_by_repo", "repo", "priority", "id", postgresql_where=_QUEUED),
+    Index("rows_marked", "id", postgresql_where=_MARKED),  # see sql/helpers/wait_search.sql
     Index("rows_by_parent", "parent", postgresql_where=text("parent is not null")),
     Index("rows_by_source", "source_id", postgresql_where=text("source_id is not null")),
     Index("rows_by_source_in_any_case", text("lower(source_id)"), postgresql_where=text("source_id is not null")),

@@ -98,6 +98,15 @@ begin
   order by v.comment_id nulls first, v.id;
 end $$;
 
+-- The open change of a row, if it has no other row and `verdicts_on` has nothing to find.
+create or replace function unjudged_change(member bigint) returns setof changes language sql stable as $$
+  select c.* from change_rows m, lateral (select * from changes where id = m.change_id offset 0) c
+  where m.row_id = member and c.state = 'open' and coalesce(c.reading -> 'posted', 'null') in ('null', '[]')
+    and not exists (select from change_rows where change_id = c.id and row_id <> member offset 0)
+    and not exists (select from verdicts where row_id = member offset 0)
+  offset 0
+$$;
+
 create or replace function reason_for_human(change changes, rules jsonb) returns text language plpgsql stable as $$
 begin
   return coalesce(

@@ -41,7 +41,10 @@ end $$;
 -- is planned again at each call.
 create or replace function texts(list jsonb) returns text[] language plpgsql immutable as $$
 begin
-  return array(select jsonb_array_elements_text(nullif(list, 'null')));
+  if list is null or list in ('null', '[]') then
+    return '{}';
+  end if;
+  return array(select jsonb_array_elements_text(list));
 end $$;
 
 -- Sorted and without repeats.

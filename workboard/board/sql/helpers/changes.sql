@@ -35,6 +35,9 @@ end $$;
 
 create or replace function united(a text[], b text[]) returns text[] language plpgsql immutable as $$
 begin
+  if cardinality(a || b) <= 1 then  -- as most are, and they are spared a query
+    return array_remove(a || b, null);
+  end if;
   return array(select distinct word from unnest(a || b) word where word is not null order by 1);
 end $$;
 

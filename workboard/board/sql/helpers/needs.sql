@@ -7,18 +7,6 @@ create or replace function standing_alerts() returns setof alerts language sql s
      or r.state not in ('done', 'cancelled') and (autopilot_alive() or coalesce((last_progress(r.id)).at <= a.since, true))
 $$;
 
--- The rows whose waits the needs depend on: the unusual ones, and those that they hold up by a reservation. So the needs
--- cost little on a large board. Null, for all rows, if even an ordinary row would be a need for want of a seat.
-create or replace function rows_worth_a_look(seen readings[]) returns bigint[] language plpgsql stable as $$
-declare
-  ordinary rows := jsonb_populate_record(null::rows, '{"kind": "feature", "labels": [], "priority": 0}');
-begin
-  if is_need(seat_wait(ordinary, null, seen)) then
-    return null;
-  end if;
-  return array(select unnest(unusual_rows()) union select row_id from overlapped_rows(clock()));
-end $$;
-
 -- Every need. `key` stays the same for as long as it is the same need. `wait` is null for those that are no row's wait.
 create or replace function needs_of(seen readings[])
 returns table (key text, kind text, row_id bigint, seat text, repo text, since timestamptz, title text, message text, next text,
@@ -29,7 +17,7 @@ as $$
 #variable_conflict use_column
 begin
   return query
-  with waits as materialized (select * from waits_of(rows_worth_a_look(seen), seen)),
+  with waits as materialized (select * from waits_worth_a_look(seen)),
   needs (key, kind, row_id, seat, repo, since, title, message, next, wait) as (
     -- The next dispatch blocks a row that has used up its attempts, which is no further news.
     select coalesce('alert ' || a.key, format('%s row %s', replace(w.wait ->> 'reason', 'attempts', 'blocked'), r.id)),

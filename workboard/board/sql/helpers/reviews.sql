@@ -39,6 +39,14 @@ begin
   return useful_reviewers(count_approvals(change));
 end $$;
 
+-- A key that is the same for review rows whose `reviewers_for` is sure to be the same: before any verdict, it follows from
+-- the authors and the rules. There is none for other rows.
+create or replace function reviewers_key(wanted bigint) returns setof text language sql stable as $$
+  select row(q.for_human, c.repo, c.local_rules, waived_now(c), c.authors, c.families,
+             array(select a from authorships(array[q.row_id]) a))::text
+  from review_requests q, unjudged_change(q.row_id) c where q.review_id = wanted
+$$;
+
 -- The seats that may add to what these families wrote, or null if any may. Under `other_vendor`, the last family that
 -- has had no hand in it must stay free to review it.
 create or replace function coauthors_for(families text[]) returns text[] language plpgsql stable as $$

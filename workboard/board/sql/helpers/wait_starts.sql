@@ -17,8 +17,10 @@ begin
     return;
   end if;
   -- Only a row with a past may be kept to some seats.
-  select jsonb_object_agg(id, routed_to(r)) into routes from unnest(startable) r
-  where kind = 'review' or head_commit is not null or exists (select from holds h where h.row_id = r.id offset 0);
+  select jsonb_object_agg(id, route) into routes
+  from (select array_agg(id) as ids, to_jsonb(routed_to((array_agg(r))[1])) as route from unnest(startable) r
+        where kind = 'review' or head_commit is not null or exists (select from holds h where h.row_id = r.id offset 0)
+        group by coalesce((select * from reviewers_key(id) where kind = 'review'), id::text) collate "C") alike, unnest(ids) id;
 
   select jsonb_object_agg(demand, seat_wait(one, case when jsonb_typeof(route) = 'array' then texts(route) end, seen)) into by_demand
   from (select distinct on (1) demand_of(r, routes) as demand, r as one, routes -> r.id::text as route from unnest(startable) r) demands;

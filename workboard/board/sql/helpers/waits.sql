@@ -2,6 +2,7 @@
 --
 -- A wait is a JSON object: see `waiting`. In each function the first case that fits is the answer. A held row is
 -- judged in wait_holders.sql, a change in wait_changes.sql, and a row that could start in wait_starts.sql.
+-- A case that is added here must also be found by wait_search.sql.
 -- `seen` is always the readings to judge by.
 
 create or replace function waiting(reason text, actor text, message text, more jsonb default '{}') returns jsonb
@@ -50,48 +51,6 @@ begin
         select * from start_waits(array(select target from own where own.wait is null), seen)) found;
 end $$;
 
--- The unfinished rows, less the ordinary bulk of a backlog: rows with no past, which ask nothing special of a seat, and
--- wait at most for their turn, a time, a reservation or other work. Any case in `own_waits` beyond those must be found here.
-create or replace function unusual_rows() returns bigint[] language plpgsql stable
-set plan_cache_mode = force_generic_plan
-set enable_seqscan = off
-set jit = off
-as $$
-declare
-  removed text[] := array(select name from repos where not active);
-begin
-  return array(
-    select id from rows
-    where state = any (unfinished_states())
-      and (state in ('in_review', 'blocked') or kind in ('question', 'root', 'review', 'campaign') or reason is not null
-           or head_commit is not null or shared or repo = any (removed)
-           or labels <> '{}' and strpos(lower(labels::text), 'needs:') > 0)
-    union select id from rows where state in ('inbox', 'ready') and id in (select row_id from holds)
-    union select row_id from alerts where row_id is not null
-    union select row_id from dispatches where settled_at is null or outcome in ('started', 'unknown') and taken_at is null
-    union select row_id from dependencies where after_id in (
-      select id from rows where state = 'cancelled' union all select id from rows where kind = 'question' and state = any (unfinished_states())));
-end $$;
-
--- Enough rows to find the `most` urgent waits of each reason among: the unusual ones, and the first of each group of
--- ordinary ones. Those of a group all wait for the same reason.
-create or replace function leading_rows(most integer) returns bigint[] language plpgsql stable
-set work_mem = '64MB'
-as $$
-declare
-  unusual bigint[] := unusual_rows();
-  moment timestamptz := clock();
-begin
-  return unusual || array(
-    select id from (
-      select id, row_number() over (
-        partition by state = 'ready', awaiting, (not_before > moment) is true, can_wait(r),
-                     paths <> '{}' and id in (select row_id from overlapped_rows(moment)), repo collate "C"
-        order by priority, id) as place
-      from rows r where state in ('inbox', 'ready') and id not in (select unnest(unusual))) ranked
-    where place <= most);
-end $$;
-
 -- What each row waits for by its own state; null for one that waits only for room and a seat.
 create or replace function own_waits(asked rows[], seen readings[]) returns table (target rows, wait jsonb)
 language sql stable as $$
@@ -122,7 +81,7 @@ language sql stable as $$
     when r.not_before > clock()
       then waiting('not_before', 'time', 'it ' || not_before_reason(r), jsonb_build_object('until', r.not_before))
     when r.kind = 'campaign' then campaign_wait(r)
-    when r.kind = 'review' or r.head_commit is not null
+    when r.head_commit is not null or r.kind = 'review' and exists (select from outdated_request(r.id) offset 0)
          or exists (select from holds where row_id = r.id offset 0) or exists (select from dispatches where row_id = r.id offset 0)
       then earlier_work_wait(r, seen) end
   from unnest(asked) r
@@ -199,7 +158,13 @@ begin
   return waiting_on('children', children.first, format('%s of its %s rows are unfinished', children.open, children.total));
 end $$;
 
--- A ready row with a past: a review, rework, or one that has been taken or sent. Null if it may simply start.
+-- A review row's request, if what it is to read is no longer in review.
+create or replace function outdated_request(review bigint) returns setof review_requests language sql stable as $$
+  select * from review_requests q
+  where review_id = review and not exists (select from rows where id = q.row_id and state || '' = 'in_review' and head_commit = q.commit offset 0)
+$$;
+
+-- A ready row with a past: an outdated review, rework, or one that has been taken or sent. Null if it may simply start.
 create or replace function earlier_work_wait(target rows, seen readings[]) returns jsonb language plpgsql stable as $$
 declare
   failures bigint := failed_attempts(target.id, null);
@@ -207,9 +172,8 @@ begin
   return coalesce(
     (select waiting('sent', 'seat', format('it was sent to %s, which has not taken it yet', seat), jsonb_build_object('seat', seat, 'since', at))
      from dispatches d where row_id = target.id and on_its_way(d) order by id desc limit 1),
-    (select reconcile_wait(target, format('row %s is no longer in review at the commit that it is to read', r.id))
-     from review_requests q join rows r on r.id = q.row_id
-     where q.review_id = target.id and (r.state, r.head_commit) is distinct from ('in_review', q.commit)),
+    (select reconcile_wait(target, format('row %s is no longer in review at the commit that it is to read', row_id))
+     from outdated_request(target.id)),
     case when target.head_commit is not null then rework_wait(target) end,
     case when failures >= max_attempts()
          then waiting('attempts', 'operator', format('it has failed on %s attempts, which is max_attempts', failures)) end,

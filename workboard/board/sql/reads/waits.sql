@@ -7,12 +7,13 @@ declare
   actors text[] := nullif(texts(args -> 'actors'), '{}');
   reasons text[] := nullif(texts(args -> 'reasons'), '{}');
   most integer := args ->> 'most';
-  wanted bigint[] := coalesce(nullif(ids(args -> 'rows'), '{}'), case when most is not null then leading_rows(most) end);
+  seen readings[] := current_readings(args -> 'readings');
+  wanted bigint[] := coalesce(nullif(ids(args -> 'rows'), '{}'), case when most is not null then leading_rows(most, reasons, seen) end);
 begin
   return jsonb_build_object('waits', array(
     select wait_json(target, wait) from (
       select r as target, w.wait, row_number() over (partition by w.wait ->> 'reason' order by r.priority, r.id) as place
-      from waits_of(wanted, current_readings(args -> 'readings')) w join rows r on r.id = w.row_id
+      from waits_of(wanted, seen) w join rows r on r.id = w.row_id
       where (actors is null or w.wait ->> 'actor' = any (actors)) and (reasons is null or w.wait ->> 'reason' = any (reasons))) found
     where coalesce(place <= most, true) order by (target).priority, (target).id));
 end $$;
