@@ -16,7 +16,7 @@ from workboard.core.rows import Draft, Kind, Proof, Row, State
 from workboard.core.text import one_line
 from workboard.core.units import format_duration, parse_when, to_minute
 from workboard.workflows.usage import rows as usage_rows
-from workboard.workflows.work import rows
+from workboard.workflows.work import rows, triage
 
 if TYPE_CHECKING:
     from workboard.workflows.work.campaign import Campaign
@@ -165,6 +165,7 @@ def show(
 ) -> None:
     """Show all that it takes to start on a row."""
     shown = usage_rows.show(session(), row)
+    triage.note_shown(session(), shown.row)
     answer, lines = shown._asdict(), list(render.full_row(shown.row))
     if history:
         from workboard.board import history as board_history

@@ -20,6 +20,7 @@ postgres = _at("postgres")  # the private server's cluster, its log and the link
 cluster = _at("postgres/cluster")  # its socket and its data folder
 setup_lock = _at("setup.lock")
 notified = _at("notified")  # what the notify command has already been told
+shown_rows = _at("shown")  # of each row that waits to be read, what `show` last printed
 
 # Seats
 commands = _at("bin")  # links to this installation's commands, put first on an agent's PATH

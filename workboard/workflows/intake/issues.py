@@ -3,6 +3,7 @@
 Each look compares the forge with the board as both are now, so one that was cut short is finished by the next.
 """
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -29,6 +30,8 @@ _STATUS = {
     IssueStage.DONE: "This is done",
     IssueStage.CANCELLED: "This is no longer being worked on.",
 }
+# The whole of a comment, since the token's account may be a person's, whose reply can quote ours, mark and all.
+_OURS = re.compile(rf"(?:{'|'.join(map(re.escape, _STATUS.values()))})(?:\.|: \S+)?\s+{re.escape(_MARK)}\s*")
 
 
 class IssueNews(NamedTuple):
@@ -75,6 +78,14 @@ class _Look:
     @cached_property
     def _trusted(self) -> frozenset[str]:
         return trusted_accounts(self._repo, self.forge)
+
+    @cached_property
+    def _own_accounts(self) -> frozenset[str]:
+        """The token's account; or if the token may not read its name, those that the roster trusts."""
+        try:
+            return frozenset([self.forge.account().casefold()])
+        except ForgeDeniedError:
+            return self._trusted
 
     def follow(self, number: int, issue: Issue | None, known: TrackedIssue | None) -> Iterator[IssueNews]:
         """Bring the board up to date with an issue, which is None if it was not listed."""
@@ -141,10 +152,12 @@ class _Look:
         status = _STATUS[known.stage]
         if not status.endswith("."):
             status += f": {known.link}" if known.link else "."
-        body, account = f"{status}\n\n{_MARK}", self.forge.account().casefold()
-        ours = [x for x in self.forge.comments(known.number) if x.author.casefold() == account and _MARK in x.body]
+        body = f"{status}\n\n{_MARK}"
+        marked = [each for each in self.forge.comments(known.number) if _OURS.fullmatch(each.body)]
+        ours = [each for each in marked if each.author.casefold() in self._own_accounts]
         if not ours:
-            self.forge.comment(known.number, body)
+            posted = self.forge.comment(known.number, body)
+            ours = [posted, *(each for each in marked if each.author == posted.author)]
         elif ours[0].body != body:
             self.forge.edit_comment(ours[0].id, body)
         for twin in ours[1:]:  # a post that was still on its way when its sender was killed

@@ -120,15 +120,19 @@ def note(session: Session, row: int, words: str) -> Note:
 
 def move(session: Session, row: int, to: State, given: Proof = Proof(), *, seen: FullRow | None = None) -> Row:
     """Change the state of a row that nobody holds, under the same checks as a release. It must still be as `seen`."""
-    from workboard.workflows.work import evidence
+    from workboard.workflows.work import evidence, triage
 
     seat = session.seat.name
-    seen = seen or rows.show(session.board, row)
+    if not seen:
+        seen = rows.show(session.board, row)
+        if to is State.READY:
+            triage.require_as_shown(session, seen)
     if seen.holder:
         hint = "Its holder moves it, with work-task release."
         raise RefusedError("held", f"row {row} is held by {seen.holder}", hint, holder=seen.holder)
     if to == seen.state and given == Proof() and not _is_out_of_attempts(session, seen):
         return rows.summary(seen)
+    triage.require_person(session, seen)
     return rows.move(session.board, seat, seen, to, evidence.proof(session, seen, to, given))
 
 

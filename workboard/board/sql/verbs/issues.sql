@@ -6,9 +6,11 @@ declare
   draft jsonb := args -> 'draft';
   doubt text := args ->> 'doubt';
   was issues := (select i from issues i where repo = draft ->> 'repo' and number = (args ->> 'number')::bigint);
-  -- Without a record it may still have a row, from an import or an export.
+  -- Without a record it may still have a row, from an import or an export. Another tracker's has the number alone.
   target rows := (select r from rows r where id = coalesce(was.row_id, (
-    select min(id) from rows where source_id = '#' || (args ->> 'number') and repo = draft ->> 'repo')));
+    select min(id) from rows join briefs on row_id = id
+    where source_id = '#' || (args ->> 'number') and repo = draft ->> 'repo'
+      and (title_key = args ->> 'title_key' or coalesce(extra ->> 'html_url', extra ->> 'url', args ->> 'url') = args ->> 'url'))));
   outcome text;
 begin
   if target.id is null then
@@ -19,6 +21,7 @@ begin
     outcome := case when doubt is null then 'ready' else 'inbox' end;
   elsif was.row_id is null then
     outcome := 'adopted';
+    perform adopt_row(actor, target, args);
   else
     outcome := follow_issue(actor, was, target, args);
   end if;
@@ -27,6 +30,25 @@ begin
           case when target.state = 'done' then issue_status(target) end)
   on conflict (row_id) do update set digest = excluded.digest, withdrawn = null;
   return jsonb_build_object('row', target.id, 'outcome', outcome);
+end $$;
+
+-- Hold a row that came from an import or an export to the rules of one that was brought in. Its text may be old, or
+-- a stranger's that nobody has read. What a seat has rewritten, moved or taken is the board's own.
+create or replace function adopt_row(actor text, target rows, args jsonb) returns void language plpgsql as $$
+declare
+  deeds text[] := array(select kind from events where row_id = target.id and seat is not null and not data ? 'import'
+                          and (kind = 'moved' or kind = 'edited' and data -> 'fields' ?| '{title, body}'));
+  was issues;
+begin
+  was.number := args ->> 'number';
+  was.digest := '';
+  if 'edited' <> all (deeds) and exists (
+       select from briefs where row_id = target.id and (title, body) <> (args #>> '{draft, title}', args #>> '{draft, body}')) then
+    perform follow_issue(actor, was, target, args);
+  elsif not (args -> 'is_trusted')::boolean and target.state in ('inbox', 'ready') and deeds = '{}'
+        and not exists (select from holds where row_id = target.id) then
+    perform change_state(actor, target, 'inbox', jsonb_build_object('reason', triage_reason(args ->> 'doubt')));
+  end if;
 end $$;
 
 -- Carry a change of an issue, which has been edited or is open again, to its row. Says what was done.
@@ -54,6 +76,8 @@ begin
   end if;
 
   doubt := coalesce(doubt, case when target.state = 'done' then format('issue %s was reopened after its row was done', was.number) end);
+  -- Each text has a reason of its own, by which `move` can tell that it is not the one that was read.
+  doubt := doubt || format(' (revision %s)', (known_row(target.id)).revision);
   to_state := case
     when doubt is not null then 'inbox'
     when reopens or starts_with(target.reason, triage_reason('')) and not exists (select from holds where row_id = target.id) then 'ready' end;
