@@ -1,4 +1,4 @@
-"""How soon a waiting watcher ends after an event, and what thirty idle ones cost of GitHub's quota."""
+"""How soon a waiting watcher ends after an event, and what idle watchers and idle issues cost of GitHub's quota."""
 
 import os
 import statistics
@@ -21,12 +21,15 @@ from workboard.board import rows, watches
 from workboard.board.connection import Board
 from workboard.core.errors import RefusedError
 from workboard.core.settings import Settings
+from workboard.workflows.intake.issues import sync_issues
 from workboard.workflows.watch import watch
 from workboard.workflows.watch.spec import ItemTarget, Spec
 from workboard.workflows.work.session import Session
 
 ROUNDS = 15
 WATCHERS = 30
+REPOSITORIES = 10
+ISSUES = 3  # open and labelled, in each
 
 _SEATS = '[seats]\noperator = { vendor = "human" }\n'
 _SEAT = ("--as", "operator")
@@ -36,6 +39,7 @@ def run() -> Iterator[Figure]:
     with fresh_board(_SEATS) as bench:
         yield _wake(bench)
     yield _quota()
+    yield _issues_quota()
 
 
 def _wake(bench: Bench) -> Figure:
@@ -90,6 +94,32 @@ def _quota() -> Figure:
         spent = before - server.remaining
     note = f"{spent} of {HOURLY_QUOTA:,} requests, for {polls} polls each"
     return Figure(f"{WATCHERS} idle watchers, share of the hourly quota", 100 * spent / HOURLY_QUOTA, "%", 10, note)
+
+
+def _issues_quota() -> Figure:
+    """An hour of the autopilot's looks at its default interval, back to back. The first look counts too."""
+    with GitHubServer(ACCOUNTS) as server, TemporaryDirectory() as folder:
+        roster = _SEATS
+        for name in (f"repo-{index}" for index in range(REPOSITORIES)):
+            site = GitHubSite(server, Path(folder, name), name)
+            for index in range(ISSUES):
+                site.add_issue(f"Issue {index}", ["agent"])
+            roster += site.table().replace("[repos.api]", f"[repos.{name}]")
+            roster += 'issues = { label = "agent", write_back = true }\n'
+        with fresh_board(roster) as bench, mock.patch.dict(os.environ, site.env):
+            settings, before, brought_in = Settings.from_env(bench.env), server.remaining, 0
+            with Session(settings) as session:
+                session.polling = True
+                polls = round(timedelta(hours=1) / session.roster.autopilot.interval)
+                for repo in [*session.roster.repos.values()] * polls:
+                    brought_in += len(list(sync_issues(session, repo)))
+        if brought_in != REPOSITORIES * ISSUES:
+            raise RuntimeError(f"the looks found {brought_in} things to do")
+        spent = before - server.remaining
+    name = f"idle issues of {REPOSITORIES} repositories, share of the hourly quota"
+    return Figure(
+        name, 100 * spent / HOURLY_QUOTA, "%", 2, f"{spent} of {HOURLY_QUOTA:,} requests, for {polls} polls each"
+    )
 
 
 def _watch_until_stopped(settings: Settings, target: ItemTarget) -> None:
