@@ -1,9 +1,10 @@
 """workboard from Python: the verbs of `work-task`, with the same rules and the same errors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
+from pathlib import Path
 from typing import Self, TypeVar
 
 from workboard.board.rows import Filter, Released
@@ -18,6 +19,8 @@ from workboard.core.errors import (
 from workboard.core.leases import DEFAULT_TERM, Lease
 from workboard.core.rows import Draft, FullRow, Kind, Listing, Note, Proof, Row, State
 from workboard.core.settings import Settings
+from workboard.workflows.intake import plans
+from workboard.workflows.intake.plans import PlanReport
 from workboard.workflows.waits import waits
 from workboard.workflows.waits.waits import Why
 from workboard.workflows.work import leases, rows
@@ -33,6 +36,7 @@ __all__ = [
     "LeaseLostError",
     "Listing",
     "Note",
+    "PlanReport",
     "RefusedError",
     "Released",
     "Row",
@@ -82,6 +86,17 @@ class Workboard:
         self, draft: Draft, *, ready: bool = False, allow_duplicate: bool = False, waive_brief: str | None = None
     ) -> Row:
         return rows.add(self._session, _typed(draft), ready=ready, waiver=waive_brief, allow_duplicate=allow_duplicate)
+
+    def plan(
+        self,
+        file: str | Path,
+        values: Mapping[str, str] | None = None,
+        *,
+        repo: str | None = None,
+        dry_run: bool = False,
+    ) -> PlanReport:
+        """File a campaign and its rows, all or nothing, as `work-task plan` does."""
+        return plans.file_plan(self._session, plans.load(Path(file)), values or {}, repo=repo, dry_run=dry_run)
 
     def edit(
         self, row: int, change: Callable[[Draft], Draft], *, revision: int | None = None, waive_brief: str | None = None

@@ -32,10 +32,14 @@ class PlanStep(NamedTuple):
 
 
 class Filing(NamedTuple):
-    """A plan's campaign and then its rows, each behind those that it comes after. `name` begins their source ids."""
+    """A plan's campaign and then its rows, each behind those that it comes after. `name` begins their source ids.
+
+    `origin` stands for the file and all that was given with it, which stay the same when the plan gets another name.
+    """
 
     name: str
     steps: Sequence[PlanStep]
+    origin: str | None = None
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.autopilot import running
 from tests.support.world import BRIEF, git, wait_for
+from workboard.api import Workboard
 from workboard.mcp.tools import TOOLS
 from workboard.workflows.intake import plans
 from workboard.workflows.intake.plan_file import MAX_ROWS, PLAN
@@ -90,6 +91,29 @@ def test_filing_again_updates_untouched_rows_adds_new_ones_and_leaves_the_rest(w
     assert world.sql("select count(*) from workboard.events") == events
 
 
+def test_edited_title_renames_the_campaign_and_other_work_in_the_same_file_does_not(world, write):
+    first = world.ok("plan", write(table("a"), table("b")))
+    renamed = write(table("a"), table("b"), head='title = "A better name"\n')
+    for flags in (["--dry-run"], [], []):
+        answer = world.ok("plan", renamed, *flags)
+        assert (answer["campaign"], ids(answer)) == (first["campaign"], ids(first))
+    assert world.row(first["campaign"])["title"] == "A better name"
+    assert world.ok("plan", write(table("a", title="Paint"), table("b"), head='title = "Shed"\n'))["created"] == 2
+
+
+def test_untitled_files_of_one_name_are_two_plans(world, tmp_path):
+    for folder in "xy":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "plan.toml").write_text(table("a", title=f"Do {folder}"))
+    assert [world.ok("plan", tmp_path / folder / "plan.toml")["created"] for folder in "xyx"] == [1, 1, 0]
+
+
+def test_plan_from_python_is_its_campaigns_next_step(world, write):
+    with Workboard("operator", world.session().settings) as board:
+        assert board.plan(write(table("a", title="Do ${x}"), table("b", ["a"])), {"x": "it"}).created == 2
+    assert world.ok("campaign", "--check")["without_next_step"] == []
+
+
 def test_new_row_reopens_a_finished_campaign(world, write):
     campaign = world.ok("plan", write(table("a")))["campaign"]
     world.ok("move", campaign, "cancelled", "--reason", "Over.")
@@ -108,6 +132,7 @@ def test_fault_names_its_line_and_files_nothing(world, write):
         table("b", [99]): "line 9: rows.b.after: there is no row 99",
         table("b", title="${what}"): "line 7: rows.b.title: ${what} has no value",
         table("b", body="${HOME:-x}"): "line 8: rows.b.body: ${ begins no ${NAME}",
+        '[rows.b]\ntitle = "x"\nbody = """\nOne.\n${two}"""': "line 10: rows.b.body: ${two} has no value",
         table("b", prority=1): "line 10: rows.b.prority: unknown key. Did you mean 'priority'?",
         table("b", priority=9): "line 10: rows.b.priority: a priority runs from 0",
         table("b", repo="nowhere"): "line 10: rows.b.repo: repository 'nowhere' is not in the roster",
@@ -121,6 +146,7 @@ def test_fault_names_its_line_and_files_nothing(world, write):
     }
     for fault, words in faults.items():
         assert words in world.fails(2, "plan", write(table("a"), fault))["message"]
+    assert len(world.fails(2, "plan", write(table("a"), head='repo = "nowhere"\n'))["message"].splitlines()) == 1
     assert "has no rows" in world.fails(2, "plan", write())["message"]
     assert "NAME=VALUE" in world.fails(2, "plan", write(table("a")), "--set", "what")["message"]
     assert count(world) == 0
@@ -130,7 +156,9 @@ def test_cycle_through_a_row_that_was_touched_undoes_the_whole_filing(world, wri
     first = ids(world.ok("plan", write(table("a"), table("b", ["a"]))))
     world.ok("edit", first["b"], "--priority", "1")
     assert world.fails(1, "plan", write(table("new"), table("a", ["b"]), table("b")))["code"] == "cycle"
-    assert count(world) == 3
+    outside = world.ok("add", "Something else", "--after", first["a"])["row"]["id"]
+    assert world.fails(1, "plan", write(table("new", [outside]), table("a", ["new"])))["code"] == "cycle"
+    assert count(world) == 4
 
 
 def test_dry_run_shows_the_tree_the_verdicts_and_what_can_run_side_by_side(world, write):

@@ -12,6 +12,7 @@ from workboard.core.text import NotTextError, decode, inert
 Keys = tuple[str | int, ...]
 
 _MOST_LISTED = 50
+_LONGEST_TEXT = 500  # in lines, that is searched for a problem's quote
 
 MAX_BYTES = 1_000_000
 MAX_DOTS = 1_000  # on one line: tomllib's time and memory grow with the square of a dotted key's length
@@ -46,6 +47,7 @@ class Problem(NamedTuple):
     message: str
     first: Keys | None = None  # where the same name was defined before
     is_unknown_key: bool = False
+    quote: str = ""  # the faulty words, which in a text of many lines are below the key
 
 
 def dotted(keys: Keys) -> str:
@@ -71,8 +73,12 @@ def _by_line(text: str, problems: Sequence[Problem]) -> list[tuple[int, str]]:
 
     lines = KeyLines(text)
     faults = []
+    written = text.split("\n")
     for problem in problems:
         line = lines.of(problem.keys)
+        if problem.quote:
+            below = enumerate(written[line - 1 : line + _LONGEST_TEXT], line)
+            line = next((at for at, words in below if problem.quote in words), line)
         message = defined_twice(lines.of(problem.first), line, problem.message) if problem.first else problem.message
         faults.append((line, f"{dotted(problem.keys)}: {message}"))
     return sorted(faults)

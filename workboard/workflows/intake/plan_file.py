@@ -74,9 +74,10 @@ class PlanEntry(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """`values` are those that the plan uses. Each entry stands behind those that it comes after."""
+    """`values` are those that it uses, and `title` is as written. Each entry stands behind those it comes after."""
 
     source: PlanSource
+    title: str | None
     campaign: Draft
     entries: tuple[PlanEntry, ...]
     values: Mapping[str, str]
@@ -109,7 +110,7 @@ def read_plan(source: PlanSource, roster: Roster, values: Mapping[str, str], rep
         campaign = reader.draft((), _RowTable(title, table.body, Kind.CAMPAIGN, repo))
         entries = reader.in_order({key: reader.entry(key, table, repo) for key in table.rows})
         if not reader.problems:
-            return Plan(source, campaign, entries, reader.used)
+            return Plan(source, table.title, campaign, entries, reader.used)
     raise source.error(reader.problems)
 
 
@@ -121,6 +122,7 @@ class _PlanReader:
         self._roster = roster
         self._values = {name: text.checked("value", value, text.MAX_BRIEF) for name, value in values.items()}
         self._room = PLAN.max_bytes
+        self._repos: set[str] = set()
 
     def filled(self, raw: object, keys: Keys) -> Any:
         """Fill in the parsed text, so that no value is read as TOML, or filled in again. A blank brief is none."""
@@ -141,7 +143,7 @@ class _PlanReader:
             return "$"
         if name not in self._values:
             fault = f"${{{name[:80]}}} has no value. Add --set {name[:80]}=VALUE" if name else "${ begins no ${NAME}"
-            self.problems.append(Problem(keys, f"{fault}. For a dollar sign, write $$"))
+            self.problems.append(Problem(keys, f"{fault}. For a dollar sign, write $$", quote=found[0]))
             return found[0]
         self.used[name] = self._values[name]
         self._room -= len(self.used[name])
@@ -173,7 +175,8 @@ class _PlanReader:
             try:
                 value: Any = getattr(table, name, None)
                 value = _when(value) if name == "not_before" else value
-                if name == "repo" and value:
+                if name == "repo" and value and value not in self._repos:
+                    self._repos.add(value)  # so that the plan's own is not a fault of every row
                     self._roster.repo(value)
                 draft = tidied(draft._replace(**{name: value}))
             except InvalidError as error:

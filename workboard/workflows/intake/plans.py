@@ -58,11 +58,12 @@ def load(path: Path) -> PlanSource:
 def file_plan(
     session: Session, source: PlanSource, values: Mapping[str, str], *, repo: str | None = None, dry_run: bool = False
 ) -> PlanReport:
-    """File a plan in one write. It is the same plan again if its title, values and repository are."""
+    """File a plan in one write. It is known by its title (or else its file), its values and its repository."""
     seat = session.actor if dry_run else session.seat.name
     plan = read_plan(source, session.roster, values, repo)
-    name = "plan:" + _digest([plan.campaign.title, plan.values, plan.campaign.repo])
-    filing = prepare(session, plan, name)
+    file = source.file and str(source.file.resolve())
+    name = "plan:" + _digest([plan.title or [file], plan.values, plan.campaign.repo])
+    filing = prepare(session, plan, name, file and _digest([file, dict(values), plan.campaign.repo]))
     filed = intake.file_plan(session.board, seat, filing, dry_run=dry_run)
     planned = tuple(_planned(plan, filing, filed))
     created, updated = (sum(row.action is x for row in planned) for x in (PlanAction.CREATED, PlanAction.UPDATED))
@@ -71,7 +72,7 @@ def file_plan(
     return PlanReport(filed[CAMPAIGN].id, plan.campaign.title, created, updated, planned, dropped, unused, dry_run)
 
 
-def prepare(session: Session, plan: Plan, name: str) -> Filing:
+def prepare(session: Session, plan: Plan, name: str, origin: str | None = None) -> Filing:
     """Check a plan against the board, and judge the briefs that filing it under this name would write."""
     missing = set(rows.missing(session.board, {row for entry in plan.entries for row in entry.draft.after}))
     faults = [(entry.key, row) for entry in plan.entries for row in entry.draft.after if row in missing]
@@ -81,11 +82,11 @@ def prepare(session: Session, plan: Plan, name: str) -> Filing:
     body = plan.campaign.body or "Filed from a plan. It is done when all its rows are."
     steps = [_step(entry) for entry in (PlanEntry(CAMPAIGN, plan.campaign._replace(body=body), ()), *plan.entries)]
     # A judge may be a model, so it is not asked again about a brief that stays as it is.
-    found = intake.file_plan(session.board, None, Filing(name, steps), dry_run=True)
+    found = intake.file_plan(session.board, None, Filing(name, steps, origin), dry_run=True)
     for at, step in enumerate(steps):
         if step.key != CAMPAIGN and found[step.key].action in (PlanAction.CREATED, PlanAction.UPDATED):
             steps[at] = step._replace(problems=briefs.problems(session, step.draft))
-    return Filing(name, steps)
+    return Filing(name, steps, origin)
 
 
 def _step(entry: PlanEntry) -> PlanStep:

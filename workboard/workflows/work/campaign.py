@@ -69,8 +69,12 @@ def _step(row: PlannedRow, crowded: str | None) -> CampaignStep | None:
         step = f"the operator answers: work-task answer {(*row.questions, row.id)[0]} TEXT"
     elif row.reviews and row.holder:
         step = f"{row.holder} gives a verdict on row {row.reviews}"
-    elif row.state is not State.READY or row.holder or row.kind is Kind.CAMPAIGN:
+    elif row.state is not State.READY or row.holder:
         return None
+    elif row.kind is Kind.CAMPAIGN:
+        if not (row.source_id or "").startswith(("plan:", "schedule:")):
+            return None
+        step = "finish the rows of its plan"
     elif row.waiting_for:
         step = f"wait for {name_rows(row.waiting_for)}"
     elif crowded:

@@ -40,23 +40,29 @@ begin
                where d.row_id = wanted and a.state <> 'done' order by 1);
 end $$;
 
--- One walk by index, over the rows that come after `waiter`, finds any cycle. A new row has none to walk.
+-- A plan, which adds many, looks for cycles itself when it has added all.
 create or replace function add_dependencies(waiter bigint, awaited bigint[]) returns void language plpgsql as $$
-declare
-  circular bigint;
 begin
   if awaited = '{}' then
     return;
   end if;
   perform check_not_merging(change_of(waiter));
   perform known_row(other) from unnest(awaited) other;
+  perform check_no_cycle(waiter, awaited) where current_setting('workboard.cycles_later', true) is distinct from 'on';
+  insert into dependencies (row_id, after_id) select waiter, unnest(awaited) on conflict do nothing;
+end $$;
+
+-- One walk by index, over the rows that come after `waiter`, finds any cycle. A new row has none to walk.
+create or replace function check_no_cycle(waiter bigint, awaited bigint[]) returns void language plpgsql stable as $$
+declare
+  circular bigint;
+begin
   with recursive downstream (id) as (
     select waiter union select d.row_id from downstream u, lateral (select row_id from dependencies where after_id = u.id offset 0) d)
   select id into circular from downstream where id in (select unnest(awaited)) limit 1;
   if found then
     perform refuse('cycle', format('row %s can''t wait for row %s: that would make a cycle', waiter, circular));
   end if;
-  insert into dependencies (row_id, after_id) select waiter, unnest(awaited) on conflict do nothing;
 end $$;
 
 create or replace function check_parent(child bigint, new_parent bigint) returns void language plpgsql stable as $$

@@ -1,6 +1,23 @@
 -- Plans, and the schedules that file them. A plan's rows are known by their source ids: `args.name`, a slash and their
 -- key. Each is written by `verb_add` or `verb_edit`, so a plan can do nothing that those can't.
 
+-- The name that the board has a plan under. It is an earlier one if the same file, under another title, filed a campaign
+-- that is unfinished and most of whose rows it still has: a scratch file that is used for other work is another plan.
+create or replace function filed_name(args jsonb) returns text language plpgsql stable as $$
+begin
+  if args ->> 'origin' is null or exists (select from rows where source_id = args ->> 'name' || '/') then
+    return args ->> 'name';
+  end if;
+  return coalesce((
+    select rtrim(c.source_id, '/') from rows c
+    where c.kind = 'campaign' and c.state = any (unfinished_states()) and starts_with(c.source_id, 'plan:')
+      and (select data ->> 'origin' from events where row_id = c.id and kind = 'planned' order by seq desc limit 1) = args ->> 'origin'
+      and (select avg(((substr(r.source_id, length(c.source_id) + 1), b.title_key) in (
+                        select step ->> 'key', step ->> 'title_key' from jsonb_array_elements(args -> 'steps') step))::integer)
+           from rows r join briefs b on b.row_id = r.id where r.parent = c.id and starts_with(r.source_id, c.source_id)) > 0.5
+    order by c.id desc limit 1), args ->> 'name');
+end $$;
+
 -- What filing a step would do, as {"id", "action", "state"}. Each write of a row by its plan ends in a `planned` event.
 create or replace function plan_outcome(plan text, step jsonb) returns jsonb language plpgsql stable as $$
 declare
@@ -30,6 +47,7 @@ $$;
 create or replace function verb_plan(actor text, args jsonb) returns jsonb language plpgsql as $$
 declare
   plan text := args ->> 'name';
+  earlier text := filed_name(args);
   step jsonb;
   outcome jsonb;
   outcomes jsonb[] := '{}';
@@ -38,7 +56,12 @@ declare
   draft jsonb;
   target rows;
   has_grown boolean := false;
+  has_changed boolean := false;
 begin
+  if earlier <> plan then
+    update rows set source_id = plan || substr(source_id, length(earlier) + 1) where starts_with(source_id, earlier || '/');
+  end if;
+  perform set_config('workboard.cycles_later', 'on', true);
   for step in select jsonb_array_elements(args -> 'steps') loop
     outcome := plan_outcome(plan, step);
     target := (select r from rows r where id = (outcome ->> 'id')::bigint);
@@ -56,14 +79,23 @@ begin
     elsif outcome ->> 'action' = 'updated' then
       perform edit_to(actor, target, draft, step ->> 'title_key');
       perform change_state(actor, target, outcome ->> 'state', '{}') where target.state <> outcome ->> 'state';
+      has_changed := true;
     end if;
-    perform log('planned', target.id, actor, jsonb_build_object('key', step -> 'key', 'digest', step -> 'digest'))
+    perform log('planned', target.id, actor, jsonb_build_object('key', step -> 'key', 'digest', step -> 'digest', 'origin', args -> 'origin'))
     where outcome ->> 'action' in ('created', 'updated');
 
     keys := keys || (step ->> 'key');
     filed := filed || target.id;
     outcomes := outcomes || (outcome || jsonb_build_object('id', target.id));
   end loop;
+
+  -- A walk for each row would take the square of a chain's length. The steps are in order, so a cycle has a dependency
+  -- that leaves the plan or goes against its order. Nothing else waits for a new row, so only an update can close one.
+  perform set_config('workboard.cycles_later', 'off', true);
+  perform check_no_cycle(d.row_id, array_agg(d.after_id))
+  from unnest(filed) with ordinality own (id, place) join dependencies d on d.row_id = own.id
+  where has_changed and coalesce(array_position(filed, d.after_id) >= place, true) and exists (select from dependencies where row_id = d.after_id)
+  group by d.row_id;
 
   perform change_state(actor, r, 'ready', '{}') from rows r where has_grown and id = filed[1] and state in ('done', 'cancelled');
   return (select jsonb_build_object('rows', by_key || dropped_rows(plan, by_key))
