@@ -23,7 +23,7 @@ from workboard.workflows.intake import plans
 from workboard.workflows.intake.plans import PlanReport
 from workboard.workflows.waits import waits
 from workboard.workflows.waits.waits import Why
-from workboard.workflows.work import leases, rows
+from workboard.workflows.work import leases, rows, triage
 from workboard.workflows.work.session import Session
 
 __all__ = [
@@ -72,7 +72,9 @@ class Workboard:
         return rows.ls(self._session, wanted._replace(states=states, kind=kind), mine=mine)
 
     def show(self, row: int) -> FullRow:
-        return rows.show(self._session, row).row
+        found = rows.show(self._session, row).row
+        triage.note_shown(self._session, found)
+        return found
 
     def why(self, row: int) -> Why:
         """Say what a row waits for and who can act on that, as `work-task why` does."""

@@ -61,7 +61,7 @@ def file_plan(
     """File a plan in one write. It is known by its title (or else its file), its values and its repository."""
     seat = session.actor if dry_run else session.seat.name
     plan = read_plan(source, session.roster, values, repo)
-    file = source.file and str(source.file.resolve())
+    file = str(source.file.resolve()) if source.file else None
     name = "plan:" + _digest([plan.title or [file], plan.values, plan.campaign.repo])
     filing = prepare(session, plan, name, file and _digest([file, dict(values), plan.campaign.repo]))
     filed = intake.file_plan(session.board, seat, filing, dry_run=dry_run)
