@@ -16,9 +16,9 @@ PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 
 
 @contextmanager
-def serving(*argv, env=None):
+def serving(*argv, env=None, probe=False):
     with subprocess.Popen([BIN / "workboard", "mcp", *argv], env=os.environ | (env or {}), **PIPES) as process:
-        yield Wire(process)
+        yield Wire(process, probe=probe)
         process.stdin.close()
         assert process.stdout.read() == ""
         assert process.wait() == 0
@@ -47,6 +47,13 @@ def test_a_server_without_a_seat_reads_and_outlives_bad_requests(world):
         assert "no tool 'merge'" in wire.reply(wire.start("merge"))["error"]["message"]
         assert wire.call("take", ids=[row])["code"] == "no_seat"
         assert wire.ok("show", id=row)["row"]["body"] == BRIEF
+
+
+@pytest.mark.slow
+def test_a_client_that_gave_up_on_its_probe_is_served_after_the_handshake(world):
+    with serving(probe=True) as wire:
+        assert wire.ok("ls")["total"] == 0
+        wire.reply(1)
 
 
 @pytest.mark.slow

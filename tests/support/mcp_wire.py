@@ -5,10 +5,14 @@ import json
 
 
 class Wire:
-    def __init__(self, process):
+    def __init__(self, process, *, probe=False):
+        """With `probe`, it first asks for the newer protocol, and doesn't wait for the answer."""
         self.process = process
         self._ids = itertools.count(1)
         self._replies = {}
+        if probe:
+            envelope = {"protocolVersion": "2026-07-28", "clientCapabilities": {}}
+            self.send("server/discover", _meta={f"io.modelcontextprotocol/{k}": v for k, v in envelope.items()})
         client = {"name": "workboard-tests", "version": "0"}
         self.request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
         self.write(json.dumps({"jsonrpc": "2.0", "method": "notifications/initialized"}))

@@ -4,7 +4,7 @@ import json
 import select
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ import anyio.to_thread
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from workboard.board.location import board_url
 from workboard.core import answers
@@ -67,8 +68,25 @@ def build(settings: Settings, sessions: "Sessions") -> Server[Any]:
 
 
 async def _serve_stdio(server: Server[Any]) -> None:
-    async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
+    """Serve standard input, and start afresh at each handshake.
+
+    A client whose probe for the newer protocol has timed out, as it may on a busy machine, falls back to the handshake.
+    The library would refuse that, since the probe has settled the protocol for it.
+    """
+    async with stdio_server() as (incoming, outgoing), outgoing, anyio.create_task_group() as runs:
+        with ExitStack() as feeding:
+            feed = None
+            async for item in incoming:
+                if feed is None or _is_handshake(item):
+                    feeding.close()
+                    feed, fed = anyio.create_memory_object_stream[SessionMessage | Exception]()
+                    feeding.enter_context(feed)
+                    runs.start_soon(server.run, fed, outgoing.clone(), server.create_initialization_options())
+                await feed.send(item)
+
+
+def _is_handshake(item: SessionMessage | Exception) -> bool:
+    return isinstance(item, SessionMessage) and getattr(item.message, "method", None) == "initialize"
 
 
 async def _list_tools(_: ServerRequestContext[Any], __: types.PaginatedRequestParams | None) -> types.ListToolsResult:
