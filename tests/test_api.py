@@ -42,10 +42,10 @@ def test_a_kind_or_state_may_be_a_string_and_a_wrong_one_is_bad_usage(world):
                 call()
 
 
-SHELL_ONLY = {"json", "as", "body_file", "print_worktree", "refused_exit"}
+SHELL_ONLY = {"json", "as", "body_file", "print_worktree", "refused_exit", "history"}
 # Options that the API takes in another form: a field of a value, a list to edit, or a lease that says which it is.
 IN_ANOTHER_FORM = {
-    "ls": {"words", "state", "repo", "kind", "label", "free", "all", "limit"},
+    "ls": {"words", "state", "repo", "kind", "label", "free", "all", "limit", "parent"},
     "add": {*Draft._fields, "label", "path"},
     "edit": {*Draft._fields, "label", "path", "remove_label", "remove_after", "remove_path"},
     "move": {"state"},
