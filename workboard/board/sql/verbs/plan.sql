@@ -1,5 +1,4 @@
--- Plans, and the schedules that file them. A plan's rows are known by their source ids: `args.name`, a slash and their
--- key. Each is written by `verb_add` or `verb_edit`, so a plan can do nothing that those can't.
+-- Plans, and the schedules that file them. A plan's rows are known by their source ids: `args.name`, a slash and their key.
 
 -- The name that the board has a plan under. It is an earlier one if the same file, under another title, filed a campaign
 -- that is unfinished and most of whose rows it still has: a scratch file that is used for other work is another plan.
@@ -42,64 +41,104 @@ create or replace function dropped_rows(plan text, outcomes jsonb) returns jsonb
     and state not in ('done', 'cancelled')
 $$;
 
--- File `args.steps`, of which the first is the campaign, whose key is empty. With no actor, nobody is there to read
--- that a brief was refused, so its row becomes a need.
+-- File `args.steps`, of which the first is the campaign, whose key is empty.
 create or replace function verb_plan(actor text, args jsonb) returns jsonb language plpgsql as $$
 declare
   plan text := args ->> 'name';
   earlier text := filed_name(args);
-  step jsonb;
-  outcome jsonb;
-  outcomes jsonb[] := '{}';
-  keys text[] := '{}';
-  filed bigint[] := '{}';
-  draft jsonb;
-  target rows;
-  has_grown boolean := false;
-  has_changed boolean := false;
+  outcomes jsonb;
+  campaign bigint;
+  steps jsonb[];  -- in order, each with its outcome, and with ids in its draft
+  created jsonb[];
+  updated jsonb[];
 begin
   if earlier <> plan then
     update rows set source_id = plan || substr(source_id, length(earlier) + 1) where starts_with(source_id, earlier || '/');
   end if;
+  select jsonb_object_agg(step ->> 'key', outcome || jsonb_build_object(
+           'id', coalesce((outcome ->> 'id')::bigint, nextval(pg_get_serial_sequence('rows', 'id')))))
+  into outcomes from jsonb_array_elements(args -> 'steps') step, plan_outcome(plan, step) outcome;
+  campaign := outcomes #>> '{"", id}';
+  steps := array(
+    select step || (outcomes -> (step ->> 'key')) || jsonb_build_object('draft', step -> 'draft' || jsonb_build_object(
+      'parent', case when place > 1 then campaign end,
+      'after', array(select (outcomes -> key ->> 'id')::bigint from unnest(texts(step -> 'after')) key
+                     union select unnest(ids(step #> '{draft, after}')) order by 1)))
+    from jsonb_array_elements(args -> 'steps') with ordinality listed (step, place) order by place);
+  created := array(select step from unnest(steps) step where step ->> 'action' = 'created');
+  updated := array(select step from unnest(steps) step where step ->> 'action' = 'updated');
+
+  perform add_steps(actor, plan, created);
+  if updated <> '{}' then  -- nothing else waits for a new row, so only an update can close a cycle
+    perform edit_steps(actor, updated);
+    perform check_order(array(select (step ->> 'id')::bigint from unnest(steps) step));
+  end if;
+  perform log_each('planned', actor, array(
+    select jsonb_build_object('id', step -> 'id', 'key', step -> 'key', 'digest', step -> 'digest',
+                              'origin', case when step ->> 'key' = '' then args -> 'origin' end)
+    from unnest(created || updated) step));
+  perform change_state(actor, r, 'ready', '{}') from rows r where created <> '{}' and id = campaign and state in ('done', 'cancelled');
+  return jsonb_build_object('rows', outcomes || dropped_rows(plan, outcomes));
+end $$;
+
+-- Add rows as `verb_add` does, but a table at a time: a thousand calls of it would hold the lock for too long.
+-- With no actor, nobody is there to read that a brief was refused, so its row becomes a need.
+create or replace function add_steps(actor text, plan text, steps jsonb[]) returns void language plpgsql as $$
+begin
+  perform check_repo(repo) from (select distinct step #>> '{draft, repo}' as repo from unnest(steps) step) named;
+  insert into rows (id, kind, state, priority, repo, labels, parent, paths, shared, not_before, source_id, reason,
+                    created_by, created_at, updated_at)
+  select (step ->> 'id')::bigint, d.kind, step ->> 'state', d.priority, d.repo, d.labels, d.parent, d.paths, d.shared,
+         start_time(step #> '{draft, not_before}'), plan || '/' || (step ->> 'key'),
+         case when actor is null and step ->> 'state' = 'inbox'
+              then triage_reason('a schedule filed it, and ' || array_to_string(texts(step -> 'problems'), '; ')) end,
+         actor, clock(), clock()
+  from unnest(steps) step,
+       jsonb_to_record(step -> 'draft') d (kind text, priority smallint, repo text, labels text[], parent bigint, paths text[], shared boolean);
+  insert into briefs (row_id, title, title_key, body)
+  select (step ->> 'id')::bigint, step #>> '{draft, title}', step ->> 'title_key', step #>> '{draft, body}' from unnest(steps) step;
+  insert into dependencies (row_id, after_id)
+  select (step ->> 'id')::bigint, unnest(ids(step #> '{draft, after}')) from unnest(steps) step;
+  perform log_each('added', actor, array(
+    select jsonb_build_object('id', step -> 'id', 'title', step #> '{draft, title}', 'ready', step ->> 'state' = 'ready') from unnest(steps) step));
+end $$;
+
+-- Bring rows up to date. A walk for each would take the square of a chain's length, so the caller looks for cycles.
+create or replace function edit_steps(actor text, steps jsonb[]) returns void language plpgsql as $$
+declare
+  step jsonb;
+  target rows;
+begin
   perform set_config('workboard.cycles_later', 'on', true);
-  for step in select jsonb_array_elements(args -> 'steps') loop
-    outcome := plan_outcome(plan, step);
-    target := (select r from rows r where id = (outcome ->> 'id')::bigint);
-    draft := step -> 'draft' || jsonb_build_object('parent', filed[1], 'after', array(
-      select filed[array_position(keys, key)] from unnest(texts(step -> 'after')) key
-      union select unnest(ids(step #> '{draft, after}')) order by 1));
-
-    if outcome ->> 'action' = 'created' then
-      target.id := verb_add(actor, draft || jsonb_build_object(
-        'title_key', step -> 'title_key', 'ready', outcome ->> 'state' = 'ready', 'allow_duplicate', true)) #>> '{row, id}';
-      update rows set source_id = plan || '/' || (step ->> 'key'), reason = case when actor is null and state = 'inbox' then
-        triage_reason('a schedule filed it, and ' || array_to_string(texts(step -> 'problems'), '; ')) end
-      where id = target.id;
-      has_grown := true;
-    elsif outcome ->> 'action' = 'updated' then
-      perform edit_to(actor, target, draft, step ->> 'title_key');
-      perform change_state(actor, target, outcome ->> 'state', '{}') where target.state <> outcome ->> 'state';
-      has_changed := true;
-    end if;
-    perform log('planned', target.id, actor, jsonb_build_object('key', step -> 'key', 'digest', step -> 'digest', 'origin', args -> 'origin'))
-    where outcome ->> 'action' in ('created', 'updated');
-
-    keys := keys || (step ->> 'key');
-    filed := filed || target.id;
-    outcomes := outcomes || (outcome || jsonb_build_object('id', target.id));
+  foreach step in array steps loop
+    target := known_row((step ->> 'id')::bigint);
+    perform edit_to(actor, target, step -> 'draft', step ->> 'title_key');
+    perform change_state(actor, target, step ->> 'state', '{}') where target.state <> step ->> 'state';
   end loop;
-
-  -- A walk for each row would take the square of a chain's length. The steps are in order, so a cycle has a dependency
-  -- that leaves the plan or goes against its order. Nothing else waits for a new row, so only an update can close one.
   perform set_config('workboard.cycles_later', 'off', true);
-  perform check_no_cycle(d.row_id, array_agg(d.after_id))
-  from unnest(filed) with ordinality own (id, place) join dependencies d on d.row_id = own.id
-  where has_changed and coalesce(array_position(filed, d.after_id) >= place, true) and exists (select from dependencies where row_id = d.after_id)
-  group by d.row_id;
+end $$;
 
-  perform change_state(actor, r, 'ready', '{}') from rows r where has_grown and id = filed[1] and state in ('done', 'cancelled');
-  return (select jsonb_build_object('rows', by_key || dropped_rows(plan, by_key))
-          from (select jsonb_object_agg(key, value) as by_key from unnest(keys, outcomes) pairs (key, value)) gathered);
+-- Refuse a cycle through these rows. Any cycle has a dependency that leaves them or goes against their order.
+create or replace function check_order(ordered bigint[]) returns void language plpgsql stable as $$
+begin
+  perform check_no_cycle(d.row_id, array_agg(d.after_id))
+  from unnest(ordered) with ordinality own (id, place) join dependencies d on d.row_id = own.id
+  where coalesce(array_position(ordered, d.after_id) >= place, true) and exists (select from dependencies where row_id = d.after_id)
+  group by d.row_id;
+end $$;
+
+-- Log an event for each of `items`, which are its data and its row's "id".
+create or replace function log_each(kind text, seat text, items jsonb[]) returns void language plpgsql as $$
+declare
+  last_before bigint;
+begin
+  if items <> '{}' then
+    update head set last_event = last_event + cardinality(items) returning last_event - cardinality(items) into last_before;
+    insert into events (seq, at, kind, row_id, seat, data)
+    select last_before + place, clock(), kind, (item ->> 'id')::bigint, seat, jsonb_strip_nulls(item - 'id')
+    from unnest(items) with ordinality listed (item, place);
+    perform pg_notify('workboard', '');
+  end if;
 end $$;
 
 -- Edit those of a row's fields that differ from `wanted`, if any do.
