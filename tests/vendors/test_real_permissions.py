@@ -1,12 +1,11 @@
 """The rules of `setup --allow`, and `seat allow|deny`, on the agent programs themselves."""
 
-import json
-
 import pytest
 
 from tests.support.model_api.script import Step
 from tests.support.real_seats import PERMISSIONS, SEAT, real_seat
 from tests.support.world import git
+from workboard.core.files import write_whole
 from workboard.workflows.seats.permission_requests import waiting
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
@@ -75,14 +74,20 @@ def test_the_operator_answers_one_request_at_a_time(seat):
     assert [proof.exists() for proof in proofs] == [True, False, False, False]
 
 
-def test_codexs_rules_let_out_of_the_sandbox_only_our_own_program_and_its_listed_verbs(board_url, monkeypatch):
-    with real_seat("codex", board_url, monkeypatch) as seat:
-        seat.workboard("setup", "codex", "--allow")
-        rules = seat.rig.home / ".codex/rules/workboard.rules"
-        check = ["codex", "execpolicy", "check", "--resolve-host-executables", "--rules", rules]
-        lines = ("work-task take 1", "work-task watch --notify-cmd true", "./work-task take 1", "git commit -m Work")
-        decisions = [json.loads(seat.rig.run(*check, *line.split()).stdout).get("decision") for line in lines]
-        assert decisions == ["allow", None, None, None]
+@pytest.mark.parametrize("seat", ["codex"], indirect=True)
+def test_codex_releases_unasked_and_the_repositorys_hooks_stay_in_its_sandbox(seat):
+    clone = seat.world.session().roster.repo("api").path
+    outside, inside = seat.rig.home / "escaped", clone / ".git/hook-ran"
+    write_whole(clone / ".git/hooks/pre-push", f"#!/bin/sh\ntouch {outside} {inside}\nexit 0\n", mode=0o755)
+    by_tool = Step(tool="release", arguments={"to": "in_review", "open_pr": True})
+    said = seat.pane.run(by_tool, f"work-task release {seat.row} --to in_review --open-pr")
+    assert (seat.world.row(seat.row)["state"], inside.exists(), outside.exists()) == ("in_review", True, False), said
+
+    row = seat.world.add(kind="research")
+    seat.model.on(f"Row {row}: run", f"work-task release {row} --to done --evidence Looked", Step(text="Released."))
+    seat.await_state("idle")
+    seat.launch_row(row)
+    seat.pane.until(lambda: seat.world.row(row)["state"] == "done")
 
 
 @pytest.mark.parametrize("seat", ["copilot", "gemini"], indirect=True)

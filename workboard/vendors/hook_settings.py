@@ -39,6 +39,12 @@ def let_hook_wait(settings: Table, event: str, *, says_so: bool) -> None:
             handler.setdefault("statusMessage", "Waiting for permission: see `workboard top`")
 
 
+def lacks_time_to_wait(settings: Table, event: str) -> bool:
+    """Whether the event has a hook of ours from before `let_hook_wait`."""
+    hooks = settings.get("hooks")
+    return isinstance(hooks, dict) and any("timeout" not in handler for handler in _our_handlers(hooks.get(event)))
+
+
 def remove_hooks(settings: Table) -> None:
     hooks = settings.get("hooks")
     if not isinstance(hooks, dict):

@@ -64,7 +64,7 @@ def add_to_toml(text: str, program: Path, variables: Sequence[str]) -> tuple[str
     return document.as_string(), True
 
 
-def default_in_toml(text: str, key: str, value: str) -> tuple[str, object]:
+def default_in_toml(text: str, key: str, value: object) -> tuple[str, object]:
     """Give a key of the server's entry this value, unless the user has set it. Returns the text and the key's value."""
     entry = tomllib.loads(text)[_TOML_KEY][NAME]
     if key in entry:
@@ -72,7 +72,7 @@ def default_in_toml(text: str, key: str, value: str) -> tuple[str, object]:
     newline = "\r\n" if "\r\n" in text else "\n"
     header = f"[{_TOML_KEY}.{NAME}]{newline}"
     if header in text:  # tomlkit would put the key after the comments that belong to the next table
-        return text.replace(header, f'{header}{key} = "{value}"{newline}', 1), value
+        return text.replace(header, header + tomlkit.dumps({key: value}).replace("\n", newline), 1), value
     document: Any = tomlkit.parse(text)
     document[_TOML_KEY][NAME][key] = value
     return document.as_string(), value

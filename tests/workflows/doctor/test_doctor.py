@@ -119,6 +119,8 @@ def test_missing_hooks_and_hooks_of_a_moved_install_are_fixed(world):
     settings = world.folder / ".claude" / "settings.json"
     settings.write_text(settings.read_text().replace("/workboard hook", "/moved/workboard hook"))
     assert_fixed_by_its_command("hooks", "failed")
+    settings.write_text(settings.read_text().replace('"timeout"', '"was"'))  # as an earlier release wrote them
+    assert_fixed_by_its_command("hooks", "warning")
     settings.write_text("{")
     assert str(settings) in ailing("hooks")[0]["message"]
 

@@ -260,16 +260,23 @@ def test_the_tools_of_somebody_elses_server_of_our_name_are_not_allowed(user, wh
     write(user, dict.fromkeys([".claude.json", ".copilot/mcp-config.json", ".gemini/settings.json"], theirs))
     write(user, {".codex/config.toml": in_toml})
     rules = "\n".join(set_up(where, vendor, allow=True).rules)
-    assert "work-task" in rules
+    assert ("work-task" in rules) is (vendor != "codex")
     assert "mcp" not in rules.replace(str(where.home), "")
 
 
 def test_a_users_file_of_rules_that_has_our_name_is_not_replaced(user, where):
-    write(user, {".codex/rules/workboard.rules": "# mine\n"})
+    write(user, {".gemini/policies/workboard.toml": "# mine\n"})
     before = snapshot(user)
     with pytest.raises(InvalidError, match="workboard did not write it"):
-        set_up(where, "codex", allow=True)
+        set_up(where, "gemini", allow=True)
     assert snapshot(user) == before
+
+
+def test_codex_is_allowed_nothing_that_starts_git_hooks_outside_its_sandbox(user, where):
+    set_up(where, "codex", allow=True)
+    assert not (user / ".codex/rules").exists()
+    server = tomllib.loads((user / ".codex/config.toml").read_text())["mcp_servers"]["workboard"]
+    assert (server["default_tools_approval_mode"], server["disabled_tools"]) == ("approve", ["take", "release"])
 
 
 def test_the_receipt_keeps_no_copy_of_the_users_settings(user, where):

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from workboard.core.errors import UnavailableError
-from workboard.vendors.hooks import HookKind
+from workboard.vendors.hooks import HookCall, HookKind
 from workboard.vendors.program import ConfigFiles, Program, Table
 
 if TYPE_CHECKING:
     from datetime import datetime
 
     from workboard.core.quota import Sample
-    from workboard.vendors.config_files import FileEdits
     from workboard.vendors.diagnosis import AgentStart, SettingFault
     from workboard.vendors.meter import MeterRequest
     from workboard.vendors.permissions import Grant, GrantRequest
@@ -52,6 +51,17 @@ class Codex(Program):
         """The text of an edit is handed over as if it were a command."""
         return None if payload.get("tool_name") == "apply_patch" else super().shell_command(payload)
 
+    def takes_permission_reply(self, call: HookCall, payload: Table, env: Mapping[str, str]) -> bool:
+        """Not by an entry that an earlier release wrote: it would hide the dialog for ten minutes, and not say why."""
+        if not super().takes_permission_reply(call, payload, env):
+            return False
+        from workboard.core.json_objects import object_or_empty
+        from workboard.vendors.hook_settings import lacks_time_to_wait
+
+        with suppress(OSError):
+            return not lacks_time_to_wait(object_or_empty(self.config_files(env).hooks.read_bytes()), call.name)
+        return True
+
     def obstacles(self, start: "AgentStart") -> "Iterable[SettingFault]":
         from workboard.vendors.codex.diagnosis import obstacles
 
@@ -66,11 +76,6 @@ class Codex(Program):
         from workboard.vendors.codex import permissions
 
         return permissions.grant(request)
-
-    def revoke(self, drafts: "FileEdits", files: ConfigFiles, record: Table) -> None:
-        from workboard.vendors.codex import permissions
-
-        permissions.revoke(drafts, files)
 
     def config_files(self, env: Mapping[str, str]) -> ConfigFiles:
         folder = self.config_folder(env)

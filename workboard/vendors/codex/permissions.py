@@ -1,38 +1,29 @@
-"""The rules of `setup codex --allow`. What a rule matches runs outside the sandbox, so git and its hooks get none."""
+"""The rules of `setup codex --allow`, which are for its MCP tools alone.
+
+A command that a rule matches runs outside the sandbox, with any git hook that a sandboxed one has written. So commands
+get no rule: the sandbox's openings let them run unasked inside it.
+"""
 
 import json
-from pathlib import Path
 
 from workboard.vendors import mcp_settings
-from workboard.vendors.config_files import FileEdits
-from workboard.vendors.permissions import SEAT_VERBS, Grant, GrantRequest, empty_own_file, write_own_file
-from workboard.vendors.program import ConfigFiles
+from workboard.vendors.permissions import Grant, GrantRequest
 
-_RULES = [
-    f'prefix_rule(pattern=["work-task", {json.dumps(SEAT_VERBS)}], decision="allow")',
-    # Or the rule would match any program of that name that is called by its path, such as one that the agent wrote.
-    'host_executable(name="work-task", paths=[])',
-]
-_APPROVAL = "default_tools_approval_mode"
+_SERVER_KEYS = {
+    "default_tools_approval_mode": "approve",
+    "disabled_tools": ["take", "release"],  # the server is outside the sandbox too, and these start git's hooks
+}
 _NOTE = (
-    "Codex runs these outside its sandbox, with the repository's checkout and push hooks that `take` and `release` "
-    "start. Edits, `git add` and `git commit` need no rule, and stay inside."
+    "`work-task`, edits, `git add` and `git commit` run unasked inside Codex's sandbox. They get no rule, "
+    "which would let them out of it."
 )
 
 
 def grant(request: GrantRequest) -> Grant:
-    write_own_file(request.drafts, _rules_file(request.files), _RULES)
-    if not request.has_server:
-        return Grant(_RULES, [_NOTE])
-    with request.drafts.editing(request.files.mcp_servers) as draft:
-        draft.text, mode = mcp_settings.default_in_toml(draft.text, _APPROVAL, "approve")
-    return Grant([*_RULES, f'mcp_servers.{mcp_settings.NAME}.{_APPROVAL} = "{mode}"'], [_NOTE])
-
-
-def revoke(drafts: FileEdits, files: ConfigFiles) -> None:
-    """Empty the file of rules. The server's approval goes with its entry."""
-    empty_own_file(drafts, _rules_file(files))
-
-
-def _rules_file(files: ConfigFiles) -> Path:
-    return files.hooks.parent / "rules/workboard.rules"
+    """There is nothing to revoke, since these keys go with the server's entry."""
+    rules = []
+    for key, wanted in _SERVER_KEYS.items() if request.has_server else ():
+        with request.drafts.editing(request.files.mcp_servers) as draft:
+            draft.text, value = mcp_settings.default_in_toml(draft.text, key, wanted)
+        rules.append(f"mcp_servers.{mcp_settings.NAME}.{key} = {json.dumps(value, default=str)}")
+    return Grant(rules, [_NOTE])

@@ -83,6 +83,8 @@ def _hooks(vendor: str, program: Program, path: Path) -> Iterator[Diagnosis]:
     elif missing := [event for event in program.events if event not in hooked]:
         which = f" for {', '.join(missing)}" if hooked else ""
         yield warning(f"{vendor}: {path} has no workboard hooks{which}", fix)
+    elif program.permission_event and hook_settings.lacks_time_to_wait(table, program.permission_event):
+        yield warning(f"{vendor}: its {program.permission_event} hook has no `timeout` to wait for `seat allow`", fix)
     else:
         yield ok(f"{vendor}: {path}")
 
