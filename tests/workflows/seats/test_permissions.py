@@ -1,3 +1,4 @@
+import json
 import os
 import time
 
@@ -5,6 +6,7 @@ import pytest
 
 from tests.support.asking import AskingAgent
 from tests.support.hook_payloads import payload
+from workboard.core import state
 from workboard.core.settings import Settings
 from workboard.core.waits import Need
 from workboard.vendors.hooks import HookEvent, HookKind, HookReply
@@ -72,6 +74,17 @@ def test_an_answer_is_a_persons_and_reaches_only_the_request_that_they_were_show
     ]
 
 
+@pytest.mark.parametrize("agent", ["codex"], indirect=True)
+def test_a_top_that_is_left_open_offers_each_request_once_the_last_is_answered(world, floor, agent):
+    for command in ("make one", "make two"):
+        call = agent.ask(command)
+        drawn = [Need("prompt", "", seat="a", request=floor.terminal("a").requests()[0].id)]
+        permissions.note_shown(world.session(), drawn, unattended=True)
+        assert floor.run(0, "seat", "allow", "a")["command"] == command
+        assert agent.decision(call) == "allow"
+        permissions.note_shown(world.session(), drawn, unattended=True)  # it redraws before it has read again
+
+
 @pytest.mark.parametrize("agent", ["claude"], indirect=True)
 def test_a_request_that_was_answered_in_the_terminal_has_gone_though_its_hook_lives_on(world, floor, agent):
     def tool_ends(subagent=None):
@@ -101,7 +114,12 @@ def test_a_hook_that_nobody_could_answer_does_not_wait(tmp_path, monkeypatch):
     assert ask("claude", tool_name="AskUserQuestion") == HookReply()
     assert ask("codex", tool_input={"command": "echo " + "x" * permission_requests.MAX_COMMAND}) == HookReply()
     assert ask("codex", tool_input={"command": 'TOKEN="$(make secret)" make'}) == HookReply()  # the mask would hide it
-    assert [event.kind for event in hook_log.read(tmp_path, "a").events] == [HookKind.PROMPT] * 4
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+    earlier_entry = {"hooks": [{"type": "command", "command": "workboard hook codex"}]}
+    (tmp_path / "hooks.json").write_text(json.dumps({"hooks": {"PermissionRequest": [earlier_entry]}}))
+    assert ask("codex") == HookReply()
+    assert [event.kind for event in hook_log.read(tmp_path, "a").events] == [HookKind.PROMPT] * 5
+    assert not state.permission_requests(tmp_path, "a").exists()
 
 
 def test_neither_a_time_out_nor_a_dead_agent_allows_and_an_answer_after_them_is_not_taken(tmp_path, monkeypatch):

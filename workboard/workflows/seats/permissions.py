@@ -18,6 +18,7 @@ from workboard.workflows.work.people import own_agent_seat
 from workboard.workflows.work.session import Session
 
 _DIALOG_CLOSES = 3  # seconds
+_ANSWERED = " answered"  # after a shown request's id, since an open `top` goes on showing it for a moment
 
 _Result = TypeVar("_Result")
 
@@ -56,10 +57,11 @@ def answer_permission(session: Session, seat: str, allow: bool, request_id: str 
     """Allow or deny one request: that with this id, or else the one that `why` or `top` last showed for the seat."""
     _require_person(session)
     seat = session.roster.seat(seat).name
-    wanted = request_id or _shown(session, seat)
+    shown = _shown(session, seat)
+    wanted = request_id or shown
     commands = _on_seat(session, LIST_REQUESTS, RequestOrder(seat)).commands
-    if request_id is None or request_id == _shown(session, seat):
-        state.shown_request(session.settings.home, seat).unlink(missing_ok=True)
+    if shown and (shown == wanted or shown not in commands):
+        _record_shown(session, seat, shown + _ANSWERED)
     if wanted is None or wanted not in commands:
         raise _gone(seat, commands, was_shown=wanted is not None)
     answer = PermissionAnswer(seat, wanted, commands[wanted], allow)
@@ -79,16 +81,26 @@ def note_shown(session: Session, shown: Iterable[Asking], *, unattended: bool = 
     for seat, request in ((each.seat, each.request) for each in shown):
         if not (seat and request):
             continue
-        earlier = _shown(session, seat)
-        if earlier != request and not (earlier and unattended) and not own_agent_seat(session):
-            with suppress(OSError):  # the answer is then refused, and says how to name the request
-                write_whole(state.shown_request(session.settings.home, seat), request)
+        is_kept = unattended and (_shown(session, seat) or _last_shown(session, seat) == request + _ANSWERED)
+        if not (is_kept or own_agent_seat(session)):
+            _record_shown(session, seat, request)
 
 
 def _shown(session: Session, seat: str) -> str | None:
+    """Give the id of the request that the operator was last shown, unless they have answered since."""
+    last = _last_shown(session, seat)
+    return last if last and not last.endswith(_ANSWERED) else None
+
+
+def _last_shown(session: Session, seat: str) -> str:
     with suppress(OSError):
-        return state.shown_request(session.settings.home, seat).read_text(errors="replace") or None
-    return None
+        return state.shown_request(session.settings.home, seat).read_text(errors="replace")
+    return ""
+
+
+def _record_shown(session: Session, seat: str, text: str) -> None:
+    with suppress(OSError):  # an answer is then refused, and says how to name the request
+        write_whole(state.shown_request(session.settings.home, seat), text)
 
 
 def _require_person(session: Session) -> None:
