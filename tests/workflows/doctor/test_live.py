@@ -136,6 +136,27 @@ def test_an_agent_with_only_a_prompt_flag_passes_and_its_own_push_is_taken_back(
     assert traces(world, repo) == before
 
 
+@pytest.mark.slow
+def test_the_next_check_clears_up_after_a_killed_one_and_fails_if_no_hook_runs(world, floor, monkeypatch):
+    monkeypatch.setattr(live, "STANDSTILL", 60)
+    repo, script = world.repo(), world.folder / "agent.sh"
+    vendor = f'[vendors.mine]\nlike = "claude"\ncommand = "sh {script}"\nprompt_flag = "{{prompt}}"\nunmetered = true'
+    world.configure(f'{vendor}\ndeliver = "launch"', seats={"agent": 'vendor = "mine"'})
+    before = traces(world, repo)
+
+    script.write_text(AGENT.format(work="read done"))
+    doctor = world.spawn("workboard", "doctor", "--live", "agent")
+    wait_for(lambda: world.sql("select from workboard.dispatches where outcome = 'started'"))
+    os.kill(doctor.pid, signal.SIGKILL)
+    doctor.communicate()
+    floor.tmux.type("agent", "", "Enter")
+    wait_for(lambda: floor.terminal("agent").look().dead)
+
+    script.write_text(AGENT.format(work=COMMIT + RELEASE))
+    assert check(floor, 1, "agent") == {"hooks": "failed: no hook of workboard's ran during the row"}
+    assert traces(world, repo) == before
+
+
 def test_a_probe_reads_the_forge_with_the_agents_token_and_opens_no_pull_request(world, github_project, monkeypatch):
     def released():
         row = add_probe(world.session().board, None, Draft("Check", "Commit.", Kind.CHORE, "api"), "a").id

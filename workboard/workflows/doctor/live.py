@@ -58,7 +58,6 @@ def check_live(session: Session, name: str, repo: str | None, timeout: timedelta
     seat = session.roster.seat(name)
     repo = session.roster.repo(repo).name if repo else next(iter(session.roster.repos), None)
     before = _require_idle(session, seat)
-    close_probes(session.board, session.actor, seat.name, "the doctor that sent it did not finish")
 
     body, kind = (_WITH_CODE, Kind.CHORE) if repo else (_WITHOUT_CODE, Kind.RESEARCH)
     draft = Draft(f"Check that seat {seat.name} works", body, kind, repo)
@@ -80,12 +79,20 @@ def _require_idle(session: Session, seat: Seat) -> SeatActivity:
             "no_terminal", f"{seat.name} is {'headless' if seat.run else 'a person'}, and gets no dispatch"
         )
     settle(session)
-    SEAT_FREE.enforce(Case(seat=seat, seat_facts=DispatchLog(session.board).facts().seat(seat.name)))
     seen = _on_seat(session, WATCH_PROBE, ProbeOrder(seat.name))
     if seen.look.state in _IN_USE:
         message, hint = not_ready(seen.look)
         raise RefusedError(SCREEN.name, f"{seat.name} is not idle; {message}", hint)
-    return seen
+    # The seat may still hold, or run for, the probe of a doctor that was killed.
+    _end_probes(session, seat, "the doctor that sent it did not finish", was_vacant=seen.look.vacant)
+    SEAT_FREE.enforce(Case(seat=seat, seat_facts=DispatchLog(session.board).facts().seat(seat.name)))
+    return _on_seat(session, WATCH_PROBE, ProbeOrder(seat.name))
+
+
+def _end_probes(session: Session, seat: Seat, reason: str, *, was_vacant: bool) -> None:
+    if probes := close_probes(session.board, session.actor, seat.name, reason):
+        _on_seat(session, CLEAR_PROBES, ClearUpOrder(seat.name, probes, was_vacant))
+        settle(session)
 
 
 def _deliver(session: Session, seat: Seat, row: int) -> ProbeResult | None:
@@ -136,9 +143,7 @@ def _await_rest(session: Session, order: ProbeOrder, seconds: float) -> SeatActi
 
 def _clear_up(session: Session, seat: Seat, result: ProbeResult, *, was_vacant: bool) -> Iterator[CheckResult]:
     try:
-        probes = close_probes(session.board, session.actor, seat.name, result.reason)
-        _on_seat(session, CLEAR_PROBES, ClearUpOrder(seat.name, probes, was_vacant))
-        settle(session)
+        _end_probes(session, seat, result.reason, was_vacant=was_vacant)
     except WorkboardError as error:
         yield CheckResult("cleanup", *failed(error.with_hint, f"workboard doctor --live {seat.name}"))
 
