@@ -75,6 +75,7 @@ def test_concrete_brief_without_a_test_passes_with_a_warning(body):
         ("## Description\n\n## Acceptance criteria\n", "empty"),
         ("Please do the thing properly, it is really important. " * 40 + "Done when CI is green.", "what to do"),
         ("The network layer is a mess. It should be robust.", "how to tell it is done"),
+        ("Rework the API layer so that it is more robust, scalable, flexible and maintainable overall.", "how to tell"),
     ],
 )
 def test_brief_that_says_nothing_is_refused(body, says):
@@ -92,6 +93,13 @@ def test_brief_that_says_nothing_is_refused(body, says):
         "Same as last time.",
         "Set the limit to what was agreed.",
         "See the Slack thread.",
+        "See our earlier conversation.",
+        "See above for the details.",
+        "Take the approach from the chat above.",
+        "Take option B, like you suggested.",
+        "Take option 2 from earlier.",
+        "Fix the bug you found earlier.",
+        "Continue where we left off.",
     ],
 )
 def test_leaning_on_an_unseen_conversation_is_refused(phrase):
@@ -109,6 +117,7 @@ def test_leaning_on_an_unseen_conversation_is_refused(phrase):
         "Show the failure in our chat.",
         "Keep the window as agreed by the handshake.",
         "Put the banner above the form.",
+        "Read the files from earlier releases too.",
     ],
 )
 def test_pointing_at_what_the_reader_can_see_passes(phrase):
@@ -127,6 +136,8 @@ def test_pointing_at_what_the_reader_can_see_passes(phrase):
         "Wait ??? seconds.",
         "Repo: {{repo}}.",
         "\nTODO: finish this brief\n",
+        "TODO: write the brief.",
+        "[TODO: name the limit]",
         "Lorem ipsum dolor sit amet.",
     ],
 )

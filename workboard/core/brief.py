@@ -24,6 +24,7 @@ _FILLER = word_set("""
     acceptance asap bad better bug clean code correctly criteria description done everything fast faster feel fine fix
     good handle important improve issue look make maybe nice ok problem properly somehow something stuff sure task thing
     think urgent user want way well work
+    cleaner flexible maintainable modern modular nicer overall readable reliable robust scalable simpler
 """)
 _FILLER_STEMS = frozenset(map(stem, _FILLER))
 _ROUTINE = frozenset(map(stem, word_set("tests pass ci green build succeeds")))  # a test, but of no particular work
@@ -39,16 +40,20 @@ _CONVERSATION = re.compile(
     rf"""\b(?:(?:as|like)\ (?:(?:we|i|you)\ |previously\ )?{_SAID}
     | (?:what|the(?:\ [\w-]{{1,20}}){{1,3}})\ (?:we|i|you|was)\ (?:just\ )?{_SAID}
     | (?:discussed|mentioned|agreed)\ (?:earlier|yesterday|in\ the\ (?:meeting|call|chat))
-    | (?:per|from|see)\ (?:our|yesterday's|the\ (?:slack|earlier|previous))
+    | (?:per|from|see)\ (?:our(?:\ earlier|\ previous|\ last)?|yesterday's|the\ (?:slack|earlier|previous))
         \ (?:conversation|chat|call|discussion|thread)
-    | (?:same\ as|like)\ last\ time | \A.{{0,40}}?\b(?:see|as|described|mentioned)\ above
+    | (?:as|like)\ you\ (?:suggested|proposed) | (?:we|i|you)\ (?:found|saw|showed\ you)\ (?:earlier|yesterday)
+    | from\ earlier(?=[.,;]|$) | the\ (?:chat|conversation)\ above | where\ we\ left\ off
+    | (?:same\ as|like)\ last\ time | \A.{{0,200}}?\b(?:see|as|described|mentioned)\ above
     )\b(?!\ (?:below|by\ the)\b|\ (?:in|on|at)\ (?:`|\#\d|row\ \d|[\w-]{{1,60}}[-./:]\S))""",
     re.I | re.X,
 )
 _PLACEHOLDER = re.compile(
     r"""(?-i:\bTBD\b) | \blorem\ ipsum\b | (?<!\S)\?{3}(?!\w) | (?<![$\w])\{\{[\w\ ]{1,40}\}\}
-    | (?:^[-*\ ]{0,8}(?:\[.\]\ )?|[:.]\ |\bwhen\ )(?-i:TODO|FIXME|XXX)(?:\.?\ *$|\.\ |:?\ (?:fill|describe|finish)\b)
-    | (?<!\w)[<\[](?:(?:describe|insert|fill|your)\ [^<>\[\]\n]{1,80}|[\w\ ]{1,60}\ here|placeholder|todo)[>\]](?![(\[])
+    | (?:^[-*\ ]{0,8}(?:\[.\]\ )?|[:.]\ |\bwhen\ )(?-i:TODO|FIXME|XXX)
+        (?:\.?\ *$|\.\ |:?\ (?:fill|describe|finish|(?:write|add)\ (?:\w+\ )?(?:brief|description|details))\b)
+    | (?<!\w)[<\[](?:(?:describe|insert|fill|your|todo:)\ [^<>\[\]\n]{1,80}|[\w\ ]{1,60}\ here|placeholder|todo)
+        [>\]](?![(\[])
     """,
     re.I | re.X | re.M,
 )
@@ -67,7 +72,9 @@ _MORE_IDS = rf"(?:(?:,\ |,?\ (?:and|or)\ ){_IDS}){{0,50}}"
 _POINTER = r"\b(?:see|after|before|(?:depends|builds|waits)\ (?:on|for)|blocked\ by|blocks|follows|follow-up\ to):?\ "
 _ROWS = re.compile(rf"({_POINTER})?\b(?:row\ {_IDS}|rows\ {_IDS}{_MORE_IDS})", re.I | re.X)
 _HASHES = re.compile(rf"{_POINTER}(?=\#){_IDS}{_MORE_IDS}", re.I | re.X)
-_OF_DATA = re.compile(r"\b(?:csv|tsv|xlsx?|excel|(?:spread)?sheet|table|column|cell|grid|header|file|data)s?\b", re.I)
+_OF_DATA = re.compile(
+    r"\b(?:csv|tsv|xlsx?|excel|(?:spread)?sheet|table|column|cell|grid|matrix|header|file|data)s?\b", re.I
+)
 
 _TOKEN = re.compile(r"[^\s`\"'()\[\]<>,;|]++")
 _PATH = re.compile(r"(?:\./)?((?:[\w.@+-]++/)*+[\w.+-]++)(?:[:#]L?\d[\dL:-]*+)?")
