@@ -168,6 +168,10 @@ TAKEABLE = """
 select id from rows r where (lease_on(id)).fence is null and row_refusal(r, '{ready}') is null
   and capacity_refusal(array[id]) is null order by 1
 """
+REDIRECT = """
+update dependencies set row_id = %s, after_id = %s where ctid = (select min(ctid) from dependencies)
+  and not exists (select from dependencies where row_id = %s and after_id = %s)
+"""
 SORTS = [("feature", False)] * 6 + [("review", False), ("feature", True)]
 
 
@@ -189,6 +193,7 @@ def test_the_free_rows_follow_every_change_of_state_path_and_dependency(world):
             ("update rows set kind = %s, shared = %s where id = %s", *chance.choice(SORTS), row),
             ("insert into dependencies values (%s, %s) on conflict do nothing", row, other),
             ("delete from dependencies where row_id = %s", row),
+            (REDIRECT, row, other, row, other),
         ]
         statement, *values = chance.choice(changes)
         board.query(statement, values)

@@ -30,6 +30,16 @@ for each statement execute function on_dependencies_changed();
 create or replace trigger dependencies_removed after delete on dependencies referencing old table as changed
 for each statement execute function on_dependencies_changed();
 
+-- No verb updates a dependency, but a repair by hand may.
+create or replace function on_dependency_updated() returns trigger language plpgsql
+set search_path = workboard_private, pg_temp as $$
+begin
+  perform mark_awaiting(array[old.row_id, new.row_id]);
+  return null;
+end $$;
+
+create or replace trigger dependency_updated after update on dependencies for each row execute function on_dependency_updated();
+
 create or replace function on_done_changed() returns trigger language plpgsql
 set search_path = workboard_private, pg_temp as $$
 begin
