@@ -50,7 +50,8 @@ declare
       "detail": "Why, in words.", "clear": "confirmed or unconfirmed; null if no clear was sent.",
       "step": "The last step begun: clearing, pasting or submitting.", "on_its_way": "Whether the seat may still act on it.",
       "taken_by": "The seat that then took the row.", "taken_at": "When it did.", "waived": "The gates that were waived.",
-      "waiver": "Why they were.", "sent_by": "Who dispatched it.", "batch": "The same for all the sends of one command."},
+      "waiver": "Why they were.", "sent_by": "Who dispatched it.", "batch": "The same for all the sends of one command.",
+      "route": "How the row reached the agent: keys or launch."},
     "events": {
       "seq": "Its place in commit order.", "at": "When, by the board's clock.", "kind": "What happened, such as taken or moved.",
       "row_id": "The row, if it concerns one.", "seat": "Who did it; for a dispatch, whom it was for.",
