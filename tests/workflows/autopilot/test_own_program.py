@@ -71,6 +71,17 @@ def test_an_agent_that_stays_at_its_limit_is_replaced_after_the_rest(pilot, floo
     assert finish(pilot, floor, own) == "draft"
 
 
+def test_a_seat_is_not_left_at_a_dialog_whose_rest_outlasts_its_lease(pilot, floor, world, own):
+    dialog = f"tail -n 14 {GEMINIS_DIALOG} | sed 's/-flash./. Try again in 20 hours./'"
+    own.does(f"echo draft > half.txt; work-task prime > /dev/null; {dialog}; exec sleep 600")
+    floor.dispatch(0, 1, "x")
+    floor.await_state("x", "prompt")
+    assert pilot.once() == [("hand_over", 1, "handed_over")]
+    world.pass_time(21 * 3600)
+    assert pilot.needs() == []
+    assert finish(pilot, floor, own) == "draft"
+
+
 def test_the_edits_of_an_agent_that_dies_before_any_command_carry_on(pilot, floor, world, own):
     own.does("echo draft > half.txt; exit 1")
     assert floor.dispatch(0, 1, "x")["seats"][0]["outcome"] == "started"

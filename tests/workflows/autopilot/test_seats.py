@@ -9,8 +9,10 @@ import pytest
 
 from tests.support.autopilot import running
 from tests.support.world import wait_for
+from workboard.board.dispatches import DispatchLog
 from workboard.core import state
 from workboard.core.decoding import decode_files
+from workboard.core.dispatches import Send, SendOutcome, Waiver
 from workboard.core.rests import Limit, LimitKind
 from workboard.workflows.seats import detect
 
@@ -121,3 +123,32 @@ def test_a_row_at_a_limit_goes_with_its_files_to_another_account_or_else_is_resu
         floor.await_row(row, "in_review")
         (taken,) = world.sql("select worktree from workboard_private.leases where seat = 'b'")
         assert Path(taken["worktree"], "half.txt").read_text() == "Half done.\n"
+
+
+@pytest.mark.slow
+def test_an_agent_that_meets_a_limit_dialog_before_its_take_is_replaced(pilot, floor, world, monkeypatch):
+    world.configure(seats={"a": 'vendor = "scripted"'})
+    floor.launch("a")
+    floor.act("a", "dialog")
+    row = world.add(kind="research")
+    log = DispatchLog(world.session().board)
+    [sent] = log.open([(row, "a")], Waiver(), [])
+    log.close(sent, Send("a", row, SendOutcome.STARTED))
+    monkeypatch.setattr(detect, "at_terminal", lambda _: Limit(LimitKind.USAGE, "Usage limit reached", None, "once"))
+    assert ("stop_agent", None, "stopped") in pilot.once()
+    assert pilot.needs() == []
+    assert log.facts([row]).rows[row].failed_attempts == 0
+
+
+@pytest.mark.slow
+def test_a_holder_that_its_answer_could_not_wake_is_woken_and_finishes(pilot, floor, world):
+    world.configure(seats={"a": 'vendor = "scripted"'})
+    floor.launch("a")
+    row, holder = world.add(kind="research"), {"seat": "a", "instance": floor.terminal("a").launch.instance}
+    world.ok("take", row, **holder)
+    question = world.ok("ask", "Which port?", **holder)["row"]["id"]
+    with floor.terminal("a").sender_lock():
+        assert [each["outcome"] for each in world.ok("answer", question, "8080")["wakes"]] == ["withheld"]
+    world.pass_time(5)
+    assert pilot.once() == [("wake", row, "started")]
+    floor.await_row(row, "done")

@@ -16,9 +16,10 @@ from tests.support.jobs import PressureFiles
 from tests.support.seats import outcomes
 from tests.support.tmux import PrivateTmux, private_tmux
 from tests.support.usage import ago, codex_event, codex_window, write_rollout
-from tests.support.world import wait_for
+from tests.support.world import git, wait_for
 from workboard.board import schema
 from workboard.board.location import record
+from workboard.workflows.fleet.hand_over import hand_over
 from workboard.workflows.seats.launcher import read_launch
 
 pytestmark = pytest.mark.slow
@@ -172,6 +173,20 @@ def test_a_seat_that_dies_on_another_machine_is_seen_and_restarted_there(floor, 
     assert floor.run(0, "fleet", "restart")["restarts"][0]["outcome"] == "started"
     floor.await_row(row, "in_review")
     assert len(list(second.home.glob("worktrees/*/*/.git"))) == 1
+
+
+def test_a_holder_on_another_machine_is_woken_and_its_files_are_saved_there(floor, world, second):
+    world.repo()
+    floor.run(0, "seat", "launch", "b")
+    row, holder = world.add(repo="api"), {"seat": "b", "instance": read_launch(second.home, "b").instance}
+    worktree = Path(world.ok("take", row, **holder)["lease"]["worktree"])
+    (worktree / "half.txt").write_text("Half done.\n")
+    hand_over(world.session(), row, "Its account rests.")
+    assert git(worktree, "show", f"refs/workboard/saved/{worktree.name}:half.txt") == "Half done."
+
+    world.ok("take", row, **holder)
+    question = world.ok("ask", "Which port?", **holder)["row"]["id"]
+    assert [each["outcome"] for each in world.ok("answer", question, "8080")["wakes"]] == ["started"]
 
 
 def test_the_autopilot_runs_a_headless_seat_on_another_machine(floor, world, second):

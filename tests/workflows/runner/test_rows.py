@@ -1,6 +1,7 @@
 """What is particular to work from the board."""
 
 import json
+import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -11,6 +12,8 @@ import pytest
 
 from tests.support.runners import LABEL
 from tests.support.world import git, wait_for
+from workboard.adapters.host import processes
+from workboard.board.dispatches import RUNNER_INSTANCE
 from workboard.workflows.runner import start
 from workboard.workflows.runner.work import Stop
 
@@ -142,6 +145,18 @@ def test_question_is_a_wait_and_its_answer_reaches_the_next_run(rows):
     [run] = rows.run("cat").json["runs"]
     assert "Use port 8443." in Path(run["log"]).read_text()
     assert run["detail"].startswith("attempt 1 of 3")
+
+
+@pytest.mark.parametrize(("boot", "attempt"), [("earlier", 1), (None, 2)])
+def test_runner_that_died_spends_an_attempt_unless_it_went_with_a_reboot(rows, boot, attempt):
+    world = rows.world
+    rows.add()
+    world.ok("take", "--next", seat="a", instance=RUNNER_INSTANCE + "gone")
+    machine, this_boot, *rest = processes.reference(os.getpid()).split("/")
+    ended = "/".join([machine, boot or this_boot, *rest]) + "0"  # another start time
+    world.sql("update workboard_private.leases set process = %s", ended)
+    (run,) = rows.run("true").json["runs"]
+    assert run["detail"].startswith(f"attempt {attempt} of 3")
 
 
 def test_paused_board_starts_nothing(rows):

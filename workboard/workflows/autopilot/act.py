@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from workboard.adapters.git.clone import Clone
 from workboard.board import autopilot as board_autopilot
-from workboard.board import reviews, rows
+from workboard.board import leases, reviews, rows
 from workboard.board.recall import campaign_rows
 from workboard.core.dispatches import SeatState, Send, SendOutcome, Waiver
 from workboard.core.errors import RefusedError, UnavailableError, WorkboardError
@@ -84,6 +84,19 @@ def _read(context: Context, task: Task) -> Iterator[Action]:
     if task.seats and not found.seats_read:
         why = next((each.reason for each in found.terminals.values()), "; ".join(found.problems))
         yield _report(task, Effect.OUTAGE, FAILED, why)
+    for name, seen in found.terminals.items():
+        if seen.limit and seen.state is SeatState.PROMPT:
+            yield from _leave_limit_dialog(context, name, seen.limit.words)
+
+
+def _leave_limit_dialog(context: Context, seat: str, words: str) -> Iterator[Action]:
+    """Stop an agent that met its limit before it took its row. The send is over, so no wait would lead back here."""
+    session = context.session
+    if not session.roster.seat(seat).dispatch or leases.live(session.board, seat):
+        return
+    if outcome := WOULD if context.dry_run else control.stop(session, [seat])[0].action:
+        del context.terminals[seat]
+        yield Action.on(Subject.of_seat(seat), ActionKind.STOP_AGENT, Effect.NONE, outcome, words)
 
 
 def _launch(context: Context, task: Task) -> Iterator[Action]:
@@ -138,13 +151,15 @@ def _resume(context: Context, task: Task) -> Iterator[Action]:
 
 
 def _hand_over(context: Context, task: Task) -> Iterator[Action]:
-    wait, _ = _holder(task)
-    if not board_autopilot.relief(context.session.board, wait.row):
+    """Pass the row to another account. With none, free only a seat that would be stuck once its lease has run out."""
+    wait, seat = _holder(task)
+    board, rest = context.session.board, (wait.until or wait.since) - datetime.now(UTC)
+    has_relief = board_autopilot.relief(board, wait.row)
+    if not (has_relief or any(lease.left < rest for lease in leases.live(board, seat))):
         return
-    if context.dry_run:
-        yield _report(task, Effect.NONE, WOULD, wait.message)
-    elif state := _still_limited(context, task):
-        yield _pass_on(context, task, state)
+    state = _still_limited(context, task)
+    if state and (has_relief or _must_be_stopped(context.session, task, state)):
+        yield _report(task, Effect.NONE, WOULD, wait.message) if context.dry_run else _pass_on(context, task, state)
 
 
 def _still_limited(context: Context, task: Task) -> SeatState | None:
@@ -160,11 +175,15 @@ def _takes_no_keys(session: Session, task: Task, state: SeatState) -> bool:
     return state is SeatState.PROMPT or session.roster.vendor(session.roster.seat(seat).vendor).needs_a_prompt
 
 
+def _must_be_stopped(session: Session, task: Task, state: SeatState) -> bool:
+    """An agent that counts down to the reset would go on by itself, and one that takes no keys would keep its seat."""
+    return state is SeatState.BUSY or (state not in VACANT and _takes_no_keys(session, task, state))
+
+
 def _pass_on(context: Context, task: Task, state: SeatState) -> Action:
     wait, seat = _holder(task)
     hand_over(context.session, wait.row, wait.message, fence=wait.fence)
-    # An agent that counts down to the reset would go on by itself, and one that takes no keys would keep its seat.
-    if state is SeatState.BUSY or (state not in VACANT and _takes_no_keys(context.session, task, state)):
+    if _must_be_stopped(context.session, task, state):
         control.stop(context.session, [seat])
     return Action.on(task.subject, ActionKind.HAND_OVER, Effect.SETTLED, "handed_over", wait.message)
 

@@ -14,6 +14,7 @@ class ActionKind(StrEnum):
     SYNC_ROSTER = "sync_roster"
     READ = "read"
     LAUNCH = "launch"
+    STOP_AGENT = "stop_agent"
     KEEP_RUNNERS = "keep_runners"
     START_RUNNER = "start_runner"
     STOP_RUNNER = "stop_runner"
