@@ -1,6 +1,7 @@
 """What a held row waits for, by readings that are given and by those of real terminals."""
 
 import os
+import re
 import signal
 import time
 from datetime import UTC, datetime, timedelta
@@ -170,4 +171,4 @@ def test_a_host_that_cannot_be_read_is_never_nothing(world, floor, waiting, row,
 
 @pytest.mark.parametrize("capture", sorted(SCREENS.glob("*/permission*.ansi")), ids=lambda path: path.parent.name)
 def test_a_real_permission_dialog_gives_its_command(capture):
-    assert "touch" in dialog_text(capture.read_text())[:400]
+    assert {"touch", "sleep"} & set(re.findall(r"\w+", dialog_text(capture.read_text())[:400]))
