@@ -35,10 +35,12 @@ _QUERIES: dict[ReportSection, LiteralString] = {
     ReportSection.RETURNED: """
         select r.at, r.row_id, array_agg(r.cause order by r.cause) as causes, r.left_in,
                (select title from workboard.board where id = r.row_id),
-               (select left(nullif(substr(n.text, strpos(n.text || E'\\n\\n', E'\\n\\n') + 2), ''), 300)
-                from workboard.verdicts v join workboard.notes n on (n.row_id, n.at) = (v.row_id, v.at)
-                where v.row_id = r.row_id and v.commit = r.commit and v.verdict = 'changes' and v.at <= r.at
-                order by v.at desc limit 1) as reason
+               left(coalesce(
+                 (select nullif(substr(n.text, strpos(n.text || E'\\n\\n', E'\\n\\n') + 2), '')
+                  from workboard.verdicts v join workboard.notes n on (n.row_id, n.at) = (v.row_id, v.at)
+                  where v.row_id = r.row_id and v.commit = r.commit and v.verdict = 'changes' and v.at <= r.at
+                  order by v.at desc limit 1),
+                 (select min(text) from workboard.notes n where (n.row_id, n.at) = (r.row_id, r.at))), 300) as reason
         from workboard.returns r where r.at >= %(since)s group by r.at, r.row_id, r.commit, r.left_in order by r.at""",
     ReportSection.USAGE: """
         select vendor, model, count(distinct fence) as attempts, sum(input_tokens)::bigint as input_tokens,
@@ -46,7 +48,9 @@ _QUERIES: dict[ReportSection, LiteralString] = {
                sum(cost_usd)::float as cost_usd
         from workboard.usage where ended_at is null or ended_at >= %(since)s group by 1, 2 order by 1, 2""",
     ReportSection.OPERATOR: """
-        select need, row_id, seat, since, title from workboard.operator_queue""",
+        select need, row_id, seat, since, title,
+               (select left(reason, 300) from workboard.board where id = q.row_id) as reason
+        from workboard.operator_queue q""",
     ReportSection.ROWS: """
         select repo,
                coalesce(sum(rows) filter (where state = 'inbox'), 0)::bigint as inbox,

@@ -137,8 +137,12 @@ def usage_run_totals(home: Path, name: str) -> Path:
     return home / "usage" / "resumed" / f"{name}.json"
 
 
+def usage_seats(home: Path) -> Path:
+    return home / "usage" / "seats"
+
+
 def _usage(home: Path, seat: str) -> Path:
-    return home / "usage" / "seats" / seat
+    return usage_seats(home) / seat
 
 
 def scratch(home: Path, repo: str, purpose: str) -> Path:

@@ -24,9 +24,20 @@ _SECRET_VALUE = (
     rf"""((?:{_SECRET_NAME})\w{{0,40}}["']?(?:=|: ?)|--[\w-]{{0,40}}(?:{_SECRET_NAME}) +|authorization: ?(?:\w+ )?"""
     r"""|bearer |\b(?:gh[pousr]_|github_pat_|glpat-|sk-|xox[a-z]-)(?=[\w-]{16}))(?:"[^"]*"|'[^']*'|[^\s"']+)"""
 )
+# Keys that are known by their first letters, and a JSON web token.
+_KNOWN_KEY = (
+    r"\b(AIza|ya29\.|pypi-|(?:npm|hf|[sr]k_live|[sr]k_test)_(?=[A-Za-z0-9]{20})|A[KS]IA(?=[A-Z0-9]{16}\b)"
+    r"|eyJ(?=[\w-]{1,500}\.eyJ))[\w.-]{16,}"
+)
+# As files have them. In a command, these could hide a part of what it runs.
+_SECRET_IN_FILE = (
+    rf"""((?:{_SECRET_NAME})\w{{0,40}}["']? +[=:] *(?=["'])|-----BEGIN [A-Z ]{{0,20}}PRIVATE KEY-----)"""
+    r"""(?:"[^"\n]*"|'[^'\n]*'|(?<=-)(?:[^-]|-(?!----END))*)"""
+)
 
 # Control characters other than tab and newline, the overrides that reorder text, and bytes that weren't UTF-8.
-_ACTIVE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+# Also more tag characters than a flag has: a person can't see them, and a model reads them as letters.
+_ACTIVE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]|[\U000e0000-\U000e007f]{8,}"
 
 
 class Decoded(NamedTuple):
@@ -135,7 +146,8 @@ def secrets_in(env: Mapping[str, str]) -> list[str]:
 
 def masked_text(text: str, most: int, secrets: Iterable[str] = ()) -> str:
     """Inert text of `most` characters, less these secrets, this process's, and whatever it gives as one of its own."""
-    return cut(inert(_without_secrets(text, most, secrets)), most)
+    shown = re.sub(_SECRET_IN_FILE, rf"\1{MASK}", _without_secrets(text, most, secrets), flags=re.I)
+    return cut(inert(shown), most)
 
 
 def masked_command(command: str, most: int) -> str:
@@ -146,4 +158,4 @@ def masked_command(command: str, most: int) -> str:
 def _without_secrets(text: str, most: int, secrets: Iterable[str]) -> str:
     # Cut twice: here to bound the work, and only after masking to size, so that no half of a secret is left.
     start = masked(text[: 8 * most], [*secrets, *secrets_in(os.environ)])
-    return re.sub(_SECRET_VALUE, rf"\1{MASK}", start, flags=re.I)
+    return re.sub(_KNOWN_KEY, rf"\1{MASK}", re.sub(_SECRET_VALUE, rf"\1{MASK}", start, flags=re.I))

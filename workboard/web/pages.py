@@ -23,6 +23,7 @@ from workboard.board.rows import Filter
 from workboard.core import text
 from workboard.core.errors import InvalidError, UnavailableError, WorkboardError
 from workboard.core.rows import Kind, Row, is_id
+from workboard.core.waits import Reason
 from workboard.web.markdown import Prose
 from workboard.web.rendering import render
 from workboard.workflows.dashboard.overview import Refresher
@@ -175,15 +176,19 @@ def application(session: Session, refresher: Refresher, routes: Sequence[BaseRou
         if not is_id(wanted):
             raise HTTPException(404)
         shown, around = rows.show(session.board, int(wanted)), dashboards.surroundings(session.board, int(wanted))
+        wait = refresher.waits(session, [shown.id]).get(shown.id)
+        # Markdown can hide text, as in a link's title, and the agent would read what the person had not.
+        is_unread = wait is not None and wait.reason is Reason.TRIAGE
         return render(
             request,
             "row.html",
             row=shown,
-            wait=refresher.waits(session, [shown.id]).get(shown.id),
+            wait=wait,
+            is_unread=is_unread,
             around=around,
             graph=lay_out(around.rows, around.edges),
             history=history.read(session.board, shown.id),
-            prose=Prose(plain="plain" in request.query_params),
+            prose=Prose(plain=is_unread or "plain" in request.query_params),
         )
 
     def failed(request: Request, error: Exception) -> Response:

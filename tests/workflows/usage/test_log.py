@@ -52,6 +52,21 @@ def test_each_attempt_shows_its_own_steps_masked_inert_and_bounded(world, monkey
     assert world.fails(2, "log", 999)["code"] == world.fails(2, "show", 999)["code"]
 
 
+def test_the_usual_forms_of_keys_are_masked_with_no_name_beside_them_and_code_is_not(world):
+    secret = "Qx7" * 12
+    keys = [prefix + secret for prefix in ("AIza", "npm_", "hf_", "sk_live_", "pypi-", "ya29.", "sk-ant-", "eyJa.eyJ")]
+    keys += ["AKIA" + "QX7" * 5 + "Q", f'API_TOKEN = "{secret}"', f'"password" : "{secret}"']
+    keys += [f"-----BEGIN OPENSSH PRIVATE KEY-----\n{secret}\n{secret}\n-----END OPENSSH PRIVATE KEY-----"]
+    code = "token = next(tokens)\nhf_hub_download_with_retries(npm_config_registry_address)"
+    agent, row = Agent(world), world.add(kind="research")
+    world.ok("take", row, seat="a")
+    for key in keys:
+        agent.run("cat settings", f"{key}\n{code}")
+    outputs = [text for kind, text in steps(world.ok("log", row)["attempts"][0]) if kind == "output"]
+    assert len(outputs) == len(keys)
+    assert [text for text in outputs if "qx7" in text.lower() or not text.endswith(code)] == []
+
+
 def test_a_seat_on_another_machine_is_read_there_and_one_that_is_down_hides_no_other(world, monkeypatch, tmp_path):
     world.configure('[hosts.far]\nssh = "far"', seats={"b": 'vendor = "scripted", host = "far"'})
     far, row = Settings.from_env()._replace(home=tmp_path / "far"), world.add(kind="research")

@@ -7,10 +7,10 @@ from tests.support.world import commit, git
 from workboard.board import dashboards
 
 
-def hand_in(world, row, seat, model):
+def hand_in(world, row, seat, model, name=None):
     agent = Agent(world, seat, model=model)
     worktree = Path(world.ok("take", row, seat=seat)["lease"]["worktree"])
-    head = commit(worktree, f"{row}.txt")
+    head = commit(worktree, name or f"{row}.txt")
     git(worktree, "push", "-q", "origin", "HEAD")
     world.ok("release", "--to", "in_review", seat=seat)
     agent.answer(), agent.stop()
@@ -60,6 +60,25 @@ def test_the_morning_tells_what_merged_came_back_and_was_used(world):
     world.pass_time(13 * 3600)
     later = world.workboard("report", "--since", "12h", "--json").json
     assert [later[name] for name in ("merged", "returned", "usage", "scorecard", "throughput")] == [[]] * 5
+
+
+def test_a_killed_reviewer_is_counted_and_the_morning_says_why_a_row_came_back_or_is_blocked(world):
+    world.repo(keys="review_rows = true")
+    first, second = world.add(repo="api"), world.add(repo="api")
+    heads = {row: hand_in(world, row, "a", "opus", name="same.txt") for row in (first, second)}
+    review(world, second, heads[second], "approve")
+    reviewer = Agent(world, "b")
+    world.ok("take", *world.ok("show", first)["row"]["change"]["review_rows"], seat="b")
+    world.ok("review", first, "--commit", heads[first], "--verdict", "approve", seat="b")
+    reviewer.answer()
+    assert world.ok("show", first)["row"]["usage"] == of_requests(2)
+
+    world.workboard("merge", "--batch", seat="operator"), world.workboard("reconcile", seat="operator")
+    world.ok("move", world.add(), "blocked", "--reason", "No key")
+    morning = world.workboard("report", "--since", "12h", "--json").json
+    [back] = morning["returned"]
+    assert (back["row_id"], back["causes"], "same.txt" in back["reason"]) == (second, ["conflict"], True)
+    assert [line["reason"] for line in morning["operator"]] == ["No key"]
 
 
 def test_what_an_import_closed_is_not_work_done_today(world):

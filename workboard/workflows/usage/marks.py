@@ -74,6 +74,11 @@ def has_worked_lately(home: Path, seat: str) -> bool:
     return False
 
 
+def seats(home: Path) -> set[str]:
+    """Name the seats that have left marks on this machine."""
+    return {folder.name for folder in state.usage_seats(home).glob("*")}
+
+
 def uncollected(home: Path, seat: str) -> list[Path]:
     return sorted(state.usage_marks(home, seat).glob("*.json"))
 

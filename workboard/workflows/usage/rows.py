@@ -9,12 +9,14 @@ _SECONDS = 2
 
 
 def show(session: Session, row: int) -> ShownRow:
-    """Collect first from those of the row's seats on this machine that have news. Its holder is spared the wait."""
+    """Collect first from the row's seats and reviewers on this machine that have news. Its holder does not wait."""
     shown = rows.show(session, row)
     found, home = shown.row, session.settings.home
     if found.holder and found.holder == session.settings.seat:
         return shown
     seats = {attempt.seat for attempt in found.attempts} | ({found.holder} if found.holder else set())
+    if found.attempts and found.notes:  # each verdict leaves a note, whose author may be any text of an import's
+        seats |= marks.seats(home) & {note.author for note in found.notes if note.author != session.settings.seat}
     if not (behind := [seat for seat in seats if marks.has_news(home, seat)]):
         return shown
     from workboard.workflows.usage.collect import collect
