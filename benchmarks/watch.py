@@ -1,6 +1,7 @@
 """How soon a waiting watcher ends after an event, and what idle watchers and idle issues cost of GitHub's quota."""
 
 import os
+import ssl
 import statistics
 import subprocess
 import sys
@@ -106,7 +107,9 @@ def _issues_quota() -> Figure:
                 site.add_issue(f"Issue {index}", ["agent"])
             roster += site.table().replace("[repos.api]", f"[repos.{name}]")
             roster += 'issues = { label = "agent", write_back = true }\n'
-        with fresh_board(roster) as bench, mock.patch.dict(os.environ, site.env):
+        # Loading the certificates for each look would take most of the time, and the stand-in has none.
+        certificates = mock.patch("httpx.create_ssl_context", return_value=ssl.create_default_context())
+        with fresh_board(roster) as bench, mock.patch.dict(os.environ, site.env), certificates:
             settings, before, brought_in = Settings.from_env(bench.env), server.remaining, 0
             with Session(settings) as session:
                 session.polling = True

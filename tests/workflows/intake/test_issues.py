@@ -10,6 +10,8 @@ from tests.support.forges.project import AUTHOR, REVIEWER, Project
 from tests.support.forges.site import STRANGER, commit
 from tests.support.world import BRIEF, wait_for
 from workboard.core.errors import UnconfirmedError
+from workboard.core.text import MAX_BRIEF
+from workboard.workflows.autopilot.retries import TRIES
 from workboard.workflows.intake.issues import sync_issues
 
 
@@ -216,6 +218,27 @@ def test_imported_issue_keeps_its_row_and_nothing_is_written_without_write_back(
     github.take(1)
     assert (github.look(), len(world.ok("ls")["rows"])) == (["adopted"], 1)
     assert {request.method for request in github.site.server.requests} == {"GET"}
+
+
+def test_issue_that_cannot_be_read_is_a_need_and_never_stops_the_others(world, github, pilot):
+    huge = github.site.add_issue("Too long", ["Agent"], "x" * (MAX_BRIEF + 1), STRANGER)
+    for _ in range(TRIES + 1):
+        pilot.later()
+    assert pilot.needs() == [("issues", None, None)]
+    github.site.add_issue("Accept an empty file", ["Agent"], BRIEF)
+    assert ("issues", 1, "ready") in pilot.later()
+    github.site.close(huge)
+    pilot.later()
+    assert "issues" not in [kind for kind, *_ in pilot.needs()]
+
+
+def test_one_pass_closes_the_issue_of_the_row_that_it_merges(world, github, pilot):
+    world.tables[github.table] += "\nauto_merge = true"
+    world.configure()
+    number, row = github.open()
+    pilot.submit(row)
+    pilot.once()
+    assert (github.state(row), github.site.forge().issue(number).state) == ("done", "closed")
 
 
 def test_looks_that_find_nothing_new_cost_no_quota(github):
