@@ -118,10 +118,10 @@ end $$;
 create or replace function free_rows(closed text[], moment timestamptz) returns setof rows language sql stable as $$
   select r.* from rows r
   where r.state = 'ready' and not r.awaiting and (r.not_before is null or r.not_before <= moment)
+    -- One list of the held and the overlapped, so that passing over such a row costs one look in a hash table.
     and r.id not in (select row_id from holds where ended_at is null and row_id > 0  -- which lets it use its index
-                     and fence <> all (array(select fence from leases where ended_at is null and expires_at <= moment)))
+                       and fence <> all (array(select fence from leases where ended_at is null and expires_at <= moment))
+                     union all select row_id from overlapped_rows(moment) where exists (select from path_folders where state = 'ready' offset 0))
     and (r.head_commit is null or leads_free_change(r))
-    and (r.repo is null or r.kind = 'review'
-         or r.repo <> all (closed) and case when r.shared then r.repo not in (select busy_repos())
-                                            else r.paths = '{}' or r.id not in (select row_id from overlapped_rows(moment)) end)
+    and (r.repo <> all (closed) and (not r.shared or r.repo not in (select busy_repos())) or r.repo is null or r.kind = 'review')
 $$;
