@@ -11,6 +11,7 @@ import pytest
 from tests.support.seats import OwnProgram, outcomes
 from tests.support.world import commit, git, wait_for
 from workboard.board.dispatches import DispatchLog
+from workboard.workflows.seats import agents
 from workboard.workflows.seats.delivery import line_for
 
 STARTED = ("started", None)
@@ -58,11 +59,27 @@ def test_a_race_for_a_row_with_no_worktree_starts_one_agent_too(floor, world, ow
     assert len(own.starts()) == 1
 
 
+def test_a_launcher_that_comes_after_the_winners_release_leaves_the_row_in_review(floor, world, own, monkeypatch):
+    world.repo()
+    row, spawn = world.add(repo="api"), agents.spawn
+
+    def spawn_late(*args):
+        commit(world.ok("take", row, seat="a")["lease"]["worktree"])
+        world.ok("release", row, "--to", "in_review", "--open-pr", seat="a")
+        return spawn(*args)
+
+    monkeypatch.setattr(agents, "spawn", spawn_late)
+    assert outcomes(floor.dispatch(1, row, "x")) == {"x": ("stopped", "row")}
+    assert (world.row(row)["state"], world.row(row)["holder"], own.starts()) == ("in_review", None, [])
+    world.ok("take", row, seat="x")  # for rework, as anyone may
+
+
 def test_a_running_program_that_is_not_provably_idle_is_never_replaced(floor, world, own):
     first = world.add()
-    own.does(f"work-task release {first} --to blocked --reason Done; exec sleep 600")
+    own.does(f"work-task release {first} --to blocked --reason Done; read more")
     floor.dispatch(0, first, "x")
     floor.await_row(first, "blocked")
+    floor.await_state("x", "unknown")  # a script that waits is no shell which an agent has left behind
     assert outcomes(floor.dispatch(1, world.add(), "x")) == {"x": ("stopped", "screen")}
     assert [start[1] for start in own.starts()] == [str(world.home / "worktrees")]
 

@@ -61,6 +61,8 @@ def unseen_idle(look: TerminalReading, pane: Pane, reports: Reports, launch: Lau
     is_launched = launch and launch.prompt and launch.pid == pane.pid
     if unread and is_launched and reports.turn and reports.turn.kind is HookKind.TURN_END:
         return replace(look, state=SeatState.IDLE, reason="its hook reported the end of its turn")
+    if is_launched and look.state is SeatState.EXITED and not look.dead:  # the agent may be a shell script
+        return replace(look, state=SeatState.UNKNOWN, reason="the process that was launched for its row still runs")
     return look
 
 

@@ -35,6 +35,15 @@ begin
   perform confirm_send(taker, array[taken], false);
 end $$;
 
+-- A launcher that comes after the winner's release would otherwise take the finished work back, as if for rework.
+create or replace function check_race_not_lost(taker text, wanted bigint[]) returns void language plpgsql stable as $$
+begin
+  perform refuse('held', format('%s took row %s first', taken_by, row_id)) from dispatches
+  where id = (select max(id) from dispatches where seat = taker and step = 'submitting')
+    and row_id = any (wanted) and route = 'launch' and outcome = 'sending' and taken_by <> taker
+    and updated_at > clock() - interval '2 minutes';
+end $$;
+
 create or replace function confirm_send(taker text, taken bigint[], launched boolean) returns void language plpgsql as $$
 declare
   confirmed dispatches;

@@ -24,6 +24,7 @@ begin
     wanted := whole_changes(array[next_row(actor, args)]);
   else
     perform check_takeable(actor, wanted, args ->> 'repo');
+    perform check_race_not_lost(actor, wanted);
   end if;
   lease.seat := actor;
   lease.unit := coalesce(args ->> 'unit', '');
