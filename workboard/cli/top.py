@@ -170,7 +170,7 @@ def show(session: Session) -> None:
         outage: list[str] = []
         while True:
             live.update(frame(overview, console.width, console.height, outage), refresh=True)
-            note_shown(session, overview.needs, unattended=True)
+            note_shown(session, overview.needs[: _room_for_needs(console.height)], unattended=True)
             if wants_to_leave(_TICK):
                 return
             try:
@@ -188,7 +188,7 @@ def frame(overview: Overview, width: int, height: int, warnings: Sequence[str] =
     need_part, seat_part = needs(overview), seats(overview)
     totals = [queues(overview), budgets(overview), memory(overview)]
     bands = [totals] if width >= 120 else [totals[:1], totals[1:]]
-    need_lines = min(len(need_part.table.rows), max(2, height // 3 - _CHROME))
+    need_lines = min(len(need_part.table.rows), _room_for_needs(height))
     total_lines = max(2, height // 5 // len(bands))
     taken = len(head) + need_lines + _CHROME - 1
     taken += sum(min(total_lines, max(len(part.table.rows) for part in band)) + _CHROME for band in bands)
@@ -199,6 +199,10 @@ def frame(overview: Overview, width: int, height: int, warnings: Sequence[str] =
         _seats(seat_part, max(2, height - taken - _CHROME), width),
         *(each for band in bands for each in ("", _side_by_side([_part(part, total_lines) for part in band]))),
     )
+
+
+def _room_for_needs(height: int) -> int:
+    return max(2, height // 3 - _CHROME)
 
 
 def _seats(part: Part, lines: int, width: int) -> RenderableType:
