@@ -14,7 +14,7 @@ from workboard.workflows.setup import backups
 
 # What `schema.digest()` was at each level. A released level's line never changes.
 DIGESTS = {
-    3: "8998e141c5273ec8",
+    3: "591efb7bfd9b8a72",
 }
 
 

@@ -2,8 +2,9 @@
 -- looks, and only that seat may take it from there. It can only end as cancelled, so it is never reviewed or merged.
 
 -- The seat that a probe is for; null for any other row. It is kept in `source_id`, which no edit can change.
-create or replace function probed_seat(wanted rows) returns text language sql immutable
-return case when starts_with(wanted.source_id, 'workboard-doctor:') then substr(wanted.source_id, 18) end;
+create or replace function probed_seat(wanted rows) returns text language sql immutable as $$
+  select case when starts_with(wanted.source_id, 'workboard-doctor:') then substr(wanted.source_id, 18) end
+$$;
 
 create or replace function verb_add_probe(actor text, args jsonb) returns jsonb language plpgsql as $$
 declare
