@@ -63,6 +63,7 @@ def test_a_method_has_every_option_of_its_command(verb):
     assert options - SHELL_ONLY - IN_ANOTHER_FORM.get(verb, set()) <= set(parameters)
 
 
+@pytest.mark.slow
 def test_code_goes_to_review_and_done_with_the_notices_and_options_of_the_commands(world):
     repository = world.repo()
     row = world.add(repo="api")

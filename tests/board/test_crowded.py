@@ -4,6 +4,8 @@ import random
 from collections import Counter
 from functools import partial
 
+import pytest
+
 from benchmarks import boards
 from tests.support.plans import explaining, nodes, rows_read
 from workboard.board import leases, rows, waits
@@ -175,6 +177,7 @@ update dependencies set row_id = %s, after_id = %s where ctid = (select min(ctid
 SORTS = [("feature", False)] * 6 + [("review", False), ("feature", True)]
 
 
+@pytest.mark.slow
 def test_the_free_rows_follow_every_change_of_state_path_and_dependency(world):
     world.configure('[repos.api]\npath = "api"\n[repos.web]\npath = "web"')
     chance = random.Random(18)
@@ -203,6 +206,7 @@ def test_the_free_rows_follow_every_change_of_state_path_and_dependency(world):
     assert len(sizes) > 4
 
 
+@pytest.mark.slow
 def test_an_upgrade_derives_the_queue_for_rows_that_an_earlier_release_wrote(world):
     world.configure('[repos.api]\npath = "api"')
     held = world.add(repo="api", paths=("src",))

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from datetime import timedelta
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -31,6 +32,7 @@ class Held:
     until: int
 
 
+@pytest.mark.slow
 def test_the_lease_rules_hold_in_any_order(world):
     board = world.session().board
 

@@ -12,6 +12,7 @@ from workboard.board.tables import all_tables
 from workboard.board.tables.base import SCHEMA
 
 
+@pytest.mark.slow
 def test_the_migrations_build_the_tables_that_the_metadata_describes(empty_database):
     schema.upgrade(empty_database)
     options = {

@@ -51,6 +51,7 @@ def waiting(world):
     return world.sql("select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'")
 
 
+@pytest.mark.slow
 def test_what_the_sql_no_longer_defines_is_dropped_and_a_users_objects_are_not(world, release):
     world.sql("create function workboard_private.mine() returns trigger language plpgsql as 'begin return null; end'")
     world.sql("create trigger mine after insert on workboard_private.rows execute function workboard_private.mine()")
@@ -67,6 +68,7 @@ def test_what_the_sql_no_longer_defines_is_dropped_and_a_users_objects_are_not(w
     assert installed(world) == before
 
 
+@pytest.mark.slow
 def test_a_function_may_change_its_result_its_argument_names_and_its_arguments(world, release):
     view = "view workboard.answers as select result(1) as a, named(1) as b, longer(1) as c"
     release(
@@ -84,6 +86,7 @@ def test_a_function_may_change_its_result_its_argument_names_and_its_arguments(w
     assert len(installed(world)) == count
 
 
+@pytest.mark.slow
 def test_a_view_may_change_its_columns_under_a_users_view_and_keeps_its_grants(world, release):
     release("view workboard.shape as select 1 as a, 1 as b")
     world.sql("create view public.mine with (security_barrier) as select b from workboard.shape")
@@ -98,6 +101,7 @@ def test_a_view_may_change_its_columns_under_a_users_view_and_keeps_its_grants(w
     assert world.sql("select b from public.mine union all select b from workboard.shape") == [{"b": 2}] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["view", "materialized view"])
 def test_an_upgrade_that_would_break_a_users_view_names_it_and_changes_nothing(world, release, kind):
     release("view workboard.shape as select 1 as a, 1 as b")
@@ -117,6 +121,7 @@ def test_a_migration_may_change_a_column_that_a_view_reads(world):
     assert world.sql("select id from public.mine") == [{"id": row}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage",
     [
@@ -142,6 +147,7 @@ def test_with_nothing_to_do_an_open_transaction_is_no_obstacle(world, command):
         assert world.workboard(*command).code == 0
 
 
+@pytest.mark.slow
 def test_an_upgrade_steps_back_from_a_reader_and_names_it_while_writes_go_on(world):
     world.sql("comment on function workboard.schema_level is null")
     with psycopg.connect(world.url, application_name="grafana") as dashboard, ThreadPoolExecutor() as pool:
@@ -156,6 +162,7 @@ def test_an_upgrade_steps_back_from_a_reader_and_names_it_while_writes_go_on(wor
     assert schema.upgrade(world.url).stale
 
 
+@pytest.mark.slow
 def test_commands_that_arrive_during_a_restore_wait_and_see_the_restored_board(world, tmp_path, monkeypatch):
     row = world.add()
     assert world.workboard("db", "backup", tmp_path / "backup").code == 0
@@ -179,6 +186,7 @@ def test_commands_that_arrive_during_a_restore_wait_and_see_the_restored_board(w
     assert world.sql("select text from workboard.notes") == [{"text": "kept"}]
 
 
+@pytest.mark.slow
 def test_two_restores_at_once_take_turns(world, tmp_path):
 
     world.add()

@@ -127,6 +127,7 @@ def test_roster_supplies_what_the_flags_leave_out(remote, tmp_path):
     assert remote.refs() == [f"refs/heads/c/{key_digest(KEY)}"]
 
 
+@pytest.mark.slow
 def test_handbooks_example_runs(remote):
     example = re.search(
         r"```sh\n(git init.*?)```", (Path(__file__).parents[2] / "handbook/runners.md").read_text(), re.S

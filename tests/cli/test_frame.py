@@ -115,6 +115,7 @@ def test_the_hot_commands_load_nothing_heavy(world, argv):
     assert {"sqlalchemy", "alembic", "rich", "httpx", "pydantic", "tomlkit", "yaml"}.isdisjoint(modules)
 
 
+@pytest.mark.slow
 def test_the_shell_completes_commands_and_options(world):
     def completions(*words):
         env = {"_WORK_TASK_COMPLETE": "complete_bash", "COMP_WORDS": " ".join(words), "COMP_CWORD": str(len(words) - 1)}

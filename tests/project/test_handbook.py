@@ -93,6 +93,7 @@ def test_the_python_example_finishes_its_row(world):
     assert world.row(1)["state"] == "done"
 
 
+@pytest.mark.slow
 def test_the_examples_for_rows_and_leases_run(world):
     world.repo()
     world.add_seats("claude-1")

@@ -83,6 +83,7 @@ def test_the_releases_roster_is_read_with_no_warning(home):
     assert run("workboard", "roster", "check")["warnings"] == []
 
 
+@pytest.mark.slow
 def test_the_releases_backup_is_restored_whole_and_work_goes_on(home, empty_database):
     run("workboard", "db", "restore", DATA / "board.backup")
     assert_exports_all_that_the_release_did()

@@ -6,6 +6,8 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 import workboard
 from tests.support.world import finish
 from workboard.vendors.program import programs
@@ -56,6 +58,7 @@ def with_acme(folder):
     return folder
 
 
+@pytest.mark.slow
 def test_two_files_give_a_vendor_setup_hooks_and_a_meter(world, tmp_path):
     env = {"PYTHONPATH": str(with_acme(tmp_path / "source")), "HOME": str(tmp_path)}
     folder = tmp_path / "acme"

@@ -38,6 +38,7 @@ def test_a_question_is_answered_only_as_it_was_shown_and_a_refusal_keeps_the_ans
     assert world.ok("inbox", seat="a")["messages"][0]["sender"] == "operator"
 
 
+@pytest.mark.slow
 def test_a_row_is_unblocked_reprioritised_and_cancelled_unless_it_has_moved(world, paired):
     row = world.add(kind="research")
     world.ok("move", row, "blocked", "--reason", "No key")
@@ -116,6 +117,7 @@ def test_a_change_is_judged_and_merged_only_at_the_commit_shown(world, paired, p
     assert (plain_project.state(row), "later.txt" in plain_project.site.files()) == ("done", True)
 
 
+@pytest.mark.slow
 def test_a_diff_is_highlighted_and_inert_and_an_enormous_one_is_not_drawn(world, paired, plain_project, monkeypatch):
     hostile = "\n".join([*MARKUP, ESCAPES, "kept\r-removed", "diff --git x x", ""])
     row = plain_project.submit({"<img src=x>.txt": hostile})

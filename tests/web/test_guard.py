@@ -45,6 +45,7 @@ def test_a_port_in_use_is_named(world):
     assert "already in use" in result.err
 
 
+@pytest.mark.slow
 def test_the_command_listens_on_loopback_applies_its_token_and_stops_cleanly(serve):
     server, url = serve(WORKBOARD_WEB_TOKEN=TOKEN)
     assert url.startswith("http://127.0.0.1:")

@@ -201,6 +201,7 @@ def test_each_quota_window_has_its_reset_and_a_long_one_its_pace(world):
     assert "resets in 15d 90% left Within pace: an even spend leaves 52%." in page
 
 
+@pytest.mark.slow
 def test_a_row_shows_what_it_used_and_the_board_the_scorecard(world, visit):
     world.repo()
     row, agent = world.add(repo="api"), Agent(world, "a", model="opus")

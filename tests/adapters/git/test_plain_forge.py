@@ -49,6 +49,7 @@ def change_the_file_250_times(site):
     subprocess.run(["git", "-C", site.origin, "fast-import", "--quiet"], input=stream, text=True, check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["squash", "rebase"])
 @pytest.mark.parametrize("meanwhile", [rename_the_file, change_the_file_250_times])
 def test_a_merge_is_seen_whatever_the_base_did_before_and_is_not_repeated_after_a_revert(

@@ -1,11 +1,14 @@
 """From review to merged, deployed and cleaned up."""
 
+import pytest
+
 from tests.support.autopilot import running
 from tests.support.world import git, wait_for
 
 MERGES = "auto_merge = true\n"
 
 
+@pytest.mark.slow
 def test_an_approved_row_is_merged_deployed_and_cleaned_up_and_its_campaign_closed(pilot, world):
     log = world.folder / "deploys"
     api = world.repo(keys=f"{MERGES}auto_deploy = true\ndeploy = 'echo $WORKBOARD_COMMIT >> {log}'")
@@ -27,6 +30,7 @@ def test_an_approved_row_is_merged_deployed_and_cleaned_up_and_its_campaign_clos
     assert pilot.needs() == []
 
 
+@pytest.mark.slow
 def test_nothing_merges_or_deploys_unless_the_roster_opts_in_and_is_not_paused(pilot, world):
     world.repo(keys="deploy = 'false'")
     row = pilot.submit()
@@ -42,6 +46,7 @@ def test_nothing_merges_or_deploys_unless_the_roster_opts_in_and_is_not_paused(p
     assert world.sql("select from workboard.deploys") == []
 
 
+@pytest.mark.slow
 def test_a_failed_deploy_is_a_need_and_is_not_run_again_until_something_new_merges(pilot, world):
     works = world.folder / "works"
     world.repo(keys=f"{MERGES}auto_deploy = true\ndeploy = 'test -e {works}'")
@@ -56,6 +61,7 @@ def test_a_failed_deploy_is_a_need_and_is_not_run_again_until_something_new_merg
     assert pilot.needs() == []
 
 
+@pytest.mark.slow
 def test_a_deploy_whose_end_nobody_saw_is_run_once_more(pilot, world):
     world.repo(keys=f"{MERGES}auto_deploy = true\ndeploy = 'true'")
     pilot.submit()
@@ -66,6 +72,7 @@ def test_a_deploy_whose_end_nobody_saw_is_run_once_more(pilot, world):
     assert [kind for kind, _, _ in pilot.needs()] == ["deploy"]
 
 
+@pytest.mark.slow
 def test_a_gate_that_always_says_no_ends_in_a_need(pilot, world):
     world.repo(keys=f"{MERGES}gates = [{{ run = 'test ! -e bad' }}]")
     pilot.edit_roster('interval = "1h"', 'interval = "1h"\nmax_reworks = 1')
@@ -87,6 +94,7 @@ def test_a_reviewer_that_always_says_no_ends_in_a_need(pilot, world):
     assert [need[:2] for need in pilot.needs()] == [("blocked", row)]
 
 
+@pytest.mark.slow
 def test_a_red_base_is_tried_three_times_then_is_a_need_until_the_base_moves(pilot, world):
     api = world.repo(keys=f"{MERGES}gates = [{{ run = 'test -e fixed' }}]")
     row = pilot.submit()
@@ -107,6 +115,7 @@ def test_a_change_that_conflicts_is_returned(pilot, world):
     assert pilot.once() == [("reconcile", row, "returned")]
 
 
+@pytest.mark.slow
 def test_an_unreachable_remote_becomes_a_need_is_logged_five_times_and_clears_by_itself(pilot, world):
     api = world.repo(keys=MERGES)
     row = pilot.submit(verdict=None)
@@ -121,6 +130,7 @@ def test_an_unreachable_remote_becomes_a_need_is_logged_five_times_and_clears_by
     assert (status["alerts"], status["retries"]) == ([], [])
 
 
+@pytest.mark.slow
 def test_a_slow_lane_holds_up_nothing_else_and_events_wake_it_without_a_poll(pilot, world):
     began, go = world.folder / "began", world.folder / "go"
     world.repo("slow", f"{MERGES}gates = [{{ run = 'touch {began}; until test -e {go}; do sleep 0.05; done' }}]")

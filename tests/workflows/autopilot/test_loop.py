@@ -80,6 +80,7 @@ def test_a_broken_roster_with_no_good_one_before_it_is_an_error(pilot, world):
     assert world.workboard("autopilot", "run", "--json").json["code"] == "bad_roster"
 
 
+@pytest.mark.slow
 def test_an_edit_that_lowers_the_bar_for_a_merge_waits_for_a_persons_sync(pilot, world):
     world.repo(keys="auto_merge = true\napprovals = 2")
     row = pilot.submit()

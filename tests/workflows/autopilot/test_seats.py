@@ -42,6 +42,7 @@ def test_a_row_goes_from_free_through_review_to_merged(pilot, world):
     assert world.sql("select from workboard.dispatches where outcome = 'refused'") == []
 
 
+@pytest.mark.slow
 def test_an_idle_holder_is_reminded_and_a_dead_one_restarted_though_tmux_was_killed(pilot, floor, world):
     quicken(pilot, a='vendor = "scripted"')
     floor.launch("a")
@@ -54,6 +55,7 @@ def test_an_idle_holder_is_reminded_and_a_dead_one_restarted_though_tmux_was_kil
     assert "restart" in [event["data"]["action"] for event in pilot.events()]
 
 
+@pytest.mark.slow
 def test_an_agent_that_keeps_exiting_is_launched_five_times_and_then_is_a_need(pilot, world):
     world.configure('[vendors.broken]\nlike = "scripted"\ncommand = "no-such-agent"', seats={"a": 'vendor = "broken"'})
     assert [pilot.later() for _ in range(6)] == [[("launch", None, "failed")]] * 5 + [[]]
@@ -63,6 +65,7 @@ def test_an_agent_that_keeps_exiting_is_launched_five_times_and_then_is_a_need(p
     assert pilot.needs() == []
 
 
+@pytest.mark.slow
 def test_a_runner_is_kept_going_never_doubled_paused_and_drained(pilot, world):
     quicken(pilot, night=f'vendor = "scripted", run = "{FINISH}"')
     first = world.spawn("workboard", "autopilot", "run")
@@ -93,6 +96,7 @@ def test_a_misspelt_headless_command_spends_no_attempt(pilot, world):
     assert "no-such-agent is not on the PATH" in pilot.reasons[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("other_account", "expected"), [("main", "resume"), ("spare", "hand_over")])
 def test_a_row_at_a_limit_goes_with_its_files_to_another_account_or_else_is_resumed(
     pilot, floor, world, monkeypatch, other_account, expected

@@ -37,6 +37,7 @@ def still_running(scratch):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_the_demo_shows_a_race_and_a_reworked_campaign_and_leaves_nothing(scratch):
     demo = start_demo(scratch, "--json")

@@ -29,6 +29,7 @@ def stand_in(world, monkeypatch):
     return work
 
 
+@pytest.mark.slow
 def test_a_labelled_row_is_sent_back_once_reworked_by_another_seat_and_approved(world, stand_in):
     repository = world.repo(keys="review_rows = true")
     row = world.add(repo="api", labels=("rework",))

@@ -86,6 +86,7 @@ def test_an_old_schema_is_fixed(world):
     assert_fixed_by_its_command("schema", "failed")
 
 
+@pytest.mark.slow
 def test_a_roster_that_is_not_synced_is_fixed_and_a_broken_one_is_named(world):
     roster = world.home / "roster.toml"
     roster.write_text(roster.read_text() + 'new = { vendor = "scripted" }\n')
@@ -113,6 +114,7 @@ def test_tmux_is_needed_only_where_agents_sit(world, monkeypatch):
     assert ailing() == []
 
 
+@pytest.mark.slow
 def test_missing_hooks_and_hooks_of_a_moved_install_are_fixed(world):
     world.add_seats("claude-1", keys='vendor = "claude"')
     assert_fixed_by_its_command("hooks", "warning")

@@ -102,6 +102,7 @@ def test_a_nudge_is_no_death_before_one_or_after(fleet):
     assert fleet.ledger(row)["state"] == "ready"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("launched_first", [False, True])
 def test_an_agent_that_went_with_its_tmux_server_is_restarted_and_did_not_die(world, fleet, floor, launched_first):
     floor.launch("a")

@@ -145,6 +145,7 @@ def test_any_token_keeps_one_comment_and_leaves_a_reply_that_quotes_it(world, gi
     ]
 
 
+@pytest.mark.slow
 def test_withdrawn_issue_cancels_a_row_that_nobody_started_and_tells_a_holder(world, tracker):
     site = tracker.site
     issues = closed, unlabelled, deleted, held, begun = [tracker.open() for _ in range(5)]
@@ -186,6 +187,7 @@ def test_tracker_owns_the_text_and_the_board_owns_the_work(world, github):
     assert github.site.forge().issue(number).state == "open"
 
 
+@pytest.mark.slow
 def test_each_write_is_safe_to_repeat_after_its_reply_is_lost(world, github):
     (number, row), server, lost = github.open(), github.site.server, set()
     world.ok("edit", row, "--kind", "research")

@@ -49,6 +49,7 @@ def test_taking_one_row_for_rework_takes_them_all_and_the_human_is_still_needed(
     assert (change(world)["state"], change(world)["merge_commit"]) == ("merged", project.site.tip())
 
 
+@pytest.mark.slow
 def test_a_row_that_is_blocked_cancelled_or_waiting_holds_all_back(world, project, pair):
     first, second = pair
     project.review(first, seat="operator")
@@ -100,6 +101,7 @@ def test_a_row_that_left_the_worktree_before_review_still_brings_its_labels(worl
     assert "needs_human" in change(world)["waits"]
 
 
+@pytest.mark.slow
 def test_a_branch_on_top_of_an_unapproved_change_waits_for_it(world, project):
     below, above = project.submit(), world.add(repo="api")
     worktree = project.take(above)
@@ -112,6 +114,7 @@ def test_a_branch_on_top_of_an_unapproved_change_waits_for_it(world, project):
     project.operate("merge", below, above)
 
 
+@pytest.mark.slow
 def test_the_boards_rules_hold_against_yesterdays_roster(world, project):
     project.configure(approvals=2)
     row = project.approved()
@@ -140,6 +143,7 @@ def test_a_roster_that_lacks_one_of_the_boards_gates_runs_no_lane(world, project
     assert project.state(row) == "in_review"
 
 
+@pytest.mark.slow
 def test_other_vendor_goes_by_the_family_that_a_seat_had_when_it_worked(world, project):
     world.configure('[vendors.mine]\nlike = "claude"', seats={"kin": 'vendor = "mine"'})
     project.configure(other_vendor=True)

@@ -29,6 +29,7 @@ def alter(world, function, pattern, replacement):
     world.sql(source)
 
 
+@pytest.mark.slow
 def test_a_short_walk_breaks_no_rule(world):
     interruptions = [(POINTS[0], "no"), (POINTS[2], "no"), (POINTS[1], "kill"), (POINTS[3], "kill")]
     counts = walk(world, 1, interruptions)

@@ -122,6 +122,7 @@ def test_handbooks_scaling_query_counts_the_free_rows(rows):
     assert rows.world.sql(query) == [{"count": 1}]
 
 
+@pytest.mark.slow
 def test_usage_limit_rests_the_account_and_leaves_the_row_with_its_files_and_its_attempts(rows):
     world = rows.world
     world.repo()

@@ -86,6 +86,7 @@ def test_launch_replaces_an_agent_that_exited_and_spares_a_shell_in_its_place(fl
     assert not has_ended(shell)
 
 
+@pytest.mark.slow
 def test_relaunch_restarts_only_what_is_provably_idle_and_free(floor, world):
     floor.launch("a", "b", "c")
     old = {seat: agent(floor, seat) for seat in "abc"}

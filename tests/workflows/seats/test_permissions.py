@@ -38,6 +38,7 @@ def logged(world):
     return [(event["kind"], event["row_id"], event["data"]["command"]) for event in events]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ["codex"], indirect=True)
 def test_an_answer_is_a_persons_and_reaches_only_the_request_that_they_were_shown(world, floor, agent):
     row = world.add(kind="research")

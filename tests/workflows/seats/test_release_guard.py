@@ -84,6 +84,7 @@ def test_a_lone_release_or_a_mention_of_one_passes(script):
     assert not chains_release(script)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(st.lists(st.sampled_from([*"'\"`\\$()<>&|;#\n {}-1a", "<<", "$(", "eval ", "sh -c "])).map("".join))
 def test_no_text_after_a_chain_hides_it(tail):

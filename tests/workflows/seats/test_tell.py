@@ -27,6 +27,7 @@ def ask(world, instance=None):
     return row, world.ok("ask", "Which port?", seat="a", instance=instance)["row"]["id"]
 
 
+@pytest.mark.slow
 def test_tell_wakes_an_idle_seat_without_its_text_and_presses_no_key_at_a_draft_or_prompt(floor, world):
     floor.launch("a")
     assert floor.run(0, "seat", "tell", "a", TEXT)["wake"]["outcome"] == "started"
@@ -59,6 +60,7 @@ def test_a_seat_that_could_not_be_woken_hears_once_from_its_hook(floor, world):
     assert hook("codex", "PostToolUse") == HookReply()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hours", [0, 3], ids=["held", "expired"])
 def test_an_answer_wakes_the_asker_who_finishes_the_row(floor, world, hours):
     floor.launch("a")

@@ -35,6 +35,7 @@ def test_a_dialog_between_the_text_and_enter_gets_no_enter(floor, world, act):
     assert "Approved" not in floor.tmux.screen("a")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("act", "code", "first"),
     [pytest.param("swallow-enter", 1, ("stopped", "clear"), marks=slow), ("swallow-row", 75, ("not_started", None))],

@@ -148,6 +148,7 @@ def test_a_damaged_file_is_refused_and_changes_nothing(world, file):
     assert contents(world.url) == before
 
 
+@pytest.mark.slow
 def test_a_restore_that_fails_after_loading_changes_nothing(world, file):
     row = world.add()
     world.sql("alter table workboard_private.notes drop constraint notes_row_id_fkey")

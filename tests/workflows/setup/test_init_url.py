@@ -52,11 +52,13 @@ def test_the_url_is_recorded_for_its_owner_alone_and_used_from_then_on(new_datab
             action(session)
 
 
+@pytest.mark.slow
 def test_a_url_from_the_environment_is_set_up_and_not_recorded(new_database, tmp_path):
     assert init(session_in(tmp_path, WORKBOARD_URL=new_database())).created
     assert location.recorded(tmp_path) is None
 
 
+@pytest.mark.slow
 def test_a_second_machine_with_no_roster_keeps_the_seats_of_the_first(new_database, tmp_path):
     url = new_database()
     (tmp_path / "roster.toml").write_text('[seats]\nclaude-1 = { vendor = "claude" }\n')

@@ -88,6 +88,7 @@ def test_gemini_passes_on_secrets_by_name_and_keeps_the_users_values(where):
     assert (env["SSH_AUTH_SOCK"], env["GH_TOKEN"]) == ("${SSH_AUTH_SOCK:-}", "$MINE")
 
 
+@pytest.mark.slow
 def test_claude_codes_history_may_be_larger_than_a_settings_file(where):
     path = settings_file(where, "claude", json.dumps({"history": "x" * 3_000_000}))
     set_up(where, "claude")

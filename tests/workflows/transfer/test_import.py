@@ -113,6 +113,7 @@ def test_events_stay_gapless_and_staging_is_cleared(world, load):
     assert world.sql("select from workboard_private.staged_rows") == []
 
 
+@pytest.mark.slow
 def test_imports_of_one_file_at_once_make_each_row_once(world, tmp_path):
     path = write_beads(tmp_path / "issues.jsonl", [bead(f"a-{number}") for number in range(50)])
     waiting = "select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"

@@ -137,6 +137,7 @@ def test_new_rows_follow_dependencies_that_moved_while_they_were_inserted(world,
     assert [row["source_id"] for row in world.ok("ls", "--free")["rows"]] == ["c"]
 
 
+@pytest.mark.slow
 def test_an_import_logs_most_events_off_the_lock_and_leaves_no_gap(world, tmp_path, monkeypatch):
     def write(importing):
         assert importing.execute("select count(*) from events where kind = 'imported'").fetchone() == (49,)

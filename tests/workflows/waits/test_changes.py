@@ -29,6 +29,7 @@ def approved(world):
     return row, forge_says
 
 
+@pytest.mark.slow
 def test_a_change_waits_for_its_review_then_its_rework_then_for_someone_to_merge_it(world, waiting):
     row, head = submit(world, "review_rows = true")
     assert waiting.of(row) == ("review", "row")

@@ -73,6 +73,7 @@ def test_a_check_of_another_ci_is_a_verdict(watchers, change):
     assert watchers.quiet(change.name, workflow="tests")
 
 
+@pytest.mark.slow
 def test_comments_go_by_id_so_a_full_page_or_a_deletion_hides_none(watchers, change):
     site, number = change.site, change.number
     last = [site.add_comment(number, f"old {count}") for count in range(100)][-1]

@@ -174,6 +174,7 @@ def test_inherited_commits_are_the_new_holders_own_work(world, left):
     world.ok("release", "--to", "done", seat="b")
 
 
+@pytest.mark.slow
 def test_what_cannot_be_saved_is_named_and_keeps_its_worktree(left, monkeypatch):
     monkeypatch.setattr(snapshots, "MAX_FILE_BYTES", 100)
     (left.path / "huge").write_text("x" * 101)
@@ -226,12 +227,14 @@ def test_a_hand_over_spends_no_attempt_and_tells_the_holder(world, left):
         hand_over.hand_over(session, left.row, "a usage limit", fence=lease.fence)
 
 
+@pytest.mark.slow
 def test_cleanup_removes_the_worktree_and_refs_of_work_that_was_merged(left):
     left.expire()
     left.finish(left.take("b")[0])
     assert (left.cleanup(), left.path.exists(), left.refs()) == ({}, False, [])
 
 
+@pytest.mark.slow
 def test_cleanup_keeps_the_snapshot_of_edits_that_never_merged(left):
     left.expire()
     path, _ = left.take("b")
