@@ -85,6 +85,8 @@ def _read_terminal(terminal: Terminal, *, holds_rows: bool) -> SeatReading:
         reading = SeatReading(
             look.state, one_line(words) or look.reason, spell=str(asked.at) if asked else _digest(words)
         )
+        if terminal.look().state is not SeatState.PROMPT:  # answered meanwhile, so those words are no dialog's
+            return _read_terminal(terminal, holds_rows=holds_rows)
         began = asked.at if asked else terminal.pane.activity
     elif look.state is SeatState.IDLE and holds_rows:
         ended = turn if turn and turn.kind is HookKind.TURN_END else None
