@@ -21,6 +21,7 @@ from workboard.core.rows import Draft, FullRow, Kind, Listing, Note, Proof, Row,
 from workboard.core.settings import Settings
 from workboard.workflows.intake import plans
 from workboard.workflows.intake.plans import PlanReport
+from workboard.workflows.usage import rows as usage_rows
 from workboard.workflows.waits import waits
 from workboard.workflows.waits.waits import Why
 from workboard.workflows.work import leases, rows, triage
@@ -72,7 +73,7 @@ class Workboard:
         return rows.ls(self._session, wanted._replace(states=states, kind=kind), mine=mine)
 
     def show(self, row: int) -> FullRow:
-        found = rows.show(self._session, row).row
+        found = usage_rows.show(self._session, row).row
         triage.note_shown(self._session, found)
         return found
 

@@ -14,7 +14,7 @@ from workboard.mcp import server
 from workboard.mcp.server import Sessions
 from workboard.mcp.tools import TOOLS
 
-SHELL_ONLY = {"json", "as", "body_file", "print_worktree", "refused_exit"}
+SHELL_ONLY = {"json", "as", "body_file", "print_worktree", "refused_exit", "history"}
 
 
 @pytest.fixture

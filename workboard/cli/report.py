@@ -62,7 +62,7 @@ def report(
         Path | None, typer.Option("--csv", metavar="FILE", help="Write CSV to this file, or - for standard output.")
     ] = None,
 ) -> None:
-    """Print what merged, what came back, what it used and the dashboards' figures, or write them as CSV."""
+    """Print what merged, what came back, what it used and more, or write it as CSV."""
     to_stdout = csv == Path("-")
     if to_stdout and wants_json():
         raise InvalidError("usage", "--csv - and --json both want standard output", "Give --csv a file.")

@@ -116,7 +116,7 @@ def doctor(
     repo: Annotated[
         str | None, typer.Option("--repo", metavar="NAME", help="That row's repository. Default: the roster's first.")
     ] = None,
-    timeout: Annotated[str, typer.Option("--timeout", metavar="TIME", help="How long that row may take.")] = "5m",
+    timeout: Annotated[str, typer.Option("--timeout", metavar="DURATION", help="How long that row may take.")] = "5m",
 ) -> None:
     """Check everything that the fleet depends on, and say what fixes it. Exits 1 on a failure."""
     from workboard.workflows.doctor.examine import examine  # it loads Alembic

@@ -21,6 +21,7 @@ from workboard.core.text import MAX_LIST
 from workboard.core.units import parse_duration, parse_when
 from workboard.workflows.intake import plans
 from workboard.workflows.intake.plan_file import PlanSource, parse_values
+from workboard.workflows.usage import rows as usage_rows
 from workboard.workflows.waits import waits
 from workboard.workflows.work import briefs, leases, prime, rows
 from workboard.workflows.work.next_step import HOW_TO_RELEASE
@@ -147,7 +148,7 @@ class ShowTool(Tool):
     id: Number
 
     def run(self, session: Session) -> object:
-        return rows.show(session, self.id)
+        return usage_rows.show(session, self.id)
 
 
 class WhyTool(Tool):

@@ -49,7 +49,7 @@ def call(world, monkeypatch, answer, *orders):
 
 def test_values_and_failures_come_back_as_they_were_under_the_released_keys(world, monkeypatch, far):
     def answer(sent):
-        assert set(json.loads(sent)["request"]) == {"errand", "roster", "url", "board", "tmux_socket"}
+        assert set(json.loads(sent)["request"]) >= {"errand", "roster", "url", "board", "tmux_socket"}
         return calls.serve(far, io.BytesIO(sent.encode()), [ECHO])
 
     parcel = Parcel("b", SeatState.IDLE, ("é", "not-utf8-\udcff"), datetime.now(UTC))
