@@ -1,6 +1,7 @@
 """What the checker goes by: the public views, the journal, the remotes and the disk, and no workboard code."""
 
 import json
+import os
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -73,7 +74,9 @@ def gather(url: str, stage: Path, repos: Sequence[str], rules: Rules) -> Evidenc
         connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
         views = {name: connection.execute(statement).fetchall() for name, statement in _VIEWS.items()}
     landed, merged = [], set()
-    kept = {"/".join(path.parts[-3:]) for path in stage.glob("worktrees/**/rows/*/*")}
+    # Unlike a glob, a walk outlasts a worktree that the autopilot is still removing.
+    files = (Path(folder, name) for folder, _, names in os.walk(stage / "worktrees") for name in names)
+    kept = {"/".join(path.parts[-3:]) for path in files if path.match("rows/*/*")}
     for repo in repos:
         origin = stage / repo / "origin.git"
         landed += landings(origin)
