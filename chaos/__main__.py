@@ -1,6 +1,7 @@
 """Seats take, extend, release and resume on real Postgres and git while faults strike. Exits 1 on a violation."""
 
 import argparse
+import signal
 import sys
 import time
 
@@ -10,6 +11,7 @@ from chaos.run import SABOTAGE, Plan, run
 
 
 def main() -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its servers and agents are still ended
     if sys.argv[1:2] == ["night"]:
         return night.main(sys.argv[2:])
     epilog = "The night run tries the autopilot: scripts/chaos night --help"
