@@ -100,7 +100,13 @@ def test_a_dispatch_at_a_permission_prompt_leaves_it_unanswered(seat):
     assert not proof.exists()
     assert "/clear" not in seat.pane.screen()
 
-    seat.pane.choose("(Yes|Allow once)", until=proof.exists)  # the prompt was live all along
+    # The prompt was live all along. Codex shows no dialog while the hook waits.
+    if seat.vendor == "codex":
+        seat.workboard("top")
+        seat.workboard("seat", "allow", seat.name)
+        seat.pane.until(proof.exists)
+    else:
+        seat.pane.choose("(Yes|Allow once)", until=proof.exists)
 
 
 @pytest.mark.parametrize("seat", ["claude"], indirect=True)
