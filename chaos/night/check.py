@@ -122,6 +122,7 @@ def _returns(night: Evidence, row: int) -> int:
 
 def _untold(night: Evidence) -> Iterator[str]:
     told = {(need["kind"], need["row"]) for need in night.notified}
+    told |= {("blocked", row) for kind, row in told if kind == "attempts"}  # the same need, once a dispatch has seen it
     for need in night.needs:
         if (need["kind"], need["row"]) not in told:
             yield f"the notify command never had {need['kind']} of row {need['row']}"
