@@ -19,7 +19,10 @@ begin
           where not p.active
     union select id from rows where state in ('inbox', 'ready') and id in (select row_id from holds)
     union select row_id from alerts where row_id is not null
-    union select row_id from dispatches where settled_at is null or outcome in ('started', 'unknown') and taken_at is null
+    union select row_id from dispatches where settled_at is null
+    -- A row that was never held needs this many sends to have used up its attempts.
+    union select row_id from dispatches where outcome in ('started', 'unknown') and taken_at is null
+          group by row_id having count(*) >= (select max_attempts())
     union select d.row_id
           from (select id from rows where state = 'cancelled' union all select id from marked_rows() where kind = 'question') a,
                lateral (select row_id from dependencies where after_id = a.id offset 0) d);

@@ -25,6 +25,7 @@ create or replace function seat_work(wanted text) returns jsonb language sql sta
     'worked_at', greatest(
       (select greatest(expires_at - term, case outcome when 'released' then ended_at end)
        from leases where seat = wanted order by fence desc limit 1),
-      (select at from dispatches d where seat = wanted and (outcome = 'started' or on_its_way(d))
-       order by id desc limit 1)))
+      -- As a range, or the planner may walk all sends by id for a seat that has had none.
+      (select at from dispatches d where seat between wanted and wanted and (outcome = 'started' or on_its_way(d))
+       order by seat desc, id desc limit 1)))
 $$;
