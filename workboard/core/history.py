@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from workboard.core.text import one_line
+from workboard.core.text import cut, one_line
 from workboard.core.units import to_minute
 
 _LONGEST_DETAIL = 300
@@ -84,8 +84,7 @@ def _line(event: LoggedEvent) -> HistoryLine:
 
 
 def _cut(text: str) -> str:
-    line = one_line(text[: 2 * _LONGEST_DETAIL])
-    return line if len(line) <= _LONGEST_DETAIL else line[: _LONGEST_DETAIL - 1] + "…"
+    return cut(one_line(text[: 2 * _LONGEST_DETAIL]), _LONGEST_DETAIL)
 
 
 def _listed(value: object) -> str:
