@@ -112,6 +112,8 @@ def test_the_quickstart_merges_a_change_by_hand_and_a_campaign_by_the_autopilot(
     repository = world.repo()
     world.add_seats("claude-1")
     _, start, send, land, campaign, _ = blocks(ROOT / "handbook/quickstart.md", "sh")
+    start, removed = re.subn(r"(?m)^workboard setup .*\n", "", start)
+    assert removed == 1, "`setup` would edit the settings of whoever runs the tests"
 
     def run(script):
         env = os.environ | world.seat_env("operator")
@@ -120,7 +122,7 @@ def test_the_quickstart_merges_a_change_by_hand_and_a_campaign_by_the_autopilot(
 
     with private_tmux() as tmux:
         monkeypatch.setenv("WORKBOARD_TMUX_SOCKET", str(tmux.socket))
-        run(start.replace("workboard setup claude\n", "") + send)
+        run(start + send)
         wait_for(lambda: world.row(1)["state"] == "in_review")
         run(land.replace("SHA", world.row(1)["head_commit"]))
 
