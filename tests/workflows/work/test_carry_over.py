@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.world import commit, git
 from workboard.adapters.git import snapshots
+from workboard.adapters.git.clone import Clone
+from workboard.adapters.git.worktree import Worktree
 from workboard.board.dispatches import DispatchLog
 from workboard.core.errors import RefusedError
 from workboard.workflows.fleet import hand_over
@@ -254,3 +256,25 @@ def test_cleanup_keeps_a_worktree_that_has_more_than_was_carried_over(left, chan
     if change == "edited since":
         (left.path / "new.py").write_text("later\n")
     assert "new.py" in left.cleanup()[str(left.path)]
+
+
+def test_a_removed_submodule_carries_over(left):
+    git(left.path, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib")
+    git(left.path, "commit", "-qm", "Add a submodule")  # its folder is missing, as after `git rm`
+    left.expire()
+    path, _ = left.take("b")
+    assert git(path, "status", "--porcelain") == git(left.path, "status", "--porcelain")
+
+
+def test_edits_that_swap_files_and_folders_can_be_applied_again_after_a_killed_take(left):
+    (left.path / "folder").mkdir()
+    commit(left.path, "folder/inner")
+    commit(left.path, "file")
+    shutil.rmtree(left.path / "folder")
+    (left.path / "file").rename(left.path / "folder")
+    (left.path / "file").mkdir()
+    (left.path / "file/inner").write_text("moved\n")
+    worktree = Worktree(Clone(left.repository.clone), left.path, "any")
+    before = files(left.path)
+    snapshots.apply(worktree, snapshots.snapshot(worktree, worktree.uncommitted()))
+    assert files(left.path) == before

@@ -99,12 +99,22 @@ def apply(worktree: Worktree, snapshot: Snapshot) -> None:
     listing = git(worktree.path, "diff-tree", "-r", "-z", "--name-status", snapshot.head, snapshot.commit).split("\0")
     edits = dict(zip(listing[1::2], listing[::2], strict=False))
     for name in (name for name, status in edits.items() if status == "D"):
-        (worktree.path / name).unlink(missing_ok=True)
+        # If a killed take has applied them already, a file or a link may stand where its folder was.
+        if not any(str(folder) in edits for folder in Path(name).parents):
+            _remove(worktree.path / name)
     with tempfile.TemporaryDirectory() as folder:
         index = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
         git(worktree.path, "read-tree", snapshot.commit, env=index)
         written = "\0".join(name for name, status in edits.items() if status != "D")
         git(worktree.path, "checkout-index", "--force", "-z", "--stdin", stdin=written, env=index)
+
+
+def _remove(path: Path) -> None:
+    """Delete a file, or the empty folder that stands for a submodule. A folder with anything in it stays."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+    elif not any(path.iterdir()):
+        path.rmdir()
 
 
 def _commit(clone: Clone, tree: str, parent: str) -> str:
