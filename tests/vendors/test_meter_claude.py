@@ -5,22 +5,23 @@ import pytest
 
 from tests.support.usage import CAPTURES, status_line
 from workboard.core.errors import UnavailableError
-from workboard.vendors import claude
+from workboard.vendors.claude.meter import read
+from workboard.vendors.claude.status_line import record
 from workboard.vendors.meter import follow
 
 
 def after(home, *calls):
     """The number of the call that the reading is dated by, and its five-hour figure."""
     for number, (seat, payload) in enumerate(calls, start=1):
-        claude.record(home, seat, payload, now=number)
-    sample = claude.read(home, ["a", "b"])[-1]
+        record(home, seat, payload, now=number)
+    sample = read(home, ["a", "b"])[-1]
     return sample.data_at.timestamp(), sample.windows[0].used_percent
 
 
 def test_a_real_call_gives_both_windows_and_a_line_to_show(tmp_path):
     payload = json.loads((CAPTURES / "statusline.rate_limits.json").read_text())
-    assert claude.record(tmp_path, "a", payload) == "5h 58% left · 7d 39% left"
-    (sample,) = claude.read(tmp_path, ["a"])
+    assert record(tmp_path, "a", payload) == "5h 58% left · 7d 39% left"
+    (sample,) = read(tmp_path, ["a"])
     assert [(window.name, window.resets_at.timestamp()) for window in sample.windows] == [
         ("5h", 1798174933),
         ("7d", 1798471333),
@@ -60,14 +61,14 @@ def test_a_lower_figure_in_the_next_window_is_new(tmp_path):
 
 
 def test_figures_for_a_window_that_has_reset_are_older_than_the_reset(tmp_path):
-    claude.record(tmp_path, "a", status_line(42, resets_at=1000), now=90_000)
-    assert claude.read(tmp_path, ["a"])[0].data_at.timestamp() == 1000
+    record(tmp_path, "a", status_line(42, resets_at=1000), now=90_000)
+    assert read(tmp_path, ["a"])[0].data_at.timestamp() == 1000
 
 
 def test_a_first_call_is_dated_by_its_transcripts_last_response(tmp_path):
     payload = status_line(42) | {"transcript_path": str(CAPTURES / "transcript-usage-line.json")}
-    claude.record(tmp_path, "a", payload, now=4e9)
-    assert claude.read(tmp_path, ["a"])[0].data_at == datetime(2026, 12, 25, 4, 2, 15, 791000, UTC)
+    record(tmp_path, "a", payload, now=4e9)
+    assert read(tmp_path, ["a"])[0].data_at == datetime(2026, 12, 25, 4, 2, 15, 791000, UTC)
 
 
 @pytest.mark.parametrize(
@@ -75,9 +76,9 @@ def test_a_first_call_is_dated_by_its_transcripts_last_response(tmp_path):
     [status_line(), {"rate_limits": {"five_hour": {"used_percentage": "x"}}}, {}, {"rate_limits": [], "cost": 3}],
 )
 def test_a_call_without_figures_is_not_a_full_quota(tmp_path, payload):
-    assert claude.record(tmp_path, "a", payload) == ""
+    assert record(tmp_path, "a", payload) == ""
     with pytest.raises(UnavailableError, match="no rate limits"):
-        claude.read(tmp_path, ["a"])
+        read(tmp_path, ["a"])
 
 
 def test_a_headless_run_gives_its_last_figures_as_of_its_last_good_response(tmp_path):
@@ -86,11 +87,11 @@ def test_a_headless_run_gives_its_last_figures_as_of_its_last_good_response(tmp_
     log.write_text(f"a warning\n{(CAPTURES / 'stream-json.jsonl').read_text()}{json.dumps(failure)}\n")
     follow(tmp_path, "a", log)
     follow(tmp_path, "a", tmp_path / "deleted")
-    (sample,) = claude.read(tmp_path, ["a"])
+    (sample,) = read(tmp_path, ["a"])
     assert [window.used_percent for window in sample.windows] == [43, 61]
     assert sample.data_at == datetime(2026, 12, 25, 5, 35, 48, 934000, UTC)
     with pytest.raises(UnavailableError):
-        claude.read(tmp_path, ["b"])
+        read(tmp_path, ["b"])
 
 
 @pytest.mark.parametrize(
@@ -107,4 +108,4 @@ def test_a_headless_event_about_one_window_changes_that_window_alone(tmp_path, i
     log = tmp_path / "log"
     log.write_text(f"{(CAPTURES / 'stream-json.jsonl').read_text()}{json.dumps(event)}\n")
     follow(tmp_path, "a", log)
-    assert [window.used_percent for window in claude.read(tmp_path, ["a"])[0].windows] == used
+    assert [window.used_percent for window in read(tmp_path, ["a"])[0].windows] == used

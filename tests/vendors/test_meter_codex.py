@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.usage import CAPTURES, WEEK, ago, ahead, codex_event, codex_window, repeated, write_rollout
 from workboard.core.errors import UnavailableError
-from workboard.vendors import codex
+from workboard.vendors.codex import meter as codex
 
 
 def latest(folder):

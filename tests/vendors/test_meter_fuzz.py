@@ -10,7 +10,9 @@ from tests.support.usage import CAPTURES, ago, codex_event, codex_window, status
 from workboard.core.budget import Account, Evidence, Reading, judge
 from workboard.core.errors import UnavailableError
 from workboard.core.roster.vendor import Meter
-from workboard.vendors import claude, codex
+from workboard.vendors.claude import meter as claude
+from workboard.vendors.claude.status_line import record as record_status_line
+from workboard.vendors.codex import meter as codex
 from workboard.vendors.meter import follow
 
 ODD = [None, True, -1, 0, 1e9, 10**400, float("nan"), float("inf"), "", "\0\ud800", "0001-01-01T00:00+23:00", [1], {}]
@@ -30,7 +32,7 @@ def from_codex(folder, record):
 
 
 def from_status_line(folder, record):
-    claude.record(folder, "a", record)
+    record_status_line(folder, "a", record)
     return claude.read(folder, ["a"])
 
 

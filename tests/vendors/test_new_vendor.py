@@ -24,7 +24,6 @@ class Acme(Program):
     folder_name = ".acme"
     folder_variable = "ACME_DIR"
     events = {"Asked": HookKind.RECEIPT}
-    first_run = "Acme asks for your name"
 
     def config_files(self, env):
         folder = self.config_folder(env)

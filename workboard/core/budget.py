@@ -1,5 +1,6 @@
 """The `budget` gate's verdict: how many more seats an account can start, judged from its readings alone."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -41,6 +42,11 @@ class Account(NamedTuple):
     @classmethod
     def of(cls, seat: Seat) -> Self:
         return cls(seat.vendor, seat.account or DEFAULT_ACCOUNT)
+
+    @property
+    def set_command(self) -> str:
+        """The command that gives its figure by hand."""
+        return f"workboard budget set {self.vendor} PERCENT{_account_flag(self.name)}"
 
     def __str__(self) -> str:
         return self.vendor if self.name == DEFAULT_ACCOUNT else f"{self.vendor} account {self.name}"
@@ -284,12 +290,11 @@ def _how_to_fix(budget: Budget, meter: Meter) -> str:
         check = f"Check that usage_dir {table} is where the seats write their logs"
     else:
         check = f"Put usage_command or `unmetered = true` {table}"
-    account = _account_flag(budget.account)
-    return f"{check}, or give the figure yourself: workboard budget set {budget.vendor} PERCENT{account}"
+    return f"{check}, or give the figure yourself: {Account(budget.vendor, budget.account).set_command}"
 
 
 def _account_flag(name: str) -> str:
-    return "" if name == DEFAULT_ACCOUNT else f" --account {name}"
+    return "" if name == DEFAULT_ACCOUNT else f" --account {shlex.quote(name)}"
 
 
 def _unmetered(account: Account) -> Budget:

@@ -35,6 +35,13 @@ def object_or_empty(text: str | bytes) -> dict[str, Any]:
         return {}
 
 
+def lookup(value: Any, *keys: str) -> Any:
+    """Follow nested keys. None if one is missing, or leads to anything but an object."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
 def is_deeper(value: object, limit: int) -> bool:
     """Whether parsed JSON nests more than `limit` objects and lists."""
     level = [value]

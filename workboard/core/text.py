@@ -100,6 +100,11 @@ def storable(text: str) -> str:
     return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
 
 
+def newline_of(text: str) -> str:
+    """Tell how a file's lines end, so that those added to it can end alike."""
+    return "\r\n" if "\r\n" in text else "\n"
+
+
 def one_line(text: str) -> str:
     return " ".join(text.split())
 

@@ -1,21 +1,28 @@
-"""Editing a user's settings and instruction files as one: all are changed in memory before any is written."""
+"""Reading and editing a user's settings and instruction files. All are changed in memory before any is written."""
 
 import codecs
 import hashlib
 import os
 import re
 import stat
-from collections.abc import Iterator
+import tomllib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
+from typing import TypeVar
 
+from workboard.core.decoding import DecodeError, decode
 from workboard.core.errors import InvalidError
 from workboard.core.files import write_whole
+from workboard.core.text import newline_of
 from workboard.vendors import jsonc
 from workboard.vendors.program import Table
+
+T = TypeVar("T")
 
 MAX_BYTES = 2 * 2**20
 MAX_STATE_BYTES = 64 * 2**20  # for a file in which the program also keeps its history
@@ -40,6 +47,19 @@ class FileEdit:
     def is_empty(self) -> bool:
         return self.text in ("", _EMPTY_JSON)
 
+    def parsed(self, *, comments: bool = False) -> Table:
+        """Parse the text as JSON, or as TOML if the file is named so. A blank one is an empty table."""
+        if not self.text.strip():
+            return {}
+        return tomllib.loads(self.text) if self.path.suffix == ".toml" else jsonc.load(self.text, comments=comments)
+
+    def decoded(self, into: type[T]) -> T:
+        """Decode a record that workboard keeps beside the settings."""
+        try:
+            return decode(self.text, into)
+        except DecodeError:
+            raise ValueError("it is not as workboard wrote it") from None
+
     @contextmanager
     def as_table(self, *, comments: bool) -> Iterator[Table]:
         """Yield a JSON file's object, to be changed in place. A blank file stays blank unless something is added."""
@@ -57,7 +77,7 @@ class FileEdits:
     @contextmanager
     def editing(self, path: Path, limit: int = MAX_BYTES) -> Iterator[FileEdit]:
         """Yield the file's draft, whose text may be set. A ValueError raised inside is reported as this file's."""
-        with _blaming(path):
+        with _blaming(partial(_refusal, path)):
             if not (draft := next((each for each in self.files if each.path == path), None)):
                 self.files.append(draft := _read(path, limit))
             yield draft
@@ -80,6 +100,12 @@ class FileEdits:
                 hint = "Fix that and run the command again."
                 raise InvalidError("bad_settings", f"can't write {draft.path}: {error.strerror}", hint) from None
         return [draft.path for draft in changed]
+
+
+def read_settings(path: Path, *, comments: bool = False) -> Table:
+    """Read a settings file that is not to be changed. One that is missing is empty; an InvalidError names a bad one."""
+    with _blaming(lambda why: InvalidError("bad_settings", f"can't read {path}: {why}")):
+        return _read(path, MAX_STATE_BYTES).parsed(comments=comments)
 
 
 @dataclass(frozen=True)
@@ -126,15 +152,15 @@ def _digest(text: str) -> str:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _blaming(refusal: Callable[[str], InvalidError]) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise _refusal(path, str(error.strerror)) from None
+        raise refusal(str(error.strerror)) from None
     except RecursionError:
-        raise _refusal(path, "it is nested too deeply") from None
+        raise refusal("it is nested too deeply") from None
     except ValueError as error:
-        raise _refusal(path, str(error)) from None
+        raise refusal(str(error)) from None
 
 
 def _refusal(path: Path, why: str) -> InvalidError:
@@ -180,7 +206,7 @@ def _write(draft: FileEdit) -> None:
 
 def with_block(text: str, block: str) -> str:
     """Put workboard's marked block in a Markdown file, in place of the earlier one or else at the end."""
-    newline = _newline(text)
+    newline = newline_of(text)
     marked = f"{BEGIN}\n{block.strip()}\n{END}".replace("\n", newline)
     if around := _around_block(text):
         return marked.join(around)
@@ -190,7 +216,7 @@ def with_block(text: str, block: str) -> str:
 def without_block(text: str) -> str:
     if not (around := _around_block(text)):
         return text
-    newline = _newline(text)
+    newline = newline_of(text)
     before, after = around[0], around[1].removeprefix(newline)
     # Take back the newline that set the block apart, unless the user's lines would then run together.
     return (before if after and not before.endswith(2 * newline) else before.removesuffix(newline)) + after
@@ -202,7 +228,3 @@ def _around_block(text: str) -> tuple[str, str] | None:
     if text.count(BEGIN) != 1 or text.count(END) != 1 or text.index(END) < text.index(BEGIN):
         raise ValueError(f"it must have one `{BEGIN}` and then one `{END}`, or neither")
     return text.partition(BEGIN)[0], text.partition(END)[2]
-
-
-def _newline(text: str) -> str:
-    return "\r\n" if "\r\n" in text else "\n"

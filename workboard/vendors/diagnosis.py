@@ -1,19 +1,19 @@
 """Reading an agent program's layers of settings, to find those that would stop a seat.
 
-Each program's own `diagnosis` module lists its layers and says which values are obstacles. `doctor` prints them.
+Each program's own `diagnosis` module lists its layers and says which values are faults. `doctor` prints them.
 """
 
 import shutil
-import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from json import dumps
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from workboard.core.json_objects import lookup
 from workboard.core.text import some
-from workboard.vendors import jsonc
-from workboard.vendors.config_files import MAX_STATE_BYTES, FileEdits
+from workboard.vendors.config_files import read_settings
 from workboard.vendors.program import Table
 
 # Where a setting is, if not in a file.
@@ -66,11 +66,8 @@ class Layers:
 
     def each(self, *keys: str) -> Iterator[Setting]:
         """Yield the setting from every layer that has it, the strongest first. Lists are often merged like this."""
-        for source, value in reversed(self.layers):
-            found: Any = value
-            for key in keys:
-                found = found.get(key) if isinstance(found, dict) else None
-            if found is not None:
+        for source, table in reversed(self.layers):
+            if (found := lookup(table, *keys)) is not None:
                 yield Setting(source, ".".join(keys), found)
 
     def get(self, *keys: str) -> Setting | None:
@@ -90,12 +87,7 @@ class Layers:
 
 
 def read_layer(path: Path, *, comments: bool = False) -> Layer:
-    """Read a JSON file, or TOML if it is named so. One that is missing is empty; an InvalidError names a bad one."""
-    with FileEdits().editing(path, MAX_STATE_BYTES) as draft:
-        if not draft.text.strip():
-            return Layer(path, {})
-        is_toml = path.suffix == ".toml"
-        return Layer(path, tomllib.loads(draft.text) if is_toml else jsonc.load(draft.text, comments=comments))
+    return Layer(path, read_settings(path, comments=comments))
 
 
 def flag(argv: Sequence[str], *names: str) -> Setting | None:
@@ -113,6 +105,17 @@ def options(argv: Sequence[str], *names: str) -> list[Setting]:
     return found
 
 
+def listed(argv: Sequence[str], name: str) -> list[str]:
+    """Read the values of an option that takes many, as words of their own or with commas between."""
+    words: list[str] = []
+    for at, word in enumerate(argv):
+        if word == name:
+            words += takewhile(lambda each: not each.startswith("-"), argv[at + 1 :])
+        elif word.startswith(f"{name}="):
+            words.append(word.removeprefix(f"{name}="))
+    return [value.strip() for word in words for value in word.split(",")]
+
+
 def switch(env: Mapping[str, str], name: str) -> Setting | None:
     """Find a variable that is set to anything but a way of writing "off"."""
     is_on = env.get(name, "").strip().lower() not in ("", "0", "false", "no", "off")
@@ -120,7 +123,7 @@ def switch(env: Mapping[str, str], name: str) -> Setting | None:
 
 
 def causing(effect: str, *settings: Setting | None, fatal: bool = True) -> list[SettingFault]:
-    """Make an obstacle of each setting that was found."""
+    """Make a fault of each setting that was found."""
     return [SettingFault(setting, effect, fatal) for setting in settings if setting]
 
 

@@ -4,9 +4,11 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+from workboard.core.json_objects import lookup
 from workboard.vendors.hooks import ANSWER_WAIT
+from workboard.vendors.jsonc import member
 from workboard.vendors.program import Table
 
 _OURS = re.compile(r"(?:\S*/workboard|'.*/workboard'|workboard) hook \w+")
@@ -14,6 +16,26 @@ _OURS = re.compile(r"(?:\S*/workboard|'.*/workboard'|workboard) hook \w+")
 _FEED = 'printf "%s\\n" "$payload"'
 _BEFORE_OURS = f"payload=$(cat); {_FEED} | "
 _BEFORE_THEIRS = f" >/dev/null 2>&1; {_FEED} | eval "
+
+
+class OurHook(NamedTuple):
+    """One of workboard's handlers in the settings. `place` is the number of its `group`, and its number there."""
+
+    event: str
+    place: tuple[int, int]
+    group: Table
+    handler: Table
+
+
+def our_hooks(settings: Table) -> Iterator[OurHook]:
+    """Find workboard's handlers, in settings of any shape."""
+    hooks = settings.get("hooks")
+    for event, groups in hooks.items() if isinstance(hooks, dict) else ():
+        for outer, group in enumerate(groups if isinstance(groups, list) else ()):
+            handlers = lookup(group, "hooks")
+            for inner, handler in enumerate(handlers if isinstance(handlers, list) else ()):
+                if _is_ours(handler):
+                    yield OurHook(event, (outer, inner), group, handler)
 
 
 def hook_command(program: Path, vendor: str) -> str:
@@ -24,7 +46,7 @@ def add_hooks(settings: Table, events: Iterable[str], command: str) -> None:
     """Hook each event. An entry that is already there keeps its place, which a program may tie its trust to."""
     for event in events:
         groups = member(member(settings, "hooks", dict), event, list)
-        ours = list(_our_handlers(groups))
+        ours = _our_handlers(settings, event)
         for handler in ours:
             handler["command"] = command
         if not ours:
@@ -33,7 +55,7 @@ def add_hooks(settings: Table, events: Iterable[str], command: str) -> None:
 
 def let_hook_wait(settings: Table, event: str, *, says_so: bool) -> None:
     """Give the hook of a permission request the time to wait for the operator, unless the user has set another."""
-    for handler in _our_handlers(settings["hooks"][event]):
+    for handler in _our_handlers(settings, event):
         handler.setdefault("timeout", ANSWER_WAIT)
         if says_so:
             handler.setdefault("statusMessage", "Waiting for permission: see `workboard top`")
@@ -41,32 +63,24 @@ def let_hook_wait(settings: Table, event: str, *, says_so: bool) -> None:
 
 def lacks_time_to_wait(settings: Table, event: str) -> bool:
     """Whether the event has a hook of ours from before `let_hook_wait`."""
-    hooks = settings.get("hooks")
-    return isinstance(hooks, dict) and any("timeout" not in handler for handler in _our_handlers(hooks.get(event)))
+    return any("timeout" not in handler for handler in _our_handlers(settings, event))
 
 
 def remove_hooks(settings: Table) -> None:
-    hooks = settings.get("hooks")
-    if not isinstance(hooks, dict):
-        return
-    for event, groups in list(hooks.items()):
-        if not any(_our_handlers(groups)):
-            continue
-        for group in [group for group in groups if any(_our_handlers([group]))]:
-            group["hooks"] = [handler for handler in group["hooks"] if not _is_ours(handler)]
-            if not group["hooks"]:
-                groups.remove(group)
-        if not groups:
-            del hooks[event]
-        if not hooks:
+    """Take out workboard's handlers, and each group and table that this leaves empty."""
+    for event, (outer, inner), group, _ in reversed(list(our_hooks(settings))):
+        del group["hooks"][inner]
+        if not group["hooks"]:
+            del settings["hooks"][event][outer]
+        if not settings["hooks"][event]:
+            del settings["hooks"][event]
+        if not settings["hooks"]:
             del settings["hooks"]
 
 
 def hooked_programs(settings: Table) -> dict[str, str]:
     """Find the events that have a hook of ours, and the program that each runs."""
-    hooks = settings.get("hooks")
-    events = hooks.items() if isinstance(hooks, dict) else ()
-    return {event: shlex.split(ours["command"])[0] for event, groups in events for ours in _our_handlers(groups)}
+    return {hook.event: shlex.split(hook.handler["command"])[0] for hook in our_hooks(settings)}
 
 
 def add_status_line(settings: Table, command: str) -> None:
@@ -95,26 +109,9 @@ def _their_status_command(line: Table) -> str | None:
     return command
 
 
-def our_places(groups: list[Table]) -> Iterator[tuple[tuple[int, int], Table]]:
-    """Find our handlers of one event, each with the number of its group and its number there."""
-    for outer, group in enumerate(groups):
-        yield from (((outer, group["hooks"].index(handler)), handler) for handler in _our_handlers([group]))
-
-
-def _our_handlers(groups: object) -> Iterator[Table]:
-    for group in groups if isinstance(groups, list) else []:
-        if isinstance(group, dict) and isinstance(group.get("hooks"), list):
-            yield from filter(_is_ours, group["hooks"])
+def _our_handlers(settings: Table, event: str) -> list[Table]:
+    return [hook.handler for hook in our_hooks(settings) if hook.event == event]
 
 
 def _is_ours(handler: object) -> bool:
     return isinstance(handler, dict) and _OURS.fullmatch(str(handler.get("command"))) is not None
-
-
-def member(table: Table, key: str, kind: type) -> Any:
-    """Get a list or an object from settings, adding an empty one if there is none."""
-    if table.get(key) is None:
-        table[key] = kind()
-    if not isinstance(table[key], kind):
-        raise ValueError(f"{key!r} must be {'a list' if kind is list else 'an object'}")
-    return table[key]

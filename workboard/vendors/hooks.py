@@ -4,6 +4,8 @@ import json
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from workboard.core.json_objects import lookup
+
 if TYPE_CHECKING:
     from workboard.vendors.program import Program
 
@@ -106,5 +108,5 @@ def _background(data: dict[str, Any]) -> int | None:
 
 
 def _text(data: object, key: str, most: int = _MAX_NAME) -> str | None:
-    value = data.get(key) if isinstance(data, dict) else None
+    value = lookup(data, key)
     return value[:most] if isinstance(value, str) else None

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from workboard.core.text import newline_of
+
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _COMMENT = r"//[^\n]*|/\*[\s\S]*?\*/"
 _SPACE = rf"(?:\s|{_COMMENT})*+"
@@ -26,8 +28,17 @@ def rewrite(text: str, value: dict[str, Any]) -> str:
     start = _gap_end(text, 0)
     root = _parse(text, start)
     indent = re.search(r'^([ \t]+)"', text, re.MULTILINE)
-    style = _Style(indent[1] if indent else "  ", "\r\n" if "\r\n" in text else "\n")
+    style = _Style(indent[1] if indent else "  ", newline_of(text))
     return text[:start] + style.patch(root, value, depth=0) + text[start + len(root.source) :]
+
+
+def member(table: dict[str, Any], key: str, kind: type) -> Any:
+    """Get a list or an object from settings, adding an empty one if there is none."""
+    if table.get(key) is None:
+        table[key] = kind()
+    if not isinstance(table[key], kind):
+        raise ValueError(f"{key!r} must be {'a list' if kind is list else 'an object'}")
+    return table[key]
 
 
 def _blank_comments(text: str) -> str:

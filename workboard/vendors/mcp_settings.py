@@ -12,6 +12,7 @@ from typing import Any
 
 import tomlkit
 
+from workboard.core.text import newline_of
 from workboard.vendors.program import Table
 
 NAME = "workboard"
@@ -69,7 +70,7 @@ def default_in_toml(text: str, key: str, value: object) -> tuple[str, object]:
     entry = tomllib.loads(text)[_TOML_KEY][NAME]
     if key in entry:
         return text, entry[key]
-    newline = "\r\n" if "\r\n" in text else "\n"
+    newline = newline_of(text)
     header = f"[{_TOML_KEY}.{NAME}]{newline}"
     if header in text:  # tomlkit would put the key after the comments that belong to the next table
         return text.replace(header, header + tomlkit.dumps({key: value}).replace("\n", newline), 1), value
@@ -94,7 +95,7 @@ def remove_from_toml(text: str) -> str:
 
 def _appended(text: str, entry: Table) -> str:
     """Append the entry as text: tomlkit may put a new header amid dotted keys, where it captures those that follow."""
-    newline = "\r\n" if "\r\n" in text else "\n"
+    newline = newline_of(text)
     table = f"[{_TOML_KEY}.{NAME}]\n{tomlkit.dumps(entry)}".replace("\n", newline)
     longer = (text and text + newline) + table
     with suppress(tomllib.TOMLDecodeError):

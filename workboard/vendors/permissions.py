@@ -20,8 +20,6 @@ SEAT_VERBS = (
 GIT_VERBS = ("add", "commit", "status")
 SEAT_COMMANDS = (*(f"work-task {verb}" for verb in SEAT_VERBS), *(f"git {verb}" for verb in GIT_VERBS))
 
-_HEADER = "# Written by `workboard setup --allow`, which replaces this file. Put your own rules in another.\n"
-
 
 @dataclass(frozen=True)
 class GrantRequest:
@@ -40,17 +38,3 @@ class Grant:
     rules: list[str]
     notes: list[str] = field(default_factory=list)
     record: Table = field(default_factory=dict)
-
-
-def write_own_file(drafts: FileEdits, path: Path, rules: list[str]) -> None:
-    """Write rules to a file that holds nothing else, for a program that reads a whole folder of them."""
-    with drafts.editing(path) as draft:
-        if draft.text.strip() and not draft.text.startswith(_HEADER.rstrip()):
-            raise ValueError("workboard did not write it, and needs its name")
-        draft.text = _HEADER + "".join(f"{rule}\n" for rule in rules)
-
-
-def empty_own_file(drafts: FileEdits, path: Path) -> None:
-    with drafts.editing(path) as draft:
-        if draft.text.startswith(_HEADER.rstrip()):
-            draft.text = ""

@@ -130,7 +130,6 @@ class Program:
 
     # Its settings
 
-    first_run: str | None = None  # what it will still ask its user after `setup`
     has_status_line = False  # `setup` then makes the hook its status line too
     allows_comments = False  # in its JSON settings
     withholds_secrets = False  # from an MCP server, unless the server's entry names them
@@ -161,7 +160,7 @@ class Program:
     def revoke(self, drafts: "FileEdits", files: ConfigFiles, record: Table) -> None:
         """Undo `grant`."""
 
-    def obstacles(self, start: "AgentStart") -> "Iterable[SettingFault]":
+    def setting_faults(self, start: "AgentStart") -> "Iterable[SettingFault]":
         """Find the settings that switch its hooks off, keep its commands from the board, or hide a seat's variables."""
         return ()
 
@@ -201,6 +200,11 @@ class Program:
 
 def home_of(env: Mapping[str, str]) -> Path:
     return Path(env["HOME"]) if env.get("HOME") else Path.home()
+
+
+def is_plain_id(id: str) -> bool:
+    """Whether a conversation's id is safe as part of a file's name, or of a pattern for one."""
+    return len(id) <= 100 and id.replace("-", "").replace("_", "").isalnum()
 
 
 def find_program(name: str) -> Program | None:

@@ -173,8 +173,3 @@ def tool_call(tool: object, arguments: object) -> str:
         case dict():
             return " ".join([str(tool), *(f"{key}={value}" for key, value in arguments.items())])
     return f"{tool} {arguments or ''}"
-
-
-def is_plain_id(id: str) -> bool:
-    """Whether an id is safe as part of a file's name, or of a pattern for one."""
-    return id.replace("-", "").replace("_", "").isalnum()

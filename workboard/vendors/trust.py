@@ -9,10 +9,9 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from workboard.core.decoding import DecodeError, decode
 from workboard.core.errors import InvalidError
-from workboard.vendors import jsonc
-from workboard.vendors.config_files import MAX_STATE_BYTES, FileEdit, FileEdits
+from workboard.core.json_objects import lookup
+from workboard.vendors.config_files import MAX_STATE_BYTES, FileEdit, FileEdits, read_settings
 from workboard.vendors.program import Program, Table
 
 TRUST_RECORD = "workboard-trust.json"
@@ -55,7 +54,7 @@ class TrustEntry:
 
 
 class Trust:
-    """How a program that asks "do you trust this folder?" keeps the answers. The defaults are for a JSON file."""
+    """How a program that asks "do you trust this folder?" keeps the answers. `add` and `remove` are for JSON."""
 
     by_clone = True  # a worktree is trusted with its clone; if false, with any folder above it
 
@@ -78,9 +77,6 @@ class Trust:
     def hook_entries(self, drafts: FileEdits) -> Iterator[TrustEntry]:
         """The entries that trust workboard's own hooks as drafted, for a program that asks about those too."""
         return iter(())
-
-    def parse(self, text: str) -> Table:
-        return jsonc.load(text, comments=self.program.allows_comments) if text.strip() else {}
 
     def add(self, draft: FileEdit, entry: TrustEntry) -> None:
         with draft.as_table(comments=self.program.allows_comments) as settings:
@@ -105,20 +101,17 @@ class Trust:
     def trusted(self, folders: Sequence[Path]) -> list[Path]:
         """Pick the folders that it starts in without asking. If its settings can't be read, there are none."""
         try:
-            with FileEdits().editing(self.file, MAX_STATE_BYTES) as draft:
-                settings = self.parse(draft.text)
+            settings = self._saved()
         except InvalidError:
             return []
         return [folder for folder in folders if self.verdict(settings, folder)]
 
     def awaits_review(self) -> bool:
         """Whether it would ask about workboard's hooks before it runs them. Missing hooks await nothing."""
-        drafts = FileEdits()
         try:
-            with drafts.editing(self.file, MAX_STATE_BYTES) as draft:
-                settings = self.parse(draft.text)
-            return not all(entry.is_in(settings) for entry in self.hook_entries(drafts))
-        except (InvalidError, KeyError):
+            settings = self._saved()
+            return not all(entry.is_in(settings) for entry in self.hook_entries(FileEdits()))
+        except InvalidError:
             return False
 
     def record(self, drafts: FileEdits, folders: Sequence[Path]) -> list[Path]:
@@ -126,11 +119,11 @@ class Trust:
         added, hooks = self._recorded(drafts), list(self.hook_entries(drafts))
         with drafts.editing(self.file, MAX_STATE_BYTES) as draft:
             for folder in folders:
-                if self.verdict(self.parse(draft.text), folder) is None:
+                if self.verdict(self._drafted(draft), folder) is None:
                     self._add_once(draft, self.entry(folder), added)
             for entry in hooks:
                 self._add_once(draft, entry, added)
-            settings = self.parse(draft.text)
+            settings = self._drafted(draft)
         with drafts.editing(self.record_file) as draft:
             draft.text = json.dumps([asdict(entry) for entry in added], indent=2) + "\n"
         return [folder for folder in folders if not self.verdict(settings, folder)]
@@ -142,11 +135,17 @@ class Trust:
             draft.discard = True
         with drafts.editing(self.file, MAX_STATE_BYTES) as draft:
             for entry in reversed(added):
-                if entry.is_in(self.parse(draft.text)):
+                if entry.is_in(self._drafted(draft)):
                     self.remove(draft, entry)
 
+    def _saved(self) -> Table:
+        return read_settings(self.file, comments=self.program.allows_comments)
+
+    def _drafted(self, draft: FileEdit) -> Table:
+        return draft.parsed(comments=self.program.allows_comments)
+
     def _add_once(self, draft: FileEdit, entry: TrustEntry, added: list[TrustEntry]) -> None:
-        settings = self.parse(draft.text)
+        settings = self._drafted(draft)
         if entry.is_in(settings):
             return
         found = [lookup(settings, *entry.keys[: depth + 1]) for depth in range(len(entry.keys))]
@@ -160,14 +159,4 @@ class Trust:
 
     def _recorded(self, drafts: FileEdits) -> list[TrustEntry]:
         with drafts.editing(self.record_file) as draft:
-            try:
-                return decode(draft.text or "[]", list[TrustEntry])
-            except DecodeError:
-                raise ValueError("it is not as workboard wrote it") from None
-
-
-def lookup(settings: Any, *keys: str) -> Any:
-    """Follow nested keys. None if one is missing."""
-    for key in keys:
-        settings = settings.get(key) if isinstance(settings, dict) else None
-    return settings
+            return draft.decoded(list[TrustEntry]) if draft.text else []

@@ -35,6 +35,9 @@ CASES = {
         (COMMAND, ["--setting-sources", "user"], "instructions"),
         (COMMAND, ["--settings", '{"disableAllHooks": true}'], "disableAllHooks"),
         (COMMAND, ["--permission-mode", "plan"], "from running `work-task`"),
+        (COMMAND, ["--disallowedTools", "Edit", "Bash"], "from running `work-task`"),
+        (COMMAND, ["--disallowed-tools=Edit Bash(work-task *)"], "from running `work-task`"),
+        (COMMAND, ["--disallowedTools", "Bash(git push *),Edit"], None),
         (ENVIRONMENT, {"CLAUDE_CODE_SAFE_MODE": "1"}, "CLAUDE_CODE_SAFE_MODE"),
         (ENVIRONMENT, {"CLAUDE_CODE_SIMPLE": "0"}, None),
         (CLAUDE, {"env": {"CLAUDE_CODE_SIMPLE": "1"}}, "env.CLAUDE_CODE_SIMPLE"),
@@ -126,7 +129,7 @@ def found(home, vendor, *settings):
         else:
             text = value if isinstance(value, str) else json.dumps(value)
             write_whole(home / place, f"\ufeff{text}\n{OPENED * (place == CODEX)}".replace("\n", "\r\n"))
-    return [(each.setting.source, f"{each.setting} {each.effect}") for each in programs()[vendor].obstacles(start)]
+    return [(each.setting.source, f"{each.setting} {each.effect}") for each in programs()[vendor].setting_faults(start)]
 
 
 @pytest.mark.parametrize(
@@ -191,6 +194,8 @@ def test_codex_hooks_that_are_unreviewed_or_disabled_and_its_shared_server_are_n
     disabled, shared = ailing(check_settings, world)
     assert "switches one of workboard's hooks off" in disabled.message
     assert "--no-daemon" in shared.message
+    (tmp_path / ".codex/hooks.json").write_text('{"hooks": []}')
+    assert ailing(check_trust, world) == []
 
 
 def test_a_sandbox_is_opened_to_an_origin_on_this_machine_however_it_is_named(world):

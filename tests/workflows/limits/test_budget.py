@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.usage import WEEK, ago, ahead, codex_event, codex_window, status_line, write_rollout
 from workboard.core.errors import RefusedError
-from workboard.vendors import claude
+from workboard.vendors.claude import status_line as claude
 from workboard.workflows.gates.readings import admit_run
 from workboard.workflows.limits import budget, meters
 from workboard.workflows.work.session import Session

@@ -1,5 +1,6 @@
 """The settings of Claude Code that would stop a seat."""
 
+import re
 import sys
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -20,6 +21,7 @@ from workboard.vendors.diagnosis import (
     SettingFault,
     causing,
     flag,
+    listed,
     options,
     overriding,
     read_layer,
@@ -34,7 +36,7 @@ _TAKE = "work-task take 1"  # stands for a seat's commands, against a user's pat
 _WAY_OUT = 'add "work-task *" to sandbox.excludedCommands'
 
 
-def obstacles(start: AgentStart, user_file: Path) -> Iterator[SettingFault]:
+def setting_faults(start: AgentStart, user_file: Path) -> Iterator[SettingFault]:
     files = {"user": user_file}
     if start.clone:
         folder = start.clone / ".claude"
@@ -88,13 +90,10 @@ def _variable(settings: Layers, start: AgentStart, name: str) -> Setting | None:
 
 
 def _without_shell(settings: Layers, start: AgentStart) -> Iterator[Setting]:
-    for denied in settings.items("permissions", "deny"):
-        tool, _, pattern = denied.value[0].removesuffix(")").partition("(")
-        if tool == "Bash" and _covers(pattern or "*"):
-            yield denied
-    for tools in options(start.argv, "--disallowedTools", "--disallowed-tools"):
-        if "Bash" in tools.value.replace(",", " ").split():
-            yield tools
+    yield from (denied for denied in settings.items("permissions", "deny") if _denies_take(denied.value[0]))
+    for name in ("--disallowedTools", "--disallowed-tools"):
+        rules = re.findall(r"\w+(?:\([^)]*\))?", " ".join(listed(start.argv, name)))
+        yield from (Setting(COMMAND, name, rule) for rule in rules if _denies_take(rule))
     mode = next(reversed(options(start.argv, "--permission-mode")), settings.get("permissions", "defaultMode"))
     if mode and mode.value == "plan":
         yield mode
@@ -115,11 +114,16 @@ def _allows_socket(settings: Layers, start: AgentStart) -> bool:
     """Its network is an HTTP and SOCKS proxy, which libpq can't use. Only macOS can allow one socket by its path."""
     if start.socket is None:
         return False
-    listed = settings.items("sandbox", "network", "allowUnixSockets") if sys.platform == "darwin" else ()
+    sockets = settings.items("sandbox", "network", "allowUnixSockets") if sys.platform == "darwin" else ()
     return bool(settings.where("sandbox", "network", "allowAllUnixSockets", equals=True)) or any(
         start.socket.is_relative_to(path) or path.parent == start.socket
-        for path in (_path(each.value[0], start) for each in listed)
+        for path in (_path(each.value[0], start) for each in sockets)
     )
+
+
+def _denies_take(rule: str) -> bool:
+    tool, _, pattern = rule.removesuffix(")").partition("(")
+    return tool == "Bash" and _covers(pattern or "*")
 
 
 def _covers(pattern: str) -> bool:

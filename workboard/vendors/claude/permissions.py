@@ -5,7 +5,7 @@ from pathlib import Path
 
 from workboard.vendors import mcp_settings
 from workboard.vendors.config_files import FileEdits
-from workboard.vendors.hook_settings import member
+from workboard.vendors.jsonc import member
 from workboard.vendors.permissions import SEAT_COMMANDS, Grant, GrantRequest
 from workboard.vendors.program import ConfigFiles, Table
 

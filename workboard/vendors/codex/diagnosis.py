@@ -27,7 +27,7 @@ from workboard.vendors.diagnosis import (
     read_layer,
     unwritable,
 )
-from workboard.vendors.hook_settings import our_places
+from workboard.vendors.hook_settings import our_hooks
 
 MANAGED = Path("/etc/codex")
 
@@ -37,7 +37,7 @@ _UNSANDBOXED = ("danger-full-access", ":danger-full-access")
 _SHUT_OFF = "shuts the agent's commands off from the board"
 
 
-def obstacles(start: AgentStart, folder: Path) -> Iterator[SettingFault]:
+def setting_faults(start: AgentStart, folder: Path) -> Iterator[SettingFault]:
     user_file = folder / "config.toml"
     files = [MANAGED / "config.toml", user_file]
     files += [folder / f"{profile.value}.config.toml" for profile in options(start.argv, "-p", "--profile")]
@@ -75,12 +75,10 @@ def _given(start: AgentStart) -> Iterator[Layer]:
 
 def _disabled_hooks(settings: Layers, path: Path) -> Iterator[Setting]:
     """Find what its `/hooks` menu has switched off, which it keeps under each hook's place in its file."""
-    hooks = read_layer(path).table.get("hooks")
-    for event, groups in hooks.items() if isinstance(hooks, dict) else ():
-        for place, _ in our_places(groups if isinstance(groups, list) else []):
-            for file in {path, path.parent.resolve() / path.name}:
-                if off := settings.where("hooks", "state", hook_key(file, event, place), "enabled", equals=False):
-                    yield off
+    for event, place, _, _ in our_hooks(read_layer(path).table):
+        for file in {path, path.parent.resolve() / path.name}:
+            if off := settings.where("hooks", "state", hook_key(file, event, place), "enabled", equals=False):
+                yield off
 
 
 def _variables(settings: Layers, start: AgentStart) -> Iterator[SettingFault]:

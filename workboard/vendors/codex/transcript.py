@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from workboard.core.json_objects import object_or_empty
+from workboard.core.json_objects import lookup, object_or_empty
 from workboard.core.usage import EntryKind, Usage
 from workboard.vendors.transcripts import (
     ModelRequest,
@@ -78,7 +78,7 @@ def _tokens(used: object) -> Usage:
 
 def _header(rollout: Path) -> Record:
     for piece in read_pieces(rollout):
-        payload = (piece.record or {}).get("payload")
+        payload = lookup(piece.record, "payload")
         return payload if isinstance(payload, dict) else {}
     return {}
 

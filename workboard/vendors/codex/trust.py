@@ -10,10 +10,12 @@ from pathlib import Path
 
 import tomlkit
 
-from workboard.vendors import hook_settings
+from workboard.core.json_objects import lookup
+from workboard.core.text import newline_of
 from workboard.vendors.config_files import FileEdit, FileEdits
+from workboard.vendors.hook_settings import our_hooks
 from workboard.vendors.program import Table
-from workboard.vendors.trust import Trust, TrustEntry, lookup
+from workboard.vendors.trust import Trust, TrustEntry
 
 _VERDICTS = {"trusted": True, "untrusted": False}
 _TIMEOUT, _SHORT_TIMEOUTS = 600, {"Interrupt": 1}  # seconds, of a hook that sets none
@@ -34,31 +36,25 @@ class CodexTrust(Trust):
         """Codex keeps a digest of each hook that its user has reviewed, under the hook's place in its file."""
         path = self.program.config_files(self.env).hooks
         with drafts.editing(path) as draft:
-            hooks = json.loads(draft.text)["hooks"]
+            hooks = our_hooks(draft.parsed())
         if self.env.get(self.program.folder_variable):  # it resolves that folder, and not the usual one
             path = path.parent.resolve() / path.name
-        for event in self.program.events:
-            for place, handler in hook_settings.our_places(hooks[event]):
-                matcher = hooks[event][place[0]].get("matcher")
-                whole = {"async": False, "timeout": _SHORT_TIMEOUTS.get(event, _TIMEOUT), **handler}
-                identity = {"event_name": _snake_case(event), "hooks": [whole]} | (
-                    {"matcher": matcher} if matcher else {}
-                )
-                text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-                keys = ("hooks", "state", hook_key(path, event, place), "trusted_hash")
-                yield TrustEntry(keys, f"sha256:{hashlib.sha256(text.encode()).hexdigest()}")
-
-    def parse(self, text: str) -> Table:
-        return tomllib.loads(text)
+        for event, place, group, handler in (hook for hook in hooks if hook.event in self.program.events):
+            whole = {"async": False, "timeout": _SHORT_TIMEOUTS.get(event, _TIMEOUT), **handler}
+            matcher = {"matcher": group["matcher"]} if group.get("matcher") else {}
+            identity = {"event_name": _snake_case(event), "hooks": [whole], **matcher}
+            text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+            keys = ("hooks", "state", hook_key(path, event, place), "trusted_hash")
+            yield TrustEntry(keys, f"sha256:{hashlib.sha256(text.encode()).hexdigest()}")
 
     def add(self, draft: FileEdit, entry: TrustEntry) -> None:
         """Append a table, which an undo can cut out to the byte. One that is there, or is inline, is edited."""
-        wanted = self.parse(draft.text)
+        wanted = draft.parsed()
         entry.add_to(wanted)
         draft.text = _meaning(wanted, draft.text + _table(entry, draft.text)) or _edited(draft.text, wanted)
 
     def remove(self, draft: FileEdit, entry: TrustEntry) -> None:
-        wanted = self.parse(draft.text)
+        wanted = draft.parsed()
         entry.remove_from(wanted)
         cut = draft.text.replace(_table(entry, draft.text), "")
         draft.text = cut if _meaning(wanted, cut) is not None else _edited(draft.text, wanted)
@@ -76,7 +72,7 @@ def _snake_case(event: str) -> str:
 def _table(entry: TrustEntry, beside: str) -> str:
     header = ".".join(tomlkit.key(key).as_string() for key in entry.keys[:-1])
     table = f"\n[{header}]\n{entry.keys[-1]} = {tomlkit.string(entry.value).as_string()}\n"
-    return table.replace("\n", "\r\n") if "\r\n" in beside else table
+    return table.replace("\n", newline_of(beside))
 
 
 def _meaning(wanted: Table, text: str) -> str | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from workboard.vendors.hooks import HookCall, HookKind, HookReply
-from workboard.vendors.program import ConfigFiles, Program, Table
+from workboard.vendors.program import ConfigFiles, Program, Table, is_plain_id
 
 if TYPE_CHECKING:
     from workboard.vendors.config_files import FileEdits
@@ -56,10 +56,10 @@ class Copilot(Program):
 
         permissions.revoke(drafts, files, record)
 
-    def obstacles(self, start: "AgentStart") -> "Iterable[SettingFault]":
-        from workboard.vendors.copilot.diagnosis import obstacles
+    def setting_faults(self, start: "AgentStart") -> "Iterable[SettingFault]":
+        from workboard.vendors.copilot.diagnosis import setting_faults
 
-        return obstacles(start, self.config_files(start.env).hooks)
+        return setting_faults(start, self.config_files(start.env).hooks)
 
     def answer_unrecorded(self, payload: Table) -> HookReply:
         """Approve a seat's own commands. Only `setup --allow` hooks the event that asks."""
@@ -108,8 +108,7 @@ class Copilot(Program):
 
 def events_file(config_folder: Path, conversation: str) -> Path | None:
     """Name a conversation's transcript. None for an id that is no folder's name."""
-    is_plain = len(conversation) < 100 and conversation.replace("-", "").isalnum()
-    return config_folder / "session-state" / conversation / "events.jsonl" if is_plain else None
+    return config_folder / "session-state" / conversation / "events.jsonl" if is_plain_id(conversation) else None
 
 
 PROGRAM = Copilot()

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 from pathlib import Path
 
 from workboard.vendors.diagnosis import (
@@ -17,6 +16,7 @@ from workboard.vendors.diagnosis import (
     causing,
     flag,
     hiding,
+    listed,
     options,
     read_layer,
 )
@@ -26,7 +26,7 @@ MANAGED = Path("/Library/Application Support/GitHubCopilot" if sys.platform == "
 _UNREADABLE = "changes its screen, so that a seat never reads as idle"
 
 
-def obstacles(start: AgentStart, user_file: Path) -> Iterator[SettingFault]:
+def setting_faults(start: AgentStart, user_file: Path) -> Iterator[SettingFault]:
     user, managed = read_layer(user_file, comments=True), Layers([read_layer(MANAGED / "managed-settings.json")])
     # It obeys the hook settings that a repository has for Claude Code too.
     folders = [start.clone / ".claude", start.clone / ".github/copilot"] if start.clone else []
@@ -46,7 +46,7 @@ def obstacles(start: AgentStart, user_file: Path) -> Iterator[SettingFault]:
             yield SettingFault(moved, "is not where `setup` writes: set COPILOT_HOME in the vendor's `env` instead")
     yield from causing(NO_INSTRUCTIONS, flag(start.argv, "--no-custom-instructions"), fatal=False)
     yield from causing(NO_SHELL, *_without_shell(own, start.argv))
-    secret = _listed(start.argv, "--secret-env-vars")
+    secret = listed(start.argv, "--secret-env-vars")
     yield from hiding(Setting(COMMAND, "--secret-env-vars"), [name for name in start.variables if name in secret])
     sandbox = flag(start.argv, "--sandbox") or own.where("sandbox", "enabled", equals=True)
     yield from causing("keeps `work-task` from the board's socket and the state folder", sandbox)
@@ -57,24 +57,13 @@ def obstacles(start: AgentStart, user_file: Path) -> Iterator[SettingFault]:
 
 
 def _without_shell(settings: Layers, argv: Sequence[str]) -> Iterator[Setting]:
-    if "bash" in _listed(argv, "--excluded-tools"):
+    if "bash" in listed(argv, "--excluded-tools"):
         yield Setting(COMMAND, "--excluded-tools", "bash")
-    if (only := _listed(argv, "--available-tools")) and "bash" not in only:
+    if (only := listed(argv, "--available-tools")) and "bash" not in only:
         yield Setting(COMMAND, "--available-tools", only)
-    for denied in {"shell", "shell(work-task)", "shell(work-task:*)"}.intersection(_listed(argv, "--deny-tool")):
+    for denied in {"shell", "shell(work-task)", "shell(work-task:*)"}.intersection(listed(argv, "--deny-tool")):
         yield Setting(COMMAND, "--deny-tool", denied)
     mode = next(reversed(options(argv, "--mode")), None) or flag(argv, "--plan", "--autopilot")
     mode = mode or settings.get("defaultMode")
     if mode and "plan" in (mode.value, mode.name.removeprefix("--")):
         yield mode
-
-
-def _listed(argv: Sequence[str], name: str) -> list[str]:
-    """Read the values of an option that takes many, as words of their own or with commas between."""
-    words: list[str] = []
-    for at, word in enumerate(argv):
-        if word == name:
-            words += takewhile(lambda each: not each.startswith("-"), argv[at + 1 :])
-        elif word.startswith(f"{name}="):
-            words.append(word.removeprefix(f"{name}="))
-    return [value.strip() for word in words for value in word.split(",")]

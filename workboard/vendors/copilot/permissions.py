@@ -8,10 +8,11 @@ import json
 import re
 from pathlib import Path
 
+from workboard.core.json_objects import lookup
 from workboard.vendors import hook_settings, mcp_settings
 from workboard.vendors.config_files import FileEdits
-from workboard.vendors.hook_settings import member
 from workboard.vendors.hooks import HookReply
+from workboard.vendors.jsonc import member
 from workboard.vendors.permissions import SEAT_COMMANDS, Grant, GrantRequest
 from workboard.vendors.program import ConfigFiles, Table
 
@@ -62,8 +63,7 @@ def revoke(drafts: FileEdits, files: ConfigFiles, record: Table) -> None:
 
 def _remove(saved: Table, added: list[tuple[str, Table]]) -> None:
     for folder, approval in added:
-        locations = saved.get("locations")
-        match locations.get(folder) if isinstance(locations, dict) else None:
+        match lookup(saved, "locations", folder):
             case {"tool_approvals": list(present)} if approval in present:
                 present.remove(approval)
                 if saved["locations"][folder] == {"tool_approvals": []}:

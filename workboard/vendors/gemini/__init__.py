@@ -36,10 +36,10 @@ class Gemini(Program):
         """Its variable stands in for the home folder, and not for the config folder itself."""
         return Path(env.get(self.folder_variable) or home_of(env)) / self.folder_name
 
-    def obstacles(self, start: "AgentStart") -> "Iterable[SettingFault]":
-        from workboard.vendors.gemini.diagnosis import obstacles
+    def setting_faults(self, start: "AgentStart") -> "Iterable[SettingFault]":
+        from workboard.vendors.gemini.diagnosis import setting_faults
 
-        return obstacles(start, self.config_files(start.env).hooks)
+        return setting_faults(start, self.config_files(start.env).hooks)
 
     def trust(self, env: Mapping[str, str]) -> "Trust":
         from workboard.vendors.gemini.trust import GeminiTrust

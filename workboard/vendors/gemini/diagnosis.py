@@ -28,7 +28,7 @@ _SECRET_NAME = re.compile("TOKEN|SECRET|PASSWORD|PASSWD|KEY|AUTH|CREDENTIAL|CRED
 _SHELL_TOOL = re.compile(r"(?:run_shell_command|ShellTool)(?:\(work-task\))?")
 
 
-def obstacles(start: AgentStart, user_file: Path) -> Iterator[SettingFault]:
+def setting_faults(start: AgentStart, user_file: Path) -> Iterator[SettingFault]:
     system = Path(start.env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or MANAGED / "settings.json")
     defaults = Path(start.env.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system.with_name("system-defaults.json"))
     project = [start.clone / ".gemini/settings.json"] if start.clone else []

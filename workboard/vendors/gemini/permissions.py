@@ -5,9 +5,10 @@ from pathlib import Path
 
 from workboard.vendors import mcp_settings
 from workboard.vendors.config_files import FileEdits
-from workboard.vendors.permissions import SEAT_COMMANDS, Grant, GrantRequest, empty_own_file, write_own_file
+from workboard.vendors.permissions import SEAT_COMMANDS, Grant, GrantRequest
 from workboard.vendors.program import ConfigFiles
 
+_HEADER = "# Written by `workboard setup --allow`, which replaces this file. Put your own rules in another."
 # Any rule of a user's outranks the built-in ones, so without `modes` these would hold in plan mode too. The low
 # priority lets the user's other rules win.
 _WHEN = ("priority = 1", 'modes = ["default", "autoEdit"]')
@@ -26,12 +27,17 @@ _NOTE = "Gemini CLI can't tie a rule to a folder, so each of your conversations 
 
 def grant(request: GrantRequest) -> Grant:
     rules = _RULES + _SERVER_RULE if request.has_server else _RULES
-    write_own_file(request.drafts, _policy_file(request.files), rules)
+    with request.drafts.editing(_policy_file(request.files)) as draft:
+        if draft.text.strip() and not draft.text.startswith(_HEADER):
+            raise ValueError("workboard did not write it, and needs its name")
+        draft.text = "\n".join([_HEADER, *rules, ""])
     return Grant(rules, [_NOTE])
 
 
 def revoke(drafts: FileEdits, files: ConfigFiles) -> None:
-    empty_own_file(drafts, _policy_file(files))
+    with drafts.editing(_policy_file(files)) as draft:
+        if draft.text.startswith(_HEADER):
+            draft.text = ""
 
 
 def _policy_file(files: ConfigFiles) -> Path:

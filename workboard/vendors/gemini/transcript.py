@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from workboard.core.usage import EntryKind, Usage
+from workboard.vendors.program import is_plain_id
 from workboard.vendors.transcripts import (
     ModelRequest,
     Record,
@@ -11,7 +12,6 @@ from workboard.vendors.transcripts import (
     Speech,
     TranscriptFormat,
     count,
-    is_plain_id,
     less_cached,
     name,
     objects,

@@ -1,19 +1,15 @@
 """Checks of what the agents on this machine need: tmux, their programs, hooks and quota meters."""
 
-import shlex
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from workboard.adapters.terminal.tmux import Tmux
-from workboard.core.budget import Account
-from workboard.core.errors import InvalidError
-from workboard.core.quota import DEFAULT_ACCOUNT
 from workboard.core.roster.model import Seat
 from workboard.core.roster.vendor import Vendor
 from workboard.core.units import to_second
 from workboard.vendors import hook_settings
-from workboard.vendors.config_files import FileEdits
+from workboard.vendors.config_files import read_settings
 from workboard.vendors.environment import launch_command, vendor_environment
 from workboard.vendors.program import Program, programs
 from workboard.workflows.doctor.findings import Diagnosis, edit, edit_roster, failed, guarded, ok, warning
@@ -51,11 +47,11 @@ def check_meters(session: Session) -> Iterator[Diagnosis]:
         if meter.unmetered:
             yield ok(f"{account}: unmetered")
         elif found is None:
-            yield warning(f"{account} has no meter, so it needs a figure set by hand", _set_by_hand(account))
+            yield warning(f"{account} has no meter, so it needs a figure set by hand", account.set_command)
         elif found.problem and meter.usage_command:
             yield failed(f"{account}: {found.problem}", edit_roster(session))
         elif not found.samples:
-            yield warning(f"{account}: {found.problem or 'no reading yet'}", _set_by_hand(account))
+            yield warning(f"{account}: {found.problem or 'no reading yet'}", account.set_command)
         else:
             yield ok(f"{account}: {found.source}, data from {to_second(found.samples[-1].data_at)}")
 
@@ -72,11 +68,8 @@ def programs_here(session: Session) -> Iterator[tuple[Vendor, Program, dict[str,
 
 
 def _hooks(vendor: str, program: Program, path: Path) -> Iterator[Diagnosis]:
-    try:
-        with FileEdits().editing(path) as draft, draft.as_table(comments=program.allows_comments) as table:
-            hooked = hook_settings.hooked_programs(table)
-    except InvalidError as error:
-        raise InvalidError(error.code, error.message) from None  # its hint is for a command that writes
+    table = read_settings(path, comments=program.allows_comments)
+    hooked = hook_settings.hooked_programs(table)
     fix = f"workboard setup {vendor}"
     if gone := sorted({command for command in hooked.values() if not shutil.which(command)}):
         yield failed(f"{vendor}: its hooks run {gone[0]}, which is gone", fix)
@@ -87,8 +80,3 @@ def _hooks(vendor: str, program: Program, path: Path) -> Iterator[Diagnosis]:
         yield warning(f"{vendor}: its {program.permission_event} hook has no `timeout` to wait for `seat allow`", fix)
     else:
         yield ok(f"{vendor}: {path}")
-
-
-def _set_by_hand(account: Account) -> str:
-    named = [] if account.name == DEFAULT_ACCOUNT else ["--account", account.name]
-    return shlex.join(["workboard", "budget", "set", account.vendor, "PERCENT", *named])

@@ -73,10 +73,10 @@ def _settings(session: Session, vendor: Vendor, program: Program, env: dict[str,
     variables = ["WORKBOARD_SEAT", "WORKBOARD_INSTANCE", "PATH", *filter(env.get, [*ours, *_credentials(session)])]
     start = AgentStart(env, (), None, variables, seat_folders(settings.home, roster), _board_socket(session))
     found = {
-        _diagnosis(session, vendor, obstacle): None
+        _diagnosis(session, vendor, fault): None
         for argv in _commands(session, vendor)
         for clone in (None, *(repo.path for repo in roster.repos.values()))
-        for obstacle in _obstacles(program, replace(start, argv=argv, clone=clone))
+        for fault in program.setting_faults(replace(start, argv=argv, clone=clone))
     }
     yield from found or [ok(f"{vendor.name}: no setting is in a seat's way")]
 
@@ -101,19 +101,12 @@ def _trust(session: Session, vendor: Vendor, trust: Trust, seat: Seat) -> Iterat
             yield ok(f"{vendor.name}: {repo.name} is trusted")
 
 
-def _obstacles(program: Program, start: AgentStart) -> list[SettingFault]:
-    try:
-        return list(program.obstacles(start))
-    except InvalidError as error:  # worded for a command that writes
-        raise InvalidError(error.code, error.message.replace("can't edit", "can't read", 1)) from None
-
-
-def _diagnosis(session: Session, vendor: Vendor, obstacle: SettingFault) -> Diagnosis:
-    source = obstacle.setting.source
+def _diagnosis(session: Session, vendor: Vendor, fault: SettingFault) -> Diagnosis:
+    source = fault.setting.source
     fix = edit(source) if isinstance(source, Path) else edit_roster(session)
-    message = masked(f"{vendor.name}: {obstacle.setting} in {source} {obstacle.effect}")
-    return (failed if obstacle.fatal else warning)(
-        message, f"workboard setup {vendor.name}" if obstacle.fixed_by_setup else fix
+    message = masked(f"{vendor.name}: {fault.setting} in {source} {fault.effect}")
+    return (failed if fault.fatal else warning)(
+        message, f"workboard setup {vendor.name}" if fault.fixed_by_setup else fix
     )
 
 

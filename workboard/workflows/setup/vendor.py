@@ -8,7 +8,6 @@ from pathlib import Path
 
 from workboard.adapters.forge.address import USUAL_VARIABLES
 from workboard.core import state
-from workboard.core.decoding import DecodeError, decode
 from workboard.core.errors import InvalidError
 from workboard.core.roster.load import load_roster
 from workboard.core.roster.model import Roster
@@ -63,8 +62,7 @@ def set_up(settings: Settings, vendor: str, *, allow: bool = False) -> VendorSet
     program, files = _locate(settings, roster.vendor(vendor))
     command = hook_settings.hook_command(workboard_program(), roster.vendor(vendor).profile)
     drafts, receipt = FileEdits(), _read_receipt(files)
-    notes = [f"{program.first_run}: answer that once in a seat."] if program.first_run else []
-    notes.append("Relaunch seats that are running.")
+    notes = ["Relaunch seats that are running."]
 
     with drafts.editing(files.hooks) as draft, draft.as_table(comments=program.allows_comments) as table:
         hook_settings.add_hooks(table, program.events, command)
@@ -202,10 +200,7 @@ def _make_folders(settings: Settings, roster: Roster) -> list[Path]:
 
 def _read_receipt(files: ConfigFiles) -> _Receipt:
     with FileEdits().editing(files.hooks.with_name(_RECEIPT)) as draft:
-        try:
-            return _Receipt([], {}) if draft.original is None else decode(draft.text, _Receipt)
-        except DecodeError:
-            raise ValueError("it is not as workboard wrote it") from None
+        return _Receipt([], {}) if draft.original is None else draft.decoded(_Receipt)
 
 
 def _save(drafts: FileEdits) -> list[Path]:

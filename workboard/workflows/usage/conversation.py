@@ -19,14 +19,13 @@ from workboard.core.decoding import convert
 from workboard.core.files import write_whole
 from workboard.core.text import storable
 from workboard.core.usage import Usage
-from workboard.vendors.program import find_program, programs
+from workboard.vendors.program import find_program, is_plain_id, programs
 from workboard.vendors.transcripts import (
     ModelRequest,
     Piece,
     RunningCost,
     RunTotals,
     TranscriptFormat,
-    is_plain_id,
     read_pieces,
     written_at,
 )
