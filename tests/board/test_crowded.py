@@ -143,6 +143,7 @@ def test_changes_that_wait_alike_are_not_judged_one_by_one(world):
         plans.clear()
         read(board)
         assert 0 < sum("with recorded as" in plan["Query Text"] for plan in plans) < IN_REVIEW / 2
+        assert sum("with special as" in plan["Query Text"] for plan in plans) == 1  # the search of the whole backlog
 
 
 def test_ls_lists_the_children_of_a_parent(world):

@@ -14,7 +14,7 @@ from workboard.workflows.setup import backups
 
 # What `schema.digest()` was at each level. A released level's line never changes.
 DIGESTS = {
-    3: "35b550ef8f7d94ee",
+    3: "5d75788ae60833fc",
 }
 
 

@@ -5,6 +5,8 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from workboard.board.tables.base import Time, metadata
 
+_UNTAKEN = text("outcome in ('started', 'unknown') and taken_at is null")
+
 dispatches = Table(
     "dispatches",
     metadata,
@@ -38,4 +40,5 @@ dispatches = Table(
     Index("dispatches_by_row", "row_id"),
     Index("dispatches_by_seat", "seat", "id"),
     Index("dispatches_unsettled", "id", postgresql_where=text("settled_at is null")),
+    Index("dispatches_untaken", "row_id", postgresql_where=_UNTAKEN),  # see sql/helpers/wait_search.sql
 )

@@ -25,7 +25,7 @@ begin
            w.wait ->> 'seat', r.repo, coalesce((w.wait ->> 'since')::timestamptz, r.updated_at),
            (select title from briefs where row_id = r.id)
            || case when w.wait @> '{"commits_unreadable": true}' then ' (its commits can''t be read)' else '' end,
-           w.wait ->> 'message', w.wait ->> 'next', wait_json(r, w.wait)
+           w.wait ->> 'message', w.wait ->> 'next', w.wait
     from waits w join rows r on r.id = w.row_id
     left join alerts a on a.key = w.wait ->> 'alert'
     where is_need(w.wait) and w.wait ->> 'reason' <> 'prompt'
@@ -62,13 +62,16 @@ create or replace function wait_json(target rows, wait jsonb) returns jsonb lang
                             'priority', target.priority, 'head', target.head_commit, 'since', target.updated_at) || wait
 $$;
 
--- At most `most` needs of each kind, those that hold up the most work first. Among equals a prompt leads, since it keeps a seat waiting.
+-- The needs as a client gets them: at most `most` of each kind, those that hold up the most work first.
+-- Among equals a prompt leads, since it keeps a seat waiting.
 create or replace function needs_json(needs jsonb[], most integer) returns jsonb language sql stable as $$
   with ranked as (
     select need, n.*, row_number() over (partition by kind order by holds_up desc, since desc, row_id desc) as place
     from unnest(needs) need, jsonb_to_record(need) n (kind text, holds_up bigint, since timestamptz, row_id bigint))
   select jsonb_build_object('total', count(*), 'needs', coalesce(
-    jsonb_agg(need || jsonb_build_object('row', row_id, 'request', substring(need ->> 'key' from '^prompt seat \S+ request (\w+)$'))
+    jsonb_agg(need || jsonb_build_object(
+                'row', row_id, 'request', substring(need ->> 'key' from '^prompt seat \S+ request (\w+)$'),
+                'wait', (select wait_json(r, nullif(need -> 'wait', 'null')) from rows r where id = row_id))
               order by holds_up desc, array_position('{prompt, question, root, human_review}', kind), since, row_id)
     filter (where place <= most), '[]'))
   from ranked

@@ -3,7 +3,7 @@
 create or replace function review_wait(target rows, seen readings[]) returns jsonb language plpgsql stable as $$
 declare
   change changes := change_of(target.id);
-  alive boolean := autopilot_alive();
+  alive boolean;
   first jsonb;
   code text;
   words text;
@@ -12,6 +12,7 @@ begin
   if change.id is null then
     return waiting('unreviewed', 'operator', 'it is in review with no commit, so only a person can accept it');
   end if;
+  alive := autopilot_alive();
   first := change_waits(change, judge_change(change)) -> 0;
   code := first ->> 'code';
   words := first ->> 'message';

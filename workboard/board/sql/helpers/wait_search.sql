@@ -10,11 +10,13 @@ set jit = off
 as $$
 begin
   return array(
-    select id from marked_rows() r
-    where state in ('in_review', 'blocked') or kind in ('question', 'root', 'review') or reason is not null
-       or head_commit is not null or shared or strpos(lower(labels::text), 'needs:') > 0
-       or kind = 'campaign' and (exists (select from dependencies where after_id = r.id offset 0) or not exists (
-            select from rows where parent = r.id and state not in ('done', 'cancelled') offset 0))
+    with special as materialized (
+      select id, kind from marked_rows() r
+      where state in ('in_review', 'blocked') or kind in ('question', 'root', 'review') or reason is not null
+         or head_commit is not null or shared or strpos(lower(array_to_string(labels, ' ') collate "C"), 'needs:') > 0
+         or kind = 'campaign' and (exists (select from dependencies where after_id = r.id offset 0) or not exists (
+              select from rows where parent = r.id and state not in ('done', 'cancelled') offset 0)))
+    select id from special
     union select r.id from repos p, lateral (select id from rows where repo = p.name and state = any (unfinished_states()) offset 0) r
           where not p.active
     union select id from rows where state in ('inbox', 'ready') and id in (select row_id from holds)
@@ -24,7 +26,7 @@ begin
     union select row_id from dispatches where outcome in ('started', 'unknown') and taken_at is null
           group by row_id having count(*) >= (select max_attempts())
     union select d.row_id
-          from (select id from rows where state = 'cancelled' union all select id from marked_rows() where kind = 'question') a,
+          from (select id from rows where state = 'cancelled' union all select id from special where kind = 'question') a,
                lateral (select row_id from dependencies where after_id = a.id offset 0) d);
 end $$;
 
@@ -46,9 +48,10 @@ set jit = off
 as $$
 #variable_conflict use_column
 declare
+  with_commits bigint[] := array(select id from rows where state = 'in_review' and head_commit is not null);
   troubled bigint[] := array(select row_id from alerts where row_id is not null
                              union all select row_id from holds where ended_at is null and row_id > 0
-                             union all select row_id from workboard.stalls where not autopilot_alive());
+                             union all select row_id from workboard.stalls where not autopilot_alive() and row_id = any (with_commits));
 begin
   return query
   with untroubled as materialized (
@@ -60,7 +63,7 @@ begin
                       bool_or(v.awaiting or v.head_commit is not null or v.id in (select row_id from alerts where row_id is not null)) as held_up
                from review_requests q, lateral (select id, state, awaiting, head_commit from rows where id = q.review_id offset 0) v
                where q.row_id = r.id and q.commit = c.head and v.state not in ('done', 'cancelled')) asked
-    where r.state = 'in_review' and not r.awaiting and r.kind <> 'campaign' and r.id not in (select unnest(troubled))
+    where r.id = any (with_commits) and not r.awaiting and r.kind <> 'campaign' and r.id not in (select unnest(troubled))
       and not asked.held_up and c.read_error is null and not exists (select from merges where change_id = c.id offset 0))
   select id, reviews from untroubled where example = any (array(
     select (target).id from own_waits(array(select r from rows r where id = any (array(select distinct example from untroubled))), seen)
@@ -114,14 +117,16 @@ as $$
 #variable_conflict use_column
 declare
   ordinary rows := jsonb_populate_record(null::rows, '{"kind": "feature", "labels": [], "priority": 0}');
+  unusual bigint[];
 begin
   if is_need(seat_wait(ordinary, null, seen)) then
     return query select * from waits_of(null, seen);
     return;
   end if;
+  unusual := unusual_rows();  -- not inside `unnest`, where the planner would run it twice more to estimate its length
   return query
   with in_review as materialized (select * from rows_awaiting_review(seen)),
-  judged as materialized (select * from waits_of(array(select unnest(unusual_rows()) except select row_id from in_review), seen)),
+  judged as materialized (select * from waits_of(array(select unnest(unusual) except select row_id from in_review), seen)),
   -- No need holds these up, so it doesn't matter what they hold up in turn.
   untroubled as (select row_id from in_review
                  except select row_id from in_review, unnest(reviews) review where review in (select row_id from judged where is_need(wait)))

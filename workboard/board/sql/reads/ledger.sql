@@ -18,7 +18,7 @@ begin
     left join leases l on l.fence = e.fence
     left join units u on u.row_id = e.row_id
     left join rows q on q.id = u.question
-    where e.repo is not distinct from coalesce(args ->> 'repo', e.repo) and (e.held or args -> 'held' is distinct from 'true')
+    where (args ->> 'repo' is null or e.repo = args ->> 'repo') and (e.held or args -> 'held' is distinct from 'true')
     order by e.row_id));
 end $$;
 

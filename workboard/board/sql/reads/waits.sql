@@ -32,9 +32,14 @@ create or replace function read_reading_plan(actor text, args jsonb) returns jso
   select jsonb_build_object(
     'now', clock(),
     'sent_to', array(select seat from dispatches where settled_at is null and outcome in ('started', 'unknown')),
-    'quiet', array(select row_id from workboard.stalls s
-                   where state <> 'in_review' or holder is not null or exists (select from change_rows where row_id = s.row_id)
-                   order by holder is null, progress_at limit (args ->> 'quiet')::integer),
+    -- Two lookups, since with `or` every row in review would have its progress read first.
+    'quiet', array(select row_id from (
+        select * from workboard.stalls where state <> 'in_review'
+        union all
+        select * from workboard.stalls where state = 'in_review' and row_id = any (array(
+          select id from rows r where state = 'in_review' and exists (select from change_rows where row_id = r.id offset 0)
+          union select unnest(rows) from workboard.leases))) s
+      order by holder is null, progress_at limit (args ->> 'quiet')::integer),
     'approved', array(
       select (members_of(c))[1] from changes c
       where state = 'open' and pr_url is not null and not autopilot_alive()
