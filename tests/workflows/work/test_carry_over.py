@@ -266,6 +266,17 @@ def test_a_removed_submodule_carries_over(left):
     assert git(path, "status", "--porcelain") == git(left.path, "status", "--porcelain")
 
 
+def test_a_folder_that_was_moved_and_linked_to_carries_over(left):
+    (left.path / "docs").mkdir()
+    commit(left.path, "docs/page")
+    (left.path / "docs").rename(left.path / "site")
+    (left.path / "docs").symlink_to("site")
+    left.expire()
+    path, said = left.take("b")
+    assert (files(path), "not carried" in said) == (files(left.path), False)
+    assert (path / "docs").is_symlink()
+
+
 def test_edits_that_swap_files_and_folders_can_be_applied_again_after_a_killed_take(left):
     (left.path / "folder").mkdir()
     commit(left.path, "folder/inner")

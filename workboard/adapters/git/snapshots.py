@@ -6,7 +6,7 @@ files, so it needs no signature and no author.
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,7 +59,10 @@ def can_save(worktree: Worktree, name: str) -> bool:
 def snapshot(worktree: Worktree, names: Sequence[str]) -> Snapshot:
     """Commit these changed paths as they are now, under no ref."""
     head = worktree.head()
-    if not (names := [name for name in names if can_save(worktree, name)]):
+    saved = {name for name in names if can_save(worktree, name)}
+    # Git refuses a path beyond a link. Adding the link removes all that was in the folder that it replaced.
+    links = {name for name in saved if (worktree.path / name).is_symlink()}
+    if not (names := [name for name in saved if not _lies_under(name, links)]):
         return Snapshot(head, head)
     with tempfile.TemporaryDirectory() as folder:
         index = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
@@ -100,13 +103,17 @@ def apply(worktree: Worktree, snapshot: Snapshot) -> None:
     edits = dict(zip(listing[1::2], listing[::2], strict=False))
     for name in (name for name, status in edits.items() if status == "D"):
         # If a killed take has applied them already, a file or a link may stand where its folder was.
-        if not any(str(folder) in edits for folder in Path(name).parents):
+        if not _lies_under(name, edits):
             _remove(worktree.path / name)
     with tempfile.TemporaryDirectory() as folder:
         index = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
         git(worktree.path, "read-tree", snapshot.commit, env=index)
         written = "\0".join(name for name, status in edits.items() if status != "D")
         git(worktree.path, "checkout-index", "--force", "-z", "--stdin", stdin=written, env=index)
+
+
+def _lies_under(name: str, others: Collection[str]) -> bool:
+    return bool(others) and any(str(folder) in others for folder in Path(name).parents)
 
 
 def _remove(path: Path) -> None:
