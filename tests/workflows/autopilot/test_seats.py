@@ -90,10 +90,30 @@ def test_a_runner_is_kept_going_never_doubled_paused_and_drained(pilot, world):
         raise
 
 
-def test_a_misspelt_headless_command_spends_no_attempt(pilot, world):
-    world.configure(seats={"night": 'vendor = "scripted", run = "no-such-agent -p"'})
+@pytest.mark.parametrize("program", ["no-such-agent", "./no-such-agent"])
+def test_a_misspelt_headless_command_spends_no_attempt(pilot, world, program):
+    world.configure(seats={"night": f'vendor = "scripted", run = "{program} -p"'})
     assert pilot.once() == [("start_runner", None, "failed")]
-    assert "no-such-agent is not on the PATH" in pilot.reasons[0]
+    assert "no-such-agent is not" in pilot.reasons[0]
+
+
+@pytest.mark.slow
+def test_a_relative_headless_command_is_found_beside_the_roster(pilot, world):
+    script = world.home / "agent.sh"
+    script.write_text(f'#!/bin/sh\ntest "$1" = -p && {FINISH}\n')
+    script.chmod(0o755)
+    world.configure(seats={"night": 'vendor = "scripted", run = "./agent.sh -p"'})
+    row = world.add(kind="research")
+    pilot.once()
+    assert wait_for(lambda: world.ok("show", row)["row"]["attempts"])
+    wait_for(lambda: not any(each["running"] for each in world.workboard("health", "--json").json["runners"]))
+    assert world.row(row)["state"] == "done"
+
+
+def test_launching_every_seat_leaves_out_the_headless(pilot, world):
+    world.configure(seats={"night": 'vendor = "scripted", run = "true"'})
+    for verb in ("launch", "relaunch"):
+        assert world.workboard("seat", verb, "--json").json["seats"] == []
 
 
 @pytest.mark.slow

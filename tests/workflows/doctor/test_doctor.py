@@ -109,7 +109,7 @@ def test_each_fault_of_a_clone_is_named(world):
 def test_tmux_is_needed_only_where_agents_sit(world, monkeypatch):
     monkeypatch.setenv("PATH", str(world.folder))
     assert "install tmux" in ailing("tmux")[0]["mend"]
-    world.seats = {"operator": 'vendor = "human"'}
+    world.seats = {"operator": 'vendor = "human"', "night": 'vendor = "scripted", run = "true"'}
     world.configure()
     assert ailing() == []
 

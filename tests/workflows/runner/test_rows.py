@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support.runners import LABEL
-from tests.support.world import git, wait_for
+from tests.support.world import commit, git, wait_for
 from workboard.adapters.host import processes
 from workboard.board.dispatches import RUNNER_INSTANCE
 from workboard.workflows.runner import start
@@ -47,6 +47,23 @@ def test_runner_leaves_the_review_of_its_own_work_to_another(rows):
     assert keys(work, "a") == [(f"row:{row}", "completed")]
     review = f"work-task review {row} --verdict approve --commit {rows.world.row(row)['head_commit']}"
     assert keys(review, "b") == [(f"row:{row + 1}", "completed")]
+
+
+@pytest.mark.parametrize(("edited", "starts_inside"), [("code.py", True), ("RULES.md", False)])
+def test_reviewer_does_not_start_among_instructions_that_the_author_wrote(rows, edited, starts_inside):
+    world = rows.world
+    vendor = '[vendors.own]\nlike = "scripted"\nproject_files = ["**/RULES.md"]'
+    world.configure(vendor, seats={"night": 'vendor = "own"'})
+    world.repo(keys="review_rows = true")
+    row = world.add(repo="api")
+    commit(world.ok("take", row, seat="a")["lease"]["worktree"], edited)
+    world.ok("release", row, "--to", "in_review", "--open-pr", seat="a")
+
+    [run] = world.workboard("run", "--once", "--json", "--", "sh", "-c", "pwd; cat", seat="night").json["runs"]
+    folder, brief = Path(run["log"]).read_text().split("\n", 1)
+    worktree = world.ok("show", row + 1)["row"]["attempts"][0]["worktree"]
+    assert (folder == worktree) is starts_inside
+    assert starts_inside or f"outside the worktree, {worktree}," in brief
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import signal
 import time
 from contextlib import suppress
@@ -27,7 +28,7 @@ from workboard.workflows.work.session import Session
 _TIMEOUT = 60
 _LOG_LIMIT = 10_000_000
 _DETACH = 'log=$1; shift; "$@" >>"$log" 2>&1 </dev/null & echo $!'
-_PROGRAM = re.compile(r"\s*(/[\w./-]+|[\w.-]+)(?:\s|$)")
+_PROGRAM = re.compile(r"\s*([\w./-]+)(?=\s|$)")
 
 
 class RunnerState(StrEnum):
@@ -123,8 +124,7 @@ def _keep(session: Session, order: RunnersOrder, name: str, seat: Seat | None) -
 
 
 def _start(session: Session, seat: Seat, log: Path, *, once: bool) -> _RunnerRecord:
-    settings, command = session.settings, seat.run or ""
-    _require_program(command, agent_environment(settings, seat.name, session.roster.vendor(seat.vendor)))
+    settings, command = session.settings, _command(session, seat)
     if log.exists() and log.stat().st_size > _LOG_LIMIT:
         log.replace(log.with_suffix(".old"))
     ours = {"HOME": settings.home, "ROSTER": settings.roster_path, "URL": settings.url, "SEAT": seat.name}
@@ -139,11 +139,20 @@ def _start(session: Session, seat: Seat, log: Path, *, once: bool) -> _RunnerRec
     return _RunnerRecord(pid, reference(pid), _digest(session), time.time(), may_end=once)
 
 
-def _require_program(command: str, env: dict[str, str]) -> None:
-    """Refuse a misspelt command, on which a runner would use up every row's attempts."""
-    named = _PROGRAM.match(command)
-    if named and not process.run(["/bin/sh", "-c", 'command -v "$1"', "sh", named[1]], timeout=_TIMEOUT, env=env).ok:
-        raise InvalidError("no_command", f"{named[1]} is not on the PATH", "Install it, or correct the seat's `run`.")
+def _command(session: Session, seat: Seat) -> str:
+    """Give the seat's `run`, with a relative program made absolute: it must not be looked for in a row's worktree.
+
+    A misspelt one is refused, since a runner would use up every row's attempts on it.
+    """
+    command = seat.run or ""
+    if not (named := _PROGRAM.match(command)):
+        return command
+    program = str(session.roster.path.parent.absolute() / named[1]) if "/" in named[1] else named[1]
+    env = agent_environment(session.settings, seat.name, session.roster.vendor(seat.vendor))
+    if not process.run(["/bin/sh", "-c", 'command -v "$1"', "sh", program], timeout=_TIMEOUT, env=env).ok:
+        where = "is not there" if "/" in program else "is not on the PATH"
+        raise InvalidError("no_command", f"{program} {where}", "Install it, or correct the seat's `run`.")
+    return shlex.quote(program) + command[named.end() :]
 
 
 def _digest(session: Session) -> str:

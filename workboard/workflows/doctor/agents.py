@@ -18,15 +18,17 @@ from workboard.workflows.work.session import Session
 
 
 def check_tmux(session: Session) -> Iterator[Diagnosis]:
-    seats = agents_here(session)
-    if not seats:
+    vendors = {seat.vendor for seat in agents_here(session) if not seat.run}
+    if not vendors:
         return
     if not shutil.which("tmux"):
         yield failed("tmux is not on PATH", "apt install tmux  # or: brew install tmux")
         return
     yield ok(f"seats with a pane: {len(Tmux(session.settings.tmux_socket).panes())}")
     for vendor, _, env in programs_here(session):
-        if vendor.command and not shutil.which(command := launch_command(vendor)[0], path=env.get("PATH")):
+        if not (vendor.name in vendors and vendor.command):
+            continue
+        if not shutil.which(command := launch_command(vendor)[0], path=env.get("PATH")):
             yield warning(f"{vendor.name} seats can't be launched: {command} is not on PATH", edit_roster(session))
 
 

@@ -30,8 +30,8 @@ from workboard.workflows.runner.work import (
     failed,
     stopped,
 )
-from workboard.workflows.work import lease_notes as hook_leases
-from workboard.workflows.work import leases
+from workboard.workflows.seats.first_take import start_folder
+from workboard.workflows.work import lease_notes, leases
 from workboard.workflows.work.session import Session
 
 # What an agent gets for its last words, once it has released its rows.
@@ -93,7 +93,7 @@ class RowsClaim:
         rows.release(self._session.board, who, to, {row: proof}, reason=proof.reason, force=False)
 
     def close(self) -> None:
-        hook_leases.forget(self._session.settings.home, self.lease.seat, self.lease.fence)
+        lease_notes.forget(self._session.settings.home, self.lease.seat, self.lease.fence)
         self._session.close()
 
     def _excuse(self, row: int, to: State | None, settled: Settled, excuse: Excuse) -> Settled:
@@ -165,12 +165,12 @@ class Rows:
             (folder / state.RUN_WORK).mkdir()
             return folder / state.RUN_WORK
         with self._fork() as session:
-            lease, claim.notices = leases.take(session, claim.lease.rows, term=self._ttl, unit=claim.lease.unit)
-            if lease.fence != claim.lease.fence:
+            taken = leases.take(session, claim.lease.rows, term=self._ttl, unit=claim.lease.unit)
+            if (lease := taken.lease).fence != claim.lease.fence:
                 board_leases.abandon(session.board, leases.claimant(session, fence=lease.fence), STOPPED)
                 raise LeaseLostError("expired", f"the lease on {name_rows(lease.rows)} ended before its checkout")
-        assert lease.worktree
-        return lease.worktree
+            place, claim.notices = start_folder(session, taken)
+        return place
 
     def assign(self, claims: Sequence[Claim], place: Path) -> Assignment:
         (claim,) = claims

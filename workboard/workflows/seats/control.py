@@ -95,7 +95,10 @@ def clean_up(session: Session, repo: str | None, *, dry_run: bool) -> Cleaned:
 def _serve(
     session: Session, operation: Operation[SeatOrder, SeatReport], names: Sequence[str], waiver: Waiver
 ) -> list[SeatReport]:
-    orders = [SeatOrder(seat.name, waiver.gates) for seat in _with_terminals(session, names)]
+    seats = _with_terminals(session, names)
+    if not names and operation in (LAUNCH, RELAUNCH):
+        seats = [seat for seat in seats if not seat.run]  # its runner starts its agents
+    orders = [SeatOrder(seat.name, waiver.gates) for seat in seats]
     reports = [
         _failed(order.seat, SeatState.UNKNOWN, result) if isinstance(result, Failure) else result
         for order, result in zip(orders, run_on_seats(session, operation, orders), strict=True)

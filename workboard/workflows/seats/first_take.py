@@ -30,17 +30,26 @@ def prepare(launch: "Launch", row: int, prompt: "FirstPrompt") -> tuple[Path, li
         seat = session.seat
         vendor = session.roster.vendor(seat.vendor)
         taken = _given(session, row) if prompt.given else leases.take(session, [row])
-        folder, git_dir, notices = Path(launch.folder), None, list(taken.notices if taken else ())
+        folder, git_dir, notices = Path(launch.folder), None, taken.notices if taken else ()
         if taken and taken.lease.worktree:
-            if edited := _reviewed_settings(session, taken.lease, vendor.project_files):
-                folder = state.worktrees(settings.home)
-                notices.append(f"you were started outside the worktree, because the change edits {edited[0]}")
-            else:
-                folder = taken.lease.worktree
-                git_dir = _git_dir(session, taken.lease) if vendor.git_dir_flag else None
+            folder, notices = start_folder(session, taken)
+            if folder == taken.lease.worktree and vendor.git_dir_flag:
+                git_dir = _git_dir(session, taken.lease)
         if taken:
             lease_notes.keep_notices(settings.home, seat.name, taken.lease.fence, notices)
         return folder, vendor.launch_argv(launch.model, launch.effort, prompt.line, git_dir)[1:]
+
+
+def start_folder(session: Session, taken: Taken) -> tuple[Path, tuple[str, ...]]:
+    """Choose where the seat's agent starts on a lease with a worktree, and what it is told. Runners ask here too."""
+    worktree, vendor = taken.lease.worktree, session.roster.vendor(session.seat.vendor)
+    assert worktree
+    if not (edited := _reviewed_settings(session, taken.lease, vendor.project_files)):
+        return worktree, taken.notices
+    folder = state.worktrees(session.settings.home)
+    folder.mkdir(parents=True, exist_ok=True)  # a repository may keep its worktrees elsewhere
+    why = f"you were started outside the worktree, {worktree}, because the change edits {edited[0]}"
+    return folder, (*taken.notices, why)
 
 
 def _given(session: Session, row: int) -> Taken | None:
@@ -55,7 +64,7 @@ def _given(session: Session, row: int) -> Taken | None:
 
 def _reviewed_settings(session: Session, lease: Lease, project_files: tuple[str, ...]) -> list[str]:
     """List the agent's own files that a change under review edits. Its author must not instruct its reviewer."""
-    if not (project_files and lease.worktree and rows.show(session.board, lease.rows[0]).kind is Kind.REVIEW):
+    if not (project_files and any(rows.show(session.board, row).kind is Kind.REVIEW for row in lease.rows)):
         return []
     from workboard.adapters.git.changes import changed_paths
     from workboard.workflows.work import worktrees
