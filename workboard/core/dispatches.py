@@ -19,6 +19,9 @@ class SeatState(StrEnum):
     ABSENT = "absent"  # it has no pane
 
 
+VACANT = (SeatState.ABSENT, SeatState.EXITED)  # the states in which no agent shows
+
+
 @dataclass(frozen=True)
 class TerminalReading:
     """What a seat's pane, screen and hooks show together."""

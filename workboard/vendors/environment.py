@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import sysconfig
+from contextlib import suppress
 from pathlib import Path
 
 from workboard.core import state
@@ -24,14 +25,18 @@ def agent_environment(settings: Settings, seat: str, vendor: Vendor) -> dict[str
     """Build the whole environment of a seat's agent: the vendor's, with the seat's identity and our commands."""
     env = vendor_environment(settings, vendor)
     env["PATH"] = os.pathsep.join([str(own_commands(settings.home)), env.get("PATH", os.defpath)])
+    return env | settings_variables(settings) | {"WORKBOARD_SEAT": seat}
+
+
+def settings_variables(settings: Settings) -> dict[str, str]:
+    """Give the variables that lead another process to the same board, roster and tmux server."""
     ours = {
-        "WORKBOARD_SEAT": seat,
         "WORKBOARD_HOME": settings.home,
         "WORKBOARD_ROSTER": settings.roster_path,
         "WORKBOARD_URL": settings.url,
         "WORKBOARD_TMUX_SOCKET": settings.tmux_socket,
     }
-    return env | {name: str(value) for name, value in ours.items() if value}
+    return {name: str(value) for name, value in ours.items() if value}
 
 
 def vendor_environment(settings: Settings, vendor: Vendor) -> dict[str, str]:
@@ -75,14 +80,21 @@ def _absolute(path: str, folder: Path, user_home: str) -> str:
         raise InvalidError("bad_home", str(error)) from None
 
 
+def own_command(name: str) -> Path:
+    """Find this install's `workboard` or `work-task`, for an agent or a hook that may not have it on its PATH."""
+    places = [sysconfig.get_path("scripts"), str(Path(sys.argv[0]).resolve().parent), os.environ.get("PATH", "")]
+    if found := shutil.which(name, path=os.pathsep.join(places)):
+        return Path(found).absolute()
+    raise InvalidError("not_installed", f"can't find the `{name}` program", "Put it on PATH.")
+
+
 def own_commands(home: Path) -> Path:
     """Make a folder with just this install's two commands. Its whole bin would shadow the agent's python and pip."""
     folder = state.commands(home)
     folder.mkdir(parents=True, exist_ok=True)
-    places = [sysconfig.get_path("scripts"), str(Path(sys.argv[0]).resolve().parent), os.environ.get("PATH", "")]
     for name in ("work-task", "workboard"):
-        if found := shutil.which(name, path=os.pathsep.join(places)):
+        with suppress(InvalidError):
             draft = folder / f".{name}.{os.urandom(4).hex()}"
-            draft.symlink_to(Path(found).resolve())
+            draft.symlink_to(own_command(name).resolve())
             draft.replace(folder / name)
     return folder

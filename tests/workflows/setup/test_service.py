@@ -38,7 +38,7 @@ class Machine:
         for name, script in {"systemctl": SYSTEMCTL, "loginctl": LOGINCTL, "launchctl": LAUNCHCTL}.items():
             self.program(name, script)
         self.program("workboard", "")
-        monkeypatch.setattr(service, "workboard_program", lambda: self.bin / "workboard")
+        monkeypatch.setattr(service, "own_command", lambda name: self.bin / name)
         self.runs("linux")
 
     def runs(self, platform):

@@ -11,6 +11,7 @@ from workboard.adapters.git.worktree import Worktree
 from workboard.board.dispatches import DispatchLog
 from workboard.core.errors import RefusedError
 from workboard.workflows.fleet import hand_over
+from workboard.workflows.work.carry_over import save_if_ended
 
 
 class Left:
@@ -38,7 +39,8 @@ class Left:
         return git(self.repository.clone, "for-each-ref", "--format=%(refname)", "refs/workboard").split()
 
     def save(self):
-        return hand_over.save(self.world.session(), ["a"])[0].worktrees
+        branch = git(self.path, "branch", "--show-current")
+        return save_if_ended(self.world.session(), "a", Worktree(Clone(self.path), self.path, branch))
 
     def finish(self, path):
         git(path, "add", "-A")
@@ -101,9 +103,9 @@ def test_every_kind_of_edit_carries_and_the_old_worktree_and_its_index_are_untou
 
 
 def test_only_an_ended_lease_is_saved_and_later_edits_are_saved_again(left):
-    assert (left.save(), left.refs()) == ((), [])
+    assert (left.save(), left.refs()) == (False, [])
     left.expire()
-    assert left.save() == (str(left.path),)
+    assert left.save()
     (left.path / "new.py").write_text("later\n")
     left.save()
     [ref] = left.refs()

@@ -8,7 +8,7 @@ from workboard.adapters.git.clone import Clone
 from workboard.board import autopilot as board_autopilot
 from workboard.board import leases, reviews, rows
 from workboard.board.recall import campaign_rows
-from workboard.core.dispatches import SeatState, Send, SendOutcome, Waiver
+from workboard.core.dispatches import VACANT, SeatState, Send, SendOutcome, Waiver
 from workboard.core.errors import RefusedError, UnavailableError, WorkboardError
 from workboard.core.leases import name_rows
 from workboard.core.roster.model import Repo
@@ -16,7 +16,7 @@ from workboard.core.rows import Proof, State
 from workboard.core.units import to_second
 from workboard.core.waits import Reason, Wait
 from workboard.workflows.autopilot.actions import FAILED, IDLE_FLEET, WOULD, Action, ActionKind, Effect, Subject, Task
-from workboard.workflows.autopilot.decide import AT_REST, VACANT, on_base
+from workboard.workflows.autopilot.decide import AT_REST, on_base
 from workboard.workflows.autopilot.retries import STAYED_UP
 from workboard.workflows.autopilot.runners import KEEP_RUNNERS, RunnersOrder, RunnerState
 from workboard.workflows.dispatch.next import NextReport, dispatch_next
@@ -25,7 +25,7 @@ from workboard.workflows.fleet.restart import RestartOutcome, restart_seat
 from workboard.workflows.gates.registry import ANOTHER_SENDER, HOST, ROW, SENDER
 from workboard.workflows.intake import schedules
 from workboard.workflows.intake.issues import sync_issues
-from workboard.workflows.machines.calls import Failure, Operation, Order, Result, run_on_seats
+from workboard.workflows.machines.calls import Operation, Order, Result, run_on_seat
 from workboard.workflows.review.deploy import DeployOutcome, deploy
 from workboard.workflows.review.lane import Batch
 from workboard.workflows.review.merge import MergeOutcome, MergeResult
@@ -384,12 +384,7 @@ def _any_seat(session: Session, host: str | None) -> str:
 
 
 def _on_machine(session: Session, operation: Operation[Order, Result], order: Order) -> Result:
-    if not order.seat:
-        return operation.do(session, order)
-    (result,) = run_on_seats(session, operation, [order])
-    if isinstance(result, Failure):
-        raise result.error(about=operation.name)
-    return result
+    return run_on_seat(session, operation, order, about=operation.name) if order.seat else operation.do(session, order)
 
 
 def _holder(task: Task) -> tuple[Wait, str]:

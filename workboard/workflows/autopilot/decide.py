@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from workboard.board.autopilot import Activity, Alert, AutopilotRecords, Retry
-from workboard.core.dispatches import SeatState
+from workboard.core.dispatches import VACANT, SeatState
 from workboard.core.roster.model import Repo, Roster, Seat
 from workboard.core.waits import Reason, Wait
 from workboard.workflows.autopilot.actions import BOARD, IDLE_FLEET, ActionKind, Cadence, Subject, Task, seat_slot
@@ -29,7 +29,6 @@ _TO_MERGE = (Reason.APPROVED, Reason.MERGING)  # a mark may be that of a merger 
 # The waits that a decision depends on, or whose end gives no event.
 REASONS = (*_FOR_A_HOLDER, *_TO_RECONCILE, *_TO_MERGE, Reason.FREE, Reason.ANSWER, Reason.TO_CLOSE, Reason.NOT_BEFORE)
 AT_REST = (Reason.IDLE, Reason.ANSWERED)
-VACANT = (SeatState.ABSENT, SeatState.EXITED)
 
 _ANSWER_WAKES_IN = timedelta(seconds=3)  # `answer` wakes the seat itself
 _NOTIFY_GAP = timedelta(seconds=2)

@@ -19,7 +19,7 @@ from workboard.core.errors import InvalidError, UnavailableError, WorkboardError
 from workboard.core.files import locked, read_end, write_whole
 from workboard.core.roster.model import Seat
 from workboard.core.text import last_lines, masked
-from workboard.vendors.environment import agent_environment, own_commands
+from workboard.vendors.environment import agent_environment, own_command, settings_variables
 from workboard.workflows.autopilot.retries import STAYED_UP
 from workboard.workflows.machines.calls import Operation
 from workboard.workflows.runner.health import runners
@@ -127,10 +127,9 @@ def _start(session: Session, seat: Seat, log: Path, *, once: bool) -> _RunnerRec
     settings, command = session.settings, _command(session, seat)
     if log.exists() and log.stat().st_size > _LOG_LIMIT:
         log.replace(log.with_suffix(".old"))
-    ours = {"HOME": settings.home, "ROSTER": settings.roster_path, "URL": settings.url, "SEAT": seat.name}
     env = {name: value for name, value in os.environ.items() if name not in ("WORKBOARD_INSTANCE", "WORKBOARD_UNIT")}
-    env |= {f"WORKBOARD_{name}": str(value) for name, value in ours.items() if value}
-    runner = [str(own_commands(settings.home) / "workboard"), "run", "--as", seat.name, *["--once"] * once]
+    env |= settings_variables(settings) | {"WORKBOARD_SEAT": seat.name}
+    runner = [str(own_command("workboard")), "run", "--as", seat.name, *["--once"] * once]
     argv = ["/bin/sh", "-c", _DETACH, "sh", str(log), *runner, "--", "/bin/sh", "-c", command]
     done = process.run(argv, timeout=_TIMEOUT, cwd=session.roster.path.parent, env=env, own_group=True)
     if not done.ok:

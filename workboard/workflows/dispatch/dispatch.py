@@ -26,8 +26,7 @@ from workboard.workflows.gates.registry import (
     SENDER,
     ModelChoice,
 )
-from workboard.workflows.limits import budget
-from workboard.workflows.limits.machines import read_sharers
+from workboard.workflows.limits import budget, machines
 from workboard.workflows.machines.calls import Failure, run_on_seats
 from workboard.workflows.seats.delivery import SEND, SendOrder
 from workboard.workflows.seats.survey import survey
@@ -68,8 +67,12 @@ class DispatchReport:
         if all(send.outcome in (SendOutcome.STOPPED, SendOutcome.WOULD_SEND) for send in self.seats):
             first = short[0]
             return RefusedError(first.gate or "stopped", f"no row id was sent. {first.seat}: {first.detail}")
-        message = f"not seen to start: {', '.join(send.seat for send in short)}"
-        return UnconfirmedError("unconfirmed", message, "Don't resend. Follow up with: workboard dispatch --pending")
+        return not_seen_to_start(short)
+
+
+def not_seen_to_start(sends: Sequence[Send]) -> UnconfirmedError:
+    message = f"not seen to start: {', '.join(send.seat for send in sends)}"
+    return UnconfirmedError("unconfirmed", message, "Don't resend. Follow up with: workboard dispatch --pending")
 
 
 def dispatch(
@@ -135,7 +138,9 @@ def _read(session: Session, facts: Facts, named: Sequence[Seat], *, with_screen:
     faults = {row.id: brief_faults(session, row) for row in facts.rows.values()}
     seats = named or [seat for seat in session.roster.seats.values() if seat.takes_dispatches]
     surveys = survey(session, [seat for seat in seats if not seat.run], facts, with_screen=with_screen)
-    read_sharers(session, seats)
+    hosts = {seat.host for seat in seats}
+    elsewhere = [seat for seat in session.roster.seats.values() if seat.host not in hosts]
+    machines.read_meters(session, seats, among=elsewhere)
     # After the survey, which brings each machine's meters up to date.
     return DispatchReadings(
         session.roster, facts.roster_digest == session.roster.digest, facts, faults, surveys, budget.read(session)

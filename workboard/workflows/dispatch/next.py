@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from workboard.adapters.host.processes import reference
 from workboard.board.dispatches import DispatchLog, NextRows, RowFacts
 from workboard.core.dispatches import Send, SendOutcome, Waiver
-from workboard.core.errors import RefusedError, UnconfirmedError, WorkboardError
+from workboard.core.errors import RefusedError, WorkboardError
 from workboard.core.roster.model import Seat
-from workboard.workflows.dispatch.dispatch import MAX_ROWS, send_opened
+from workboard.workflows.dispatch.dispatch import MAX_ROWS, not_seen_to_start, send_opened
 from workboard.workflows.dispatch.matching import Matching
 from workboard.workflows.dispatch.pending import settle
 from workboard.workflows.dispatch.plan import DispatchReadings, closest, honour_preferences
@@ -53,9 +53,8 @@ class NextReport:
     @property
     def error(self) -> WorkboardError | None:
         """The command's error, if a row id may have been sent and was not seen to start."""
-        unseen = [send.seat for send in self.seats if send.outcome in (SendOutcome.NOT_STARTED, SendOutcome.UNKNOWN)]
-        hint = "Don't resend. Follow up with: workboard dispatch --pending"
-        return UnconfirmedError("unconfirmed", f"not seen to start: {', '.join(unseen)}", hint) if unseen else None
+        unseen = [send for send in self.seats if send.outcome in (SendOutcome.NOT_STARTED, SendOutcome.UNKNOWN)]
+        return not_seen_to_start(unseen) if unseen else None
 
 
 def dispatch_next(

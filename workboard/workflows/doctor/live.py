@@ -20,7 +20,7 @@ from workboard.workflows.dispatch.pending import settle
 from workboard.workflows.doctor.findings import CheckResult, Diagnosis, Severity, failed, ok
 from workboard.workflows.doctor.live_seat import CLEAR_PROBES, WATCH_PROBE, ClearUpOrder, ProbeOrder, SeatActivity
 from workboard.workflows.gates.registry import ROW, SCREEN, SEAT_FREE, Case, not_ready
-from workboard.workflows.machines.calls import Failure, Operation, Order, Result, run_on_seats
+from workboard.workflows.machines.calls import run_on_seat
 from workboard.workflows.work.next_step import FINISH, SUBMIT_CODE, release_command
 from workboard.workflows.work.probes import ProbeResult, ProbeStep
 from workboard.workflows.work.session import Session
@@ -79,19 +79,19 @@ def _require_idle(session: Session, seat: Seat) -> SeatActivity:
             "no_terminal", f"{seat.name} is {'headless' if seat.run else 'a person'}, and gets no dispatch"
         )
     settle(session)
-    seen = _on_seat(session, WATCH_PROBE, ProbeOrder(seat.name))
+    seen = run_on_seat(session, WATCH_PROBE, ProbeOrder(seat.name))
     if seen.look.state in _IN_USE:
         message, hint = not_ready(seen.look)
         raise RefusedError(SCREEN.name, f"{seat.name} is not idle; {message}", hint)
     # The seat may still hold, or run for, the probe of a doctor that was killed.
     _end_probes(session, seat, "the doctor that sent it did not finish", was_vacant=seen.look.vacant)
     SEAT_FREE.enforce(Case(seat=seat, seat_facts=DispatchLog(session.board).facts().seat(seat.name)))
-    return _on_seat(session, WATCH_PROBE, ProbeOrder(seat.name))
+    return run_on_seat(session, WATCH_PROBE, ProbeOrder(seat.name))
 
 
 def _end_probes(session: Session, seat: Seat, reason: str, *, was_vacant: bool) -> None:
     if probes := close_probes(session.board, session.actor, seat.name, reason):
-        _on_seat(session, CLEAR_PROBES, ClearUpOrder(seat.name, probes, was_vacant))
+        run_on_seat(session, CLEAR_PROBES, ClearUpOrder(seat.name, probes, was_vacant))
         settle(session)
 
 
@@ -112,7 +112,7 @@ def _await_release(session: Session, order: ProbeOrder, row: int, timeout: timed
 
     began = moved_at = time.monotonic()
     while not until(closed, _BETWEEN_LOOKS, pause=0.2):
-        look, now = _on_seat(session, WATCH_PROBE, order).look, time.monotonic()
+        look, now = run_on_seat(session, WATCH_PROBE, order).look, time.monotonic()
         # A screen that can't be read may hide work, but not for long in an agent that has yet to take the row.
         may_work = look.state is SeatState.UNKNOWN and (
             now - began < _TAKE_COMES or _step_reached(session, order, row) is not ProbeStep.TAKE
@@ -127,7 +127,7 @@ def _await_release(session: Session, order: ProbeOrder, row: int, timeout: timed
 
 
 def _step_reached(session: Session, order: ProbeOrder, row: int) -> ProbeStep:
-    seen, probe = _on_seat(session, WATCH_PROBE, replace(order, row=row)), rows.show(session.board, row)
+    seen, probe = run_on_seat(session, WATCH_PROBE, replace(order, row=row)), rows.show(session.board, row)
     if not probe.lease or (seen.by_launch and not probe.notes):
         return ProbeStep.TAKE
     return ProbeStep.RELEASE if seen.has_committed or not probe.repo else ProbeStep.COMMIT
@@ -136,9 +136,11 @@ def _step_reached(session: Session, order: ProbeOrder, row: int) -> ProbeStep:
 def _await_rest(session: Session, order: ProbeOrder, seconds: float) -> SeatActivity:
     """Let the turn end, so that the seat is handed back idle."""
     deadline = time.monotonic() + seconds
-    while (seen := _on_seat(session, WATCH_PROBE, order)).look.state is SeatState.BUSY and time.monotonic() < deadline:
+    while True:
+        seen = run_on_seat(session, WATCH_PROBE, order)
+        if seen.look.state is not SeatState.BUSY or time.monotonic() >= deadline:
+            return seen
         time.sleep(0.2)
-    return seen
 
 
 def _clear_up(session: Session, seat: Seat, result: ProbeResult, *, was_vacant: bool) -> Iterator[CheckResult]:
@@ -174,10 +176,3 @@ def _hooks(session: Session, seat: Seat, last: SeatActivity) -> Diagnosis:
     if find_program(session.roster.vendor(seat.vendor).profile) is None:
         return Diagnosis(Severity.SKIPPED, f"workboard has no hooks for {seat.vendor}")
     return failed("no hook of workboard's ran during the row", f"workboard setup {seat.vendor} && workboard doctor")
-
-
-def _on_seat(session: Session, operation: Operation[Order, Result], order: Order) -> Result:
-    (result,) = run_on_seats(session, operation, [order])
-    if isinstance(result, Failure):
-        raise result.error(about=order.seat)
-    return result

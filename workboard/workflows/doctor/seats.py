@@ -12,7 +12,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from workboard.adapters.forge.address import token_variables
 from workboard.board import location
-from workboard.core.dispatches import SeatState
+from workboard.core.dispatches import VACANT, SeatState
 from workboard.core.errors import InvalidError, WorkboardError
 from workboard.core.roster.model import Seat
 from workboard.core.roster.vendor import Vendor
@@ -30,7 +30,6 @@ from workboard.workflows.work import forges
 from workboard.workflows.work.session import Session
 
 _NOT_LOADED = "its own instructions and settings won't load"
-_VACANT = (SeatState.ABSENT, SeatState.EXITED)
 
 
 def check_settings(session: Session) -> Iterator[Diagnosis]:
@@ -48,8 +47,8 @@ def check_trust(session: Session) -> Iterator[Diagnosis]:
 def check_seats(session: Session) -> Iterator[Diagnosis]:
     names = [seat.name for seat in agents_here(session) if not seat.run]
     reports = control.status(session, names) if names else []
-    vacant = [each.seat for each in reports if each.state in _VACANT]
-    running = [each for each in reports if each.state not in _VACANT]
+    vacant = [each.seat for each in reports if each.state in VACANT]
+    running = [each for each in reports if each.state not in VACANT]
     if vacant:
         which = f"not running: {some(vacant)}" if running else f"no seat is running: {some(vacant)}"
         yield warning(which, "workboard seat launch")

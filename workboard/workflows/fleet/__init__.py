@@ -1,1 +1,1 @@
-"""Several units of work under two leads."""
+"""The seats that hold rows: their status, restarting the dead, handing a row on, and the commit guard."""

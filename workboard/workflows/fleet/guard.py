@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import sys
 from pathlib import Path
 
 from workboard.adapters.git import progress
@@ -11,6 +10,7 @@ from workboard.board import fleet
 from workboard.core.errors import RefusedError
 from workboard.core.files import write_whole
 from workboard.core.path_patterns import covers
+from workboard.vendors.environment import own_command
 from workboard.workflows.work.session import Session
 
 _SIGNATURE = "# Written by `workboard fleet guard --install`. Delete this file to turn it off."
@@ -50,7 +50,7 @@ def install(session: Session, repo: str) -> Path:
     if os.path.lexists(hook) and not (hook.is_file() and _SIGNATURE in hook.read_text(errors="replace")):
         raise RefusedError("hook_exists", f"{hook} is there already", by_hand)
     home = shlex.quote(str(session.settings.home))
-    command = shlex.quote(str(Path(sys.executable).with_name("workboard")))
+    command = shlex.quote(str(own_command("workboard")))
     lines = (
         "#!/bin/sh",
         _SIGNATURE,

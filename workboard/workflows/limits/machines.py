@@ -47,15 +47,11 @@ def budgets(session: Session, among: Iterable[Seat] | None = None) -> tuple[Budg
     return budget.read(session), unread
 
 
-def read_sharers(session: Session, surveyed: Sequence[Seat]) -> None:
-    """Read the meters of other machines that spend these seats' accounts. One out of reach keeps its last reading."""
-    hosts, accounts = {seat.host for seat in surveyed}, meters.accounts(surveyed)
-    seats = session.roster.seats.values()
-    _read_meters(session, [seat for seat in seats if seat.host not in hosts and Account.of(seat) in accounts])
-
-
 def read_meters(session: Session, seats: Sequence[Seat], *, among: Iterable[Seat]) -> None:
-    """Read the meters of these seats' accounts, on every machine where a seat `among` the others spends them."""
+    """Read the meters of these seats' accounts, on every machine where a seat `among` the others spends them.
+
+    A machine that is out of reach keeps its last reading.
+    """
     accounts = meters.accounts(seats)
     _read_meters(session, [seat for seat in among if Account.of(seat) in accounts])
 

@@ -126,6 +126,14 @@ def run_on_seats(
     return [results[order.seat] for order in orders]
 
 
+def run_on_seat(session: Session, operation: Operation[Order, Result], order: Order, *, about: str = "") -> Result:
+    """Run one order on its seat's machine. A failure is raised, as being `about` the seat unless another is given."""
+    (result,) = run_on_seats(session, operation, [order])
+    if isinstance(result, Failure):
+        raise result.error(about or order.seat)
+    return result
+
+
 def run_here(session: Session, operation: Operation[Order, Result], orders: Sequence[Order]) -> list[Result | Failure]:
     def attempt(order: Order) -> Result | Failure:
         try:

@@ -1,13 +1,11 @@
 """What a headless agent is told. Nobody watches it, so the brief says how to finish, to ask and to give up."""
 
 import shlex
-import shutil
-import sysconfig
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from workboard.core.forge import Issue
 from workboard.core.rows import FullRow
+from workboard.vendors.environment import own_command
 from workboard.workflows.work.next_step import GIVE_UP, SEND_BACK, holders_step, release_command
 from workboard.workflows.work.worktrees import issue_branch
 
@@ -15,16 +13,12 @@ _UNATTENDED = "You are running unattended, and nobody reads your output. Work on
 _NOTES_SHOWN = 20
 
 
-def work_task() -> Path:
-    return Path(shutil.which("work-task") or Path(sysconfig.get_path("scripts"), "work-task")).absolute()
-
-
 def for_rows(rows: Sequence[FullRow], notices: Sequence[str]) -> str:
     opening = [
         _UNATTENDED,
         "The lease is taken and is renewed for you. Exiting does not finish a row: only `work-task release` does.",
         # Some agents run their commands in a login shell, which sets a PATH of its own.
-        f"If your shell can't find work-task, it is {shlex.quote(str(work_task()))}",
+        f"If your shell can't find work-task, it is {shlex.quote(str(own_command('work-task')))}",
         "Record progress with `work-task note ID TEXT`.",
         "For a decision that only a person can make: `work-task ask TEXT`, then exit. The next run gets the answer.",
         f"If a row can't be done: `{release_command(GIVE_UP)}`.",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workboard.board.dispatches import DispatchLog
-from workboard.core.dispatches import SeatState, TerminalReading, Waiver
+from workboard.core.dispatches import VACANT, SeatState, TerminalReading, Waiver
 from workboard.core.errors import InvalidError, RefusedError, WorkboardError
 from workboard.core.roster.model import Seat
 from workboard.workflows.gates.readings import admit_launch
@@ -23,7 +23,6 @@ LAUNCH_GATES = (HOST, SENDER)
 RELAUNCH_GATES = (ROSTER, HOST, SEAT_FREE, SENDER, SCREEN)
 
 _LOCK_WAIT = 30
-_VACANT = (SeatState.ABSENT, SeatState.EXITED)  # the record of a launch can be lost, so the screen has a say too
 
 
 @dataclass(frozen=True)
@@ -138,9 +137,8 @@ def _launch(session: Session, order: SeatOrder) -> SeatReport:
     with terminal.sender_lock(_LOCK_WAIT) as won:
         SENDER.enforce(TerminalCase(sender_busy=not won))
         look = terminal.look()
-        runs = (
-            agents.agent_pane(terminal) or terminal.started_by_hand or look.state not in (*_VACANT, SeatState.UNKNOWN)
-        )
+        # The record of a launch can be lost, so the screen has a say too.
+        runs = agents.agent_pane(terminal) or terminal.started_by_hand or look.state not in (*VACANT, SeatState.UNKNOWN)
         if runs and not (look.vacant and not terminal.vendor.needs_a_prompt):  # a waiting launcher is no agent
             return _report(terminal, look)
         if HOST.name not in order.waived:
@@ -160,7 +158,7 @@ def _relaunch(session: Session, order: SeatOrder) -> SeatReport:
             if HOST.name not in order.waived:
                 HOST.enforce(case)
             SEAT_FREE.enforce(case)
-            if agents.agent_pane(terminal) or look.state not in _VACANT:
+            if agents.agent_pane(terminal) or look.state not in VACANT:
                 SCREEN.enforce(TerminalCase(look))
         except RefusedError as refusal:
             return _failed(order.seat, look.state, Failure.of(refusal))

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from workboard.board import inbox as board_inbox
 from workboard.core import state
 from workboard.core.dispatches import SeatState
 from workboard.core.errors import RefusedError
 from workboard.core.files import write_whole
-from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
+from workboard.workflows.machines.calls import Operation, run_on_seat
 from workboard.workflows.seats import permission_requests
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work.next_step import prompt_step
@@ -19,8 +19,6 @@ from workboard.workflows.work.session import Session
 
 _DIALOG_CLOSES = 3  # seconds
 _ANSWERED = " answered"  # after a shown request's id, since an open `top` goes on showing it for a moment
-
-_Result = TypeVar("_Result")
 
 
 class Asking(Protocol):
@@ -59,7 +57,7 @@ def answer_permission(session: Session, seat: str, allow: bool, request_id: str 
     seat = session.roster.seat(seat).name
     shown = _shown(session, seat)
     wanted = request_id or shown
-    commands = _on_seat(session, LIST_REQUESTS, RequestOrder(seat)).commands
+    commands = run_on_seat(session, LIST_REQUESTS, RequestOrder(seat)).commands
     if shown and (shown == wanted or shown not in commands):
         _record_shown(session, seat, shown + _ANSWERED)
     if wanted is None or wanted not in commands:
@@ -67,7 +65,7 @@ def answer_permission(session: Session, seat: str, allow: bool, request_id: str 
     answer = PermissionAnswer(seat, wanted, commands[wanted], allow)
     # Logged first, so that nothing is allowed off the record.
     _log(session, answer, "allowed" if allow else "denied")
-    if not _on_seat(session, ANSWER_REQUEST, RequestOrder(seat, wanted, allow)):
+    if not run_on_seat(session, ANSWER_REQUEST, RequestOrder(seat, wanted, allow)):
         _log(session, answer, "missed")
         raise _gone(seat, {}, was_shown=True)
     return answer
@@ -125,13 +123,6 @@ def _gone(seat: str, commands: dict[str, str], *, was_shown: bool) -> RefusedErr
 
 def _log(session: Session, answer: PermissionAnswer, outcome: str) -> None:
     board_inbox.record_permission(session.board, session.actor, answer.seat, answer.request, answer.command, outcome)
-
-
-def _on_seat(session: Session, operation: Operation[RequestOrder, _Result], order: RequestOrder) -> _Result:
-    (result,) = run_on_seats(session, operation, [order])
-    if isinstance(result, Failure):
-        raise result.error(order.seat)
-    return result
 
 
 def _list_here(session: Session, order: RequestOrder) -> OpenRequests:

@@ -20,8 +20,8 @@ from workboard.core.errors import InvalidError, UnavailableError
 from workboard.core.files import write_whole
 from workboard.core.process import Finished, run, until
 from workboard.core.settings import Settings
+from workboard.vendors.environment import own_command
 from workboard.vendors.program import programs
-from workboard.workflows.setup.vendor import workboard_program
 from workboard.workflows.work.session import Session
 
 Command = tuple[str, ...]
@@ -94,7 +94,7 @@ def install(session: Session, also: Sequence[str] = ()) -> ServiceChange:
     plain, secret = _plain_variables(session.settings), _secret_variables(session, also)
     manager = _manager(session.settings)
     try:
-        manager.write(workboard_program(), plain, secret)
+        manager.write(own_command("workboard"), plain, secret)
     except OSError as error:
         raise InvalidError("cannot_write", f"can't write {manager.path}: {error.strerror}") from None
     left, failures = manager.start()

@@ -1,8 +1,6 @@
 """Install workboard's hooks, instructions, MCP server and permissions in an agent program's settings, or undo that."""
 
 import json
-import shutil
-import sysconfig
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -15,7 +13,7 @@ from workboard.core.roster.vendor import Vendor
 from workboard.core.settings import Settings
 from workboard.vendors import config_files, hook_settings, mcp_settings
 from workboard.vendors.config_files import MAX_STATE_BYTES, FileEdit, FileEdits, TextPatch
-from workboard.vendors.environment import vendor_environment
+from workboard.vendors.environment import own_command, vendor_environment
 from workboard.vendors.permissions import Grant, GrantRequest
 from workboard.vendors.program import ConfigFiles, Program, Table, programs
 from workboard.vendors.trust import TRUST_RECORD
@@ -60,7 +58,7 @@ def set_up(settings: Settings, vendor: str, *, allow: bool = False) -> VendorSet
     """
     roster = _roster(settings)
     program, files = _locate(settings, roster.vendor(vendor))
-    command = hook_settings.hook_command(workboard_program(), roster.vendor(vendor).profile)
+    command = hook_settings.hook_command(own_command("workboard"), roster.vendor(vendor).profile)
     drafts, receipt = FileEdits(), _read_receipt(files)
     notes = ["Relaunch seats that are running."]
 
@@ -156,10 +154,10 @@ def _add_server(draft: FileEdit, program: Program, roster: Roster) -> bool:
     tokens = [repo.review.token_env for repo in roster.repos.values() if repo.review.token_env]
     secrets = list(dict.fromkeys([*_SECRET_VARIABLES, *tokens]))
     if draft.path.suffix == ".toml":
-        draft.text, added = mcp_settings.add_to_toml(draft.text, workboard_program(), [*_SEAT_VARIABLES, *secrets])
+        draft.text, added = mcp_settings.add_to_toml(draft.text, own_command("workboard"), [*_SEAT_VARIABLES, *secrets])
         return added
     with draft.as_table(comments=program.allows_comments) as table:
-        return mcp_settings.add_to_json(table, workboard_program(), secrets if program.withholds_secrets else ())
+        return mcp_settings.add_to_json(table, own_command("workboard"), secrets if program.withholds_secrets else ())
 
 
 def _remove_server(draft: FileEdit, program: Program) -> None:
@@ -180,14 +178,6 @@ def _locate(settings: Settings, vendor: Vendor) -> tuple[Program, ConfigFiles]:
         hint = f"It can set up {', '.join(programs())}, and vendors that are `like` one of them."
         raise InvalidError("no_hooks", f"workboard has no hooks for {vendor.name}", hint)
     return program, program.config_files(vendor_environment(settings, vendor))
-
-
-def workboard_program() -> Path:
-    """Find the full path of `workboard`, since an agent started by hand may not have this install on its PATH."""
-    found = shutil.which("workboard", path=sysconfig.get_path("scripts")) or shutil.which("workboard")
-    if not found:
-        raise InvalidError("not_installed", "can't find the `workboard` program", "Put it on PATH.")
-    return Path(found).absolute()
 
 
 def _make_folders(settings: Settings, roster: Roster) -> list[Path]:
