@@ -80,7 +80,7 @@ def find(pid: int) -> Process | None:
     except OSError:
         return None
     state, parent, _, session, terminal, *rest = tail.split()
-    if state in "ZX":
+    if state in "ZX" and int(rest[12]) <= 1:  # as in `has_ended`, other threads may outlive the first
         return None
     return Process(pid, int(parent), int(session), terminal != "0", rest[14], head.partition("(")[2])
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import psutil
 
-from workboard.adapters.host.processes import has_ended, if_readable
+from workboard.adapters.host.processes import Process, find, has_ended, if_readable
 from workboard.core import state
 from workboard.core.process import until
 
@@ -33,12 +33,15 @@ class Tree:
 
     Any command may start the board's Postgres, whose data lies in `home`/postgres, or the seats' tmux server, which
     workboard starts without the tag. No job owns those.
+
+    A tree that is not `tagged` was started without `environment`, which spares reading that of every process.
     """
 
-    def __init__(self, job_id: str | None = None, *, home: Path | None = None) -> None:
+    def __init__(self, job_id: str | None = None, *, home: Path | None = None, tagged: bool = True) -> None:
         self.id = job_id or os.urandom(8).hex()
         # The id is in the name, so that a job inside a job belongs to both.
         self._variable = f"WORKBOARD_JOB_{self.id}"
+        self._tagged = tagged
         # Not all of `home`: worktrees lie there too, and a Postgres that an agent's tests start is the agent's.
         self._server_folder = state.postgres(home).resolve() if home else None
         self._members: dict[int, psutil.Process] = {}
@@ -114,29 +117,28 @@ class Tree:
         return stopped
 
     def _sort_newcomers(self, pids: set[int]) -> None:
-        children: dict[int, list[psutil.Process]] = {}
-        for pid in pids:
-            with if_readable():
-                process, tag = psutil.Process(pid), None
-                with if_readable():
-                    tag = process.environ().get(self._variable)
-                if tag == _OUTSIDE or (tag is None and process.name().startswith("tmux")):
-                    continue
-                children.setdefault(process.ppid(), []).append(process)
-                if tag or self._is_orphan(process) or (self._session and os.getsid(pid) == self._session):
-                    self._members[pid] = process
+        children: dict[int, list[int]] = {}
+        for process in filter(None, map(find, pids)):
+            tag = process.variable(self._variable) if self._tagged else None
+            if tag == _OUTSIDE or (tag is None and process.name.startswith("tmux")):
+                continue
+            children.setdefault(process.parent, []).append(process.pid)
+            if tag or self._is_orphan(process) or (self._session and process.session == self._session):
+                self.adopt(process.pid)
         parents = list(self._members)
         while parents:
             for child in children.pop(parents.pop(), ()):
-                self._members[child.pid] = child
-                parents.append(child.pid)
+                self.adopt(child)
+                parents.append(child)
         self._strangers |= pids - self._members.keys()
 
-    def _is_orphan(self, process: psutil.Process) -> bool:
+    def _is_orphan(self, process: Process) -> bool:
         if self._reaper is None:
             return False
         reaper, since = self._reaper
-        return process.ppid() == reaper and process.create_time() >= since
+        with if_readable():
+            return process.parent == reaper and psutil.Process(process.pid).create_time() >= since
+        return False
 
     def _is_board_server(self, process: psutil.Process) -> bool:
         folder = self._server_folder

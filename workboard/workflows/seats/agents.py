@@ -97,7 +97,7 @@ def _require_ours(terminal: Terminal) -> None:
 def end(terminal: Terminal) -> None:
     """End the agent and its children, and leave its pane."""
     if pane := agent_pane(terminal):
-        tree = Tree(home=terminal.settings.home)
+        tree = Tree(home=terminal.settings.home, tagged=False)
         tree.adopt(pane.pid)
         if not tree.end(_GRACE):
             raise UnconfirmedError("not_stopped", f"process {pane.pid} or one of its children would not end")
@@ -116,7 +116,7 @@ def end_orphans(terminal: Terminal) -> None:
     ours = {os.getpid(), *(process.pid for process in ancestors())}
     # A session's id is its leader's pid, which may have been given to another process since.
     session = None if find(launch.pid) or launch.was_interrupted(launch.instance) else launch.pid
-    tree, found = Tree(home=home), False
+    tree, found = Tree(home=home, tagged=False), False
     for process in psutil.process_iter():
         signs, env = 0, {}
         with if_readable():
