@@ -16,16 +16,26 @@ ROUNDS = 3
 _ROSTER = '[seats]\noperator = { vendor = "human" }\n' + "".join(
     f'{seat} = {{ vendor = "scripted" }}\n' for seat in SEATS
 )
+# A launch needs the processor, which on a small machine the first seats' work on their rows would take from the last
+# seats' start. So these think for as long as a model may, and the dispatch is over before they run a command.
+VENDORS = {
+    "keys": '[vendors.scripted]\ndeliver = "keys"\n',
+    "launch": """
+[vendors.scripted]
+command = "{python} -P -m workboard.workflows.demo.standin --think 6"
+prompt_flag = "{prompt}"
+deliver = "launch"
+""",
+}
 
 
 def run() -> Iterator[Figure]:
-    for route in ("keys", "launch"):
+    for route in VENDORS:
         yield _measure(route)
 
 
 def _measure(route: str) -> Figure:
-    vendor = f'[vendors.scripted]\nprompt_flag = "{{prompt}}"\ndeliver = "{route}"\n'
-    with fresh_board(vendor + _ROSTER) as board:
+    with fresh_board(VENDORS[route] + _ROSTER) as board:
         tmux = Tmux(board.home / "tmux")
         bench = replace(board, env={**board.env, "WORKBOARD_TMUX_SOCKET": str(tmux.socket)})
         rows = iter(_add_rows(bench, (ROUNDS + 1) * (len(SEATS) + 1)))

@@ -12,6 +12,7 @@ from typing import Any
 
 from workboard.core.errors import RefusedError, WorkboardError
 from workboard.core.process import run
+from workboard.core.rows import Kind
 from workboard.core.settings import Settings
 from workboard.workflows.seats.launcher import count_launches
 
@@ -45,8 +46,6 @@ def work_on(row: str, say: Callable[[str], None], *, give_up: bool = False, hold
 def _finish(row: str, lease: dict[str, Any]) -> str:
     seat = lease["seat"]
     if lease["worktree"]:
-        from workboard.core.rows import Kind  # slow to load, and a stand-in starts anew for every row
-
         worktree, shown = Path(lease["worktree"]), _work_task("show", row)["row"]
         if Kind(shown["kind"]).changes_code:
             _commit(row, worktree, seat, lease["fence"])
@@ -83,7 +82,10 @@ def _release(row: str, state: str, *options: str) -> str:
 
 
 def _nice() -> list[str]:
-    """Give all the stand-ins one process's share: thirty don't starve the dispatcher, and three aren't starved."""
+    """Give all the stand-ins one process's share: thirty don't starve the dispatcher, and three aren't starved.
+
+    It has no effect where Linux shares the processor out by session (autogroup), since each pane is one.
+    """
     seats = max(count_launches(Settings.from_env().home), 1)
     return ["nice", "-n", str(round(math.log(seats, _NICE_STEP)))]
 

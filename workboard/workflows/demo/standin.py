@@ -19,11 +19,10 @@ from threading import Thread
 from workboard.core.settings import Settings
 from workboard.core.text import inert, one_line
 from workboard.vendors.hooks import HookEvent, HookKind
-from workboard.workflows.demo.scripted_work import work_on
 from workboard.workflows.seats import hook_log
 
 _ROW = re.compile(r"(?:^|work-task take )([0-9]+)\b")
-_THINKING = 1.0  # seconds before the first command, as a model takes, so that a turn can be seen on screen
+_THINKING = 1.0  # seconds, so that a turn can be seen on screen
 
 _BANNER = "● Scripted seat: a stand-in for a coding agent. No model is running."
 _INPUT = re.compile(
@@ -55,7 +54,7 @@ class Act(StrEnum):
 class StandIn:
     """An input box, a few slash commands, and the hook records that a real agent leaves."""
 
-    def __init__(self, settings: Settings, model: str, effort: str, redraw: Callable[[], object]) -> None:
+    def __init__(self, settings: Settings, model: str, effort: str, think: float, redraw: Callable[[], object]) -> None:
         self.model = model
         self.effort = effort
         self.draft = ""
@@ -63,6 +62,7 @@ class StandIn:
         self.acts: set[Act] = set()
         self.working = False
         self._settings = settings
+        self._think = think
         self._redraw = redraw
         self._unreported_clear = False
         self._silent_rows: list[str] = []
@@ -157,7 +157,9 @@ class StandIn:
 
     def _work(self, rows: list[str]) -> None:
         try:
-            time.sleep(_THINKING)
+            time.sleep(self._think)
+            from workboard.workflows.demo.scripted_work import work_on  # not before the first screen is drawn
+
             for row in rows:
                 work_on(row, self._say, give_up=Act.FAIL in self.acts, hold=Act.HOLD in self.acts)
         finally:
@@ -180,11 +182,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="A stand-in for a coding agent's terminal.")
     parser.add_argument("--model", default="none")
     parser.add_argument("--effort", default="none")
+    parser.add_argument("--think", type=float, default=_THINKING, help="seconds before a row's first command")
     parser.add_argument("prompt", nargs="?", help="a first line, as if it were typed")
     options = parser.parse_args()
     woken, wake = os.pipe()
     signal.signal(signal.SIGWINCH, lambda *_: os.write(wake, b"."))
-    agent = StandIn(Settings.from_env(), options.model, options.effort, lambda: os.write(wake, b"."))
+    agent = StandIn(Settings.from_env(), options.model, options.effort, options.think, lambda: os.write(wake, b"."))
     before = termios.tcgetattr(sys.stdin)
     tty.setraw(sys.stdin)
     print("\x1b[?2004h", end="")  # ask for pastes to be bracketed
