@@ -50,6 +50,14 @@ class FiledRow:
 
 
 @dataclass(frozen=True)
+class ClashGroup:
+    """Drafts by their places in a list. One that is `alone` can't run beside another of the `members`."""
+
+    members: frozenset[int]
+    alone: frozenset[int]
+
+
+@dataclass(frozen=True)
 class ScheduleRecord:
     """The `times` that the board knows a schedule by, and `since` when they count. `unfinished` is its last run."""
 
@@ -111,6 +119,22 @@ def file_plan(board: Board, seat: str | None, filing: Filing, *, dry_run: bool) 
     """File a plan, and say by key what became of each row."""
     ask = board.read_as if dry_run else board.call_as
     return ask(dict[str, FiledRow], "plan", seat, filing._asdict(), key="rows")
+
+
+def clashes(board: Board, drafts: Sequence[Draft]) -> list[ClashGroup]:
+    """Ask which of these drafts would be kept apart by their reservations, once they were ready rows."""
+    rows = [
+        {
+            "id": at,
+            "state": State.READY,
+            "kind": each.kind,
+            "repo": each.repo,
+            "paths": each.paths,
+            "shared": each.shared,
+        }
+        for at, each in enumerate(drafts)
+    ]
+    return board.read_as(list[ClashGroup], "clashes", None, {"drafts": rows}, key="groups")
 
 
 def begin_schedule(board: Board, name: str, times: str) -> None:

@@ -170,6 +170,27 @@ def test_dry_run_shows_the_tree_the_verdicts_and_what_can_run_side_by_side(world
     assert count(world) == 0
 
 
+def test_rows_share_a_wave_exactly_if_one_can_be_taken_beside_the_other(world, write):
+    world.repo()
+    world.repo("web")
+    claims = [
+        {},
+        {"shared": True},
+        *({"paths": [path]} for path in (".", "src", "src/api", "src/api/x.py", "src/api2")),
+    ]
+    claims += [{"shared": True, "repo": "web"}, {"paths": ["src"], "repo": "web"}, {"paths": ["src"], "kind": "review"}]
+    tables = {f"r{at}": table(f"r{at}", **claim) for at, claim in enumerate(claims)}
+    rows = ids(world.ok("plan", write(*tables.values()), "--repo", "api"))
+    for held in ("r1", "r4"):
+        world.ok("take", rows[held], "--no-worktree", seat="a")
+        free = {row["id"] for row in world.ok("ls", "--free")["rows"]}
+        for other in tables.keys() - {held}:
+            pair = world.ok("plan", write(tables[held], tables[other]), "--repo", "api", "--dry-run")["rows"]
+            assert (pair[0]["wave"] == pair[1]["wave"]) == (rows[other] in free), (held, other)
+        world.ok("release", "--to", "cancelled", "--reason", "Seen.", seat="a")
+        del tables[held]
+
+
 def test_plan_reads_the_same_however_it_was_saved(world, tmp_path):
     text = f'title = "Café"\n[rows.a]\ntitle = "Do a"\nnot_before = 2999-01-01\nbody = """\n{BRIEF}\nMore."""\n'
     for at, (newline, encoding) in enumerate([("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\r\n", "utf-16")]):

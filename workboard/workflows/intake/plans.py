@@ -1,10 +1,10 @@
 """File a plan as a campaign and its rows, or bring an earlier filing of it up to date."""
 
+import itertools
 import json
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass
+from pathlib import Path
 
 from workboard.board import intake, rows
 from workboard.board.imports import digest
@@ -12,7 +12,7 @@ from workboard.board.intake import CAMPAIGN, FiledRow, Filing, PlanAction, PlanS
 from workboard.core import brief
 from workboard.core.answers import plain
 from workboard.core.roster.source import Problem, read_text
-from workboard.core.rows import Draft, State
+from workboard.core.rows import State
 from workboard.core.titles import title_key
 from workboard.workflows.intake.plan_file import PLAN, Plan, PlanEntry, PlanSource, read_plan
 from workboard.workflows.work import briefs
@@ -64,8 +64,9 @@ def file_plan(
     file = str(source.file.resolve()) if source.file else None
     name = "plan:" + _digest([plan.title or [file], plan.values, plan.campaign.repo])
     filing = prepare(session, plan, name, file and _digest([file, dict(values), plan.campaign.repo]))
+    waves = _waves(session, plan.entries)
     filed = intake.file_plan(session.board, seat, filing, dry_run=dry_run)
-    planned = tuple(_planned(plan, filing, filed))
+    planned = tuple(_planned(filing, filed, waves))
     created, updated = (sum(row.action is x for row in planned) for x in (PlanAction.CREATED, PlanAction.UPDATED))
     dropped = tuple(row.id for row in filed.values() if row.id and row.action is PlanAction.DROPPED)
     unused = tuple(name for name in values if name not in plan.values)
@@ -97,8 +98,7 @@ def _digest(value: object) -> str:
     return digest(json.dumps(plain(value), sort_keys=True))[:12]
 
 
-def _planned(plan: Plan, filing: Filing, filed: Mapping[str, FiledRow]) -> Iterator[PlanRowReport]:
-    waves = _waves(plan.entries)
+def _planned(filing: Filing, filed: Mapping[str, FiledRow], waves: Mapping[str, int]) -> Iterator[PlanRowReport]:
     for step in (step for step in filing.steps if step.key != CAMPAIGN):
         row, draft = filed[step.key], step.draft
         is_written = row.action in (PlanAction.CREATED, PlanAction.UPDATED)
@@ -108,33 +108,15 @@ def _planned(plan: Plan, filing: Filing, filed: Mapping[str, FiledRow]) -> Itera
         yield PlanRowReport(step.key, row.id, draft.title, row.action, row.state, after, waves[step.key], *verdict)
 
 
-@dataclass
-class _Reserved:
-    """The paths of one wave's rows in one repository, and the folders above them."""
-
-    paths: set[PurePosixPath] = field(default_factory=set)
-    folders: set[PurePosixPath] = field(default_factory=set)
-    rows: int = 0
-    is_shared: bool = False
-
-    def admit(self, draft: Draft, paths: set[PurePosixPath], folders: set[PurePosixPath]) -> bool:
-        if self.is_shared or (draft.shared and self.rows) or folders & self.paths or paths & self.folders:
-            return False
-        self.paths |= paths
-        self.folders |= folders
-        self.rows += 1
-        self.is_shared = draft.shared
-        return True
-
-
-def _waves(entries: Sequence[PlanEntry]) -> dict[str, int]:
+def _waves(session: Session, entries: Sequence[PlanEntry]) -> dict[str, int]:
     """Put each row in the first wave that follows its dependencies, and has no reservation in its way."""
-    reserved: dict[tuple[int, str | None], _Reserved] = defaultdict(_Reserved)
+    rivals: list[set[int]] = [set() for _ in entries]
+    for group in intake.clashes(session.board, [entry.draft for entry in entries]):
+        for place in group.members:
+            rivals[place] |= group.members if place in group.alone else group.alone
     waves: dict[str, int] = {}
-    for key, draft, after in entries:
-        paths = set(map(PurePosixPath, draft.paths))
-        folders = paths.union(*(path.parents for path in paths))
-        waves[key] = 1 + max((waves[other] for other in after), default=0)
-        while not reserved[waves[key], draft.repo].admit(draft, paths, folders):
-            waves[key] += 1
+    for place, entry in enumerate(entries):
+        closed = {waves[entries[rival].key] for rival in rivals[place] if rival < place}
+        first = 1 + max((waves[other] for other in entry.after), default=0)
+        waves[entry.key] = next(wave for wave in itertools.count(first) if wave not in closed)
     return waves

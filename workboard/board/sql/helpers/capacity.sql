@@ -68,6 +68,16 @@ begin
   return null;
 end $$;
 
+-- What `reservation_refusal` would say of these rows among themselves, which need not be on the board: a row of `alone`
+-- can't run beside another of `members`. Groups, since a plan's thousand rows make half a million pairs.
+create or replace function clash_groups(among rows[]) returns table (members bigint[], alone bigint[]) language sql stable as $$
+  select array_agg(id), array_agg(id) filter (where shared)
+  from unnest(among) where repo is not null and kind <> 'review' group by repo having bool_or(shared)
+  union
+  select array_agg(f.row_id), array_agg(f.row_id) filter (where f.whole)
+  from unnest(among) r, path_folders_of(r) f group by f.folder having bool_or(f.whole) and count(*) > 1
+$$;
+
 -- What would stop these rows, of one repository, from being taken together.
 create or replace function capacity_refusal(taking bigint[]) returns jsonb language plpgsql stable as $$
 declare

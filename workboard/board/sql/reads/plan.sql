@@ -6,3 +6,9 @@ declare
 begin
   return jsonb_build_object('rows', outcomes || dropped_rows(plan, outcomes));
 end $$;
+
+-- Which of `args.drafts` could not run side by side. Each has the columns of a row that bear on that.
+create or replace function read_clashes(actor text, args jsonb) returns jsonb language sql stable as $$
+  select jsonb_build_object('groups', array(select to_jsonb(g) from clash_groups(array(
+    select r from jsonb_populate_recordset(null::rows, args -> 'drafts') r)) g))
+$$;
