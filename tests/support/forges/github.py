@@ -45,10 +45,10 @@ class GitHubSite(HostedSite):
         self.comments[number].append(self._new_comment(number, body, login))
         return self.comments[number][-1]["id"]
 
-    def add_review_comment(self, number, body, path):
+    def add_review_comment(self, number, body, path, author=BOT):
         first = next((comment for comment in self.review_comments[number] if comment["path"] == path), None)
         reply = {"in_reply_to_id": first["id"]} if first else {}
-        self.review_comments[number].append(self._new_comment(number, body, BOT) | {"path": path} | reply)
+        self.review_comments[number].append(self._new_comment(number, body, author) | {"path": path} | reply)
 
     def add_review(self, number, body):
         review = self._new_comment(number, body, BOT) | {"state": "COMMENTED"}

@@ -20,8 +20,8 @@ from workboard.workflows.review.commands import MAX_COMMAND
 from workboard.workflows.review.gates import PURPOSE, GateFailure, GateRunner, selects
 from workboard.workflows.review.merge import MergeOutcome, MergeResult, land
 from workboard.workflows.review.readiness import Readiness, assess, reassess, trial_join
-from workboard.workflows.review.submissions import Submission, changes_to_settle, follow_head, send_back
-from workboard.workflows.work import feedback
+from workboard.workflows.review.submissions import Submission, changes_to_settle, follow_head, return_note, send_back
+from workboard.workflows.work.feedback import roster_differs
 from workboard.workflows.work.session import Session
 
 # How often a batch is tested again because the base moved under it, before the lane gives up.
@@ -76,8 +76,7 @@ class Batch:
             return
         repo, synced = session.roster.repo(name), changes[0].rules
         if not self._gates and synced and not set(synced.gates) <= set(map(gate_digest, repo.review.gates)):
-            message = f"the board has gates for {name} that this roster lacks"
-            raise RefusedError("roster_differs", message, "Copy the present roster, or run: workboard roster sync")
+            raise roster_differs(f"the board has gates for {name} that this roster lacks")
         runner = GateRunner(session, repo)
         self._runners.append(runner)
         yield from _Lane(session, repo, runner, self._gates or repo.review.gates).run(changes, errors)
@@ -176,7 +175,7 @@ class _Lane:
         if not now:  # someone is at it already, or has pushed what may be the fix
             return result
         heading = f"Returned by the batch lane: {message}\n\n{log}".rstrip()
-        note = feedback.note(heading, now.feedback, now.forge, now.pull)
+        note = return_note(self._session, now, heading)
         try:
             left_in = send_back(self._session, follow_head(self._session, now).change, [cause], note)
         except RefusedError as refusal:

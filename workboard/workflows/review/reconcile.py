@@ -16,10 +16,11 @@ from workboard.workflows.review.submissions import (
     finish,
     follow_head,
     look_up,
+    return_note,
     send_back,
 )
 from workboard.workflows.review.verdicts import posted_verdicts, unrecorded_verdicts
-from workboard.workflows.work import feedback, forges, review_rows
+from workboard.workflows.work import forges, review_rows
 from workboard.workflows.work.session import Session
 
 
@@ -113,7 +114,7 @@ class _Reconciler:
         self._end_merge(attempt.id, MergeEnding.DEQUEUED, reason)
         if pull.state is not ItemState.OPEN or pull.head != attempt.head:
             return None
-        note = feedback.note(f"Back from review: {reason}.", submission.feedback, forge, pull)
+        note = return_note(session, submission, f"Back from review: {reason}.")
         return self._return([ReturnCause.DEQUEUED, *submission.feedback.causes], reason, note)
 
     def _follow_open(self, submission: Submission) -> Reconciled:
@@ -138,12 +139,12 @@ class _Reconciler:
                 reviews.record_verdict(session.board, None, self._change, verdict, comment)
             if verdict.decision is Decision.CHANGES:
                 if found.causes and not self._dry_run:  # the verdict has returned it, and must not hide the rest
-                    note = feedback.note(heading, found, submission.forge, pull)
+                    note = return_note(session, submission, heading)
                     reviews.add_note(session.board, session.actor, self._change, note)
                 reason = f"{verdict.reviewer} asked for changes: {comment.url}"
                 return self._result(ReconcileAction.RETURNED, reason, ReturnCause.CHANGES_REQUESTED)
         if found.causes and not judged.held_back:
-            note = feedback.note(heading, found, submission.forge, pull)
+            note = return_note(session, submission, heading)
             return self._return(found.causes, found.summary(repo.base), note)
 
         if repo.review.review_rows and not self._dry_run:

@@ -96,6 +96,13 @@ def finish(session: Session, submission: Submission, merged: Pull) -> None:
     forges.delete_merged_branch(submission.repo, submission.forge, merged)
 
 
+def return_note(session: Session, submission: Submission, heading: str) -> str:
+    """Write the note that goes back with a change. Where strangers can file work, their words are kept from agents."""
+    repo = submission.repo
+    trusted = forges.trusted_accounts(repo, forges.hosted_forge(session, repo)) if repo.issues else None
+    return feedback.note(heading, submission.feedback, submission.forge, submission.pull, trusted)
+
+
 def send_back(session: Session, change: Change, causes: Sequence[ReturnCause], note: str) -> State:
     """Return a change for rework, and give its rows' new state: blocked, if it has been reworked enough.
 

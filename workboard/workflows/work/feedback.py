@@ -1,6 +1,6 @@
 """What sends a change back to its author without a reviewer: failed checks, and a conflict with its base."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from workboard.adapters.git.merging import conflicting_files, join
@@ -38,6 +38,10 @@ class Feedback:
         return text.storable("; ".join(words))
 
 
+def roster_differs(message: str) -> RefusedError:
+    return RefusedError("roster_differs", message, "Copy the present roster, or run: workboard roster sync")
+
+
 def under_synced_rules(repo: Repo, change: Change) -> Repo:
     """The repository as this machine's roster has it, but never less strict about the forge than the board's rules."""
     synced, own = change.rules, repo.review
@@ -45,7 +49,7 @@ def under_synced_rules(repo: Repo, change: Change) -> Repo:
         return repo
     if (synced.base, synced.forge) != (repo.base, own.forge):
         message = f"the board has {repo.name} with base {synced.base} and forge {synced.forge}, unlike this roster"
-        raise RefusedError("roster_differs", message, "Copy the present roster, or run: workboard roster sync")
+        raise roster_differs(message)
     # Where the board names no check, every one counts.
     required = (*(synced.required_checks or ["*"] * bool(own.required_checks)), *own.required_checks)
     policy = replace(
@@ -66,17 +70,23 @@ def gather(repo: Repo, pull: Pull, base: str, checks: Sequence[Check]) -> Feedba
     return Feedback(failed_checks(checks, repo.review.required_checks), conflicts)
 
 
-def note(heading: str, found: Feedback, forge: Forge, pull: Pull) -> str:
-    """Every cause at once, with the review comments that are still open, so that one rework can answer them all."""
-    return text.cut(text.storable("\n\n".join([heading, *_paragraphs(found, forge, pull)])), text.MAX_NOTE)
+def note(heading: str, found: Feedback, forge: Forge, pull: Pull, trusted: Container[str] | None) -> str:
+    """List every cause at once, with the review comments that are still open, so that one rework can answer them all.
+
+    Unless `trusted` is None, the comments of other accounts are only counted.
+    """
+    return text.cut(text.storable("\n\n".join([heading, *_paragraphs(found, forge, pull, trusted)])), text.MAX_NOTE)
 
 
-def _paragraphs(found: Feedback, forge: Forge, pull: Pull) -> Iterator[str]:
+def _paragraphs(found: Feedback, forge: Forge, pull: Pull, trusted: Container[str] | None) -> Iterator[str]:
     if found.conflicts is not None:
         yield _listed(f"It conflicts with {pull.base}. Merge or rebase it, and release it again.", found.conflicts)
-    if comments := forge.unresolved_comments(pull):
+    unresolved = forge.unresolved_comments(pull)
+    if comments := [each for each in unresolved if trusted is None or each.author.casefold() in trusted]:
         said = [f"{each.author} on {each.path}: {text.cut(each.body, _COMMENT_LENGTH)} {each.url}" for each in comments]
         yield _listed("Unresolved review comments:", said)
+    if left_out := len(unresolved) - len(comments):
+        yield f"Review comments left out, since their accounts are not trusted: {left_out}."
     if found.failed:
         yield _listed("Failed checks:", [f"{check.name} {check.url or ''}".rstrip() for check in found.failed])
     for check in found.failed[:_LOGS_SHOWN]:
