@@ -16,17 +16,17 @@ def due_at(schedule: PlanSchedule, record: ScheduleRecord | None) -> datetime | 
     return schedule.next_after(record.since) if record and record.times == schedule.times else None
 
 
-def plan_of(session: Session, schedule: PlanSchedule) -> Plan:
+def _plan_of(session: Session, schedule: PlanSchedule) -> Plan:
     return read_plan(plans.load(schedule.plan), session.roster, schedule.set, schedule.repo)
 
 
 def begin(session: Session, schedule: PlanSchedule) -> None:
     """Count a schedule's times from now. Its plan is read first, so that a fault shows before it is due."""
-    plan_of(session, schedule)
+    _plan_of(session, schedule)
     intake.begin_schedule(session.board, schedule.name, schedule.times)
 
 
 def run(session: Session, schedule: PlanSchedule, due: datetime) -> int | None:
     """File the run that is due, and return its campaign. None if it was filed already, or the last is unfinished."""
-    filing = plans.prepare(session, plan_of(session, schedule), f"schedule:{schedule.name}:{to_second(due)}")
+    filing = plans.prepare(session, _plan_of(session, schedule), f"schedule:{schedule.name}:{to_second(due)}")
     return intake.run_schedule(session.board, schedule.name, due, filing)

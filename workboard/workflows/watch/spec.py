@@ -15,6 +15,7 @@ from workboard.core import text
 from workboard.core.answers import plain
 from workboard.core.decoding import convert
 from workboard.core.errors import InvalidError
+from workboard.core.rows import is_id
 from workboard.core.units import format_duration
 from workboard.workflows.work.progress import DEFAULT_STALL
 
@@ -82,7 +83,7 @@ class InboxTarget(Target):
 def parse_target(word: str) -> Target:
     if word == "inbox":
         return InboxTarget()
-    if re.fullmatch("[0-9]{1,18}", word):
+    if is_id(word):
         return RowTarget(int(word))
     if found := _ON_FORGE.fullmatch(word):
         return ItemTarget(found["slug"], int(found["number"])) if found["number"] else RepoTarget(found["slug"])

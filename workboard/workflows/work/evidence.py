@@ -117,7 +117,7 @@ def _own_head(clone: Clone, repo: Repo, base: str, row: FullRow, lease: Lease | 
     if head := own_work(repo, base, lease):
         return head
     branches = [lease.branch] if lease and lease.branch else []
-    pushed = _fetched(clone, branches + worktrees.pushed_branches(row))
+    pushed = worktrees.fetch_pushed(clone, branches + worktrees.pushed_branches(row))
     if pushed and not clone.contains(base, pushed):
         return pushed
     if row.head_commit:
@@ -153,11 +153,6 @@ def _require_stands_for(clone: Clone, commit: str, work: str, row: FullRow) -> N
     message = f"{commit[:12]} has nothing of the work on row {row.id}, at {work[:12]}"
     hint = "To give that work up, a person puts the row back to ready, then: work-task move ID done --commit SHA"
     raise RefusedError("not_merged", message, hint)
-
-
-def _fetched(clone: Clone, branches: list[str]) -> str | None:
-    on_remote = clone.remote_branches() if branches else {}
-    return next((clone.fetch(branch) for branch in branches if branch in on_remote), None)
 
 
 def _pushed_branch(clone: Clone, repo: Repo, base: str, head: str, row: FullRow, lease: Lease | None) -> str | None:

@@ -27,18 +27,18 @@ def launched_process(token: str) -> str:
 
 def current_instance(token: str | None, agent_programs: frozenset[str]) -> Instance:
     """Identify the caller: by the launcher's token, else the nearest agent among its ancestors, else its shell."""
-    if token and leaked_by_tmux("WORKBOARD_INSTANCE", token):
+    if token and _leaked_by_tmux("WORKBOARD_INSTANCE", token):
         token = None
     if token and token.startswith(_LAUNCHED):
         return Instance(token, launched_process(token))
     if conversation := _sandboxed_conversation():
         return Instance(token or conversation_token(conversation))
     if token:
-        chain = _below_tmux()
+        chain = ancestors_below_tmux()
         bearers = list(takewhile(lambda process: process.variable("WORKBOARD_INSTANCE") == token, chain))
         owner = bearers[-1] if bearers else _seat_process(chain, agent_programs)
         return Instance(token, owner.reference if owner else None)
-    owner = _seat_process(_below_tmux(), agent_programs)
+    owner = _seat_process(ancestors_below_tmux(), agent_programs)
     if owner is None:
         return Instance(f"{processes.machine_name()}/unknown")
     # The token leaves out the machine's name, which on a laptop can change with the network.
@@ -59,7 +59,7 @@ def _sandboxed_conversation() -> str | None:
     return next(filter(None, named), None)
 
 
-def leaked_by_tmux(name: str, value: str) -> bool:
+def _leaked_by_tmux(name: str, value: str) -> bool:
     """Say whether a variable came from the tmux server, which hands its own to every pane, whoever sits there."""
     if "TMUX" not in os.environ:
         return False
@@ -67,11 +67,14 @@ def leaked_by_tmux(name: str, value: str) -> bool:
     return server is not None and server.variable(name) == value
 
 
-def launched_here(token: str | None) -> bool:
-    return bool(token and token.startswith(_LAUNCHED) and not leaked_by_tmux("WORKBOARD_INSTANCE", token))
+def is_inherited_seat(seat: str, token: str | None) -> bool:
+    """Say whether WORKBOARD_SEAT came from the tmux server, and not from the launcher that made this token."""
+    launched_here = token and token.startswith(_LAUNCHED) and not _leaked_by_tmux("WORKBOARD_INSTANCE", token)
+    return not launched_here and _leaked_by_tmux("WORKBOARD_SEAT", seat)
 
 
-def _below_tmux() -> list[Process]:
+def ancestors_below_tmux() -> list[Process]:
+    """List the ancestors of this process, as far up as its tmux server."""
     return list(takewhile(lambda process: not _is_tmux(process), processes.ancestors()))
 
 

@@ -1,24 +1,17 @@
 """Keeping an agent from speaking for a person. This prevents accidents; it can't stop an agent that means to."""
 
-from itertools import takewhile
-
-from workboard.adapters.host import processes
 from workboard.core.errors import RefusedError
 from workboard.workflows.work import identity
 from workboard.workflows.work.session import Session
-
-_SEAT = "WORKBOARD_SEAT"
 
 
 def own_agent_seat(session: Session) -> str | None:
     """The agent's seat that this process runs in, whichever seat it acts as. None for a person's process."""
     # The ancestors too, since `WORKBOARD_SEAT=operator work-task …` changes the variable for one command only.
-    below_tmux = takewhile(lambda process: not process.name.startswith("tmux"), processes.ancestors())
-    for name in (session.settings.seat, *(process.variable(_SEAT) for process in below_tmux)):
+    above = (process.variable("WORKBOARD_SEAT") for process in identity.ancestors_below_tmux())
+    for name in (session.settings.seat, *above):
         seat = session.roster.seats.get(name or "")
-        if not seat or seat.is_human:
-            continue
-        if identity.launched_here(session.settings.instance) or not identity.leaked_by_tmux(_SEAT, seat.name):
+        if seat and not seat.is_human and not identity.is_inherited_seat(seat.name, session.settings.instance):
             return seat.name
     return None
 

@@ -18,8 +18,7 @@ from workboard.core.leases import Lease, name_rows
 from workboard.core.path_patterns import covers
 from workboard.core.roster.model import Repo
 from workboard.core.rows import FullRow, Proof, State
-from workboard.workflows.work import evidence, forges, probes, review_rows, worktrees
-from workboard.workflows.work import lease_notes as hook_leases
+from workboard.workflows.work import evidence, forges, lease_notes, probes, review_rows, worktrees
 from workboard.workflows.work.leases import claimant, remember
 from workboard.workflows.work.session import Session
 
@@ -41,12 +40,12 @@ def release(
     if len(lease.rows) == 1 and probed_seat(rows.show(session.board, lease.rows[0])):
         to, given = State.CANCELLED, Proof(probes.judge_release(session, lease, to, given).reason)
     elif to == State.IN_REVIEW:
-        given = publish(session, lease, ids or lease.rows, given, open_pr=open_pr)
+        given = _publish(session, lease, ids or lease.rows, given, open_pr=open_pr)
     released = _release(session, lease, ids or lease.rows, to, given, force=False)
     if released.still_held:
         remember(session, replace(lease, rows=released.still_held))
     else:
-        hook_leases.forget(session.settings.home, lease.seat, lease.fence)
+        lease_notes.forget(session.settings.home, lease.seat, lease.fence)
     return released
 
 
@@ -65,7 +64,7 @@ def force_release(
     if fence not in (None, lease.fence):
         raise RefusedError("conflict", f"the lease on row {ids[0]} has fence {lease.fence}, not {fence}")
     released = _release(session, lease, ids or lease.rows, to, given, force=True)
-    hook_leases.make_due(session.settings.home, lease.seat, lease.fence)  # so that its holder's next hook tells it
+    lease_notes.make_due(session.settings.home, lease.seat, lease.fence)  # so that its holder's next hook tells it
     return released
 
 
@@ -75,7 +74,7 @@ def _release(
     proofs = {
         row: evidence.proof(session, rows.show(session.board, row), to, given, lease, together=ids) for row in ids if to
     }
-    outside = outside_paths(session, lease)
+    outside = _outside_paths(session, lease)
     # The fence is that of the lease whose work was just checked.
     who = claimant(session, ids, fence=lease.fence)
     released = rows.release(session.board, who, to, proofs, reason=given.reason, force=force)
@@ -85,7 +84,7 @@ def _release(
     return released._replace(outside_paths=outside)
 
 
-def publish(session: Session, lease: Lease, ids: Sequence[int], given: Proof, *, open_pr: bool) -> Proof:
+def _publish(session: Session, lease: Lease, ids: Sequence[int], given: Proof, *, open_pr: bool) -> Proof:
     """Push and open the pull request if asked. Rework goes to the row's open pull request, asked or not.
 
     A later holder works on a branch of its own, so no `git push` of its own reaches that pull request.
@@ -139,7 +138,7 @@ def _await_head(forge: Forge, pull: Pull, head: str) -> None:
         time.sleep(1)
 
 
-def outside_paths(session: Session, lease: Lease) -> tuple[str, ...] | None:
+def _outside_paths(session: Session, lease: Lease) -> tuple[str, ...] | None:
     """The files changed in the lease's worktree, committed or not, that none of its rows declared.
 
     Empty if the rows declare nothing. None if the worktree can't be read, which is no reason to fail a release.

@@ -85,11 +85,7 @@ class Session:
 
         seat = self.roster.seat(name)
         suspect = not seat.is_human and os.environ.get("WORKBOARD_SEAT") == name
-        if (
-            suspect
-            and identity.leaked_by_tmux("WORKBOARD_SEAT", name)
-            and not identity.launched_here(self.settings.instance)
-        ):
+        if suspect and identity.is_inherited_seat(name, self.settings.instance):
             message = f"WORKBOARD_SEAT={name} comes from the tmux server, which gives it to every pane"
             raise InvalidError("inherited_seat", message, "Say who you are: --as NAME")
         return seat.name

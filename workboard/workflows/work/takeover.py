@@ -10,8 +10,7 @@ from workboard.board.leases import StoodDown, Waiting, Won
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError
 from workboard.core.leases import DEFAULT_TERM
 from workboard.core.units import format_duration
-from workboard.workflows.work import lease_notes as hook_leases
-from workboard.workflows.work import leases, progress
+from workboard.workflows.work import lease_notes, leases, progress
 from workboard.workflows.work.leases import Taken
 from workboard.workflows.work.session import Session
 
@@ -50,7 +49,7 @@ def takeover(
     if isinstance(step, StoodDown):
         raise RefusedError("stood_down", f"stood down from row {row}: {step.why}")
     if step.holder and step.fence:
-        hook_leases.make_due(session.settings.home, step.holder, step.fence)  # so that its next hook tells it
+        lease_notes.make_due(session.settings.home, step.holder, step.fence)  # so that its next hook tells it
     return leases.take(session, [row], unit=unit)  # the lease is ours already; this makes its worktree
 
 

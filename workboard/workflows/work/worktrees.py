@@ -52,7 +52,7 @@ def prepare(
     try:
         if worktree.admin_dir() is None:
             base = _pin_base(worktree.clone, repo, notices, offline=offline)
-            start = at if at or offline else _pushed_work(worktree.clone, pushed, notices)
+            start = at if at or offline else fetch_pushed(worktree.clone, pushed, notices)
             if earlier:
                 carried = carry_over.plan_start(worktree.clone, earlier, start or base, is_pushed_work=bool(start))
                 start = carried.snapshot.head if carried.snapshot else start
@@ -83,7 +83,7 @@ def catch_up(repo: Repo, worktree: Worktree, pushed: Sequence[str]) -> list[str]
     """Fast-forward a worktree to what others have pushed for its row. Returns notices of what it still lacks."""
     try:
         base = worktree.clone.fetch(repo.base)
-        head = _pushed_work(worktree.clone, pushed, [])
+        head = fetch_pushed(worktree.clone, pushed)
     except UnavailableError as error:
         return [f"the worktree is as you left it, and may be behind the remote: {error.message}"]
     notices = []
@@ -150,13 +150,15 @@ def _pin_base(clone: Clone, repo: Repo, notices: list[str], *, offline: bool) ->
         raise
 
 
-def _pushed_work(clone: Clone, branches: Sequence[str], notices: list[str]) -> str | None:
+def fetch_pushed(clone: Clone, branches: Sequence[str], notices: list[str] | None = None) -> str | None:
+    """Fetch the first of these branches that the remote has, and return its commit. `notices` is told which it was."""
     on_remote = clone.remote_branches() if branches else {}
     branch = next((branch for branch in branches if branch in on_remote), None)
     if branch is None:
         return None
     head = clone.fetch(branch)
-    notices.append(f"started from the work pushed to {branch}, at {head[:12]}")
+    if notices is not None:
+        notices.append(f"started from the work pushed to {branch}, at {head[:12]}")
     return head
 
 

@@ -48,7 +48,7 @@ def read_backlog_md(root: Path) -> Iterator[Record | Remark]:
     for path in _task_files(root):
         name = path.relative_to(root) if path != root else Path(path.name)
         file = read_text(path, str(name))
-        if parts := split_front_matter(file):
+        if parts := _split_front_matter(file):
             folders = {*name.parts[:-1], path.parent.name, root.name}
             records.append(_task(*parts, path, folders))
         elif path == root:
@@ -170,7 +170,7 @@ def _finder(written: Sequence[Record], distinct: Sequence[Record]) -> Callable[[
     return find
 
 
-def split_front_matter(file: TextFile) -> tuple[Fields, str] | None:
+def _split_front_matter(file: TextFile) -> tuple[Fields, str] | None:
     """Split a file into front matter and text, if it has any. Scalars stay text, so the id 4.10 is not 4.1."""
     text = file.text()
     if not (opening := _OPENING.match(text)):
