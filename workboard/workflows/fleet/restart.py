@@ -31,7 +31,7 @@ from workboard.workflows.seats.route import launch_options
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work import identity, leases
 from workboard.workflows.work.inbox import wording
-from workboard.workflows.work.progress import Symptom
+from workboard.workflows.work.liveness import Symptom
 from workboard.workflows.work.session import Session
 
 _MOST_NAMED = 8  # a longer line would be folded into a placeholder by some terminals; `prime` names the rest

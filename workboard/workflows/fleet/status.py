@@ -20,7 +20,7 @@ from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
 from workboard.workflows.seats import hook_log
 from workboard.workflows.seats.launcher import read_launch
 from workboard.workflows.work import forges, leases
-from workboard.workflows.work.progress import Liveness, Symptom, read_liveness, real_phase, symptoms
+from workboard.workflows.work.liveness import Liveness, Symptom, read_liveness, real_phase, symptoms
 from workboard.workflows.work.session import Session
 
 _AT_ONCE = 4  # GitHub's secondary limits punish a crowd of requests

@@ -18,7 +18,7 @@ from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work import lease_notes
 from workboard.workflows.work.identity import current_instance
 from workboard.workflows.work.leases import remember
-from workboard.workflows.work.progress import read_liveness
+from workboard.workflows.work.liveness import read_liveness
 from workboard.workflows.work.session import Session
 
 # Seconds. A take includes a fetch and the repository's set-up, and goes on by itself if it outlasts the sender.

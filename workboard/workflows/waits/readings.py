@@ -31,7 +31,8 @@ from workboard.workflows.machines.calls import Failure, run_on_seats
 from workboard.workflows.review import readiness, submissions, verdicts
 from workboard.workflows.usage.remote import collect_from
 from workboard.workflows.waits.terminals import READ_SEAT, SeatReading, WatchOrder
-from workboard.workflows.work.progress import Stalls, Symptom
+from workboard.workflows.work.liveness import Symptom
+from workboard.workflows.work.progress import Stalls
 from workboard.workflows.work.session import Session
 
 Value = TypeVar("Value")
