@@ -1,6 +1,7 @@
 """A real board for each test: its own database, state folder, roster, and on request a git repository."""
 
 import os
+import tempfile
 from contextlib import closing
 
 import psycopg
@@ -10,9 +11,19 @@ from tests.support.databases import BoardDatabases, new_database
 from tests.support.postgres import postgres_server
 from tests.support.world import GIT_ENV, World
 from workboard.board import schema
+from workboard.vendors.program import programs
 
 pytest_plugins = ["tests.support.forges.fixtures"]
 
+# The beginnings of the variables that lead to a user's own files and servers.
+USERS_OWN = (
+    "WORKBOARD_",
+    "TMUX",
+    "XDG_CONFIG",
+    "XDG_DATA",
+    "XDG_CACHE",
+    *(each.folder_variable for each in programs().values()),
+)
 # Only test databases have a clock that can be moved.
 MOVABLE_CLOCK = """
 create table workboard_private.skew as select interval '0' as ahead;
@@ -39,10 +50,11 @@ def pytest_xdist_auto_num_workers():
 
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch, tmp_path_factory):
-    """No test sees the board, tmux server or git settings of whoever runs it."""
+    """No test sees the home folder, agents' settings, board, tmux server or git settings of whoever runs it."""
     for name in list(os.environ):
-        if name.startswith(("WORKBOARD_", "TMUX")) and not name.startswith("WORKBOARD_TEST_"):
+        if name.startswith(USERS_OWN) and not name.startswith("WORKBOARD_TEST_"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", tempfile.mkdtemp(prefix="home-", dir=tmp_path_factory.getbasetemp()))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
     monkeypatch.setenv("SHELL", "/bin/sh")  # tmux would use the login shell, and a service account has none
     for name, value in GIT_ENV.items():

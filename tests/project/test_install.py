@@ -6,18 +6,19 @@ import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 
 from tests.support.homes import Home
+from tests.support.jobs import running_in
+from tests.support.tools import INSTALLERS_ENV
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 ROOT = Path(__file__).parents[2]
 
 
-def run(*argv, cwd=None):
-    done = subprocess.run(argv, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+def run(*argv, cwd=None, env=None):
+    done = subprocess.run(argv, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -36,36 +37,35 @@ def source(tmp_path):
     return copy
 
 
-def wheel(pip, source):
-    run(pip, "wheel", "--no-deps", "--wheel-dir", source.parent / "dist", source)
+def pip(*args):
+    run(sys.executable, "-m", "pip", *args, env=os.environ | INSTALLERS_ENV)
+
+
+def wheel(source):
+    pip("wheel", "--no-deps", "--wheel-dir", source.parent / "dist", source)
     return next(source.parent.glob("dist/*.whl"))
 
 
-def git_url(pip, source):
+def git_url(source):
     return f"git+{source.as_uri()}"
-
-
-def processes_of(folder):
-    found = psutil.process_iter(["cmdline", "cwd", "status"])
-    live = [process.info for process in found if process.info["status"] != psutil.STATUS_ZOMBIE]
-    return [info for info in live if str(folder) in f"{info['cwd']} {info['cmdline']}"]
 
 
 @pytest.mark.parametrize("package", [wheel, git_url])
 def test_the_installed_package_runs_the_demo(package, source, tmp_path):
     programs = tmp_path / "venv" / "bin"
-    run(sys.executable, "-m", "venv", programs.parent)
-    run(programs / "pip", "install", "-c", ROOT / "constraints.txt", package(programs / "pip", source))
+    run(sys.executable, "-m", "venv", "--without-pip", programs.parent)
+    # Compiling is half of an install, and the demo imports little of what is installed.
+    pip("--python", programs / "python", "install", "--no-compile", "-c", ROOT / "constraints.txt", package(source))
     shutil.rmtree(source)
 
     home = Home(tmp_path / "home", {"TMPDIR": str(tmp_path)}, programs)
     assert home.json("workboard", "demo", cwd=tmp_path)["ok"]
     assert not home.server.exists
-    assert processes_of(tmp_path) == []
+    assert running_in(tmp_path) == []
 
 
 def test_scripts_run_sets_up_a_fresh_checkout_and_prints_only_the_answer(source, tmp_path):
-    home = Home(tmp_path / "home", programs=source / "scripts")
+    home = Home(tmp_path / "home", dict(INSTALLERS_ENV), source / "scripts")
     try:
         home.run("run", "init", cwd=tmp_path)
         assert home.run("run", "db", "url", cwd=tmp_path) == home.server.url + "\n"

@@ -286,7 +286,6 @@ def test_a_tool_that_such_a_server_first_loads_after_the_upgrade_loses_nothing(o
 @pytest.mark.slow
 def test_the_hook_that_the_releases_setup_wrote_still_runs_and_is_undone(old, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
-    monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
     settings = tmp_path / "user" / ".claude" / "settings.json"
     settings.parent.mkdir(parents=True)
     settings.write_text("{}\n")

@@ -34,6 +34,13 @@ def name_of(process):
         return ""
 
 
+def running_in(folder):
+    """The living processes that work in the folder, or name it on their command line."""
+    found = [process.info for process in psutil.process_iter(["cmdline", "cwd", "status"])]
+    living = [info for info in found if info["status"] != psutil.STATUS_ZOMBIE]
+    return [info for info in living if str(folder) in f"{info['cwd']} {info['cmdline']}"]
+
+
 def sleepers(tree):
     return [process for process in tree.processes() if name_of(process) == "sleep"]
 

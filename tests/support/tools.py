@@ -11,6 +11,10 @@ import pytest
 from workboard.core.files import locked
 
 TOOLS = Path(os.environ.get("WORKBOARD_TEST_TOOLS") or Path(__file__).parents[2] / ".tools").absolute()
+# Read before any test replaces it. Installers alone get it back, for the user's mirrors, certificates and caches.
+INSTALLERS_ENV = {
+    name: os.environ[name] for name in ("HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME") if name in os.environ
+}
 _INSTALL_TIMEOUT = 900
 
 
@@ -88,7 +92,7 @@ def _installer(name, path=None):
 def _run(argv, env=None):
     done = subprocess.run(
         argv,
-        env=os.environ | (env or {}),
+        env=os.environ | INSTALLERS_ENV | (env or {}),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from contextlib import ExitStack
 from ctypes.util import find_library
@@ -22,13 +23,14 @@ def _no_seats(monkeypatch, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(tmp_path_factory):
     expect.set_options(timeout=60_000)
     chromium = debian("chromium", "chromium")
     if sys.platform == "linux" and not find_library("atomic"):  # Playwright's driver needs it
         apt_install("libatomic1")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path_factory.mktemp("chromium"))}
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"], env=env)
 
 
 @pytest.fixture

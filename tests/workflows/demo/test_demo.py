@@ -3,12 +3,12 @@ import os
 import signal
 import subprocess
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
+from tests.support.jobs import running_in
 from tests.support.world import BIN, wait_for
 
 
@@ -28,15 +28,6 @@ def start_demo(scratch, *flags):
     )
 
 
-def still_running(scratch):
-    found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if str(scratch) in " ".join([*process.cmdline(), process.cwd()]):
-                found.append(process)
-    return found
-
-
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_the_demo_shows_a_race_and_a_reworked_campaign_and_leaves_nothing(scratch):
@@ -46,7 +37,7 @@ def test_the_demo_shows_a_race_and_a_reworked_campaign_and_leaves_nothing(scratc
     assert answer["race"]["winner"] in answer["race"]["seats"]
     assert [row["state"] for row in answer["rows"]] == ["done"] * 3
     assert answer["reworked"] == [3]
-    wait_for(lambda: not still_running(scratch))
+    wait_for(lambda: not running_in(scratch))
     assert list(scratch.iterdir()) == []
 
 
@@ -59,5 +50,5 @@ def test_ctrl_c_leaves_nothing(scratch, moment):
         os.killpg(demo.pid, signal.SIGINT)
         demo.communicate()
     assert demo.returncode == 130
-    wait_for(lambda: not still_running(scratch))
+    wait_for(lambda: not running_in(scratch))
     assert list(scratch.iterdir()) == []

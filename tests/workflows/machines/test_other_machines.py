@@ -14,6 +14,7 @@ from tests.support import tools
 from tests.support.asking import AskingAgent
 from tests.support.jobs import PressureFiles
 from tests.support.seats import outcomes
+from tests.support.servers import free_port
 from tests.support.tmux import PrivateTmux, private_tmux
 from tests.support.usage import ago, codex_event, codex_window, write_rollout
 from tests.support.world import git, wait_for
@@ -45,8 +46,7 @@ def second(world, tmp_path, monkeypatch):
     (folder / "bin").mkdir(parents=True)
     for key in ("host", "user"):
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True)
-    with socket.create_server(("127.0.0.1", 0)) as reserved:
-        port = reserved.getsockname()[1]
+    port = free_port()
     (folder / "known").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")
     (folder / "client").write_text(
         f"HostName 127.0.0.1\nPort {port}\nUser {getpass.getuser()}\nIdentityFile {folder}/user\nIdentitiesOnly yes\n"
@@ -63,7 +63,7 @@ def second(world, tmp_path, monkeypatch):
         (folder / "server").write_text(
             f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\n"
             "PidFile none\nStrictModes no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
-            f"SetEnv WORKBOARD_HOME={home} WORKBOARD_TMUX_SOCKET={tmux.socket}\n"
+            f"SetEnv HOME={Path.home()} WORKBOARD_HOME={home} WORKBOARD_TMUX_SOCKET={tmux.socket}\n"
         )
         with subprocess.Popen([program, "-D", "-e", "-f", folder / "server"]) as sshd:
             try:

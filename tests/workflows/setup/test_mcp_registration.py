@@ -12,8 +12,6 @@ THEIR_JSON = '{\n  "mcpServers": {\n    "docs": {"command": "d"}\n  }\n}\n'
 
 @pytest.fixture
 def where(tmp_path, monkeypatch):
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
-        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
     return Settings.from_env({"WORKBOARD_HOME": str(tmp_path / "state")})
 

@@ -43,8 +43,6 @@ ODD_ENDINGS = {
 
 @pytest.fixture
 def user(tmp_path, monkeypatch):
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME"):
-        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     return tmp_path / "user"
 
