@@ -3,9 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from enum import StrEnum
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from workboard.board.rows import Filter, Released
 from workboard.core.errors import (
@@ -17,7 +16,7 @@ from workboard.core.errors import (
     WorkboardError,
 )
 from workboard.core.leases import DEFAULT_TERM, Lease
-from workboard.core.rows import Draft, FullRow, Kind, Listing, Note, Proof, Row, State
+from workboard.core.rows import Draft, FullRow, Kind, Listing, Note, Proof, Row, State, member
 from workboard.core.settings import Settings
 from workboard.workflows.intake import plans
 from workboard.workflows.intake.plans import PlanReport
@@ -51,8 +50,6 @@ __all__ = [
     "WorkboardError",
 ]
 
-_Choice = TypeVar("_Choice", bound=StrEnum)
-
 
 @dataclass(frozen=True)
 class TakenLease(Lease):
@@ -68,8 +65,8 @@ class Workboard:
         self._session = Session(settings or Settings.from_env(), seat)
 
     def ls(self, wanted: Filter = Filter(), *, mine: bool = False) -> Listing:
-        states = [_member(State, state) for state in wanted.states]
-        kind = wanted.kind and _member(Kind, wanted.kind)
+        states = [member("state", state, State) for state in wanted.states]
+        kind = wanted.kind and member("kind", wanted.kind, Kind)
         return rows.ls(self._session, wanted._replace(states=states, kind=kind), mine=mine)
 
     def show(self, row: int) -> FullRow:
@@ -122,7 +119,7 @@ class Workboard:
         waive_brief: str | None = None,
     ) -> Row:
         given = Proof(reason, evidence, head_commit=commit, pr_url=pr, waiver=waive_brief)
-        return rows.move(self._session, row, _member(State, to), given)
+        return rows.move(self._session, row, member("state", to, State), given)
 
     def take(
         self,
@@ -161,7 +158,7 @@ class Workboard:
     ) -> Released:
         """End a lease, or its hold on `ids`. With `force` it may be another's, as `show` gives it."""
         given = Proof(reason, evidence, head_commit=commit, pr_url=pr)
-        state = None if to is None else _member(State, to)
+        state = None if to is None else member("state", to, State)
         ids = ids or (lease.rows if force else ())  # without ids, a forced release is of the caller's own lease
         return leases.release(self._session, ids, state, given, open_pr=open_pr, fence=lease.fence, force=force)
 
@@ -176,13 +173,5 @@ class Workboard:
 
 
 def _typed(draft: Draft) -> Draft:
-    return draft._replace(kind=_member(Kind, draft.kind))
-
-
-def _member(choices: type[_Choice], word: str) -> _Choice:
-    """Check a word against its enum, since a caller without a type checker may pass any string."""
-    try:
-        return choices(word)
-    except ValueError:
-        message = f"{word!r:.80} is not a {choices.__name__.lower()}"
-        raise InvalidError("usage", message, f"Use one of {', '.join(choices)}.") from None
+    """Check the kind, since a caller without a type checker may pass any string."""
+    return draft._replace(kind=member("kind", draft.kind, Kind))

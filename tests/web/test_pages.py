@@ -13,6 +13,7 @@ from tests.support.transcripts import Agent
 from tests.support.world import commit
 from workboard.board import dashboards
 from workboard.web import pages
+from workboard.web.graph import lay_out
 from workboard.workflows.dashboard.overview import Refresher
 
 
@@ -112,7 +113,7 @@ def test_the_graph_runs_left_to_right_and_leaves_out_implied_arrows(world):
     last = world.add(after=(first, left, right))
     world.add()
     around = dashboards.surroundings(world.session().board, last)
-    drawn = pages.lay_out(around.rows, around.edges)
+    drawn = lay_out(around.rows, around.edges)
     x = {node.row.id: node.x for node in drawn.nodes}
     assert x[first] < x[left] == x[right] < x[last]
     assert len({(node.x, node.y) for node in drawn.nodes}) == len(drawn.nodes) == 4

@@ -37,7 +37,7 @@ def set_by_hand(
     term: Annotated[str, typer.Option("--for", metavar="DURATION", help="How long the figure counts.")] = "2h",
     account: Annotated[str, typer.Option("--account", metavar="NAME", help="The seats' account.")] = DEFAULT_ACCOUNT,
 ) -> None:
-    """Give the percent left yourself, for a while."""
+    """Set an account's remaining quota by hand, for a while."""
     whose = Account(vendor, account)
     result = budget.set_by_hand(session(), whose, percent, parse_duration(term))
     reply({"budget": result}, f"{whose} is {result.state} for {term}: {result.reason}")

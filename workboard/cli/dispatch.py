@@ -36,7 +36,7 @@ def dispatch(
     waive: WaiveGates = None,
     reason: WaiverReason = None,
 ) -> None:
-    """Clear seats and send each a row id, through the gates. Reports what it saw."""
+    """Send rows to idle seats, each in a new conversation, if the gates pass. Reports what it saw."""
     if follow_up:
         if ids or to or next_rows or dry_run or waive:
             raise InvalidError("usage", "--pending takes no rows, seats or other options")
@@ -50,16 +50,11 @@ def dispatch(
     report = dispatching.dispatch(
         session(), ids or (), to or (), waiver=registry.waiver(waive or (), reason), dry_run=dry_run
     )
-    for warning in report.warnings:
-        output.warn(warning)
+    output.warn(*report.warnings)
     data: dict[str, object] = {"seats": report.seats, "warnings": report.warnings}
     if dry_run:
         data["gates"] = report.gates
-    if error := report.error:
-        output.say(*_tables(report))
-        error.details.update(data)
-        raise error
-    output.reply(data, *_tables(report))
+    output.reply_or_raise(report.error, data, *_tables(report))
 
 
 def _tables(report: dispatching.DispatchReport) -> list[Shown]:
@@ -90,11 +85,7 @@ def _send_next(*, dry_run: bool) -> None:
     shown += [f"skipped: {each.detail}" for each in report.skipped]
     shown += [f"{each.seat}: {each.detail}" for each in report.held_back]
     data = {"seats": report.seats, "warnings": (), "skipped": report.skipped, "held_back": report.held_back}
-    if error := report.error:
-        output.say(*shown)
-        error.details.update(data)
-        raise error
-    output.reply(data, *shown)
+    output.reply_or_raise(report.error, data, *shown)
 
 
 def _show_pending() -> None:

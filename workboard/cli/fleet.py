@@ -8,7 +8,7 @@ import typer
 
 from workboard.cli import options
 from workboard.cli.frame import group, session
-from workboard.cli.output import Shown, Styled, Table, reply, say
+from workboard.cli.output import Shown, Styled, Table, reply, reply_or_raise
 from workboard.core.leases import name_rows
 from workboard.core.text import one_line
 from workboard.core.units import format_duration
@@ -23,7 +23,7 @@ _EXCERPT = 100
 
 @app.command()
 def status(repo: options.RepoFilter = None) -> None:
-    """Show the ledger of the work in flight. It flags dead units, failing checks and unanswered review comments."""
+    """Show the work in flight. It flags what is presumed dead, failing checks and unanswered review comments."""
     from workboard.workflows.fleet.status import status
 
     units = status(session(), repo)
@@ -58,7 +58,7 @@ def restart(
         str | None, typer.Option(metavar="TEXT", help="Why. Needed for one that is not presumed dead.")
     ] = None,
 ) -> None:
-    """Put a dead unit or lead back to work, with the same name, claim and files."""
+    """Put a dead agent, or one unit of a lead, back to work on the same rows and files."""
     from workboard.workflows.fleet.restart import first_error, restart
 
     results = restart(session(), target, reason)
@@ -67,11 +67,7 @@ def restart(
         for each in results
     ]
     shown = Table(("SEAT", "ROWS", "OUTCOME", "WHY"), lines, wide="WHY") if lines else "nothing is presumed dead"
-    if error := first_error(results):
-        say(shown)
-        error.details["restarts"] = results
-        raise error
-    reply({"restarts": results}, shown)
+    reply_or_raise(first_error(results), {"restarts": results}, shown)
 
 
 @app.command()

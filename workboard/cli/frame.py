@@ -42,11 +42,11 @@ _COMMANDS = {
         "resume": "leases.resume",
         "review": "review.review",
         "show": "rows.show",
-        "why": "rows.why",
         "take": "leases.take",
         "takeover": "watch.takeover",
         "waive": "review.waive",
         "watch": "watch.watch",
+        "why": "rows.why",
     },
     "workboard": {
         "autopilot": "autopilot.app",
@@ -75,7 +75,7 @@ _COMMANDS = {
         "service": "service.app",
         "setup": "setup.setup",
         "top": "dashboard.top",
-        "web": "web.web",
+        "web": "dashboard.web",
     },
 }
 _SUMMARIES = {

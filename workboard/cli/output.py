@@ -54,6 +54,15 @@ def reply(data: Mapping[str, object], *shown: Shown) -> None:
         say(*shown)
 
 
+def reply_or_raise(error: WorkboardError | None, data: Mapping[str, object], *shown: Shown) -> None:
+    """Answer a command that reports on each of several things, and gives the same report if one of them failed."""
+    if error:
+        say(*shown)
+        error.details.update(data)
+        raise error
+    reply(data, *shown)
+
+
 def say(*shown: Shown) -> None:
     """Print for a reader, unless the answer is to be JSON."""
     if _Mode.json:

@@ -48,7 +48,7 @@ def waive(
     needs: Annotated[list[Waivable], typer.Argument(metavar="NEED...", help=f"Any of: {', '.join(Waivable)}.")],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It goes on the record.")],
 ) -> None:
-    """Let a change's present head merge without something that it needs. Only a person can."""
+    """Let a change's current head merge without something that it needs. Only a person can."""
     waived = verdicts.waive(session(), row, needs, reason)
     reply(waived._asdict(), f"waived for {name_rows(waived.rows)} at {waived.commit[:12]}: {', '.join(waived.waived)}")
 
@@ -104,7 +104,7 @@ def _merge_lines(outcome: MergeResult) -> Iterator[Shown]:
 
 
 def reconcile(repo: options.RepoFilter = None, dry_run: options.DryRun = False) -> None:
-    """Bring the rows in review in line with the forge. Merged is done; closed, red or conflicting comes back."""
+    """Update the rows in review from the forge. Merged work is done; closed, failing or conflicting work returns."""
     changes = reconciling.reconcile(session(), repo, dry_run=dry_run)
     lines = [(",".join(map(str, change.rows)), change.outcome, change.reason) for change in changes]
     say(Table(("rows", "outcome", "why"), lines, wide="why") if changes else "nothing is in review")

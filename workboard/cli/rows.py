@@ -68,8 +68,7 @@ def _reply_with_warnings(row: Row, *, checked: bool = True) -> None:
     from workboard.workflows.work import briefs
 
     warnings = briefs.warnings(session(), row) if checked else []
-    for warning in warnings:
-        warn(warning)
+    warn(*warnings)
     reply({"row": row, "warnings": warnings}, render.row_line(row))
 
 
@@ -163,7 +162,7 @@ def show(
     row: options.RowId,
     history: Annotated[bool, typer.Option("--history", help="Also tell who has done what to it.")] = False,
 ) -> None:
-    """Show all that it takes to start on a row."""
+    """Show a row: its brief, notes, earlier attempts and next step."""
     shown = usage_rows.show(session(), row)
     triage.note_shown(session(), shown.row)
     answer, lines = shown._asdict(), list(render.full_row(shown.row))

@@ -128,15 +128,11 @@ def _answer(reports: list[control.SeatReport], *, may_fail: bool = True) -> None
     listed = [
         {key: getattr(each, key) for key in ("seat", "state", "reason", "action", "pane", "gate")} for each in reports
     ]
-    if may_fail and (error := control.first_error(reports)):
-        output.say(shown)
-        error.details["seats"] = listed
-        raise error
-    output.reply({"seats": listed}, shown)
+    output.reply_or_raise(control.first_error(reports) if may_fail else None, {"seats": listed}, shown)
 
 
 def hook(vendor: Annotated[str, typer.Argument(metavar="VENDOR", help="The agent program that calls.")]) -> None:
-    """Take an agent's event from standard input. `setup` installs this."""
+    """Handle an agent's event from standard input. `setup` installs this."""
     # Only a call with options comes this way: see `main.workboard`.
     answer = hook_reply(vendor)
     if answer.exit_code:
@@ -147,7 +143,7 @@ def hook(vendor: Annotated[str, typer.Argument(metavar="VENDOR", help="The agent
 
 
 def mcp(acting: Annotated[str | None, typer.Option("--as", metavar="SEAT", help="The acting seat.")] = None) -> None:
-    """Serve a seat's verbs as MCP tools, on standard input and output."""
+    """Serve a seat's commands as MCP tools, on standard input and output."""
     from workboard.mcp.server import serve  # `workboard --help` loads every command, and the SDK is slow to load
 
     serve(session().settings, acting)

@@ -29,7 +29,7 @@ def watch(
     stall: Annotated[str, typer.Option(metavar="DURATION", help="How long without progress is a stall.")] = "60m",
     interval: Annotated[str | None, typer.Option(metavar="DURATION", help=_INTERVAL)] = None,
     timeout: Annotated[str | None, typer.Option(metavar="DURATION", help="Exit 124 after this long.")] = None,
-    auto_rearm: Annotated[bool, typer.Option("--auto-rearm", help="Leave a successor to fill the inbox.")] = False,
+    auto_rearm: Annotated[bool, typer.Option("--auto-rearm", help="Send later events to the inbox.")] = False,
     notify_cmd: Annotated[str | None, typer.Option(metavar="CMD", help=_NOTIFY)] = None,
     listing: Annotated[bool, typer.Option("--list", help="Show the running watchers.")] = False,
     stop: Annotated[str | None, typer.Option(metavar="ID|all", help="Stop a watch, or all of the seat's.")] = None,

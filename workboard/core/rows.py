@@ -4,16 +4,27 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from workboard.core.errors import InvalidError
 from workboard.core.leases import Attempt, Lease
 from workboard.core.usage import Usage
 
 MAX_ID = 2**63 - 1  # a bigint
 
+_Choice = TypeVar("_Choice", bound=StrEnum)
+
 
 def is_id(word: str) -> bool:
     return word.isascii() and word.isdigit() and len(word) < len(str(MAX_ID))
+
+
+def member(what: str, word: str, choices: type[_Choice]) -> _Choice:
+    """Parse a state, a kind or another such word, or refuse it with the choices."""
+    try:
+        return choices(word)
+    except ValueError:
+        raise InvalidError("usage", f"{word!r:.80} is not a {what}", f"Use one of {', '.join(choices)}.") from None
 
 
 class State(StrEnum):

@@ -1,1 +1,1 @@
-"""The seat's verbs as MCP tools, served over standard input and output."""
+"""A seat's commands as MCP tools, served over standard input and output."""

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import TypeVar
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -13,12 +11,13 @@ from starlette.routing import Route
 from workboard.board import leases
 from workboard.core import answers
 from workboard.core.dispatches import Waiver
-from workboard.core.errors import InvalidError, RefusedError, UnavailableError, WorkboardError
+from workboard.core.errors import InvalidError, RefusedError, WorkboardError
 from workboard.core.leases import name_rows
 from workboard.core.reviews import Decision
-from workboard.core.rows import Draft, FullRow, Kind, Proof, State, is_id
+from workboard.core.rows import Draft, FullRow, Kind, Proof, State, is_id, member
 from workboard.core.text import MAX_BRIEF
 from workboard.web.browsers import Browser, browser_of, own_page, refusal
+from workboard.web.rendering import http_status
 from workboard.workflows.autopilot import control as autopilot
 from workboard.workflows.dashboard import pairing
 from workboard.workflows.fleet import restart
@@ -29,10 +28,8 @@ from workboard.workflows.waits import needs
 from workboard.workflows.work import briefs, release, rows
 from workboard.workflows.work.session import Session
 
-Choice = TypeVar("Choice", bound=StrEnum)
 _MAX_FIELD_BYTES = 12 * MAX_BRIEF  # a character is at most four bytes, and each is sent as three
 _MAX_FIELDS = 20
-_STATUSES = {RefusedError: 409, InvalidError: 400, UnavailableError: 503}
 _LOOK_AGAIN = "Go back, and read it as it is now."
 
 
@@ -52,11 +49,6 @@ class Submitted:
         if not is_id(self[name]):
             raise InvalidError("usage", f"the {name} must be a number")
         return int(self[name])
-
-    def choice(self, name: str, choices: type[Choice]) -> Choice:
-        if self[name] not in list(choices):
-            raise InvalidError("usage", f"the {name} must be one of {', '.join(choices)}")
-        return choices(self[name])
 
 
 def _as_shown(session: Session, form: Submitted) -> FullRow:
@@ -78,7 +70,7 @@ def _answer(session: Session, form: Submitted) -> str:
 
 
 def _review(session: Session, form: Submitted) -> str:
-    decision = form.choice("verdict", Decision)
+    decision = member("verdict", form["verdict"], Decision)
     given = verdicts.review(session, form.number("row"), decision, form["commit"], form["text"])
     said = "approved" if decision is Decision.APPROVE else "asked for changes to"
     return f"{said} {name_rows(given.rows)} at {given.commit[:12]}"
@@ -122,7 +114,7 @@ def _reprioritise(session: Session, form: Submitted) -> str:
 
 def _add(session: Session, form: Submitted) -> str:
     labels = tuple(filter(None, map(str.strip, form["labels"].split(","))))
-    kind, repo, priority = form.choice("kind", Kind), form.optional("repo"), form.number("priority")
+    kind, repo, priority = member("kind", form["kind"], Kind), form.optional("repo"), form.number("priority")
     row = rows.add(
         session,
         Draft(form["title"], form["text"], kind, repo, priority, labels),
@@ -185,8 +177,7 @@ def _route(path: str, action: Callable[[Session, Submitted], str]) -> Route:
         except Exception as raised:
             error: WorkboardError = answers.explained(raised)
             browser.unseen.drafts[request.url.path] = fields
-            status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
-            return refusal(request, error, status, fields)
+            return refusal(request, error, http_status(error), fields)
         browser.unseen.drafts.pop(request.url.path, None)
         return RedirectResponse(own_page(fields.get("then") or fields.get("back")), 303)
 

@@ -1,13 +1,9 @@
 """The pages: each parses its address, reads the board and fills a template. None of them writes."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from enum import StrEnum
-from graphlib import TopologicalSorter
 from math import ceil
 from pathlib import Path
-from statistics import fmean
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 from urllib.parse import urlencode
 
 from starlette.applications import Starlette
@@ -21,19 +17,17 @@ from workboard.board import dashboards, history, rows
 from workboard.board.dashboards import Lane
 from workboard.board.rows import Filter
 from workboard.core import text
-from workboard.core.errors import InvalidError, UnavailableError, WorkboardError
-from workboard.core.rows import Kind, Row, is_id
+from workboard.core.errors import InvalidError, WorkboardError
+from workboard.core.rows import Kind, is_id, member
 from workboard.core.waits import Reason
+from workboard.web.graph import lay_out
 from workboard.web.markdown import Prose
-from workboard.web.rendering import render
+from workboard.web.rendering import http_status, render
 from workboard.workflows.dashboard.overview import Refresher
 from workboard.workflows.work.session import Session
 
-Choice = TypeVar("Choice", bound=StrEnum)
 _IN_A_COLUMN = 20
 _ON_A_PAGE = 120
-NODE_WIDTH, NODE_HEIGHT = 164, 68
-_ACROSS, _DOWN = NODE_WIDTH + 36, NODE_HEIGHT + 14
 _HERE = Path(__file__).parent
 
 
@@ -55,8 +49,10 @@ class Query(NamedTuple):
         )
         if page and not (page.isdecimal() and 1 <= int(page) <= 1_000_000):
             raise InvalidError("usage", "page must be a number from 1 to 1,000,000")
-        lane = _choice("state", state, Lane)
-        return cls(q, repo, _choice("kind", kind, Kind), label, lane, int(page) if page and lane else None)
+        lane = member("state", state, Lane) if state else None
+        return cls(
+            q, repo, member("kind", kind, Kind) if kind else None, label, lane, int(page) if page and lane else None
+        )
 
     @property
     def lanes(self) -> list[Lane]:
@@ -87,63 +83,6 @@ class Query(NamedTuple):
     def link(self, **changes: object) -> str:
         kept = self._asdict() | {"page": None} | changes
         return "/?" + urlencode({name: value for name, value in kept.items() if value})
-
-
-def _choice(name: str, given: str | None, choices: type[Choice]) -> Choice | None:
-    try:
-        return choices(given) if given else None
-    except ValueError:
-        raise InvalidError("usage", f"{name} must be one of {', '.join(choices)}") from None
-
-
-class Node(NamedTuple):
-    row: Row
-    x: int
-    y: int
-
-
-class Graph(NamedTuple):
-    """A drawing of dependencies. `arrows` are SVG paths."""
-
-    nodes: list[Node]
-    arrows: list[str]
-    width: int
-    height: int
-    node_width: int = NODE_WIDTH
-    node_height: int = NODE_HEIGHT
-
-
-def lay_out(rows: Sequence[Row], edges: Sequence[tuple[int, int]]) -> Graph:
-    """Place a row's dependencies from left to right: each row stands to the right of all that it waits for."""
-    awaited = {row.id: [first for first, second in edges if second == row.id] for row in rows}
-    depth: dict[int, int] = {}
-    upstream: dict[int, set[int]] = {}
-    for row_id in TopologicalSorter(awaited).static_order():
-        # An arrow that a longer path implies says nothing, and would run behind the rows on that path.
-        implied = {earlier for first in awaited[row_id] for earlier in upstream[first]}
-        upstream[row_id] = implied.union(awaited[row_id])
-        awaited[row_id] = [first for first in awaited[row_id] if first not in implied]
-        depth[row_id] = max((depth[first] + 1 for first in awaited[row_id]), default=0)
-    columns = defaultdict(list)
-    for row in rows:
-        columns[depth[row.id]].append(row)
-
-    tallest = max(map(len, columns.values()))
-    placed: dict[int, Node] = {}
-    for place, column in sorted(columns.items()):
-        # Level with what it waits for, so that few arrows cross.
-        column.sort(key=lambda row: (fmean([placed[first].y for first in awaited[row.id]] or [0]), row.id))
-        top = (tallest - len(column)) * _DOWN // 2
-        placed |= {row.id: Node(row, place * _ACROSS, top + line * _DOWN) for line, row in enumerate(column)}
-    nodes = list(placed.values())
-    arrows = [_arrow(placed[first], node) for node in nodes for first in awaited[node.row.id]]
-    return Graph(nodes, arrows, max(node.x for node in nodes) + NODE_WIDTH, max(node.y for node in nodes) + NODE_HEIGHT)
-
-
-def _arrow(start: Node, end: Node) -> str:
-    x1, y1, x2, y2 = start.x + NODE_WIDTH, start.y + NODE_HEIGHT // 2, end.x - 7, end.y + NODE_HEIGHT // 2
-    middle = (x1 + x2) // 2
-    return f"M{x1} {y1}C{middle} {y1} {middle} {y2} {x2} {y2}"
 
 
 def application(session: Session, refresher: Refresher, routes: Sequence[BaseRoute] = ()) -> Starlette:
@@ -194,15 +133,9 @@ def application(session: Session, refresher: Refresher, routes: Sequence[BaseRou
     def failed(request: Request, error: Exception) -> Response:
         if not isinstance(error, WorkboardError):
             return render(request, "error.html", 404, message="there is no such page", hint="")
-        status = _status(error)
+        status = http_status(error)
         passing = status == 503 and request.method == "GET"
         return render(request, "error.html", status, message=error.message, hint=error.hint, passing=passing)
 
     own = [Route("/", board), Route("/rows/{id}", row), Mount("/static", StaticFiles(directory=_HERE / "static"))]
     return Starlette(routes=[*own, *routes], exception_handlers={WorkboardError: failed, 404: failed})
-
-
-def _status(error: WorkboardError) -> int:
-    if isinstance(error, InvalidError):
-        return 404 if error.code == "unknown_row" else 400
-    return 503 if isinstance(error, UnavailableError) else 500

@@ -1,4 +1,4 @@
-"""The templates' one environment: its filters, and what every page is given."""
+"""Making a response: the templates with their filters, and the HTTP status of an error."""
 
 from datetime import timedelta
 from pathlib import Path
@@ -7,6 +7,7 @@ import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
+from workboard.core.errors import InvalidError, RefusedError, UnavailableError, WorkboardError
 from workboard.core.text import inert
 from workboard.core.units import format_duration, to_minute
 
@@ -15,6 +16,14 @@ def render(request: Request, name: str, status: int = 200, **values: object) -> 
     """Fill a template, which also gets the `request`, and whether its browser is `paired`."""
     given = {"request": request, "paired": request.scope.get("paired", False), **values}
     return HTMLResponse(_TEMPLATES.get_template(name).render(given), status)
+
+
+def http_status(error: WorkboardError) -> int:
+    if isinstance(error, InvalidError):
+        return 404 if error.code == "unknown_row" else 400
+    if isinstance(error, RefusedError):
+        return 409
+    return 503 if isinstance(error, UnavailableError) else 500
 
 
 def _rough(span: timedelta) -> str:
