@@ -12,7 +12,7 @@ from tests.support.usage import status_line
 from tests.support.world import BIN
 from workboard.core.settings import Settings
 from workboard.vendors.hooks import HookReply
-from workboard.workflows.seats import hook_log, hook_renewal
+from workboard.workflows.seats import hook_board, hook_log
 from workboard.workflows.seats.hook import handle
 from workboard.workflows.work import lease_notes
 from workboard.workflows.work.identity import conversation_token
@@ -144,7 +144,7 @@ def test_a_board_that_is_down_costs_the_agent_nothing_and_is_tried_again(world, 
 
 def test_a_silent_board_is_given_up_on_and_left_alone_for_a_while(world, monkeypatch):
     reach_half_life(world, take(world))
-    monkeypatch.setattr(hook_renewal, "BOARD_TIMEOUT", 0.1)
+    monkeypatch.setattr(hook_board, "BOARD_TIMEOUT", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         began = time.time()
         assert hook(url=f"host=127.0.0.1 port={silent.getsockname()[1]}") == HookReply()

@@ -74,16 +74,16 @@ def _news(settings: Settings, seat: str, program: Program, call: HookCall) -> st
     may_remind = _ends_turn_with_lease(settings, seat, program, call)
     if not (is_due or is_start or has_mail or may_remind):
         return ""
-    from workboard.workflows.seats import hook_renewal
+    from workboard.workflows.seats import hook_board
 
     conversation = call.event.session
     news = [
-        hook_renewal.renew_due(settings, seat, conversation, tells_main=tells_main) if is_due else "",
-        hook_renewal.primer(settings) if is_start else "",
-        hook_renewal.unread(settings, seat) if has_mail else "",
+        hook_board.renew_due(settings, seat, conversation, tells_main=tells_main) if is_due else "",
+        hook_board.primer(settings) if is_start else "",
+        hook_board.unread(settings, seat) if has_mail else "",
     ]
     if may_remind and not any(news):
-        return hook_renewal.reminder(settings, seat, conversation)
+        return hook_board.reminder(settings, seat, conversation)
     return "\n\n".join(filter(None, news)) if can_tell or is_start else ""
 
 

@@ -45,6 +45,6 @@ def _kind_of_mark(program: Program, payload: Table, event: HookEvent) -> str | N
 
 def _collect(settings: Settings, seat: str) -> None:
     if marks.has_worked_lately(settings.home, seat):
-        from workboard.workflows.seats import hook_renewal
+        from workboard.workflows.seats import hook_board
 
-        hook_renewal.collect_usage(settings, seat)
+        hook_board.collect_usage(settings, seat)
