@@ -51,10 +51,10 @@ class _Facts(dict[str, Any]):
 
 def tell(events: Iterable[LoggedEvent]) -> list[HistoryLine]:
     """Put events into words, newest first as they are given."""
-    return [_line(event) for event in _telling(events)]
+    return [_line(event) for event in _without_repeats(events)]
 
 
-def _telling(events: Iterable[LoggedEvent]) -> Iterator[LoggedEvent]:
+def _without_repeats(events: Iterable[LoggedEvent]) -> Iterator[LoggedEvent]:
     """Leave out what a later event repeats: a dispatch's earlier steps, and all but the last of a run of extensions."""
     dispatches, later = set(), None
     for event in events:

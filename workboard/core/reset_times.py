@@ -5,6 +5,8 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from workboard.core.units import UNIT_SECONDS
+
 HORIZON = timedelta(days=32)  # a later time is taken for a misreading
 
 _CUE = r"(?ix) (?:resets?|again|retry|until|available|automatically|wait|reached\|)[\W_]*(?:(?:at|on|in|after|for)\W*)?"
@@ -20,7 +22,6 @@ _CLOCK = re.compile(
         (?P<hour>\d\d?) (?=:\d\d|\ ?[ap]m) (?::(?P<minute>\d\d))? (?::(?P<second>\d\d))? \ ?(?P<half>[ap]m)?
         (?:\ ?\(?(?P<zone>UTC|[a-z]+(?:/[\w+-]+)+))?"""
 )
-_SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 # A time of day has no seconds, and a message is read a little after it was written.
 _JUST_PAST = timedelta(minutes=30)
 
@@ -41,7 +42,7 @@ def _read(words: str, at: datetime) -> datetime | None:
         return datetime.fromtimestamp(int(epoch[1]), UTC)
     if span := _SPAN.search(words):
         amounts = re.findall(_AMOUNT, span[1].lower())
-        return at + timedelta(seconds=sum(float(n) * (0.001 if u == "ms" else _SECONDS[u[0]]) for n, u in amounts))
+        return at + timedelta(seconds=sum(float(n) * UNIT_SECONDS[u if u == "ms" else u[0]] for n, u in amounts))
     if clock := _CLOCK.search(words):
         return _next_on_clock(clock, at)
     if header := _RETRY_AFTER.search(words):

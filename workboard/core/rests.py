@@ -60,8 +60,8 @@ def ending_in_limit(lines: Sequence[str], meter: Meter, at: datetime, *, lead: i
     found = None
     for place in reversed(range(len(lines))):
         if kind := _kind(lines[place], meter, lead):
-            words = " ".join(" ".join(lines[place:]).split())
-            found = place, Limit(kind, one_line(words)[:MAX_WORDS], reset_time(words, at))
+            words = one_line(" ".join(lines[place:]))
+            found = place, Limit(kind, words[:MAX_WORDS], reset_time(words, at))
             if kind is LimitKind.USAGE or found[1].resets_at:
                 break
         elif not (_GOES_ON.search(lines[place]) or (place and len(lines[place - 1]) >= _WRAPPED)):

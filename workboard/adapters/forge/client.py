@@ -48,14 +48,14 @@ class Client:
     def __init__(
         self,
         api: str,
-        shared: ForgeCache,
+        cache: ForgeCache,
         *,
         token: str | None,
         token_hint: str,
         headers: Mapping[str, str],
         paging: Paging,
     ) -> None:
-        self.shared = shared
+        self.cache = cache
         try:
             self._api = httpx.URL(api)
             self._host = self._api.netloc.decode()
@@ -118,7 +118,7 @@ class Client:
         with _decoding(url.path):
             answer = decode(_json_text(reply), replies.GraphQL)
             if any(error.type == "RATE_LIMITED" for error in answer.errors):
-                raise RateLimitedError(self._host, self.shared.back_off(reply.headers))
+                raise RateLimitedError(self._host, self.cache.back_off(reply.headers))
             if answer.errors:
                 raise DeclinedError(reply.status_code, self._quoted("; ".join(each.message for each in answer.errors)))
             data = answer.data
@@ -138,15 +138,15 @@ class Client:
         return re.sub(_GITHUB_TOKEN, MASK, masked(text, [self._token or ""]))
 
     def _read(self, url: httpx.URL, *, afresh: bool = False) -> CachedReply:
-        stored = None if afresh else self.shared.reply(str(url))
+        stored = None if afresh else self.cache.reply(str(url))
         reply = self._request("GET", url, {"if-none-match": stored.etag} if stored and stored.etag else {})
         if stored and reply.status_code == httpx.codes.NOT_MODIFIED:
-            self.shared.confirm_reply(str(url))
+            self.cache.confirm_reply(str(url))
             return stored
         self._require_success(reply)
         fresh = CachedReply(_json_text(reply), reply.links.get("next", {}).get("url"), reply.headers.get("etag"))
         if fresh.etag:
-            self.shared.keep_reply(str(url), fresh)
+            self.cache.keep_reply(str(url), fresh)
         return fresh
 
     def _request(
@@ -159,7 +159,7 @@ class Client:
         writes: bool = False,
         download: bool = False,
     ) -> httpx.Response:
-        if until := self.shared.paused_until():
+        if until := self.cache.paused_until():
             raise RateLimitedError(self._host, until)
         for _ in range(MAX_REDIRECTS):
             token = {"authorization": f"token {self._token}"} if self._token and self._is_ours(url) else {}
@@ -179,10 +179,10 @@ class Client:
                     "If the forge has moved, set forge_url in the roster.",
                 )
         if self._is_ours(url):
-            self.shared.keep_quota(reply.headers)
+            self.cache.keep_quota(reply.headers)
             if self._is_rate_limit(reply):
-                raise RateLimitedError(self._host, self.shared.back_off(reply.headers))
-            self.shared.reset_back_off()
+                raise RateLimitedError(self._host, self.cache.back_off(reply.headers))
+            self.cache.reset_back_off()
         return reply
 
     @cached_property

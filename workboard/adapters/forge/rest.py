@@ -80,7 +80,7 @@ class RestForge(HostedForge, ABC):
         return RepoSettings(repo.full_name or self._address.slug, methods, can_push, repo.archived)
 
     def requests_left(self) -> int | None:
-        return self._client.shared.requests_left()
+        return self._client.cache.requests_left()
 
     # Pull requests
 

@@ -1,9 +1,7 @@
-"""A change's way between a clone and its remote, and what it touches."""
+"""Fetching and pushing a change's commits, and reading what they touch."""
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
-from pathlib import Path
 
 from workboard.adapters.git.clone import FETCH, REMOTE, Clone
 from workboard.adapters.git.command import REMOTE_TIMEOUT, git, retry_git, try_git
@@ -122,16 +120,3 @@ def _once_had(worktree: Worktree, commit: str) -> bool:
     worktree.clone.deepen()
     earlier = {worktree.head(), *git(worktree.path, "rev-list", "--walk-reflogs", "HEAD").split()}
     return not git(worktree.path, "rev-list", "-1", commit, "--stdin", stdin="".join(f"^{tip}\n" for tip in earlier))
-
-
-def worktree_tip(path: Path) -> str | None:
-    """The commit that a worktree is at. None if it is gone, or is on a branch with no commit yet."""
-    if not (path / ".git").exists():
-        return None
-    return try_git(path, "rev-parse", "--verify", "--quiet", "HEAD").stdout.strip() or None
-
-
-def committed_at(clone: Clone, commit: str) -> datetime | None:
-    """When a commit was made. None if the clone does not have it."""
-    shown = try_git(clone.path, "log", "-1", "--format=%ct", commit, "--")
-    return datetime.fromtimestamp(int(shown.stdout), UTC) if shown.ok else None

@@ -17,6 +17,11 @@ _ALL_BRANCHES = f"+refs/heads/*:refs/remotes/{REMOTE}/*"
 _MOST_PATHS = 1000  # on one command line
 
 
+def tracking_ref(branch: str) -> str:
+    """Name the ref that has a branch of the remote as it was last fetched."""
+    return f"refs/remotes/{REMOTE}/{branch}"
+
+
 class Clone:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -32,19 +37,22 @@ class Clone:
             raise InvalidError("bad_clone", message, "Clone it, or correct its path in the roster.")
         return (self.path / found.stdout.removesuffix("\n")).resolve()
 
+    def lock_file(self, name: str) -> Path:
+        return self.git_dir / "workboard" / f"{name}.flock"
+
     @contextmanager
     def lock(self, name: str = "clone") -> Iterator[None]:
         """Keep other fetches and new worktrees out. The lock is in the clone, so every board shares it."""
         with ExitStack() as stack:
             try:
-                stack.enter_context(locked(self.git_dir / "workboard" / f"{name}.flock", wait=1800))
+                stack.enter_context(locked(self.lock_file(name), wait=1800))
             except OSError as error:
                 raise UnavailableError("bad_clone", f"can't write to {self.git_dir}: {error.strerror}") from None
             yield
 
     def fetch(self, branch: str) -> str:
         """Fetch one branch and return the commit that it is at."""
-        tracking = f"refs/remotes/{REMOTE}/{branch}"
+        tracking = tracking_ref(branch)
         with self.lock():
             done = retry_git(self.path, *FETCH, REMOTE, f"+refs/heads/{branch}:{tracking}", timeout=5 * REMOTE_TIMEOUT)
             if done.ok:
@@ -77,7 +85,7 @@ class Clone:
         return True
 
     def last_fetched(self, branch: str) -> str | None:
-        return self.commit(f"refs/remotes/{REMOTE}/{branch}")
+        return self.commit(tracking_ref(branch))
 
     def remote_branches(self) -> dict[str, str]:
         """Each branch on the remote as it is now, with its commit."""

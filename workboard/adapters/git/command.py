@@ -10,6 +10,12 @@ from workboard.core.git_environment import users_environment
 
 LOCAL_TIMEOUT = 600
 REMOTE_TIMEOUT = 120
+# The variables that make a commit workboard's own, and no user's.
+NOBODY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "workboard"), ("EMAIL", "workboard@invalid"))
+}
 
 # Over the user's own settings. A new worktree has no submodules to recurse into, and signatures would break up a log.
 _SETTINGS = (
@@ -59,3 +65,8 @@ def retry_git(folder: Path, *args: str | Path, timeout: float = LOCAL_TIMEOUT) -
             break
         time.sleep(pause)
     return done
+
+
+def diff_names(folder: Path, *what: str, env: Mapping[str, str] = {}) -> list[str]:
+    """List the files of a `git diff`. A rename counts under both names."""
+    return git(folder, "diff", "--name-only", "--no-renames", "-z", *what, "--", env=env).split("\0")[:-1]

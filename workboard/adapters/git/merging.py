@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from workboard.adapters.git.clone import Clone
-from workboard.adapters.git.command import git, try_git
+from workboard.adapters.git.command import NOBODY, git, try_git
 from workboard.core.errors import UnavailableError
 from workboard.core.roster.model import MergeMethod
-
-_NOBODY = {"NAME": "workboard", "EMAIL": "workboard@invalid"}
 
 
 class _ConflictError(Exception):
@@ -79,7 +77,7 @@ def _replay(clone: Path, onto: str, head: str, *, sign: bool) -> str:
 def _commit(clone: Path, tree: str, parents: list[str], message: str, author: Mapping[str, str], *, sign: bool) -> str:
     env = dict(author)
     if not try_git(clone, "var", "GIT_COMMITTER_IDENT").ok:  # a server that nobody commits from has no identity
-        env = {f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in _NOBODY.items()} | env
+        env = NOBODY | env
     options = [word for parent in parents for word in ("-p", parent)] + ["-S"] * sign
     return git(clone, "commit-tree", *options, tree, stdin=f"{message.strip()}\n", env=env)
 

@@ -2,21 +2,23 @@
 
 import os
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
-from workboard.adapters.git.command import git, try_git
+from workboard.adapters.git.clone import Clone, tracking_ref
+from workboard.adapters.git.command import diff_names, git, try_git
 from workboard.adapters.git.worktree import Worktree
 
 
 def committed_files(worktree: Worktree, base: str) -> list[str]:
     """What the worktree's commits change against the base as last fetched. A rename counts under both names."""
     worktree.clone.deepen()
-    return _changed(worktree.path, f"refs/remotes/origin/{base}...HEAD")
+    return diff_names(worktree.path, f"{tracking_ref(base)}...HEAD")
 
 
 def commits_ahead(worktree: Worktree, base: str) -> int:
     worktree.clone.deepen()
-    return int(git(worktree.path, "rev-list", "--count", f"refs/remotes/origin/{base}..HEAD"))
+    return int(git(worktree.path, "rev-list", "--count", f"{tracking_ref(base)}..HEAD"))
 
 
 def is_pushed(worktree: Worktree) -> bool:
@@ -38,23 +40,14 @@ def index_locked_at(admin: Path) -> float | None:
     return None
 
 
-def top_level(folder: Path) -> Path:
-    return Path(git(folder, "rev-parse", "--show-toplevel"))
+def worktree_tip(path: Path) -> str | None:
+    """The commit that a worktree is at. None if it is gone, or is on a branch with no commit yet."""
+    if not (path / ".git").exists():
+        return None
+    return try_git(path, "rev-parse", "--verify", "--quiet", "HEAD").stdout.strip() or None
 
 
-def hooks_folder(clone: Path) -> Path:
-    return clone / git(clone, "rev-parse", "--git-path", "hooks")
-
-
-def staged_files(folder: Path, index: str | None) -> list[str]:
-    """What the commit being made changes, less what a merge brings. `commit -a` stages in an `index` of its own."""
-    env = {"GIT_INDEX_FILE": index} if index else {}
-    files = _changed(folder, "--cached", env=env)
-    if try_git(folder, "rev-parse", "--quiet", "--verify", "MERGE_HEAD").ok:
-        return sorted(set(files) & set(_changed(folder, "--cached", "MERGE_HEAD", env=env)))
-    return files
-
-
-def _changed(folder: Path, *what: str, env: dict[str, str] | None = None) -> list[str]:
-    listing = git(folder, "diff", "--name-only", "--no-renames", "-z", *what, "--", env=env or {})
-    return [name for name in listing.split("\0") if name]
+def committed_at(clone: Clone, commit: str) -> datetime | None:
+    """When a commit was made. None if the clone does not have it."""
+    shown = try_git(clone.path, "log", "-1", "--format=%ct", commit, "--")
+    return datetime.fromtimestamp(int(shown.stdout), UTC) if shown.ok else None

@@ -14,7 +14,7 @@ from typing import NamedTuple, Self, TypeVar
 from workboard.adapters.git.command import git, try_git
 from workboard.core.errors import InvalidError, UnavailableError
 from workboard.core.process import Finished
-from workboard.core.text import masked
+from workboard.core.text import masked, one_line
 
 T = TypeVar("T")
 
@@ -145,7 +145,7 @@ class RemoteRefs:
         if "rejected]" not in done.stdout:
             raise self._unreachable(done)
         said = [line.rpartition("\t")[2] for line in done.stdout.splitlines() if line.startswith("!")]
-        said += [" ".join(line.split()) for line in done.stderr.splitlines() if line.startswith("remote:")]
+        said += [one_line(line) for line in done.stderr.splitlines() if line.startswith("remote:")]
         raise RefRejectedError("ref_rejected", f"{self.shown} rejected {ref}: {' '.join(said)[:600]}")
 
     def _remote(self, scratch: Path, *args: str) -> Finished:

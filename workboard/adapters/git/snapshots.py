@@ -11,18 +11,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workboard.adapters.git.clone import Clone
-from workboard.adapters.git.command import git, retry_git, try_git
+from workboard.adapters.git.command import NOBODY, git, retry_git, try_git
 from workboard.adapters.git.worktree import Worktree
 from workboard.core.errors import UnavailableError
 
 MAX_FILE_BYTES = 100 * 2**20
 
 # With the date fixed, the same files on the same HEAD are the same commit.
-_AUTHOR = {
-    f"GIT_{role}_{part}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for part, value in (("NAME", "workboard"), ("EMAIL", "workboard@localhost"), ("DATE", "2000-01-01T00:00:00Z"))
-}
+_AUTHOR = NOBODY | dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2000-01-01T00:00:00Z")
 
 
 class Snapshot(NamedTuple):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -145,20 +144,6 @@ class Worktree:
             raise UnavailableError("worktree_failed", message)
 
 
-def post_checkout_command(clone: Clone, folder: Path) -> str | None:
-    """Write the shell command that runs the post-checkout hook in a new worktree as `git worktree add` would, if any.
-
-    That finds the hook from the clone, which matters where `core.hooksPath` is relative, as husky's is. And it sets no
-    GIT_DIR, as `git checkout` and `git hook run` do in a worktree.
-    """
-    hook = clone.path.absolute() / git(clone.path, "rev-parse", "--git-path", "hooks/post-checkout")
-    if not (hook.is_file() and os.access(hook, os.X_OK)):
-        return None
-    head = git(folder, "rev-parse", "--verify", "HEAD")
-    as_git_sets = 'GIT_EXEC_PATH="$(git --exec-path)" PATH="$(git --exec-path):$PATH" GIT_PREFIX='
-    return f"{as_git_sets} {shlex.join([str(hook), '0' * len(head), head, '1'])}"
-
-
 def _share_keys(clone: Clone, admin: Path) -> None:
     """Link git-crypt's keys, which its filters look for in each worktree's own git folder."""
     keys, link = clone.git_dir / "git-crypt", admin / "git-crypt"
@@ -183,7 +168,7 @@ def sole_use(clone: Clone, name: str, busy: RefusedError) -> Iterator[IO[str]]:
     """One user of a clone's `name` at a time. The lock dies with its holder, so a crash blocks nobody."""
     with ExitStack() as stack:
         try:
-            lock = stack.enter_context(locked(clone.git_dir / "workboard" / f"{name}.flock", wait=0))
+            lock = stack.enter_context(locked(clone.lock_file(name), wait=0))
         except LockBusyError:
             raise busy from None
         yield lock

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from workboard.adapters.terminal.layout import ScreenLayout, find_layout, matches, read_rows
 from workboard.core.dispatches import SeatState
 from workboard.core.roster.vendor import Pattern, Patterns, ScreenRules
+from workboard.core.text import one_line
 
 Verdict = tuple[SeatState, str]
 
@@ -89,7 +90,7 @@ def _without_box(lines: Sequence[str], rules: ScreenRules) -> Verdict:
         return SeatState.EXITED, f"the last row is a shell prompt: {_quoted(filled[-1])}"
     if row := _sign(rules.prompt, filled) or _sign(_DIALOG, filled):
         return SeatState.PROMPT, f"a dialog is open: {row}"
-    if not (rules.box_top and rules.box_bottom and rules.input):
+    if not rules.has_box:
         return SeatState.UNKNOWN, "the vendor's profile has no box_top, box_bottom and input rules"
     return SeatState.UNKNOWN, "there is no input box above the last row"
 
@@ -162,4 +163,4 @@ def _fact(pattern: Pattern | None, lines: Sequence[str]) -> str | None:
 
 
 def _quoted(row: str) -> str:
-    return repr(" ".join(row.strip(" │┃").split())[:100])
+    return repr(one_line(row.strip(" │┃"))[:100])

@@ -4,7 +4,7 @@ import os
 import shlex
 from pathlib import Path
 
-from workboard.adapters.git import progress
+from workboard.adapters.git import hooks
 from workboard.adapters.git.clone import Clone
 from workboard.board import fleet
 from workboard.core.errors import RefusedError
@@ -19,7 +19,7 @@ _MOST_NAMED = 5
 
 def check_commit(session: Session, folder: Path) -> None:
     """Refuse staged changes to what another row in flight has reserved. Outside a unit's worktree, anything goes."""
-    top = progress.top_level(folder).resolve()
+    top = hooks.top_level(folder).resolve()
     if not (top / ".git").is_file():
         return
     ledger = fleet.ledger(session.board)
@@ -30,7 +30,7 @@ def check_commit(session: Session, folder: Path) -> None:
     declared = [path for entry in own for path in entry.paths]
     reserved = {
         file: other.row
-        for file in progress.staged_files(top, os.environ.get("GIT_INDEX_FILE"))
+        for file in hooks.staged_files(top, os.environ.get("GIT_INDEX_FILE"))
         for other in others
         if covers(other.paths, file) and not covers(declared, file)
     }
@@ -43,7 +43,7 @@ def check_commit(session: Session, folder: Path) -> None:
 def install(session: Session, repo: str) -> Path:
     """Write the pre-commit hook that all the clone's worktrees share, over nothing of anyone else's."""
     clone = Clone(session.roster.repo(repo).path)
-    hook = progress.hooks_folder(clone.path) / "pre-commit"
+    hook = hooks.hooks_folder(clone.path) / "pre-commit"
     by_hand = "Add this line to your pre-commit hook: workboard fleet guard || [ $? -ne 1 ] || exit 1"
     if not hook.parent.resolve().is_relative_to(clone.git_dir):
         raise RefusedError("hook_exists", f"core.hooksPath has the hooks of {repo} in {hook.parent}", by_hand)

@@ -2,6 +2,7 @@
 
 import os
 
+from workboard.adapters.git.clone import tracking_ref
 from workboard.adapters.git.command import try_git
 from workboard.board.dispatches import RowFacts
 from workboard.core.brief import named_files
@@ -51,7 +52,7 @@ def missing_files_warning(session: Session, row: RowFacts) -> str | None:
     named = named_files(row.body) if repo else []
     if not (repo and named):
         return None
-    tracked = try_git(repo.path, "ls-tree", "-r", "-t", "-z", "--name-only", f"refs/remotes/origin/{repo.base}").stdout
+    tracked = try_git(repo.path, "ls-tree", "-r", "-t", "-z", "--name-only", tracking_ref(repo.base)).stdout
     ends = "/" + tracked.replace("\0", "\0/")
     missing = [
         name for name in named if f"/{name.removeprefix('./')}\0" not in ends and not os.path.lexists(repo.path / name)

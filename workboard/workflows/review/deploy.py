@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from workboard.adapters.git.clone import Clone
-from workboard.adapters.git.worktree import check_out_afresh, post_checkout_command, sole_use
+from workboard.adapters.git.hooks import post_checkout_command
+from workboard.adapters.git.worktree import check_out_afresh, sole_use
 from workboard.adapters.host.processes import machine_name
 from workboard.adapters.host.supervisor import LoggedShell
 from workboard.board import reviews

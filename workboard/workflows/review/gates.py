@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from workboard.adapters.git.clone import Clone
-from workboard.adapters.git.worktree import check_out_afresh, post_checkout_command
+from workboard.adapters.git.hooks import post_checkout_command
+from workboard.adapters.git.worktree import check_out_afresh
 from workboard.core.path_patterns import selected
 from workboard.core.roster.model import BatchGate, Repo
 from workboard.workflows.review.commands import forge_tokens, shell_at

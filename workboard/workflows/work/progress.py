@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from workboard.adapters.git.changes import committed_at, worktree_tip
 from workboard.adapters.git.clone import Clone
+from workboard.adapters.git.progress import committed_at, worktree_tip
 from workboard.adapters.host.processes import machine_name
 from workboard.board import watches
 from workboard.board.watches import WatchedRow, Work

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workboard.adapters.git.clone import REMOTE, Clone
+from workboard.adapters.git.hooks import post_checkout_command
 from workboard.adapters.git.leftovers import REMOVING
-from workboard.adapters.git.worktree import Worktree, post_checkout_command
+from workboard.adapters.git.worktree import Worktree
 from workboard.adapters.host.processes import machine_name
 from workboard.core import process
 from workboard.core.errors import InvalidError, UnavailableError, WorkboardError
