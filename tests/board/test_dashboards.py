@@ -6,7 +6,10 @@ import pytest
 
 from tests.support.screens import HEAD, ask_for_review, finish_row, log_refusal, log_send, put_in_review
 from workboard.board import dashboards, watches
+from workboard.board.dispatches import DispatchLog
+from workboard.board.probes import add_probe
 from workboard.core.dispatches import SendOutcome
+from workboard.core.rows import Draft
 from workboard.workflows.work.progress import DEFAULT_STALL
 
 STALL = DEFAULT_STALL.total_seconds()
@@ -65,13 +68,16 @@ def test_refusals_count_by_gate_and_sends_by_vendor(world):
     log_refusal(world, "budget"), log_refusal(world, "budget")
     log_send(world, "a", SendOutcome.STARTED), log_send(world, "b", SendOutcome.UNKNOWN)
     log_send(world, "c", SendOutcome.STOPPED, "screen")
+    board = world.session().board
+    probe = add_probe(board, None, Draft("Check"), "a")  # what `doctor --live` meets is no part of the work
+    DispatchLog(board).refuse("budget", "no", row=probe.id, seat="a")
     gates = lines(
         world, "select gate, sum(refused) r, sum(stopped) s from workboard.gate_refusals group by 1 order by 1"
     )
     assert gates == [("budget", 2, 0), ("screen", 0, 1)]
     sends = "select vendor, sum(sends) a, sum(started) b, sum(unknown) c, sum(stopped) d from workboard.send_outcomes"
     assert lines(world, f"{sends} group by 1") == [("scripted", 3, 1, 1, 1)]
-    assert list(dashboards.trends(world.session().board, 2).gates) == gates
+    assert list(dashboards.trends(board, 2).gates) == gates
 
 
 def test_the_pages_chart_counts_what_the_throughput_view_does(world):

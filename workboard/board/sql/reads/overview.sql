@@ -40,5 +40,7 @@ begin
     'gates', array(
       select jsonb_build_object('gate', gate, 'refused', count(*) filter (where outcome = 'refused'),
                                 'stopped', count(*) filter (where outcome = 'stopped'))
-      from dispatches where at >= first_day and outcome in ('refused', 'stopped') group by gate order by count(*) desc, gate));
+      from dispatches d where at >= first_day and outcome in ('refused', 'stopped')
+        and not exists (select from rows r where r.id = d.row_id and probed_seat(r) is not null)
+      group by gate order by count(*) desc, gate));
 end $$;
