@@ -14,7 +14,7 @@ from workboard.workflows.setup import backups
 
 # What `schema.digest()` was at each level. A released level's line never changes.
 DIGESTS = {
-    3: "8ced216958d7ed01",
+    3: "7803aee4ce60424c",
 }
 
 

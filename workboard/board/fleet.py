@@ -1,4 +1,4 @@
-"""Typed calls for the ledger, and for the board's copy of the roster."""
+"""Typed calls for the ledger: phases, heartbeats, ticks, restarts and handovers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -133,7 +133,7 @@ class Won(NamedTuple):
     fence: int | None
 
 
-def step(
+def takeover_step(
     board: Board,
     who: Claimant,
     *,
@@ -150,7 +150,7 @@ def step(
     return convert(answer, StoodDown) if answer["step"] == "stood_down" else convert(answer, Won)
 
 
-def log_event(board: Board, kind: str, seat: str | None, data: Mapping[str, object]) -> None:
+def log_job_event(board: Board, kind: str, seat: str | None, data: Mapping[str, object]) -> None:
     board.call("job_event", None, {"kind": kind, "seat": seat, "data": data})
 
 

@@ -1,4 +1,4 @@
--- The board's two main doors. (Meters, usage, watchers and imports each have one more, for writes off the lock.)
+-- The board's two main doors. (The other functions in the schema `workboard` are for writes off the lock, and for export.)
 --
 -- Every write is one autocommit statement, `select workboard.call(verb, request, seat, args)`, so a client that
 -- freezes holds no lock. It runs `verb_<verb>(actor, args)` from verbs/, alone on the whole board. Every read that a
@@ -77,8 +77,7 @@ begin
     perform require_login_may(routine);
   end if;
   if actor is not null and not exists (select from seats where name = actor and active) then
-    perform reject('unknown_seat', format('the board does not know seat %s', actor),
-                   'If it is in the roster, run: workboard roster sync');
+    perform reject_unknown_seat(actor);
   end if;
   -- EXECUTE plans afresh each time, which the two busiest verbs are spared.
   if routine = 'verb_take' then

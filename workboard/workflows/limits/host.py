@@ -73,9 +73,9 @@ def deliver_events(session: Session) -> bool:
     """Put queued job events into the board's log. False if some must wait, for want of a board that answers."""
 
     def send(event: jobs.JobEvent) -> None:
-        from workboard.board.leases import log_event  # the driver is large, and most runs have no event
+        from workboard.board.leases import log_job_event  # the driver is large, and most runs have no event
 
-        log_event(session.board, event.kind, event.seat, event.data)
+        log_job_event(session.board, event.kind, event.seat, event.data)
 
     try:
         jobs.deliver(session.settings.home, send)

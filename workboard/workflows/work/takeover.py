@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
-from workboard.board import leases as takeovers
+from workboard.board import leases as board_leases
 from workboard.board import watches
 from workboard.board.leases import StoodDown, Waiting, Won
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError
@@ -59,6 +59,6 @@ def _step(session: Session, row: int, window: timedelta, unit: str | None) -> Wa
     seen = watches.row(session.board, row)
     commits = progress.read_commits(session, seen.work, datetime.now(UTC)).artifacts if seen.work else ()
     last_run_at = progress.last_run_at(session, seen)
-    return takeovers.step(
+    return board_leases.takeover_step(
         session.board, who, window=window, term=DEFAULT_TERM, commits=commits, last_run_at=last_run_at
     )

@@ -1,7 +1,7 @@
--- The first three are for views too, whose readers can't see the tables.
+-- The autopilot's lease, its pauses, and the roster's keys that it goes by. The first three work under any search path.
 
 -- No lease can be renewed while Postgres is down, so one that was not given up counts for a moment after a restart.
-create or replace function autopilot_alive() returns boolean language plpgsql stable security definer
+create or replace function autopilot_alive() returns boolean language plpgsql stable
 set search_path = workboard_private, pg_temp
 as $$
 begin
@@ -10,12 +10,12 @@ begin
 end $$;
 
 -- Whether new work is paused for the whole board, or for this repository, which may be null.
-create or replace function is_paused(wanted text) returns boolean language sql stable security definer
+create or replace function is_paused(wanted text) returns boolean language sql stable
 set search_path = workboard_private, pg_temp
 as $$ select exists (select from pauses where repo in ('', wanted)) $$;
 
 -- `interval` or `nudge_after` of the roster's `[autopilot]`, as last synced. Before any sync, the roster's default.
-create or replace function autopilot_setting(name text) returns interval language plpgsql stable security definer
+create or replace function autopilot_setting(name text) returns interval language plpgsql stable
 set search_path = workboard_private, pg_temp
 as $$
 begin

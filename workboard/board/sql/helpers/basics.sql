@@ -37,6 +37,20 @@ begin
   perform pg_notify('workboard', '');
 end $$;
 
+-- Log an event for each of `items`, which are its data and its row's "id".
+create or replace function log_each(kind text, seat text, items jsonb[]) returns void language plpgsql as $$
+declare
+  last_before bigint;
+begin
+  if items <> '{}' then
+    update head set last_event = last_event + cardinality(items) returning last_event - cardinality(items) into last_before;
+    insert into events (seq, at, kind, row_id, seat, data)
+    select last_before + place, clock(), kind, (item ->> 'id')::bigint, seat, jsonb_strip_nulls(item - 'id')
+    from unnest(items) with ordinality listed (item, place);
+    perform pg_notify('workboard', '');
+  end if;
+end $$;
+
 -- What every write uses is PL/pgSQL even where SQL would do: before Postgres 18, a SQL function that can't be inlined
 -- is planned again at each call.
 create or replace function texts(list jsonb) returns text[] language plpgsql immutable as $$

@@ -18,9 +18,22 @@ create or replace function reviews_in(wanted text) returns bigint language sql s
   select coalesce(sum(count), 0)::bigint from tallies where state = 'in_review' and repo = wanted and kind <> 'review'
 $$;
 
+create or replace function reviews_full(repo repos) returns boolean language sql stable as $$
+  select repo.max_reviews is not null and reviews_in(repo.name) >= repo.max_reviews
+$$;
+
+create or replace function reviews_full_message(repo repos) returns text language sql stable as $$
+  select format('%s allows %s rows in review at once (max_reviews)', repo.name, repo.max_reviews)
+$$;
+
 -- Paths are compared by segment: `src/api` covers `src/api/x.py` but not `src/api2`. `.` covers everything.
 create or replace function paths_overlap(a text, b text) returns boolean language sql immutable as $$
   select '.' in (a, b) or starts_with(a || '/', b || '/') or starts_with(b || '/', a || '/')
+$$;
+
+-- Whether two rows of one repository can't be in flight at once.
+create or replace function rows_clash(a rows, b rows) returns boolean language sql immutable as $$
+  select a.shared or b.shared or exists (select from unnest(a.paths) mine, unnest(b.paths) theirs where paths_overlap(mine, theirs))
 $$;
 
 -- What would stop any `wanted` more rows in a repository. `taking` are those rows, if they are known.
@@ -32,9 +45,8 @@ begin
   if repo.max_units is not null and (select count(*) from units_in(repo.name)) + wanted > repo.max_units then
     return jsonb_build_object('code', 'max_units',
       'message', format('%s allows %s rows held at once (max_units)', repo.name, repo.max_units));
-  elsif repo.max_reviews is not null and not rework and reviews_in(repo.name) >= repo.max_reviews then
-    return jsonb_build_object('code', 'max_reviews',
-      'message', format('%s allows %s rows in review at once (max_reviews)', repo.name, repo.max_reviews));
+  elsif not rework and reviews_full(repo) then
+    return jsonb_build_object('code', 'max_reviews', 'message', reviews_full_message(repo));
   end if;
   select r.id into alone from units_in(repo.name) r where r.shared and r.id <> all (taking)
   union all
@@ -99,11 +111,10 @@ end $$;
 
 create or replace function check_review_room(target rows) returns void language plpgsql stable as $$
 declare
-  cap integer := (select max_reviews from repos where name = target.repo);
+  repo repos := (select r from repos r where name = target.repo);
 begin
-  if cap is not null and target.kind <> 'review' and reviews_in(target.repo) >= cap then
-    perform refuse('max_reviews', format('%s allows %s rows in review at once (max_reviews)', target.repo, cap),
-                   'Try again when one of them is merged or returned; extend your lease meanwhile.');
+  if target.kind <> 'review' and reviews_full(repo) then
+    perform refuse('max_reviews', reviews_full_message(repo), 'Try again when one of them is merged or returned; extend your lease meanwhile.');
   end if;
 end $$;
 

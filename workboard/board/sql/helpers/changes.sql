@@ -244,6 +244,10 @@ begin
     where obstacle is not null);
 end $$;
 
+create or replace function is_person(actor text) returns boolean language sql stable as $$
+  select exists (select from seats where name = actor and vendor = 'human')
+$$;
+
 -- Whether a seat may decide what is a person's to decide. Any may, if the roster has no person.
 create or replace function decides(actor text) returns boolean language sql stable as $$
   select coalesce(bool_or(name = actor), true) from seats where active and vendor = 'human'

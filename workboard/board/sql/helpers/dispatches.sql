@@ -8,6 +8,11 @@ set search_path = workboard_private, pg_temp as $$
      and d.updated_at > clock() - case d.step when 'submitting' then interval '10 minutes' else interval '2 minutes' end
 $$;
 
+create or replace function rows_being_sent() returns bigint[] language plpgsql stable as $$
+begin
+  return array(select row_id from dispatches d where settled_at is null and on_its_way(d));
+end $$;
+
 create or replace function is_being_sent(wanted text) returns boolean language sql stable as $$
   select exists (select from dispatches d where seat = wanted and settled_at is null and on_its_way(d))
 $$;

@@ -9,6 +9,10 @@ return lower(words::text)::text[];
 create or replace function has_labels(labels text[], wanted text[]) returns boolean language sql stable
 return wanted = '{}' or labels <> '{}' and lowered(labels) @> lowered(wanted);
 
+-- False only if there is no `needs:*` label. It is inlined, and spares most rows a call of `unmet_needs`.
+create or replace function may_have_needs(labels text[]) returns boolean language sql stable
+return strpos(lower(array_to_string(labels, ' ') collate "C"), 'needs:') > 0;
+
 -- What a row's `needs:*` labels ask for that is not in a seat's `can`, in lower case.
 create or replace function unmet_needs(labels text[], can text[]) returns text[] language plpgsql stable as $$
 declare
@@ -67,8 +71,7 @@ create or replace function mismatch(taker seats, wanted rows, routed text[]) ret
                                                        when probed_seat(wanted) is not null then 'probe'
                                                        else 'last_reviewer' end
               when wanted.kind in ('question', 'root') and taker.vendor <> 'human' then 'for_people'
-              when strpos(lower(wanted.labels::text), 'needs:') > 0
-                   and unmet_needs(wanted.labels, taker.can) <> '{}' then 'needs' end
+              when may_have_needs(wanted.labels) and unmet_needs(wanted.labels, taker.can) <> '{}' then 'needs' end
 $$;
 
 -- A mismatch in words, as {"code", "message", "hint", "binding"}; null if there is none.

@@ -2,9 +2,13 @@
 -- Its `strikes` are the limits in a row with no row finished in between. They double the back-off, from twice the
 -- autopilot's interval up to an hour. From the 5th it is a need, and after the 30th only a person ends the rest.
 
+create or replace function account_of(seat seats) returns text language sql immutable as $$
+  select coalesce(seat.account, 'default')
+$$;
+
 -- When the rest of the seat's account ends; null if it is not resting.
 create or replace function resting_until(wanted text) returns timestamptz language sql stable as $$
-  select max(r.until) from seats s join rests r on (r.vendor, r.account) = (s.vendor, coalesce(s.account, 'default'))
+  select max(r.until) from seats s join rests r on (r.vendor, r.account) = (s.vendor, account_of(s))
   where s.name = wanted and r.until > clock()
 $$;
 
@@ -13,7 +17,7 @@ $$;
 create or replace function still_counts(r rests) returns boolean language sql stable as $$
   select r.until > clock() - greatest(r.until - r.since, interval '1 hour') and not exists (
     select from seats s, lateral (select fence from leases where seat = s.name order by fence desc limit 20) l join holds h using (fence)
-    where (s.vendor, coalesce(s.account, 'default')) = (r.vendor, r.account)
+    where (s.vendor, account_of(s)) = (r.vendor, r.account)
       and h.ended_at > r.until and h.left_in in ('in_review', 'done'))
 $$;
 

@@ -19,6 +19,10 @@ begin
   end if;
 end $$;
 
+create or replace function reject_unknown_seat(wanted text) returns void language sql as $$
+  select reject('unknown_seat', format('the board does not know seat %s', wanted), 'If it is in the roster, run: workboard roster sync')
+$$;
+
 -- A client judges a row as it read it. This makes sure that nobody edited the row in between.
 create or replace function check_revision(target rows, seen integer) returns void language plpgsql stable as $$
 begin

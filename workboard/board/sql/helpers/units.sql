@@ -3,7 +3,7 @@ create or replace function check_unit_writer(actor text, target bigint) returns 
 declare
   lease leases := lease_on(target);
 begin
-  if lease.unit <> '' and lease.seat <> actor and not exists (select from seats where name = actor and vendor = 'human') then
+  if lease.unit <> '' and lease.seat <> actor and not is_person(actor) then
     perform refuse('held', format('row %s is unit %s, and only its lead %s writes it', target, lease.unit, lease.seat),
                    format('Ask it: work-task inbox --to %s --send TEXT', lease.seat), jsonb_build_object('holder', lease.seat));
   end if;

@@ -44,6 +44,22 @@ begin
   return jsonb_build_object('since', greatest(target.updated_at, (last_progress(target.id)).at)) || wait;
 end $$;
 
+-- Everything that an open change waits for, as obstacles, the one to deal with first at the front.
+create or replace function change_waits(change changes, judged jsonb) returns jsonb language plpgsql stable as $$
+begin
+  return (
+    select coalesce(jsonb_agg(wait order by coalesce(array_position(
+      '{merging, queued, held, row_blocked, row_cancelled, row_inbox, row_waiting, row_ready, unreadable, conflict, checks_failed, not_open,
+        wrong_base, draft, needs_human, changes_requested, needs_other_vendor, needs_approval, checks_pending, checks_absent,
+        carries_other}', wait ->> 'code'), 100), place), jsonb_build_array(obstacle('ready', 'it is approved, and may be merged')))
+    from jsonb_array_elements(judged -> 'obstacles' || to_jsonb(array(
+      select case outcome when 'queued' then obstacle('queued', 'it is in the merge queue') else obstacle('merging', 'it is being merged') end
+      from merge_under_way(change) where id is not null
+      union all select obstacle('unreadable', change.read_error) where change.read_error is not null
+      union all select obstacle('unread', 'reconcile has not read this head yet') where change.reading ->> 'head' is distinct from change.head
+    ))) with ordinality waits (wait, place));
+end $$;
+
 -- A change that lacks a verdict waits for its review row, if it has one or can be given one.
 create or replace function approval_wait(target rows, change changes, code text, words text) returns jsonb
 language plpgsql stable as $$
@@ -116,9 +132,7 @@ begin
     union select a.id from ahead b join dependencies d on d.row_id = b.id join rows a on a.id = d.after_id where a.state <> 'done')
   select min(r.id) into circular from (select id from ahead limit 100) near join rows r using (id)
   where r.state = 'ready' and r.repo = target.repo and r.kind not in ('review', 'campaign') and (lease_on(r.id)).fence is null
-    and (stuck_full or r.shared or target.shared
-         or exists (select from unnest(r.paths) mine, unnest(target.paths) theirs where paths_overlap(mine, theirs)))
-    and r.id <> all (rows_of_change(target.id));
+    and (stuck_full or rows_clash(r, target)) and r.id <> all (rows_of_change(target.id));
   return case when circular is not null then waiting(
     'deadlock', 'operator', format('it waits for row %s, which has no room to start while this one is in review', circular),
     jsonb_build_object('next', format('work-task move %s ready', target.id))) end;

@@ -90,18 +90,17 @@ create or replace function idle_wait(target rows, holder seats, keeper text) ret
 declare
   awaited rows := (select r from rows r where id = any (waiting_for(target.id)) and id <> all (held_rows((lease_on(target.id)).fence))
                    order by state <> 'cancelled', id limit 1);
-  cap integer := (select max_reviews from repos where name = target.repo);
+  its_repo repos := (select r from repos r where name = target.repo);
   children jsonb := case when target.kind = 'campaign' then campaign_wait(target) end;
 begin
   if awaited.state = 'cancelled' then
-    return waiting('cancelled_dependency', 'operator', format('it waits for row %s, which is cancelled', awaited.id),
-                   jsonb_build_object('awaited', awaited.id));
+    return cancelled_dependency_wait(awaited.id);
   elsif awaited.id is not null then
     return waiting_on('dependency', awaited.id, format('it waits for row %s', awaited.id));
   elsif children ->> 'reason' = 'children' then
     return children;
-  elsif target.state = 'ready' and target.kind in ('feature', 'fix', 'chore') and reviews_in(target.repo) >= cap then
-    return waiting('cap', 'row', format('%s allows %s rows in review at once (max_reviews)', target.repo, cap));
+  elsif target.state = 'ready' and target.kind in ('feature', 'fix', 'chore') and reviews_full(its_repo) then
+    return waiting('cap', 'row', reviews_full_message(its_repo));
   end if;
   return waiting('idle', keeper, format('%s is idle, and has not released it', holder.name));
 end $$;

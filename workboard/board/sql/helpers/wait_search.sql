@@ -13,7 +13,7 @@ begin
     with special as materialized (
       select id, kind from marked_rows() r
       where state in ('in_review', 'blocked') or kind in ('question', 'root', 'review') or reason is not null
-         or head_commit is not null or shared or strpos(lower(array_to_string(labels, ' ') collate "C"), 'needs:') > 0
+         or head_commit is not null or shared or may_have_needs(labels)
          or kind = 'campaign' and (exists (select from dependencies where after_id = r.id offset 0) or not exists (
               select from rows where parent = r.id and state not in ('done', 'cancelled') offset 0)))
     select id from special

@@ -67,9 +67,7 @@ language sql stable as $$
     when r.state = 'blocked' and not exists (select from unnest(open_questions(r.id)) q where r.reason = question_reason(q))
       then waiting('blocked', 'operator', 'it is blocked: ' || left(r.reason, 500),
                    jsonb_build_object('seat', (last_progress(r.id)).seat))
-    when awaited.state = 'cancelled'
-      then waiting('cancelled_dependency', 'operator', format('it waits for row %s, which is cancelled', awaited.id),
-                   jsonb_build_object('awaited', awaited.id))
+    when awaited.state = 'cancelled' then cancelled_dependency_wait(awaited.id)
     when awaited.kind = 'question' then answer_wait(awaited.id)
     when awaited.id is not null then coalesce(
       case when r.state = 'in_review' then review_deadlock(r) end,
@@ -112,6 +110,10 @@ begin
                          asked || jsonb_build_object('reviewed', q.row_id, 'head', q.commit))
           from review_requests q where review_id = target.id) end;
 end $$;
+
+create or replace function cancelled_dependency_wait(awaited bigint) returns jsonb language sql stable as $$
+  select waiting('cancelled_dependency', 'operator', format('it waits for row %s, which is cancelled', awaited), jsonb_build_object('awaited', awaited))
+$$;
 
 create or replace function answer_wait(question bigint) returns jsonb language sql stable as $$
   select waiting_on('answer', question, 'it ' || question_reason(question))

@@ -20,7 +20,7 @@ create or replace function read_relief(actor text, args jsonb) returns jsonb lan
     select s.name from rows r, seats holder, seats s
     where r.id = (args ->> 'id')::bigint and holder.name = (lease_on(r.id)).seat
       and s.active and s.dispatch and s.vendor <> 'human' and s.host is not distinct from holder.host
-      and (s.vendor, coalesce(s.account, 'default')) <> (holder.vendor, coalesce(holder.account, 'default'))
+      and (s.vendor, account_of(s)) <> (holder.vendor, account_of(holder))
       and mismatch(s, r, routed_to(r)) is null
       and not exists (select from readings where subject = s.name
                       and (kind, state) in (('admission', 'quota'), ('admission', 'no_budget'), ('terminal', 'limited')))

@@ -61,7 +61,7 @@ end $$;
 create or replace function read_review_request(actor text, args jsonb) returns jsonb language sql stable as $$
   select jsonb_build_object('request', (
     select jsonb_build_object('row', q.row_id, 'commit', q.commit, 'branch', r.branch, 'pr_url', r.pr_url,
-                              'reviewers', reviewers_for(q.review_id))
+                              'reviewers', reviewers_for(q.review_id))  -- for clients of schema level 2
     from review_requests q join rows r on r.id = q.row_id where q.review_id = (args ->> 'id')::bigint))
 $$;
 

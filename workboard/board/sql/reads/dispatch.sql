@@ -44,7 +44,7 @@ declare
   among text[] := case when args -> 'repos' <> 'null' then texts(args -> 'repos') end;
   paused text[] := array(select repo from pauses where (args ->> 'honour_pauses')::boolean);
   chosen bigint[] := ids(args -> 'chosen');
-  underway bigint[] := chosen || array(select row_id from dispatches d where settled_at is null and on_its_way(d));
+  underway bigint[] := chosen || rows_being_sent();
   passed_over bigint[] := ids(args -> 'skip') || underway;
   closed text[] := full_repos() || array(
     select name from repos p, lateral (select count(*)::int from rows where id = any (underway) and repo = p.name and kind <> 'review') c
@@ -56,9 +56,8 @@ declare
   facts jsonb := '[]';
 begin
   for candidate in
-    select * from free_rows(closed, moment) r
-    where id <> all (passed_over) and kind <> 'campaign' and (among is null or repo = any (among))
-      and not paused && array['', repo]
+    select * from offered_rows(passed_over, closed, moment) r
+    where (among is null or repo = any (among)) and not paused && array['', repo]
     order by stage(r), priority, id
   loop
     routed := routed_to(candidate);
@@ -89,10 +88,8 @@ $$;
 create or replace function dispatch_capacity_refusal(target rows, sent_with bigint[]) returns jsonb
 language plpgsql stable as $$
 declare
-  others rows[] := array(
-    select r from rows r
-    where id = any (sent_with || array(select row_id from dispatches d where settled_at is null and on_its_way(d)))
-      and id <> target.id and repo = target.repo and kind <> 'review');
+  underway bigint[] := sent_with || rows_being_sent();
+  others rows[] := array(select r from rows r where id = any (underway) and id <> target.id and repo = target.repo and kind <> 'review');
 begin
   if target.repo is null or target.kind = 'review' then
     return null;
@@ -104,10 +101,7 @@ begin
     (select repo_refusal(r, cardinality(others) + 1, array[target.id], target.state = 'in_review') from repos r where name = target.repo),
     (select jsonb_build_object('message', format('rows %s and %s can''t be worked on at once: %s', target.id, other.id,
               case when target.shared or other.shared then 'one changes shared code' else 'their paths overlap' end))
-     from unnest(others) other
-     where target.shared or other.shared
-        or exists (select from unnest(target.paths) mine, unnest(other.paths) theirs where paths_overlap(mine, theirs))
-     limit 1));
+     from unnest(others) other where rows_clash(target, other) limit 1));
 end $$;
 
 -- Sends that no take has answered, and each seat's last send while its hooks may still have something to add.

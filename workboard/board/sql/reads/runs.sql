@@ -10,7 +10,7 @@ declare
   among text[] := texts(args -> 'repos');
   loose boolean := args ->> 'loose';
   with_labels text[] := texts(args -> 'labels');
-  passed_over bigint[] := ids(args -> 'skip') || array(select row_id from dispatches d where settled_at is null and on_its_way(d));
+  passed_over bigint[] := ids(args -> 'skip') || rows_being_sent();
   paused text[] := array(select repo from pauses);
   closed text[] := full_repos();
   moment timestamptz := clock();

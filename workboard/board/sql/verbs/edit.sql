@@ -81,10 +81,21 @@ end $$;
 create or replace function relabel_change(actor text, change changes, old_labels text[], new_labels text[]) returns void
 language plpgsql as $$
 declare
-  removed text[] := case when exists (select from seats where name = actor and vendor = 'human') then lowered(old_labels) else '{}' end;
+  removed text[] := case when is_person(actor) then lowered(old_labels) else '{}' end;
 begin
   perform check_not_merging(change);
   update changes
   set labels = united(array(select label from unnest(labels || old_labels) label where lower(label) <> all (removed)), new_labels)
   where id = change.id;
+end $$;
+
+-- Edit those of a row's fields that differ from `wanted`, if any do.
+create or replace function edit_to(actor text, target rows, wanted jsonb, new_title_key text) returns void language plpgsql as $$
+begin
+  perform verb_edit(actor, jsonb_build_object('id', target.id, 'title_key', new_title_key, 'set', jsonb_object_agg(key, value)))
+  from jsonb_each(wanted), (
+    select to_jsonb(target) || jsonb_build_object(
+      'title', title, 'body', body, 'after', array(select after_id from dependencies where row_id = target.id order by 1)) as present
+    from briefs where row_id = target.id) now
+  where value <> present -> key having count(*) > 0;
 end $$;

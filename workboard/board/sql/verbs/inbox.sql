@@ -1,8 +1,7 @@
 create or replace function verb_send_message(actor text, args jsonb) returns jsonb language plpgsql as $$
 begin
   if not exists (select from seats where name = args ->> 'to' and active) then
-    perform reject('unknown_seat', format('the board does not know seat %s', args ->> 'to'),
-                   'If it is in the roster, run: workboard roster sync');
+    perform reject_unknown_seat(args ->> 'to');
   end if;
   return jsonb_build_object('message', to_jsonb(send_message(actor, args ->> 'to', 'message', null, args ->> 'text')));
 end $$;

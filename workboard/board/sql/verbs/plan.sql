@@ -127,31 +127,6 @@ begin
   group by d.row_id;
 end $$;
 
--- Log an event for each of `items`, which are its data and its row's "id".
-create or replace function log_each(kind text, seat text, items jsonb[]) returns void language plpgsql as $$
-declare
-  last_before bigint;
-begin
-  if items <> '{}' then
-    update head set last_event = last_event + cardinality(items) returning last_event - cardinality(items) into last_before;
-    insert into events (seq, at, kind, row_id, seat, data)
-    select last_before + place, clock(), kind, (item ->> 'id')::bigint, seat, jsonb_strip_nulls(item - 'id')
-    from unnest(items) with ordinality listed (item, place);
-    perform pg_notify('workboard', '');
-  end if;
-end $$;
-
--- Edit those of a row's fields that differ from `wanted`, if any do.
-create or replace function edit_to(actor text, target rows, wanted jsonb, new_title_key text) returns void language plpgsql as $$
-begin
-  perform verb_edit(actor, jsonb_build_object('id', target.id, 'title_key', new_title_key, 'set', jsonb_object_agg(key, value)))
-  from jsonb_each(wanted), (
-    select to_jsonb(target) || jsonb_build_object(
-      'title', title, 'body', body, 'after', array(select after_id from dependencies where row_id = target.id order by 1)) as present
-    from briefs where row_id = target.id) now
-  where value <> present -> key having count(*) > 0;
-end $$;
-
 -- Count a schedule's times from now, unless the board has them already.
 create or replace function verb_begin_schedule(actor text, args jsonb) returns jsonb language sql as $$
   insert into schedules as s (name, times, since) values (args ->> 'name', args ->> 'times', clock())

@@ -7,7 +7,7 @@ declare
   this rests;
 begin
   if stopped.name is null then
-    perform reject('unknown_seat', format('the board does not know seat %s', args ->> 'seat'), 'Run: workboard roster sync');
+    perform reject_unknown_seat(args ->> 'seat');
   elsif earlier.occurrence = nullif(args ->> 'occurrence', '')
         and not was_prompted(stopped.name, earlier.since, coalesce((args ->> 'seen_at')::timestamptz, clock())) then
     return '{}';
@@ -15,7 +15,7 @@ begin
 
   this.seat := stopped.name;
   this.vendor := stopped.vendor;
-  this.account := coalesce(stopped.account, 'default');
+  this.account := account_of(stopped);
   this.reason := args ->> 'words';
   this.occurrence := args ->> 'occurrence';
   this.since := clock();

@@ -103,7 +103,7 @@ declare
   needs text[] := texts(args -> 'needs');
   each_id bigint;
 begin
-  if not exists (select from seats where name = actor and vendor = 'human') then
+  if not is_person(actor) then
     perform refuse('for_people', 'only a person can waive what a change needs', 'Ask one: work-task ask TEXT');
   end if;
   update changes set waived = united(waived_now(change), needs), waived_head = head where id = change.id;

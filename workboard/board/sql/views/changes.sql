@@ -1,19 +1,3 @@
--- Everything that an open change waits for, as obstacles, the one to deal with first at the front.
-create or replace function change_waits(change changes, judged jsonb) returns jsonb language plpgsql stable as $$
-begin
-  return (
-    select coalesce(jsonb_agg(wait order by coalesce(array_position(
-      '{merging, queued, held, row_blocked, row_cancelled, row_inbox, row_waiting, row_ready, unreadable, conflict, checks_failed, not_open,
-        wrong_base, draft, needs_human, changes_requested, needs_other_vendor, needs_approval, checks_pending, checks_absent,
-        carries_other}', wait ->> 'code'), 100), place), jsonb_build_array(obstacle('ready', 'it is approved, and may be merged')))
-    from jsonb_array_elements(judged -> 'obstacles' || to_jsonb(array(
-      select case outcome when 'queued' then obstacle('queued', 'it is in the merge queue') else obstacle('merging', 'it is being merged') end
-      from merge_under_way(change) where id is not null
-      union all select obstacle('unreadable', change.read_error) where change.read_error is not null
-      union all select obstacle('unread', 'reconcile has not read this head yet') where change.reading ->> 'head' is distinct from change.head
-    ))) with ordinality waits (wait, place));
-end $$;
-
 -- A function in a view runs with the reader's rights, and readers can't see the tables that this one reads.
 create or replace function change_summary(wanted bigint) returns jsonb language plpgsql stable security definer
 set search_path = workboard_private, pg_temp
