@@ -130,6 +130,11 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"Did you mean {close[0]!r}?" if close else f"Known: {some(options, 40) or 'none'}."
 
 
+def uncoloured(text: str) -> str:
+    """Remove the codes with which a program's output sets colours and moves the cursor."""
+    return re.sub(r"\x1b\[[0-9;:?]{0,40}[A-Za-z]", "", text)
+
+
 def inert(text: str) -> str:
     """Spell out whatever a terminal would obey rather than show."""
     plain = text.replace("\r\n", "\n")

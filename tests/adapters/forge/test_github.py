@@ -219,14 +219,15 @@ def test_an_apps_token_has_its_bots_account(site):
 
 def test_a_log_ends_at_its_error_with_no_token_in_it_or_sent_for_it(github_site):
     site, stamp = github_site, "2026-01-02T03:00:00.1234567Z"
-    lines = ["noise"] * 20_000 + [f"\x1b[31m{TOKEN} ghp_{'a' * 36}\x1b[0m\0", "##[error]Exit 1", "Cleaning up"]
+    lines = ["noise"] * 20_000 + ["DB_PASSWORD=hunter22", f"\x1b[31m{TOKEN} ghp_{'a' * 36}\x1b[0m\0"]
+    lines += ["##[error]Exit 1", "Cleaning up"]
     site.set_check_run(COMMIT, "test", "failure", log="".join(f"{stamp} {line}\n" for line in lines))
     site.set_check_run(COMMIT, "expired", "failure")
     forge = site.forge()
     with GitHubServer({}) as storage:
         storage.downloads, site.server.storage_url = site.server.downloads, storage.url
         tail, none = map(forge.log_tail, failed_checks(forge.checks(COMMIT), []))
-    assert tail.endswith("noise\n*** ***\\x00\n##[error]Exit 1")
+    assert tail.endswith("noise\nDB_PASSWORD=***\n*** ***\\x00\n##[error]Exit 1")
     assert (len(tail), none) == (rest.MAX_LOG_TAIL, "")
     assert ["authorization" in request.headers for request in storage.requests] == [False]
 

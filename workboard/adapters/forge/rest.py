@@ -1,6 +1,7 @@
 """What GitHub and Gitea have in common."""
 
 import re
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
@@ -28,7 +29,7 @@ from workboard.core.forge import (
 )
 from workboard.core.reviews import Obstacle
 from workboard.core.roster.model import MergeMethod
-from workboard.core.text import cut, inert, one_line
+from workboard.core.text import cut, masked_text, one_line, uncoloured
 
 # After a push to the base, such as the merge before this one, a forge takes a moment to test a merge again.
 SETTLE_TRIES = 60
@@ -36,7 +37,7 @@ SETTLE_PAUSE = 1
 MAX_LOG_TAIL = 3000
 
 _MAX_TITLE = 250
-_LOG_NOISE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|^\d{4}-\d\d-\d\dT[0-9:.]+Z ", re.MULTILINE)  # colours, time stamps
+_TIME_STAMP = re.compile(r"^\d{4}-\d\d-\d\dT[0-9:.]+Z ", re.MULTILINE)
 _HINTS = {
     "protected": "bypass_protection = true in the roster lets an administrator's token past",
     "merge_method": "set merge_method in the roster",
@@ -125,7 +126,8 @@ class RestForge(HostedForge, ABC):
         # What follows the last error is the runner tidying up.
         before, error, after = (log or check.summary).rpartition("##[error]")
         said = before + error + after.partition("\n")[0] if error else after
-        return inert(self._client.masked(_LOG_NOISE.sub("", said))).strip()[-MAX_LOG_TAIL:]
+        end = self._client.masked(_TIME_STAMP.sub("", uncoloured(said))).strip()[-4 * MAX_LOG_TAIL :]
+        return masked_text(end, sys.maxsize)[-MAX_LOG_TAIL:]  # cut last, so that no half of a secret is left
 
     # Issues and comments
 

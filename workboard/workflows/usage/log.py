@@ -1,6 +1,5 @@
 """`work-task log`: what was said and run in each attempt at a row, read on the machine where it was made."""
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from workboard.board import usage as board_usage
-from workboard.core.text import masked_text, secrets_in
+from workboard.core.text import masked_text, secrets_in, uncoloured
 from workboard.core.usage import AttemptLog, EntryKind, LogEntry, RowLog
 from workboard.vendors.transcripts import Speech
 from workboard.workflows.machines.calls import Failure, Operation, run_here, run_on_seats
@@ -25,7 +24,6 @@ MAX_OUTPUT = 600
 FIRST_FEW = 10  # entries that are kept from the start of a long attempt, where it was told what to do
 
 _MAX_ATTEMPTS = 50  # whose entries are read: the latest
-_COLOURS = re.compile(r"\x1b\[[0-9;]{0,40}m")
 
 
 @dataclass(frozen=True)
@@ -122,7 +120,7 @@ def _ends(lines: Iterable[_Line], most: int) -> tuple[list[_Line], int]:
 
 def _entry(line: _Line, secrets: Sequence[str]) -> LogEntry:
     kind, text = line.speech.kind, line.speech.text
-    shown = masked_text(_COLOURS.sub("", text), MAX_OUTPUT if kind is EntryKind.OUTPUT else MAX_TEXT, secrets)
+    shown = masked_text(uncoloured(text), MAX_OUTPUT if kind is EntryKind.OUTPUT else MAX_TEXT, secrets)
     return LogEntry(datetime.fromtimestamp(line.at, UTC) if 0 < line.at < 2**33 else None, kind, shown, line.subagent)
 
 
