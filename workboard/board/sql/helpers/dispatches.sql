@@ -32,6 +32,12 @@ create or replace function log_dispatch(kind text, d dispatches) returns void la
     'dispatch', d.id, 'by', d.sent_by, 'outcome', d.outcome, 'gate', d.gate, 'detail', nullif(d.detail, ''), 'clear', d.clear))
 $$;
 
+-- The last send that may have reached a seat. As a range, or the planner may walk all sends by id for a seat that has had none.
+create or replace function last_submitted(wanted text) returns bigint language plpgsql stable as $$
+begin
+  return (select id from dispatches where seat between wanted and wanted and step = 'submitting' order by seat desc, id desc limit 1);
+end $$;
+
 -- A take is the best receipt there is, however late it comes. A launcher's is none: its agent has yet to start.
 create or replace function note_receipt(taker text, taken bigint) returns void language plpgsql as $$
 begin
@@ -44,7 +50,7 @@ end $$;
 create or replace function check_race_not_lost(taker text, wanted bigint[]) returns void language plpgsql stable as $$
 begin
   perform refuse('held', format('%s took row %s first', taken_by, row_id)) from dispatches
-  where id = (select max(id) from dispatches where seat = taker and step = 'submitting')
+  where id = (select last_submitted(taker))
     and row_id = any (wanted) and route = 'launch' and outcome = 'sending' and taken_by <> taker
     and updated_at > clock() - interval '2 minutes';
 end $$;
@@ -54,7 +60,7 @@ declare
   confirmed dispatches;
 begin
   update dispatches set outcome = 'started', detail = 'the seat took the row'
-  where id = (select max(id) from dispatches where seat = taker and step = 'submitting')
+  where id = (select last_submitted(taker))
     and row_id = any (taken) and outcome in ('unknown', 'not_started') and coalesce(route = 'launch', false) = launched
   returning * into confirmed;
   if found then

@@ -111,8 +111,11 @@ create or replace function read_open_dispatches(actor text, args jsonb) returns 
                                       'held_for_it', coalesce(route = 'launch' and (lease_on(row_id)).seat = seat, false),
                                       'age', date_part('epoch', clock() - updated_at)) order by id), '[]'))
   from dispatches d
-  where settled_at is null
-     or id in (select (select max(id) from dispatches where seat = s.name and step is not null) from seats s where active)
-        and step = 'submitting' and outcome <> 'stopped' and (outcome <> 'started' or clear = 'unconfirmed')
-        and at > clock() - interval '1 day'
+  where id = any (array(
+    select id from dispatches where settled_at is null
+    union
+    select last.id from seats s, lateral (  -- by a range, as in `last_submitted`
+      select * from dispatches where seat between s.name and s.name and step is not null order by seat desc, id desc limit 1) last
+    where s.active and step = 'submitting' and outcome <> 'stopped' and (outcome <> 'started' or clear = 'unconfirmed')
+      and at > clock() - interval '1 day'))
 $$;
