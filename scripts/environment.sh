@@ -80,9 +80,10 @@ need_environment() {
       need "Python 3.11 or newer" find_python "python3 python3-venv" python@3.13 python=3.13
       "$python" -m venv --clear "$venv"
     fi
-    (cd "$root" && "$venv/bin/pip" install --quiet --disable-pip-version-check -c constraints.txt -e "$target") >&2
-    # An editable install leaves the checkout uncompiled, and where Python can't cache, every command would pay for it.
-    "$venv/bin/python" -m compileall -q "$root/workboard" >&2
+    (cd "$root" && "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile -c constraints.txt -e "$target") >&2
+    # pip would compile on one core and leave out the checkout, and where Python can't cache, every command pays for
+    # that. Like pip, go on past a library's file that doesn't compile.
+    "$venv/bin/python" -m compileall -qq -j 0 "$root/workboard" "$venv/lib" >&2 || true
     printf '%s\n' "$pins" | tee "$stamp" >"$venv/.installed-run"
   fi
   PATH=$venv/bin:$PATH
