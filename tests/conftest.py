@@ -15,6 +15,7 @@ from workboard.vendors.program import programs
 
 pytest_plugins = ["tests.support.forges.fixtures"]
 
+SLOW_TIMEOUT = 900  # a test may be the first to need a program, and install it
 # The beginnings of the variables that lead to a user's own files and servers.
 USERS_OWN = (
     "WORKBOARD_",
@@ -43,9 +44,15 @@ def pytest_configure(config):
 
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)
-def pytest_xdist_auto_num_workers():
-    """One more than the cores, to use the time that tests spend waiting for terminals and timers."""
-    return (yield) + 1
+def pytest_xdist_auto_num_workers(config):
+    """More than the cores, to use the time that tests spend waiting. The slow ones wait most: for installs too."""
+    return (yield) + (1 if config.option.markexpr == "not slow" else 3)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("slow") and not item.get_closest_marker("timeout"):
+            item.add_marker(pytest.mark.timeout(SLOW_TIMEOUT))
 
 
 @pytest.fixture(autouse=True)

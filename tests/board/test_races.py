@@ -106,7 +106,6 @@ def test_the_same_title_added_at_once_makes_one_row(world):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(900)
 def test_thirty_processes_race_for_one_row_twenty_times(world):
     world.add_seats(*SEATS)
     for _ in range(20):

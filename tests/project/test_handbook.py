@@ -106,7 +106,6 @@ def test_the_examples_for_rows_and_leases_run(world):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(900)
 def test_the_quickstart_merges_a_change_by_hand_and_a_campaign_by_the_autopilot(world, monkeypatch):
     """With the scripted stand-in in the seat, which needs no `setup`."""
     repository = world.repo()

@@ -12,7 +12,7 @@ from tests.support.homes import Home
 from tests.support.jobs import running_in
 from tests.support.tools import INSTALLERS_ENV
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 

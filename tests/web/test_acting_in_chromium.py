@@ -29,9 +29,13 @@ class Person:
 
     def _reach(self, control):
         expect(control).to_be_visible()
+        element = control.element_handle()  # finding it again after each Tab would be most of this test's time
         for _ in range(500):
-            if control.evaluate("control => control === document.activeElement"):
-                return
+            may_have_focus = element.evaluate("element => element === document.activeElement || !element.isConnected")
+            if may_have_focus:  # the live refresh replaces elements
+                element = control.element_handle()
+                if control.evaluate("control => control === document.activeElement"):
+                    return
             self.page.keyboard.press("Tab")
         pytest.fail(f"Tab never reaches {control}")
 
@@ -189,7 +193,6 @@ def read_a_log(person, row):
     person.look("log")
 
 
-@pytest.mark.timeout(900)
 def test_every_action_works_on_a_desk_and_a_phone_by_pointer_and_by_keyboard(
     world, plain_project, floor, serve, browser, tmp_path
 ):

@@ -29,7 +29,6 @@ def start_demo(scratch, *flags):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(900)
 def test_the_demo_shows_a_race_and_a_reworked_campaign_and_leaves_nothing(scratch):
     demo = start_demo(scratch, "--json")
     answer = json.loads(demo.communicate()[0])

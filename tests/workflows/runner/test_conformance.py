@@ -126,7 +126,6 @@ def test_claims_that_expire_count_as_failed_attempts(any_backlog, acquire):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(900)
 def test_three_runners_drain_a_backlog_and_start_nothing_twice(any_backlog, tmp_path, request):
     # A hundred issues keep Gitea busy for minutes: WORKBOARD_TEST_GITEA_ITEMS=100 asks for them.
     on_gitea = "gitea_issues" in request.fixturenames
