@@ -5,12 +5,13 @@ compiling the board's functions in it. So a database and its idle connections ar
 the schema or may have left something running that could still reach it.
 """
 
-import sys
+import os
 import threading
 import uuid
 from contextlib import contextmanager, suppress
 from unittest import mock
 
+import psutil
 import psycopg
 from psycopg.conninfo import make_conninfo
 from psycopg.pq import TransactionStatus
@@ -65,20 +66,19 @@ class BoardDatabases:
         self._postgres = postgres
         self._template = template
         self._spare = None
-        self._started_a_process = False
         with new_database(postgres, template) as url, psycopg.connect(url) as connection:
             self._contents = _contents(connection)
-        sys.addaudithook(self._notice_processes)
 
     @contextmanager
     def lend(self):
         """Yield the URL of an empty board."""
         database = self._spare or _Database(self._postgres, self._template)
-        self._spare, self._started_a_process = None, False
-        threads = set(threading.enumerate())
+        self._spare = None
+        threads, pids = set(threading.enumerate()), set(psutil.pids())
         with database.reusing_connections():
             yield database.url
-        if not self._started_a_process and threads.issuperset(threading.enumerate()) and database.can_be_reused():
+        strays = any(_may_reach(pid, database.name) for pid in set(psutil.pids()) - pids)
+        if not strays and threads.issuperset(threading.enumerate()) and database.can_be_reused():
             database.reset(self._contents)
             self._spare = database
         else:
@@ -88,18 +88,23 @@ class BoardDatabases:
         if self._spare:
             self._spare.drop()
 
-    def _notice_processes(self, event, args):
-        if event == "subprocess.Popen":
-            self._started_a_process |= args[0] != "git"
-        elif event in ("os.fork", "os.forkpty", "os.posix_spawn", "os.system"):
-            self._started_a_process = True
+
+def _may_reach(pid, name):
+    """Whether a process still runs, as our child or with the database's name in its environment."""
+    try:
+        process = psutil.Process(pid)
+        if process.status() == psutil.STATUS_ZOMBIE:
+            return False
+        return process.ppid() == os.getpid() or any(name in value for value in process.environ().values())
+    except (psutil.Error, ProcessLookupError):
+        return False
 
 
 class _Database:
     def __init__(self, postgres, template):
         self._postgres = postgres
-        self._name = create_database(postgres, template)
-        self.url = make_conninfo(postgres, dbname=self._name)
+        self.name = create_database(postgres, template)
+        self.url = make_conninfo(postgres, dbname=self.name)
         self._idle = []
         self._admin = psycopg.connect(self.url, autocommit=True, prepare_threshold=None)
         self._catalog_versions = self._admin.execute(_CATALOG_VERSIONS).fetchall()
@@ -139,7 +144,7 @@ class _Database:
     def drop(self):
         for connection in (self._admin, *self._idle):
             connection.close()
-        drop_database(self._postgres, self._name)
+        drop_database(self._postgres, self.name)
 
     def _take_idle(self):
         with suppress(IndexError):

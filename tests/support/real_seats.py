@@ -10,7 +10,7 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from tests.support.rig import open_rig
-from tests.support.world import GIT_ENV, World
+from tests.support.world import GIT_ENV, World, run_in_process
 from workboard.core.files import write_whole
 from workboard.vendors.program import programs
 
@@ -141,7 +141,10 @@ class RealSeat:
         self.await_state("idle")
 
     def state(self):
-        return self.workboard("seat", "status", self.name)["seats"][0]["state"]
+        """Read in this process: a new one for each poll would take a core from the agent."""
+        result = run_in_process("workboard", ["seat", "status", self.name, "--as", "operator", "--json"], self.rig.env)
+        assert result.code == 0, result
+        return result.json["seats"][0]["state"]
 
     def await_state(self, state):
         self.pane.until(lambda: self.state() == state)
@@ -153,9 +156,13 @@ class RealSeat:
         command = shlex.join(["env", *(f"{name}={value}" for name, value in env.items()), *argv])
         where = ["-c", self.world.home / "worktrees", "-x", 120, "-y", 40]
         pane = Pane(self.rig, self.rig.tmux("new-session", "-d", "-P", "-F", "#{pane_id}", *where, command).strip())
-        classify = ["workboard", "seat", "classify", "-", "--vendor", self.vendor]
-        capture = ["capture-pane", "-p", "-e", "-t", pane.id]
-        pane.until(lambda: self.rig.run(*classify, stdin=self.rig.tmux(*capture)).stdout.startswith("idle"))
+        capture = self.rig.folder / "capture"
+
+        def is_idle():
+            capture.write_text(self.rig.tmux("capture-pane", "-p", "-e", "-t", pane.id))
+            return self.world.workboard("seat", "classify", capture, "--vendor", self.vendor).out.startswith("idle")
+
+        pane.until(is_idle)
         return pane
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.jobs import PressureFiles
 from tests.support.postgres import local_server
 from tests.support.tmux import private_tmux
 from tests.support.world import BIN, BRIEF, GIT_ENV, commit, finish, git, make_repository, wait_for
@@ -111,8 +112,7 @@ def prepare_home(home):
     """Write `ROSTER` and the files that it names. Returns the repository `api`."""
     home.mkdir(exist_ok=True)
     (home / "roster.toml").write_text(ROSTER)
-    (home / "meminfo").write_text("MemTotal: 10000000 kB\nMemAvailable: 8000000 kB\n")
-    (home / "pressure").write_text("some avg10=0.00\n")
+    PressureFiles(home)
     return make_repository(home / "api")
 
 

@@ -1,14 +1,8 @@
 """Bare repositories that stand for a claims remote."""
 
-import subprocess
 from pathlib import Path
 
-
-def git(folder, *args, stdin=None):
-    identity = ["-c", "user.name=t", "-c", "user.email=t@example.invalid"]
-    done = subprocess.run(["git", "-C", folder, *identity, *args], input=stdin, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
+from tests.support.world import git
 
 
 def refs_of(repository):

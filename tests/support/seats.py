@@ -3,6 +3,7 @@
 import json
 import shlex
 
+from tests.support.jobs import PressureFiles
 from tests.support.world import wait_for
 from workboard.workflows.seats.terminal import Terminal
 
@@ -14,12 +15,11 @@ class Floor:
         self.world = world
         self.tmux = tmux
         monkeypatch.setenv("WORKBOARD_TMUX_SOCKET", str(tmux.socket))
-        self.set_memory(percent_free=80)
-        (world.home / "pressure").write_text("some avg10=0.00\n")
-        world.configure(f'[memory]\nmeminfo_file = "{world.home}/meminfo"\npressure_file = "{world.home}/pressure"')
+        self._pressure = PressureFiles(world.home)
+        world.configure(self._pressure.toml)
 
     def set_memory(self, percent_free):
-        (self.world.home / "meminfo").write_text(f"MemTotal: 10000000 kB\nMemAvailable: {percent_free}00000 kB\n")
+        self._pressure.set(available=percent_free)
 
     def run(self, code, *argv):
         result = self.world.workboard(*argv, "--json")

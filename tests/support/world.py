@@ -35,8 +35,8 @@ GIT_ENV = {
 }
 
 
-def git(folder, *args):
-    done = subprocess.run(["git", "-C", str(folder), *map(str, args)], capture_output=True, text=True)
+def git(folder, *args, stdin=None):
+    done = subprocess.run(["git", "-C", str(folder), *map(str, args)], input=stdin, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
 
@@ -53,10 +53,11 @@ def commit(folder, name="work.txt", text=None):
 
 def wait_for(condition, seconds=60):
     """Poll until the condition gives something true, and return that."""
-    deadline = time.monotonic() + seconds
+    start = time.monotonic()
     while not (found := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
+        waited = time.monotonic() - start
+        assert waited < seconds, "the condition never held"
+        time.sleep(min(0.02 + waited / 20, 0.25))  # each look takes CPU from what it waits for
     return found
 
 
@@ -95,11 +96,15 @@ class Repository(NamedTuple):
 
 def make_repository(folder):
     """Copy a repository whose main has one commit."""
-    template = _repository_template().name
-    shutil.copytree(template, folder, copy_function=shutil.copyfile)
+    copy_repositories(_repository_template().name, folder)
+    return _repository_in(folder)
+
+
+def copy_repositories(template, folder):
+    """Copy a folder that holds a remote and its clones, and point the new clones at the new remote."""
+    shutil.copytree(template, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
     for config in folder.glob("*/.git/config"):
         config.write_text(config.read_text().replace(template, json.dumps(str(folder), ensure_ascii=False)))
-    return _repository_in(folder)
 
 
 def _repository_in(folder):

@@ -8,7 +8,7 @@ from tests.support.forges.gitea import GiteaSite, running_gitea
 from tests.support.forges.github import ACCOUNTS, GitHubSite
 from tests.support.forges.github_server import GitHubServer
 from tests.support.forges.project import Project
-from tests.support.forges.site import Site, bare_repository
+from tests.support.forges.site import Site
 
 HOSTED = [
     "github_site",
@@ -19,7 +19,7 @@ HOSTED = [
 
 @pytest.fixture
 def plain_site(tmp_path):
-    return Site(tmp_path / "plain", bare_repository(tmp_path / "plain"))
+    return Site(tmp_path / "plain")
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import itertools
 import os
 import pwd
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
@@ -15,6 +14,8 @@ import httpx
 
 from tests.support import tools
 from tests.support.forges.site import BOT, STRANGER, HostedSite
+from tests.support.servers import free_port
+from tests.support.world import wait_for
 from workboard.adapters.forge.address import Address
 
 _CONFIG = """\
@@ -30,6 +31,11 @@ OFFLINE_MODE = true
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 60000
+[queue]
+; The default kind is polled, up to two seconds apart.
+TYPE = channel
+[indexer]
+ISSUE_INDEXER_TYPE = db
 [security]
 INSTALL_LOCK = true
 [cron.update_checker]
@@ -56,8 +62,7 @@ def running_gitea():
     program = tools.conda("gitea=1.25.5", any_user=True) / "gitea"
     user = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())  # Gitea refuses root
     home = Path(tempfile.mkdtemp(prefix="gitea-", dir="/tmp"))  # pytest's own folders are closed to other users
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     config = home / "app.ini"
     config.write_text(_CONFIG.format(user=user.pw_name, home=home, port=port))
     options = {"cwd": home, "env": {"HOME": str(home), "USER": user.pw_name, "PATH": f"{program.parent}:{os.defpath}"}}
@@ -109,10 +114,7 @@ class GiteaSite(HostedSite):
         super().__init__(folder, origin, Address("gitea", server.url, slug), server.tokens[BOT])
         self._labels = {}
         # Gitea digests a first push in the background, and has no pull requests until it has.
-        deadline = time.monotonic() + 120
-        while self._call("GET", "")["empty"]:
-            assert time.monotonic() < deadline
-            time.sleep(0.1)
+        wait_for(lambda: not self._call("GET", "")["empty"], 120)
 
     def add_issue(self, title, labels=(), body="", login=BOT):
         number = self._call("POST", "/issues", {"title": title, "body": body}, login)["number"]

@@ -4,7 +4,7 @@ import itertools
 from datetime import UTC, datetime
 
 from tests.support.forges.github_server import API, Reply, error, page_of, route
-from tests.support.forges.site import BOT, HostedSite, bare_repository, git
+from tests.support.forges.site import BOT, HostedSite, git
 from workboard.adapters.forge.address import Address
 
 TOKEN = "stand-in-secret-token"
@@ -17,7 +17,7 @@ def stamp(moment=None):
 
 class GitHubSite(HostedSite):
     def __init__(self, server, folder, name="api"):
-        super().__init__(folder, bare_repository(folder), Address("github", server.url, f"acme/{name}"), TOKEN)
+        super().__init__(folder, None, Address("github", server.url, f"acme/{name}"), TOKEN)
         self.server = server
         server.repos[self.slug] = self
         self.items, self.pulls, self.comments, self.review_comments = {}, {}, {}, {}

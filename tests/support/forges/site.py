@@ -1,10 +1,13 @@
 """What a test needs of any repository that changes are pushed to, whichever forge holds it."""
 
+import functools
 import json
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
+from tests.support.world import copy_repositories
 from workboard.adapters.forge.address import Address
 from workboard.adapters.forge.connect import connect
 
@@ -45,18 +48,20 @@ def _toml(value):
 
 
 class Site:
-    """A remote with one commit on main. `origin` is its push URL, `clone` a shared clone, `desk` a contributor's."""
+    """A remote with one commit on main. `origin` is its push URL, `clone` a shared clone, `desk` a contributor's.
 
-    def __init__(self, folder, origin):
-        self.folder, self.origin = folder, str(origin)
+    The remote is a bare repository in `folder`, unless an empty one elsewhere is given.
+    """
+
+    def __init__(self, folder, origin=None):
+        self.folder, self.origin = folder, origin or str(folder / "origin.git")
         self.desk, self.clone = folder / "desk", folder / "clone"
         self.keys = {"forge": "none"}
         self.env = {}
-        git(folder, "init", "-q", "--template=", "-b", "main", self.desk)
-        git(self.desk, "remote", "add", "origin", self.origin)
-        commit(self.desk, {"README": "first\n"}, "Start")
-        git(self.desk, "push", "-q", "origin", "main")
-        git(folder, "clone", "-q", "--template=", self.origin, self.clone)
+        if origin:
+            _start(folder, origin)
+        else:
+            copy_repositories(_template().name, folder)
 
     def table(self, **keys):
         """Its roster table, as the repository `api`, with further keys. None leaves one out."""
@@ -106,9 +111,20 @@ class HostedSite(Site):
         return connect(self.address, self.folder / "cache", self.env, token_env=TOKEN_ENV)
 
 
-def bare_repository(folder):
-    folder.mkdir(parents=True, exist_ok=True)
+def _start(folder, origin):
+    desk = folder / "desk"
+    git(folder, "init", "-q", "--template=", "-b", "main", desk)
+    git(desk, "remote", "add", "origin", origin)
+    commit(desk, {"README": "first\n"}, "Start")
+    git(desk, "push", "-q", "origin", "main")
+    git(folder, "clone", "-q", "--template=", origin, "clone")
+
+
+@functools.cache
+def _template():
+    template = tempfile.TemporaryDirectory(prefix="workboard-test-")
+    folder = Path(template.name)
     git(folder, "init", "-q", "--bare", "--template=", "-b", "main", "origin.git")
-    with (folder / "origin.git/config").open("a") as config:
-        config.write("[receive]\n\tautogc = false\n")
-    return folder / "origin.git"
+    git(folder / "origin.git", "config", "receive.autogc", "false")
+    _start(folder, folder / "origin.git")
+    return template

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.support.forges.project import AUTHOR
-from tests.support.forges.site import Site, bare_repository, commit, git
+from tests.support.forges.site import Site, commit, git
 from workboard.workflows.seats.control import clean_up
 
 
@@ -30,7 +30,7 @@ def worktree(project):
 
 @pytest.fixture
 def with_submodule(project, tmp_path):
-    library = Site(tmp_path / "library", bare_repository(tmp_path / "library"))
+    library = Site(tmp_path / "library")
     row = project.start()
     git(project.worktrees[row], "-c", "protocol.file.allow=always", "submodule", "add", "-q", library.origin, "lib")
     commit(project.worktrees[row], {})

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.forges.github import TOKEN
-from tests.support.forges.site import Site, bare_repository, commit, git
+from tests.support.forges.site import Site, commit, git
 
 
 def test_an_administrators_token_merges_past_protection_only_if_the_roster_says_so(github_project):
@@ -45,7 +45,7 @@ def test_the_lane_merges_after_a_shallow_fetch_under_an_inert_subject(plain_proj
 
 @pytest.mark.slow
 def test_a_submodule_bump_merges_once_its_commit_is_pushed(plain_project, tmp_path):
-    project, library = plain_project, Site(tmp_path / "library", bare_repository(tmp_path / "library"))
+    project, library = plain_project, Site(tmp_path / "library")
     row = project.start()
     worktree = project.worktrees[row]
     git(worktree, "-c", "protocol.file.allow=always", "submodule", "-q", "add", library.origin, "lib")

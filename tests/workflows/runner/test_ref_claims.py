@@ -11,7 +11,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.remotes import BareRemote, git
+from tests.support.remotes import BareRemote
+from tests.support.world import git
 from workboard.adapters.git import refs
 from workboard.adapters.git.refs import RemoteRefs
 from workboard.core.claims import ClaimState, Timing

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.forges.site import Site, bare_repository, commit, git
+from tests.support.forges.site import Site, commit, git
 from workboard.workflows.work import forges
 
 
@@ -17,7 +17,7 @@ def submit(project, branch="wb/1", base="main"):
 
 @pytest.mark.parametrize("url", ["../../library/origin.git", "{folder}/library/origin.git"])
 def test_a_submodule_must_be_at_a_commit_that_was_pushed(plain_project, tmp_path, url):
-    site, library = plain_project.site, Site(tmp_path / "library", bare_repository(tmp_path / "library"))
+    site, library = plain_project.site, Site(tmp_path / "library")
     site.push("main", {".gitmodules": f'[submodule "a.b"]\npath = lib\nurl = {url.format(folder=tmp_path)}\n'})
     bump = commit(library.desk, {"new": "x\n"})
 
