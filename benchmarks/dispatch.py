@@ -16,26 +16,21 @@ ROUNDS = 3
 _ROSTER = '[seats]\noperator = { vendor = "human" }\n' + "".join(
     f'{seat} = {{ vendor = "scripted" }}\n' for seat in SEATS
 )
-# A launch needs the processor, which on a small machine the first seats' work on their rows would take from the last
-# seats' start. So these think for as long as a model may, and the dispatch is over before they run a command.
-VENDORS = {
-    "keys": '[vendors.scripted]\ndeliver = "keys"\n',
-    "launch": """
-[vendors.scripted]
-command = "{python} -P -m workboard.workflows.demo.standin --think 6"
-prompt_flag = "{prompt}"
-deliver = "launch"
-""",
-}
+_BY_KEYS = '[vendors.scripted]\ndeliver = "keys"\n'
+_BY_LAUNCH = '[vendors.scripted]\ndeliver = "launch"\nprompt_flag = "{prompt}"\n'
+_THINKING = 'command = "{python} -P -m workboard.workflows.demo.standin --think 6"\n'
 
 
 def run() -> Iterator[Figure]:
-    for route in VENDORS:
-        yield _measure(route)
+    yield _measure("by keys", _BY_KEYS, at_most=4)
+    # These think for as long as a model may, so the dispatch is over before they run a command.
+    yield _measure("by launch", _BY_LAUNCH + _THINKING, at_most=4)
+    # Here the first seats' work on their rows takes the processor from the last seats' start.
+    yield _measure("by launch, working at once", _BY_LAUNCH, at_most=None)
 
 
-def _measure(route: str) -> Figure:
-    with fresh_board(VENDORS[route] + _ROSTER) as board:
+def _measure(case: str, vendor: str, at_most: float | None) -> Figure:
+    with fresh_board(vendor + _ROSTER) as board:
         tmux = Tmux(board.home / "tmux")
         bench = replace(board, env={**board.env, "WORKBOARD_TMUX_SOCKET": str(tmux.socket)})
         rows = iter(_add_rows(bench, (ROUNDS + 1) * (len(SEATS) + 1)))
@@ -52,7 +47,7 @@ def _measure(route: str) -> Figure:
         finally:
             bench.call("workboard", "seat", "stop")
             tmux.kill_server()
-    return ratio(f"dispatch by {route} to 30 seats, against one", times["thirty"], times["one"], at_most=4)
+    return ratio(f"30 seats against one, {case}", times["thirty"], times["one"], at_most=at_most)
 
 
 def _add_rows(bench: Bench, count: int) -> range:
