@@ -51,9 +51,7 @@ def run(
     label: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="Only work with this label.")] = None,
     max_agents: Annotated[int | None, typer.Option(metavar="N", help="Agents at once. Default: 1.")] = None,
     batch: Annotated[int | None, typer.Option(metavar="N", help="Items for one agent. Default: 1.")] = None,
-    max_attempts: Annotated[
-        int | None, typer.Option(metavar="N", help="Failures of one item. Default: the roster's, or 3.")
-    ] = None,
+    max_attempts: Annotated[int | None, typer.Option(metavar="N", help="Failures of one item. Default: 3.")] = None,
     interval: Annotated[
         str | None, typer.Option(metavar="DURATION", help="The wait between rounds. Default: 5s; for issues 30s.")
     ] = None,

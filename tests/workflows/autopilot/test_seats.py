@@ -110,6 +110,16 @@ def test_a_relative_headless_command_is_found_beside_the_roster(pilot, world):
     assert world.row(row)["state"] == "done"
 
 
+@pytest.mark.slow
+def test_a_kept_runner_gives_up_no_later_than_dispatch_would(pilot, world):
+    world.configure("[dispatch]\nmax_attempts = 1", seats={"night": 'vendor = "scripted", run = "false"'})
+    row = world.add(kind="research")
+    pilot.once()
+    assert wait_for(lambda: world.ok("show", row)["row"]["attempts"])
+    wait_for(lambda: not any(each["running"] for each in world.workboard("health", "--json").json["runners"]))
+    assert world.row(row)["state"] == "blocked"
+
+
 def test_launching_every_seat_leaves_out_the_headless(pilot, world):
     world.configure(seats={"night": 'vendor = "scripted", run = "true"'})
     for verb in ("launch", "relaunch"):

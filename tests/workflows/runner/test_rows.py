@@ -85,13 +85,6 @@ def test_exhausted_row_is_blocked_and_gets_new_attempts_when_made_ready(rows):
     assert rows.outcomes("false", "--max-attempts", "2") == ["failed"]
 
 
-@pytest.mark.parametrize(("table", "outcomes"), [("", ["exhausted"]), ("[runner]\nmax_attempts = 2", ["failed"])])
-def test_a_runner_gives_up_when_dispatch_would_unless_it_has_its_own_limit(rows, table, outcomes):
-    rows.world.configure(f"[dispatch]\nmax_attempts = 1\n{table}")
-    rows.add()
-    assert rows.outcomes("false") == outcomes
-
-
 def test_agent_that_keeps_handing_its_row_back_is_not_started_forever(rows):
     row = rows.add().number
     assert [rows.outcomes("work-task release --to ready", "--max-attempts", "1") for _ in range(2)] == [["failed"], []]

@@ -10,7 +10,7 @@ from typing import Any
 from workboard.core import state
 from workboard.core.errors import InvalidError
 from workboard.core.roster.decode import Decoder
-from workboard.core.roster.model import MAX_AT_ONCE, Roster, shipped_vendors
+from workboard.core.roster.model import Roster, shipped_vendors
 from workboard.core.roster.source import Problem, described, located, parse, read_text
 from workboard.core.settings import Settings
 from workboard.core.text import suggestion
@@ -61,10 +61,7 @@ def parse_roster(text: str, path: Path) -> Roster:
     ]
     if faults := [problem for problem in problems if not _is_tolerated(problem)]:
         raise located(path, text, faults)
-    runner = roster.runner
-    if "max_attempts" not in document.get("runner", {}):
-        runner = replace(runner, max_attempts=min(roster.dispatch.max_attempts, MAX_AT_ONCE))
-    return replace(roster, runner=runner, warnings=described(path, text, problems))
+    return replace(roster, warnings=described(path, text, problems))
 
 
 def _is_tolerated(problem: Problem) -> bool:

@@ -153,7 +153,7 @@ class RunnerPolicy:
     labels: tuple[str, ...] = ()  # Work must have all of these. Issues need at least one.
     max_agents: int = 1  # Agents at once.
     batch: int = 1  # Items of one repository for each agent.
-    max_attempts: int = 3  # Failed attempts before an item is given up. If left out, it follows `[dispatch]`.
+    max_attempts: int = 3  # Failed attempts before an item is given up.
     interval: timedelta | None = None  # The wait between rounds and retries. Default: 5s; for issues 30s.
     timeout: timedelta | None = None  # An agent that runs longer is killed, which is a failed attempt.
 

@@ -129,7 +129,9 @@ def _start(session: Session, seat: Seat, log: Path, *, once: bool) -> _RunnerRec
         log.replace(log.with_suffix(".old"))
     env = {name: value for name, value in os.environ.items() if name not in ("WORKBOARD_INSTANCE", "WORKBOARD_UNIT")}
     env |= settings_variables(settings) | {"WORKBOARD_SEAT": seat.name}
-    runner = [str(own_command("workboard")), "run", "--as", seat.name, *["--once"] * once]
+    # Past the limit of `[dispatch]` a row is a need, and must not be started again.
+    attempts = min(session.roster.runner.max_attempts, session.roster.dispatch.max_attempts)
+    runner = [str(own_command("workboard")), "run", "--as", seat.name, f"--max-attempts={attempts}", *["--once"] * once]
     argv = ["/bin/sh", "-c", _DETACH, "sh", str(log), *runner, "--", "/bin/sh", "-c", command]
     done = process.run(argv, timeout=_TIMEOUT, cwd=session.roster.path.parent, env=env, own_group=True)
     if not done.ok:
