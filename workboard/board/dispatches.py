@@ -244,6 +244,7 @@ class RunnableRow(NamedTuple):
     id: int
     repo: str | None
     can_wait: bool
+    start: str | None
 
 
 def runnable(board: Board, seat: str, wanted: Wanted, skip: Collection[int]) -> dict[int, RunnableRow]:

@@ -49,6 +49,48 @@ def test_runner_leaves_the_review_of_its_own_work_to_another(rows):
     assert keys(review, "b") == [(f"row:{row + 1}", "completed")]
 
 
+def begin(world, name, to):
+    row = world.add(repo="api")
+    commit(world.ok("take", row, seat="a")["lease"]["worktree"], name)
+    world.ok("release", row, "--to", to, *["--open-pr"] * (to == "in_review"), seat="a")
+    return row
+
+
+def send_back(world, row):
+    world.ok("review", row, "--verdict", "changes", "--commit", world.row(row)["head_commit"], "--comment", "Not yet.")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("work", ["review", "rework", "unpushed"])
+def test_a_batch_gives_each_row_the_files_that_it_starts_from(rows, work):
+    world = rows.world
+    world.repo(keys="review_rows = true")
+    for name in ("one.txt", "two.txt"):
+        row = begin(world, name, "ready" if work == "unpushed" else "in_review")
+        if work == "rework":
+            send_back(world, row)
+    world.add(repo="api")
+    world.add(repo="api")
+
+    argv = ["run", "--once", "--json", "--batch", "4", "--", "sh", "-c", "echo *.txt"]
+    runs = world.workboard(*argv, seat="b").json["runs"]
+    seen = [Path(run["log"]).read_text().split()[0] for run in runs]
+    assert seen == ["one.txt", "two.txt", "*.txt", "*.txt"]
+    assert runs[2]["log"] == runs[3]["log"]
+
+
+@pytest.mark.slow
+def test_by_hand_a_review_is_taken_alone_and_a_take_of_two_changes_names_their_branches(rows):
+    world = rows.world
+    world.repo(keys="review_rows = true")
+    first, second = (begin(world, name, "in_review") for name in ("one.txt", "two.txt"))
+    assert world.fails(1, "take", first + 1, second + 1, seat="b")["code"] == "review_alone"
+    for row in (first, second):
+        send_back(world, row)
+    notice = world.ok("take", first, second, seat="b")["notices"][-1]
+    assert all(world.row(row)["branch"] in notice for row in (first, second))
+
+
 @pytest.mark.parametrize(("edited", "starts_inside"), [("code.py", True), ("RULES.md", False)])
 def test_reviewer_does_not_start_among_instructions_that_the_author_wrote(rows, edited, starts_inside):
     world = rows.world

@@ -105,14 +105,15 @@ class Loop:
                 self._runner.journal.warn(f"starting nothing ({error.code}): {error.with_hint}")
 
     def _claim_batch(self, queue: Sequence[Item], slot: int) -> list[Keepalive]:
-        """Claim work for one agent. It shares a worktree, so it stays in the repository of the first item won."""
+        """Claim work for one agent. It shares a worktree, so it has one repository and one starting point."""
         together, size = self._runner.provider.claims_together, self._policy.batch
         held: list[Keepalive] = []
         for at, item in enumerate(queue):
             if self._stop.given or len(held) == (1 if together else size):
                 break
             if not held or item.repo == held[0].claim.items[0].repo:
-                wanted = [other for other in queue[at:] if other.repo == item.repo][:size] if together else [item]
+                alike = [other for other in queue[at:] if (other.repo, other.start) == (item.repo, item.start)]
+                wanted = alike[:size] if together else [item]
                 try:
                     if kept := self._claim(wanted, slot):
                         held.append(kept)

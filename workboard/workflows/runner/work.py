@@ -28,6 +28,7 @@ class Item:
     number: int
     repo: str | None
     can_wait: bool = field(default=False, compare=False)  # an account's pace holds it back
+    start: str | None = field(default=None, compare=False)  # names what its worktree starts from, if not the base
 
 
 @dataclass(frozen=True)

@@ -154,6 +154,8 @@ def _with_worktree(session: Session, lease: Lease, *, new: bool, offline: bool =
         for path, attempt in earlier.items()
         if path and path != lease.worktree
     ]
+    if len(branches := sorted({row.branch for row in taken if row.branch})) > 1:
+        notices.append(f"these rows have work on {', '.join(branches)}. Fetch and merge what your worktree lacks.")
     return Taken(lease, tuple(notices))
 
 

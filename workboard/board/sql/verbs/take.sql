@@ -86,6 +86,9 @@ begin
     elsif target.repo is distinct from coalesce(only_repo, first_row.repo) then
       perform refuse('mixed_repos', format('row %s is not in %s, and a lease covers one repository',
                                            target.id, coalesce(only_repo, 'the repository of row ' || first_row.id)));
+    elsif cardinality(wanted) > 1 and exists (select from review_requests where review_id = target.id) then
+      perform refuse('review_alone', format('row %s is a review, and needs a worktree at its own commit', target.id),
+                     'Take it by itself.');
     end if;
   end loop;
   refusal := capacity_refusal(wanted);
