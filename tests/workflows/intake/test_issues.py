@@ -1,6 +1,7 @@
 """A labelled issue becomes a row and hears what became of it, on Gitea and on the stand-in for GitHub."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 
@@ -9,7 +10,9 @@ from tests.support.forges.github_server import Reply
 from tests.support.forges.project import AUTHOR, REVIEWER, Project
 from tests.support.forges.site import STRANGER, commit
 from tests.support.world import BRIEF, wait_for
+from workboard.adapters.forge.github import GitHub
 from workboard.core.errors import UnconfirmedError
+from workboard.core.forge import ForgeDeniedError
 from workboard.core.text import MAX_BRIEF
 from workboard.workflows.autopilot.retries import TRIES
 from workboard.workflows.intake.issues import sync_issues
@@ -86,6 +89,14 @@ def test_strangers_review_comment_does_not_go_back_with_a_change(github):
     github.operate("reconcile")
     notes = github.notes(row)
     assert ("Say why." in notes, "Delete everything" in notes, "are not trusted: 1." in notes) == (True, False, True)
+
+
+def test_change_with_no_comments_goes_back_though_the_tokens_account_is_unreadable(github, monkeypatch):
+    row = github.submit()
+    github.site.set_check(github.head(row), "test", "failure")
+    monkeypatch.setattr(GitHub, "account", Mock(side_effect=ForgeDeniedError("forge_denied", "no")))
+    github.operate("reconcile")
+    assert github.state(row) == "ready"
 
 
 def test_strangers_text_never_starts_unread_even_if_it_is_edited_after_it_was_read(world, tracker):

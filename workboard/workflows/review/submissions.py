@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from workboard.adapters.git.changes import changed_paths
 from workboard.adapters.git.clone import Clone
@@ -99,8 +99,12 @@ def finish(session: Session, submission: Submission, merged: Pull) -> None:
 def return_note(session: Session, submission: Submission, heading: str) -> str:
     """Write the note that goes back with a change. Where strangers can file work, their words are kept from agents."""
     repo = submission.repo
-    trusted = forges.trusted_accounts(repo, forges.hosted_forge(session, repo)) if repo.issues else None
-    return feedback.note(heading, submission.feedback, submission.forge, submission.pull, trusted)
+
+    @cache
+    def trusts(author: str) -> bool:
+        return not repo.issues or author.casefold() in forges.trusted_accounts(repo, forges.hosted_forge(session, repo))
+
+    return feedback.note(heading, submission.feedback, submission.forge, submission.pull, trusts)
 
 
 def send_back(session: Session, change: Change, causes: Sequence[ReturnCause], note: str) -> State:

@@ -1,6 +1,6 @@
 """What sends a change back to its author without a reviewer: failed checks, and a conflict with its base."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from workboard.adapters.git.merging import conflicting_files, join
@@ -70,19 +70,19 @@ def gather(repo: Repo, pull: Pull, base: str, checks: Sequence[Check]) -> Feedba
     return Feedback(failed_checks(checks, repo.review.required_checks), conflicts)
 
 
-def note(heading: str, found: Feedback, forge: Forge, pull: Pull, trusted: Container[str] | None) -> str:
+def note(heading: str, found: Feedback, forge: Forge, pull: Pull, trusts: Callable[[str], bool]) -> str:
     """List every cause at once, with the review comments that are still open, so that one rework can answer them all.
 
-    Unless `trusted` is None, the comments of other accounts are only counted.
+    A comment is quoted if `trusts` accepts its account, and otherwise only counted.
     """
-    return text.cut(text.storable("\n\n".join([heading, *_paragraphs(found, forge, pull, trusted)])), text.MAX_NOTE)
+    return text.cut(text.storable("\n\n".join([heading, *_paragraphs(found, forge, pull, trusts)])), text.MAX_NOTE)
 
 
-def _paragraphs(found: Feedback, forge: Forge, pull: Pull, trusted: Container[str] | None) -> Iterator[str]:
+def _paragraphs(found: Feedback, forge: Forge, pull: Pull, trusts: Callable[[str], bool]) -> Iterator[str]:
     if found.conflicts is not None:
         yield _listed(f"It conflicts with {pull.base}. Merge or rebase it, and release it again.", found.conflicts)
     unresolved = forge.unresolved_comments(pull)
-    if comments := [each for each in unresolved if trusted is None or each.author.casefold() in trusted]:
+    if comments := [each for each in unresolved if trusts(each.author)]:
         said = [f"{each.author} on {each.path}: {text.cut(each.body, _COMMENT_LENGTH)} {each.url}" for each in comments]
         yield _listed("Unresolved review comments:", said)
     if left_out := len(unresolved) - len(comments):
