@@ -14,7 +14,7 @@ from workboard.workflows.setup import backups
 
 # What `schema.digest()` was at each level. A released level's line never changes.
 DIGESTS = {
-    3: "e7d23d349da91a71",
+    3: "51bde77a3e55cba0",
 }
 
 

@@ -139,6 +139,11 @@ def relief(board: Board, row: int) -> list[str]:
     return board.read_as(list[str], "relief", None, {"id": row}, key="seats")
 
 
+def keep_lease(board: Board, fence: int) -> bool:
+    """Renew a lease on its holder's behalf, and say whether that was due."""
+    return bool(board.call("keep_lease", None, {"fence": fence})["renewed"])
+
+
 def start(board: Board, holder: str, machine: str, process: str | None, term: timedelta, *, dead: str | None) -> None:
     args = {"holder": holder, "machine": machine, "process": process, "seconds": term, "dead": dead}
     board.call("start_autopilot", None, args)

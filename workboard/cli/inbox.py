@@ -24,7 +24,7 @@ def ask(
     """File a question for the operator, and block your row on it."""
     asked = inboxes.ask(session(), text, row=row, unit=unit)
     holding = f", which holds back {name_rows(asked.blocked)}" if asked.blocked else ""
-    wait = "To wait for the answer: work-task watch inbox"
+    wait = "The answer will come to your inbox. An agent should end its turn now, and is woken for it."
     reply(asked._asdict(), f"asked as question {asked.row.id}{holding}", wait)
 
 

@@ -186,3 +186,15 @@ def test_a_holder_that_its_answer_could_not_wake_is_woken_and_finishes(pilot, fl
     world.pass_time(5)
     assert pilot.once() == [("wake", row, "started")]
     floor.await_row(row, "done")
+
+
+def test_a_holder_at_a_prompt_keeps_its_row_all_night(pilot, floor, world):
+    world.add_seats("a")
+    floor.launch("a"), floor.act("a", "dialog"), floor.await_state("a", "prompt")
+    row = world.add(kind="research")
+    world.ok("take", row, seat="a")
+    assert pilot.once() == []
+    for _ in range(3):
+        world.pass_time(5000)
+        assert pilot.once() == [("keep_lease", row, "extended")]
+    assert (world.row(row)["holder"], pilot.needs()) == ("a", [("prompt", row, "a")])

@@ -28,7 +28,7 @@ OPERATORS_VERBS = {
     *("sync_roster", "import", "restore", "set_budget", "open_dispatch", "refuse_dispatch", "reset_seat"),
     *("start_autopilot", "stop_autopilot", "as_autopilot", "set_paused", "record_actions", "set_alerts"),
     *("fill_rules", "start_merge", "end_merge", "waive", "end_rest", "hand_over", "settle_dispatch"),
-    "answer_permission",
+    *("answer_permission", "keep_lease"),
     *("settle", "cancel_stale_reviews", "start_deploy", "finish_deploy", "tick", "escalate", "refuse_relaunch"),
     *("add_probe", "close_probes"),
     *("begin_schedule", "run_schedule", "bring_in_issue", "withdraw_issue", "record_write_back"),

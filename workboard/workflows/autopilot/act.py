@@ -188,6 +188,12 @@ def _pass_on(context: Context, task: Task, state: SeatState) -> Action:
     return Action.on(task.subject, ActionKind.HAND_OVER, Effect.SETTLED, "handed_over", wait.message)
 
 
+def _keep_lease(context: Context, task: Task) -> Iterator[Action]:
+    wait, _ = _holder(task)
+    if wait.fence and not context.dry_run and board_autopilot.keep_lease(context.session.board, wait.fence):
+        yield _report(task, Effect.SETTLED, "extended", wait.message)
+
+
 def _keep_runners(context: Context, task: Task) -> Iterator[Action]:
     session, draining = context.session, task.kind is ActionKind.STOP_RUNNER
     order = RunnersOrder(_any_seat(session, task.host), task.seats, context.once, draining, context.dry_run)
@@ -406,6 +412,7 @@ _ACTS: dict[ActionKind, Callable[[Context, Task], Iterator[Action]]] = {
     ActionKind.RESTART: _restart,
     ActionKind.RESUME: _resume,
     ActionKind.HAND_OVER: _hand_over,
+    ActionKind.KEEP_LEASE: _keep_lease,
     ActionKind.KEEP_RUNNERS: _keep_runners,
     ActionKind.STOP_RUNNER: _keep_runners,
     ActionKind.DISPATCH: _dispatch,

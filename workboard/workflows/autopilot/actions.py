@@ -24,6 +24,7 @@ class ActionKind(StrEnum):
     RESTART = "restart"
     RESUME = "resume"
     HAND_OVER = "hand_over"
+    KEEP_LEASE = "keep_lease"
     RECONCILE = "reconcile"
     MERGE = "merge"
     DEPLOY = "deploy"

@@ -27,7 +27,10 @@ _FOR_A_HOLDER = {
 _TO_RECONCILE = (Reason.TO_RECONCILE, Reason.TO_RETURN, Reason.FORGE_UNREADABLE)
 _TO_MERGE = (Reason.APPROVED, Reason.MERGING)  # a mark may be that of a merger which was killed
 # The waits that a decision depends on, or whose end gives no event.
-REASONS = (*_FOR_A_HOLDER, *_TO_RECONCILE, *_TO_MERGE, Reason.FREE, Reason.ANSWER, Reason.TO_CLOSE, Reason.NOT_BEFORE)
+REASONS = (
+    *_FOR_A_HOLDER, *_TO_RECONCILE, *_TO_MERGE,
+    Reason.FREE, Reason.ANSWER, Reason.PROMPT, Reason.TO_CLOSE, Reason.NOT_BEFORE,
+)  # fmt: skip
 AT_REST = (Reason.IDLE, Reason.ANSWERED)
 
 _ANSWER_WAKES_IN = timedelta(seconds=3)  # `answer` wakes the seat itself
@@ -74,6 +77,7 @@ def decide(seen: PresentState) -> Agenda:
     decider = _Decider(seen)
     decider.read_machines()
     decider.serve_holders()
+    decider.keep_leases()
     decider.launch_seats()
     decider.keep_runners()
     decider.dispatch()
@@ -133,6 +137,11 @@ class _Decider:
             return ActionKind.RESTART  # a first prompt is the only line that it can be given
         is_recent = not wait.alert and self._now - wait.since < min(_ANSWER_WAKES_IN, nudge_after)
         return None if wait.reason is Reason.ANSWERED and is_recent else _FOR_A_HOLDER[wait.reason]
+
+    def keep_leases(self) -> None:
+        """Keep a row with the agent that is at a prompt. If it were freed, it would stop each seat in turn."""
+        for wait in self._waits(Reason.PROMPT):
+            self._add(ActionKind.KEEP_LEASE, Subject.of_row(wait.row, wait.seat), self._poll(wait.fence), wait=wait)
 
     def launch_seats(self) -> None:
         """Launch the seats that have no agent. One that holds a row is restarted instead."""

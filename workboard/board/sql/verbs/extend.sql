@@ -4,9 +4,22 @@ declare
   new_term interval := term_of(args);
   lease leases := own_lease(actor, args);
 begin
-  update leases set term = coalesce(new_term, term), expires_at = clock() + coalesce(new_term, term), extensions = extensions + 1
+  return jsonb_build_object('lease', lease_json(renew(actor, lease, coalesce(new_term, lease.term))));
+end $$;
+
+-- Renew a lease that is past half its term, for a holder that can't: its agent is waiting for a person.
+create or replace function verb_keep_lease(actor text, args jsonb) returns jsonb language plpgsql as $$
+begin
+  perform renew(actor, l, term) from leases l
+  where fence = (args ->> 'fence')::bigint and ended_at is null and expires_at - term / 2 <= clock();
+  return jsonb_build_object('renewed', found);
+end $$;
+
+create or replace function renew(actor text, lease leases, new_term interval) returns leases language plpgsql as $$
+begin
+  update leases set term = new_term, expires_at = clock() + new_term, extensions = extensions + 1
   where fence = lease.fence returning * into lease;
   perform log('extended', row_id, actor, jsonb_build_object('fence', lease.fence, 'expires_at', lease.expires_at))
   from unnest(held_rows(lease.fence)) row_id;
-  return jsonb_build_object('lease', lease_json(lease));
+  return lease;
 end $$;
