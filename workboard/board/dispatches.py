@@ -55,7 +55,8 @@ class RowFacts:
     failed_attempts: int = 0
     no_room: str | None = None  # why a cap or a reservation would refuse its take
     unanswered_by: tuple[str, ...] = ()  # seats that were sent it, however long ago, and may yet act on that
-    failed_take: str | None = None  # why its last take failed, until it is time to try again
+    # By seat, why the last take on its machine failed, until it is time to try again.
+    failed_takes: Mapping[str, str] = field(default_factory=dict)
     can_wait: bool = False  # it is new and not urgent, so an account's pace holds it back
 
     def tagged(self, prefix: str) -> list[str]:

@@ -96,6 +96,30 @@ def test_a_row_whose_takes_fail_backs_off_at_no_cost_in_attempts_and_ends_as_a_n
     assert plan(world, skip_seats=others(world, "a"))[0] == {broken: "a"}
 
 
+def fail_takes(world, row, seat):
+    for _ in range(5):
+        assert world.task("take", row, seat=seat).code != 0
+
+
+def test_a_move_starts_the_count_of_failed_takes_afresh(world, screens):
+    world.repo(keys='setup = "false"')
+    row = world.add(repo="api")
+    fail_takes(world, row, "a")
+    world.ok("move", row, "ready")
+    assert (list(plan(world)[0]), world.sql("select from workboard.operator_queue")) == ([row], [])
+
+
+def test_takes_that_fail_on_one_machine_leave_the_row_to_the_others(world, screens):
+    world.configure('[hosts.far]\nssh = "far.invalid"', seats={"far": 'vendor = "scripted", host = "far"'})
+    world.repo(keys='setup = "false"')
+    row = world.add(repo="api")
+    fail_takes(world, row, "far")
+    assert plan(world, skip_seats=others(world, "a"))[0] == {row: "a"}
+    assert world.sql("select from workboard.operator_queue") == []
+    fail_takes(world, row, "a")
+    assert world.sql("select need from workboard.operator_queue") == [{"need": "attempts"}]
+
+
 def test_a_row_goes_back_to_the_seat_that_has_its_files_though_a_more_urgent_one_picks_first(world, screens):
     world.add_seats("b", keys='vendor = "scripted", can = ["gpu"]')
     begun, urgent = world.add(), world.add(priority=0)

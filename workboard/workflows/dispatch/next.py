@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from workboard.adapters.host.processes import reference
-from workboard.board.dispatches import DispatchLog, NextRows, RowFacts
+from workboard.board.dispatches import DispatchLog, NextRows, RowFacts, Unsuited
 from workboard.core.dispatches import Send, SendOutcome, Waiver
 from workboard.core.errors import RefusedError, WorkboardError
 from workboard.core.roster.model import Seat
@@ -151,11 +151,16 @@ class _Round:
         if fault := readings.objection(row.id, None) or _unanswered(row):
             self._skip(row.id, fault, faulty=True)
             return
-        if row.failed_take is not None:
-            self._skip(row.id, RefusedError(ROW.name, f"the last take of row {row.id} failed: {row.failed_take}"))
+        failed = {
+            seat: Unsuited(f"the last take of row {row.id} failed: {why}") for seat, why in row.failed_takes.items()
+        }
+        if all(seat.name in failed for seat in seats):
+            self._skip(row.id, RefusedError(ROW.name, failed[seats[0].name].message))
             return
         if fault := missing_clone(self.session, row):
-            readings = self.readings = readings.without_local_seats(row.id, fault)
+            failed |= {seat.name: Unsuited(fault.message, fault.hint) for seat in seats if not seat.host}
+        if failed:
+            readings = self.readings = readings.without_seats(row.id, failed)
         if not matching.add(row.id, readings.options(row.id, seats)):
             if fault and not any(seat.host for seat in self.roster_seats):
                 self._skip(row.id, fault, faulty=True)

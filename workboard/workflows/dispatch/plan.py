@@ -43,11 +43,10 @@ class DispatchReadings:
         facts = replace(self.facts, rows={**self.facts.rows, row.id: row})
         return replace(self, facts=facts, brief_faults={**self.brief_faults, row.id: brief_faults})
 
-    def without_local_seats(self, row: int, why: RefusedError) -> Self:
-        """Make the row unsuited to every seat on this machine."""
-        local = {name: Unsuited(why.message, why.hint) for name, seat in self.roster.seats.items() if not seat.host}
+    def without_seats(self, row: int, unsuited: Mapping[str, Unsuited]) -> Self:
+        """Make the row unsuited to these seats too."""
         facts = self.facts.rows[row]
-        return self.with_row(replace(facts, unsuited={**facts.unsuited, **local}), self.brief_faults[row])
+        return self.with_row(replace(facts, unsuited={**facts.unsuited, **unsuited}), self.brief_faults[row])
 
     def case(self, row: int | None, seat: Seat | None, starting: Sequence[Seat] = ()) -> Case:
         """Gather what the gates judge of a row and a seat. `starting` are all the seats that would start, it too."""

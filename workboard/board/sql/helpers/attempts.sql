@@ -45,11 +45,17 @@ create or replace function attempt_failed(h holds, l leases) returns boolean lan
               else h.outcome = 'expired' or h.outcome = 'released' and h.left_in = 'ready' end
 $$;
 
+-- When the row was last moved, which starts its counts afresh.
+create or replace function last_moved(wanted bigint) returns timestamptz language plpgsql stable as $$
+begin
+  return coalesce((select max(at) from events where row_id = wanted and kind = 'moved'), '-infinity');
+end $$;
+
 -- Count the failed holds, and the sends that nobody took up, since the row was last moved.
 -- The hold under `except_fence` is left out.
 create or replace function failed_attempts(wanted bigint, except_fence bigint) returns bigint language plpgsql stable as $$
 declare
-  since timestamptz := coalesce((select max(at) from events where row_id = wanted and kind = 'moved'), '-infinity');
+  since timestamptz := last_moved(wanted);
 begin
   return (select count(*) from holds h join leases l using (fence)
           where h.row_id = wanted and l.granted_at > since and fence is distinct from except_fence and attempt_failed(h, l))
@@ -59,16 +65,18 @@ begin
 end $$;
 
 -- The row's last takes, if they all failed before there was a worktree, as when a remote is down or `setup` fails.
--- That spends no attempt, so it has a back-off of its own. All nulls if the last take did not fail.
-create or replace function failed_starts(wanted bigint, out failures bigint, out reason text, out retry_at timestamptz)
+-- That spends no attempt, so it has a back-off of its own. The cause may be one machine's, so each host is counted
+-- apart, and '' is the dispatcher's own.
+create or replace function failed_starts(wanted bigint) returns table (host text, failures bigint, reason text, retry_at timestamptz)
 language plpgsql stable as $$
 #variable_conflict use_column
 begin
-  with earlier as (select fence, h.ended_at, h.reason, never_started(h, l) and h.ended_at is not null as failed
-                   from holds h join leases l using (fence) where h.row_id = wanted)
-  select count(*), (array_agg(reason order by fence desc))[1],
+  return query
+  with earlier as (select fence, coalesce(s.host, '') as host, h.ended_at, h.reason, never_started(h, l) and h.ended_at is not null as failed
+                   from holds h join leases l using (fence) join seats s on s.name = l.seat
+                   where h.row_id = wanted and l.granted_at > (select last_moved(wanted)))
+  select host, count(*), (array_agg(reason order by fence desc))[1],
          max(ended_at) + least(autopilot_setting('interval') * 2 ^ least(count(*), 20), interval '1 hour')
-  into failures, reason, retry_at
   from earlier where failed and fence > coalesce((select max(fence) from earlier where not failed), 0)
-  having count(*) > 0;
+  group by host;
 end $$;

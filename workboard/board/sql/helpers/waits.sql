@@ -179,10 +179,22 @@ begin
     case when target.head_commit is not null then rework_wait(target) end,
     case when failures >= max_attempts()
          then waiting('attempts', 'operator', format('it has failed on %s attempts, which is max_attempts', failures)) end,
-    (select waiting('attempts', 'operator', format('its last %s takes have failed: %s', f.failures, left(f.reason, 500)),
-                    jsonb_build_object('next', format('workboard dispatch %s', target.id)))
-     from failed_starts(target.id) f where f.failures >= 5),
+    failed_takes_wait(target),
     case when not autopilot_alive() then stall_wait(target, seen) end);
+end $$;
+
+-- Null unless the row's takes keep failing, and no other machine has a seat to try it.
+create or replace function failed_takes_wait(target rows) returns jsonb language plpgsql stable as $$
+declare
+  failing text[] := array(select host from failed_starts(target.id) where failures >= 5);
+begin
+  if failing = '{}' or exists (select from seats s where active and vendor <> 'human' and dispatch
+                               and coalesce(host, '') <> all (failing) and mismatch(s, target, routed_to(target)) is null) then
+    return null;
+  end if;
+  return (select waiting('attempts', 'operator', format('its last %s takes have failed: %s', failures, left(reason, 500)),
+                         jsonb_build_object('next', format('workboard dispatch %s', target.id)))
+          from failed_starts(target.id) order by failures desc, host limit 1);
 end $$;
 
 -- Null unless the row is in flight and has stalled. While readings are being taken, it waits for one of its commits.

@@ -32,7 +32,8 @@ begin
     'on_its_way_to', array(select seat from dispatches d where row_id = r.id and settled_at is null and on_its_way(d)),
     'no_room', dispatch_capacity_refusal(r, sent_with) ->> 'message',
     'unanswered_by', array(select seat from dispatches where row_id = r.id and settled_at is null and outcome in ('started', 'unknown')),
-    'failed_take', (select f.reason from failed_starts(r.id) f where f.retry_at > clock()),
+    'failed_takes', (select coalesce(jsonb_object_agg(s.name, coalesce(f.reason, '')), '{}')
+                     from failed_starts(r.id) f join seats s on coalesce(s.host, '') = f.host where f.retry_at > clock()),
     'can_wait', can_wait(r));
 end $$;
 
