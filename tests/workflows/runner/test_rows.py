@@ -91,12 +91,17 @@ def test_by_hand_a_review_is_taken_alone_and_a_take_of_two_changes_names_their_b
     assert all(world.row(row)["branch"] in notice for row in (first, second))
 
 
-@pytest.mark.parametrize(("edited", "starts_inside"), [("code.py", True), ("RULES.md", False)])
+@pytest.mark.parametrize(("edited", "starts_inside"), [("code.py", True), ("RULES.md", False), ("linked.md", False)])
 def test_reviewer_does_not_start_among_instructions_that_the_author_wrote(rows, edited, starts_inside):
     world = rows.world
     vendor = '[vendors.own]\nlike = "scripted"\nproject_files = ["**/RULES.md"]'
     world.configure(vendor, seats={"night": 'vendor = "own"'})
-    world.repo(keys="review_rows = true")
+    clone = world.repo(keys="review_rows = true").clone
+    (clone / "docs").mkdir()
+    (clone / "docs/RULES.md").symlink_to("../linked.md")
+    git(clone, "add", "docs")
+    git(clone, "commit", "-m", "Link the rules")
+    git(clone, "push", "origin", "HEAD:main")
     row = world.add(repo="api")
     commit(world.ok("take", row, seat="a")["lease"]["worktree"], edited)
     world.ok("release", row, "--to", "in_review", "--open-pr", seat="a")

@@ -9,6 +9,7 @@ from workboard.adapters.git.worktree import Worktree
 from workboard.core.errors import RefusedError, UnavailableError
 
 GITLINK = "160000"  # the mode of a submodule in a tree
+_SYMLINK = "120000"
 
 
 def remote_urls(clone: Clone) -> list[str]:
@@ -38,6 +39,12 @@ def new_commits(clone: Clone, base: str, head: str) -> list[str]:
 def changed_paths(clone: Clone, base: str, head: str) -> list[str]:
     """What `head` changes since it left `base`. A renamed file counts under both its names."""
     return sorted({path for _, path in _changed_entries(clone, base, head)})
+
+
+def symbolic_links(clone: Clone, commit: str) -> list[str]:
+    """List the paths that are symbolic links in a commit."""
+    entries = git(clone.path, "ls-tree", "-r", "-z", commit).split("\0")
+    return [entry.partition("\t")[2] for entry in entries if entry.startswith(_SYMLINK)]
 
 
 def changed_submodules(clone: Clone, base: str, head: str) -> dict[str, str]:

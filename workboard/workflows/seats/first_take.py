@@ -3,6 +3,7 @@
 The launcher's process becomes the agent, so the lease is the agent's, and its own `work-task take` finds it there.
 """
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -66,7 +67,7 @@ def _reviewed_settings(session: Session, lease: Lease, project_files: tuple[str,
     """List the agent's own files that a change under review edits. Its author must not instruct its reviewer."""
     if not (project_files and any(rows.show(session.board, row).kind is Kind.REVIEW for row in lease.rows)):
         return []
-    from workboard.adapters.git.changes import changed_paths
+    from workboard.adapters.git.changes import changed_paths, symbolic_links
     from workboard.workflows.work import worktrees
 
     repo = session.roster.repo(lease.repo or "")
@@ -74,7 +75,10 @@ def _reviewed_settings(session: Session, lease: Lease, project_files: tuple[str,
     base = worktree.clone.last_fetched(repo.base) or lease.base_commit or ""
     # In lower case, since some file systems find a file under any spelling.
     changed = [path.lower() for path in changed_paths(worktree.clone, base, worktree.head())]
-    return selected(changed, [pattern.lower() for pattern in project_files])
+    patterns, root = [pattern.lower() for pattern in project_files], worktree.path.resolve()
+    links = (link for link in symbolic_links(worktree.clone, worktree.head()) if selected([link.lower()], patterns))
+    targets = [os.path.relpath(os.path.realpath(root / link), root).lower() for link in links]
+    return selected(changed, patterns + targets)
 
 
 def _git_dir(session: Session, lease: Lease) -> str | None:
