@@ -70,6 +70,16 @@ def test_a_row_that_is_blocked_cancelled_or_waiting_holds_all_back(world, projec
     assert [project.state(row) for row in pair] == ["done", "cancelled"]
 
 
+def test_a_start_time_on_one_row_holds_back_the_rework_of_all(world, project, pair):
+    project.review(pair[0], "changes")
+    world.ok("edit", pair[1], "--not-before", "8h")
+    assert world.sql("select from workboard.free_rows") == world.sql("select from workboard.operator_queue") == []
+    assert [world.ok("why", row)["reason"] for row in pair] == ["change", "not_before"]
+    world.fails(1, "take", "--next", seat=AUTHOR)
+    world.pass_time(8 * 3600 + 1)
+    assert world.ok("take", "--next", seat=AUTHOR)["lease"]["rows"] == pair
+
+
 def test_only_a_person_lowers_what_a_change_needs(world, project, pair):
     first, second = pair
     project.review(first)

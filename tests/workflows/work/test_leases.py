@@ -197,3 +197,10 @@ def test_a_seat_holds_several_leases_only_as_named_units(world):
     assert world.fails(2, "extend", seat="a")["code"] == "which_unit"
     world.ok("release", "--to", "ready", "--unit", "parser", seat="a")
     assert world.ok("extend", seat="a")["lease"]["unit"] == "lexer"
+
+
+def test_a_holder_that_is_told_only_one_of_its_rows_finds_its_lease(world):
+    rows = [world.add(), world.add()]
+    lease = world.ok("take", *rows, seat="a")["lease"]
+    again = world.ok("take", rows[1], seat="a")["lease"]
+    assert (again["fence"], again["rows"]) == (lease["fence"], rows)

@@ -237,8 +237,10 @@ begin
       select case
         when holder is not null then obstacle('held', format('%s holds it', holder))
         when state <> all (states) then obstacle('row_' || state, format('row %s of its change is %s', id, state) || coalesce(': ' || reason, ''))
-        when awaited <> '{}' then obstacle('row_waiting', format('row %s waits for %s', id, name_rows(awaited))) end as obstacle
+        when awaited <> '{}' then obstacle('row_waiting', format('row %s waits for %s', id, name_rows(awaited)))
+        when too_early is not null then obstacle('row_waiting', format('row %s %s', id, too_early)) end as obstacle
       from (select id, state, reason, (lease_on(id)).seat as holder,
+                   case when state = 'ready' and not_before > clock() then not_before_reason(rows) end as too_early,
                    array(select other from unnest(waiting_for(id)) other where other <> all (members)) as awaited
             from rows where id = any (members) and state <> 'done') each_row) found
     where obstacle is not null);

@@ -102,7 +102,8 @@ begin
   end if;
   return waiting_on('change', (
     select id from rows where id = any (rows_of_change(target.id)) and id <> target.id
-    order by state = any (states), (lease_on(id)).fence is null, waiting_for(id) = '{}', id limit 1), obstacles -> 0 ->> 'message');
+    order by state = any (states), (lease_on(id)).fence is null, waiting_for(id) = '{}', (not_before > clock()) is not true, id
+    limit 1), obstacles -> 0 ->> 'message');
 end $$;
 
 -- Null if the row, which is back from review, stands for its change among the free rows.

@@ -37,7 +37,7 @@ begin
   return jsonb_build_object('lease', lease_json(lease, wanted), 'new', true, 'skipped', absent_repos(args));
 end $$;
 
--- A take by a seat that has a lease: that lease if it asks for the same rows, all nulls if it starts another unit.
+-- A take by a seat that has a lease: that lease if it asks for its rows or some of them, all nulls if it starts another unit.
 create or replace function take_again(actor text, wanted bigint[], args jsonb) returns leases language plpgsql as $$
 declare
   lease leases;
@@ -55,7 +55,7 @@ begin
 
   held := held_rows(lease.fence);
   -- Asking again is how a take that crashed is repaired. One that crashed under --next never learnt its row.
-  if held <> wanted and whole_changes(held) <> wanted and not (wanted = '{}' and lease.worktree is not null and not lease.worktree_ready) then
+  if not (case when wanted = '{}' then lease.worktree is not null and not lease.worktree_ready else wanted <@ whole_changes(held) and wanted && held end) then
     perform refuse('one_claim', format('%s already holds %s', actor, name_rows(held)),
                    'Finish that first: work-task release --to STATE', jsonb_build_object('holder', actor));
   end if;
