@@ -1,6 +1,7 @@
 import json
 
 import msgspec
+import psycopg
 import pytest
 
 from tests.support.beads import BRIEF, bead, write_beads
@@ -84,6 +85,15 @@ def test_live_lease_does_not_travel(world, other, restore):
     assert exported(other) == export
     assert other("take", 1, program="work-task", seat="b").code == 0
     assert world.row(1)["holder"] == "a"
+
+
+def test_holder_of_a_live_lease_stays_an_author_after_a_restore(world, other, restore):
+    world.ok("take", world.add(), seat="a")
+    restore(other, exported(world.workboard))
+    attempts = other("log", 1, "--json", program="work-task").json["attempts"]
+    url = other("db", "url", "--json").json["url"]
+    with psycopg.connect(url, options="-c search_path=workboard_private") as connection:
+        assert connection.execute("select authors_of(1)").fetchone() == ([attempts[0]["seat"]],) == (["a"],)
 
 
 def test_export_imported_into_its_own_board_undoes_nothing(world, export, restore):

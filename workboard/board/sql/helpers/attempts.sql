@@ -1,8 +1,9 @@
 -- What counts as an attempt at a row, and which attempts have failed. Dispatch, the runners and the views all ask here.
 
 -- Whether a hold with this outcome was an attempt. An abandoned take was none: it gave the seat nothing to work on.
-create or replace function is_attempt(outcome text) returns boolean language sql immutable
-return outcome is distinct from 'abandoned';
+-- Those have a reason. One that was live when it was exported has none, and its seat may have done much.
+create or replace function is_attempt(outcome text, reason text) returns boolean language sql immutable
+return outcome is distinct from 'abandoned' or reason is null;
 
 -- Whether a question has held the row back at any time since the lease began.
 create or replace function asked_during(h holds, l leases) returns boolean language sql stable as $$
@@ -34,7 +35,7 @@ for each row when (new.excuse is null and (new.outcome = 'expired' or new.left_i
 
 -- Whether the lease never got as far as a worktree to work in.
 create or replace function never_started(h holds, l leases) returns boolean language sql stable as $$
-  select not is_attempt(h.outcome) or l.worktree is not null and not l.worktree_ready
+  select not is_attempt(h.outcome, h.reason) or l.worktree is not null and not l.worktree_ready
 $$;
 
 -- Whether a hold ran out, or was handed back, with its row no further on and no excuse.

@@ -47,7 +47,7 @@ create or replace function authorships(written bigint[]) returns table (seat tex
 begin
   return query
   select l.seat, l.family from holds h join leases l using (fence)
-  where h.row_id = any (written) and is_attempt(h.outcome)
+  where h.row_id = any (written) and is_attempt(h.outcome, h.reason)
   union
   select e.seat, null from events e join seats s on s.name = e.seat
   where e.row_id = any (written) and e.kind = 'moved' and s.vendor <> 'human'
@@ -93,7 +93,7 @@ end $$;
 create or replace function labels_behind(wanted bigint) returns text[] language sql stable as $$
   with sharing as (
     select r.id, r.labels, l.granted_at from holds own join leases l using (fence) join holds h using (fence) join rows r on r.id = h.row_id
-    where own.row_id = wanted and is_attempt(own.outcome)
+    where own.row_id = wanted and is_attempt(own.outcome, own.reason)
       and (r.id = wanted or l.worktree is not null and r.state <> 'done'))
   select array(select unnest(labels) from sharing
                union

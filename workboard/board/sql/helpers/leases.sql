@@ -22,7 +22,7 @@ end $$;
 create or replace function earlier_holder(wanted bigint) returns text language plpgsql stable as $$
 begin
   return (select l.seat from holds h join leases l using (fence)
-          where h.row_id = wanted and (l.worktree_ready or l.worktree is null) and is_attempt(h.outcome) order by fence desc limit 1);
+          where h.row_id = wanted and (l.worktree_ready or l.worktree is null) and is_attempt(h.outcome, h.reason) order by fence desc limit 1);
 end $$;
 
 create or replace function check_not_held(wanted bigint, hint text) returns void language plpgsql stable as $$

@@ -66,10 +66,10 @@ language sql stable as $$
   select c.ids, c.repo, s.vendor, model_of(author.lease), c.merged_at,
          (select decision from verdicts where row_id = any (c.ids) order by id limit 1), back.returns, back.causes,
          c.merged_at - (select min(l.granted_at) from holds h join leases l using (fence)
-                        where h.row_id = any (c.ids) and is_attempt(h.outcome)),
+                        where h.row_id = any (c.ids) and is_attempt(h.outcome, h.reason)),
          (select sum(part) from unnest(array[u.input_tokens, u.cached_tokens, u.output_tokens]) part)::bigint, u.cost_usd
   from grouped c,
-       lateral (select l as lease from holds h join leases l using (fence) where h.row_id = any (c.ids) and is_attempt(h.outcome)
+       lateral (select l as lease from holds h join leases l using (fence) where h.row_id = any (c.ids) and is_attempt(h.outcome, h.reason)
                 order by h.left_in in ('in_review', 'done') is not true, fence limit 1) author,
        lateral (select vendor from seats where name = (author.lease).seat) s,
        lateral (select count(distinct seq) as returns, coalesce(array_agg(cause), '{}') as causes

@@ -5,7 +5,8 @@ create or replace function read_recent_leases(actor text, args jsonb) returns js
       'age', extract(epoch from clock() - granted_at),
       'ended_ago', extract(epoch from clock() - coalesce(ended_at, case when expires_at <= clock() then expires_at end)))
     from (select * from leases where seat = args ->> 'seat' order by fence desc limit 1000) latest
-    where coalesce(ended_at, expires_at) > clock() - make_interval(secs => (args ->> 'seconds')::float) and is_attempt(outcome)
+    where coalesce(ended_at, expires_at) > clock() - make_interval(secs => (args ->> 'seconds')::float)
+      and outcome is distinct from 'abandoned'
     order by fence))
 $$;
 
@@ -26,7 +27,7 @@ begin
                          sum(input_tokens) as input_tokens, sum(cached_tokens) as cached_tokens,
                          sum(output_tokens) as output_tokens, sum(cost_usd) as cost_usd
                   from workboard.usage where row_id = wanted and fence = l.fence) u
-    where h.row_id = wanted and is_attempt(h.outcome) order by fence));
+    where h.row_id = wanted and is_attempt(h.outcome, h.reason) order by fence));
 end $$;
 
 create or replace function read_scorecard(actor text, args jsonb) returns jsonb language sql stable as $$

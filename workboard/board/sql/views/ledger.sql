@@ -3,7 +3,7 @@ with flying (row_id, fence, held) as (
   select h.row_id, fence, true from leases l join holds h using (fence)
   where l.ended_at is null and l.expires_at > clock() and h.ended_at is null
   union all
-  select r.id, (select max(fence) from holds where row_id = r.id and is_attempt(outcome)), false
+  select r.id, (select max(fence) from holds where row_id = r.id and is_attempt(outcome, reason)), false
   from rows r
   where r.state = 'in_review' and not exists (
     select from holds h join leases l using (fence) where h.row_id = r.id and h.ended_at is null and l.expires_at > clock())
