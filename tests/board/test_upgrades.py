@@ -14,7 +14,7 @@ from workboard.workflows.setup import backups
 
 # What `schema.digest()` was at each level. A released level's line never changes.
 DIGESTS = {
-    3: "861d3d20364a26ed",
+    3: "4ed373b3c9623a94",
 }
 
 

@@ -68,6 +68,17 @@ def test_a_row_that_is_blocked_cancelled_or_waiting_holds_all_back(world, projec
     world.ok("waive", first, "row_cancelled", "--reason", "Its code is harmless.")
     project.operate("merge", first)
     assert [project.state(row) for row in pair] == ["done", "cancelled"]
+    assert [each["rows"] for each in project.operate("report", "--since", "1h")["merged"]] == [[first]]
+
+
+def test_a_change_that_nobody_took_is_in_the_mornings_report(world, project):
+    row = world.add(repo="api")
+    world.ok("move", row, "in_review", "--commit", project.site.push("by-hand", {"work": "x\n"}), seat=AUTHOR)
+    project.review(row)
+    project.operate("merge", row)
+    report = project.operate("report", "--since", "1h")
+    assert [each["rows"] for each in report["merged"]] == [[row]]
+    assert [each["merged"] for each in report["scorecard"]] == [1]
 
 
 def test_a_start_time_on_one_row_holds_back_the_rework_of_all(world, project, pair):

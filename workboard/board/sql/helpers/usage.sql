@@ -47,7 +47,7 @@ end $$;
 
 -- How each change has fared: those merged since then, and those sent back since then. It goes by the rows, which keep
 -- their head when they are done, since an export and an earlier release's board have no record of a finished change.
--- A change is credited to the first attempt that handed it in.
+-- A change is credited to the first attempt that handed it in, or if nobody took it, to the seat that moved it.
 create or replace function change_results(since timestamptz)
 returns table (rows bigint[], repo text, vendor text, model text, merged_at timestamptz, first_verdict text,
                returns bigint, causes text[], cycle_time interval, tokens bigint, cost_usd numeric)
@@ -61,17 +61,22 @@ language sql stable as $$
     select r.id, r.repo, r.head_commit, null from changes c join change_rows m on m.change_id = c.id join rows r on r.id = m.row_id
     where c.state = 'open' and r.state not in ('done', 'cancelled')
   ), grouped as (
-    select array_agg(id order by id) as ids, repo, max(finished_at) as merged_at from members group by repo, head_commit
+    select array_agg(id order by id) as ids, array_agg(id order by id) filter (where finished_at is not null) as merged_ids,
+           repo, max(finished_at) as merged_at
+    from members group by repo, head_commit
   )
-  select c.ids, c.repo, s.vendor, model_of(author.lease), c.merged_at,
+  select coalesce(c.merged_ids, c.ids), c.repo, s.vendor, model_of(author.lease), c.merged_at,
          (select decision from verdicts where row_id = any (c.ids) order by id limit 1), back.returns, back.causes,
          c.merged_at - (select min(l.granted_at) from holds h join leases l using (fence)
                         where h.row_id = any (c.ids) and is_attempt(h.outcome, h.reason)),
          (select sum(part) from unnest(array[u.input_tokens, u.cached_tokens, u.output_tokens]) part)::bigint, u.cost_usd
-  from grouped c,
-       lateral (select l as lease from holds h join leases l using (fence) where h.row_id = any (c.ids) and is_attempt(h.outcome, h.reason)
-                order by h.left_in in ('in_review', 'done') is not true, fence limit 1) author,
-       lateral (select vendor from seats where name = (author.lease).seat) s,
+  from grouped c
+       left join lateral (select l as lease from holds h join leases l using (fence)
+                          where h.row_id = any (c.ids) and is_attempt(h.outcome, h.reason)
+                          order by h.left_in in ('in_review', 'done') is not true, fence limit 1) author on true,
+       lateral (select vendor from seats where name = coalesce((author.lease).seat, (
+                  select seat from events where row_id = any (c.ids) and kind = 'moved' and data ->> 'to' in ('in_review', 'done')
+                  order by seq limit 1))) s,
        lateral (select count(distinct seq) as returns, coalesce(array_agg(cause), '{}') as causes
                 from events e, jsonb_array_elements_text(e.data -> 'causes') cause
                 where e.row_id = any (c.ids) and e.kind = 'returned' and (c.merged_at is not null or e.at >= since)) back,
