@@ -101,6 +101,7 @@ class TrackedIssue:
     stage: IssueStage
     link: str | None
     is_unsaid: bool
+    url: str | None
 
 
 class IssueText(NamedTuple):

@@ -187,6 +187,73 @@ def test_withdrawn_issue_cancels_a_row_that_nobody_started_and_tells_a_holder(wo
     assert tracker.look() == ["ready", "ready"]
 
 
+@pytest.mark.parametrize("state", ["blocked", "inbox"])
+def test_issue_that_is_closed_and_reopened_does_not_lift_the_operators_hold(world, github, state):
+    number, row = github.open()
+    world.ok("move", row, state, "--reason", "Not before the migration.")
+    github.site.close(number)
+    github.look()
+    github.site.edit_issue(number, state="open")
+    github.look()
+    assert (github.state(row), world.row(row)["reason"]) == (state, "Not before the migration.")
+
+
+@pytest.mark.parametrize(("edit", "state"), [({"title": "Better"}, "in_review"), ({"body": BRIEF + " Fast."}, "ready")])
+def test_new_brief_returns_a_change_that_is_in_review(github, edit, state):
+    number, row = github.open()
+    commit(github.take(row), {"work.txt": "work\n"})
+    github.release()
+    github.review(row)
+    github.site.edit_issue(number, **edit)
+    github.look()
+    assert github.state(row) == state
+
+
+@pytest.mark.parametrize("ending", ["released", "expired", "returned"])
+def test_row_whose_issue_was_closed_in_flight_is_a_need_when_it_comes_back_and_only_once(world, github, ending):
+    number, row = github.open()
+    commit(github.take(row), {"work.txt": "work\n"})
+    github.site.close(number)
+    github.look()
+    if ending == "released":
+        world.ok("release", "--to", "ready", seat=AUTHOR)
+    elif ending == "returned":
+        github.release()
+        github.review(row, "changes")
+    else:
+        world.pass_time(7201)
+    world.fails(1, "take", row, seat=AUTHOR)
+    assert github.needs() == [("triage", row)]
+    world.ok("move", row, "ready")
+    github.take(row)
+    world.ok("release", "--to", "ready", seat=AUTHOR)
+    assert github.state(row) == "ready"
+
+
+def test_reopening_of_a_finished_issue_is_a_need_without_write_back_too(world, github):
+    github.set_policy(write_back=False)
+    number, row = github.open()
+    world.ok("edit", row, "--kind", "research")
+    world.ok("move", row, "done", "--evidence", "Found out.")
+    github.site.close(number)
+    github.look()
+    github.site.edit_issue(number, state="open")
+    github.look()
+    assert github.needs() == [("triage", row)]
+
+
+def test_import_with_no_repository_named_skips_a_followed_issue(world, github):
+    github.open(login=STRANGER)
+    assert github.operate("import", f"forge:{github.site.slug}")["created"] == 0
+
+
+def test_row_that_shares_only_a_number_with_an_issue_is_left_alone(world, github, tmp_path):
+    (tmp_path / "other.json").write_text(json.dumps([{"number": 1, "title": "Paint the shed", "body": BRIEF}]))
+    github.operate("import", tmp_path / "other.json", "--repo", "api")
+    github.site.add_issue("Accept an empty file", ["Agent"], BRIEF)
+    assert (github.look(), world.row(1)["title"]) == (["ready"], "Paint the shed")
+
+
 def test_tracker_owns_the_text_and_the_board_owns_the_work(world, github):
     number, row = github.open(body="")
     assert github.needs() == [("triage", row)]

@@ -98,8 +98,8 @@ def import_backlog(
             repo or source.repo, trust_briefs, from_forge=source.format == "issues", forge_repos=hosted
         )
         records, passed_over = latest_versions(source.records)
-        if options.from_forge and options.repo:
-            records = _untracked(session.board, options.repo, records, passed_over)
+        for name in sorted(hosted) if options.from_forge else ():
+            records = _untracked(session.board, name, records, passed_over, by_number=name == options.repo)
         if not options.repo:
             records = _in_known_repos(session, records)
         attempt = functools.partial(_merge, session, source, records, _Tally(passed_over), options, dry_run, progress)
@@ -113,13 +113,27 @@ def import_backlog(
     return attempt()
 
 
-def _untracked(board: Board, repo: str, records: list[Record], passed_over: list[Remark]) -> list[Record]:
-    """Pass over the issues that the autopilot has brought in, whose rows must get no stranger's words unread."""
-    numbers = [int(number) for record in records if is_id(number := record.source_id.removeprefix("#"))]
-    rows = {f"#{issue.number}": issue.row for issue in intake.tracked_issues(board, repo, numbers)}
-    tracked = (record for record in records if record.source_id in rows)
-    passed_over += (Remark(x.source_id, x.where, f"the autopilot keeps it as row {rows[x.source_id]}") for x in tracked)
-    return [record for record in records if record.source_id not in rows]
+def _untracked(
+    board: Board, repo: str, records: list[Record], passed_over: list[Remark], *, by_number: bool
+) -> list[Record]:
+    """Pass over the issues that the autopilot has brought in, whose rows must get no stranger's words unread.
+
+    They are known by their address, and `by_number` too if the records are meant for that repository.
+    """
+    numbers = [int(number) for record in records if is_id(number := record.source_id.rpartition("#")[2])]
+    tracked = intake.tracked_issues(board, repo, numbers)
+    rows = {issue.url: issue.row for issue in tracked if issue.url}
+    rows |= {f"#{issue.number}": issue.row for issue in tracked if by_number}
+    if not rows:
+        return records
+    kept = []
+    for record in records:
+        extra = record.extra
+        if row := rows.get(record.source_id) or rows.get(str(extra.get("html_url") or extra.get("url"))):
+            passed_over.append(Remark(record.source_id, record.where, f"the autopilot keeps it as row {row}"))
+        else:
+            kept.append(record)
+    return kept
 
 
 def _in_known_repos(session: Session, records: list[Record]) -> list[Record]:

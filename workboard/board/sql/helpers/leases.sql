@@ -91,4 +91,7 @@ begin
   end loop;
   update leases set ended_at = moment, outcome = how
   where fence = lease.fence and not exists (select from holds where fence = lease.fence and ended_at is null);
+  if how in ('expired', 'handed_over') then  -- a release sets the rows' state first
+    perform stop_withdrawn(freed);
+  end if;
 end $$;

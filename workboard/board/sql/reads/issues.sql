@@ -2,9 +2,12 @@
 create or replace function read_issues(actor text, args jsonb) returns jsonb language sql stable as $$
   select jsonb_build_object('issues', array(
     select status || jsonb_build_object('row', row_id, 'number', number, 'digest', digest, 'withdrawn', withdrawn,
-                                        'is_followed', is_followed, 'is_unsaid', is_unsaid)
+                                        'is_followed', is_followed, 'is_unsaid', is_unsaid,
+                                        'url', (select coalesce(extra ->> 'html_url', extra ->> 'url') from briefs where row_id = r.id))
     from issues i join rows r on r.id = i.row_id, issue_status(r) status,
-    lateral (select coalesce(withdrawn, 'unlabelled') = 'unlabelled' and r.state not in ('done', 'cancelled') as is_followed,
+    lateral (select case r.state when 'cancelled' then false
+                                 when 'done' then withdrawn is null  -- its closing is noted, so that a reopening is
+                                 else coalesce(withdrawn, 'unlabelled') = 'unlabelled' end as is_followed,
                     withdrawn is distinct from 'gone'
                     and coalesce(status <> said, status ->> 'stage' not in ('waiting', 'cancelled')) as is_unsaid) flags
     where i.repo = args ->> 'repo' and (is_followed or is_unsaid or number = any (ids(args -> 'numbers')))))

@@ -10,7 +10,7 @@ declare
   target rows := (select r from rows r where id = coalesce(was.row_id, (
     select min(id) from rows join briefs on row_id = id
     where source_id = '#' || (args ->> 'number') and repo = draft ->> 'repo'
-      and (title_key = args ->> 'title_key' or coalesce(extra ->> 'html_url', extra ->> 'url', args ->> 'url') = args ->> 'url'))));
+      and (title_key = args ->> 'title_key' or coalesce(extra ->> 'html_url', extra ->> 'url') = args ->> 'url'))));
   outcome text;
 begin
   if target.id is null then
@@ -60,6 +60,9 @@ declare
   -- The board's own word on the work stands; only what the tracker took back is given back.
   reopens boolean := was.withdrawn is not null and (target.state = 'done' and was.withdrawn = 'closed'
                                                    or target.state = 'cancelled' and starts_with(target.reason, withdrawal_reason('')));
+  is_rewritten boolean := (select body from briefs where row_id = target.id) <> args #>> '{draft, body}';
+  seats_move jsonb := (select data from events where row_id = target.id and kind = 'moved' and seat is not null
+                         and not data ?| '{import, question}' order by seq desc limit 1);
   to_state text;
 begin
   if target.state in ('done', 'cancelled') and not reopens or not (is_edited or reopens) then
@@ -72,7 +75,8 @@ begin
   perform edit_to(actor, target, jsonb_build_object('title', args #> '{draft, title}', 'body', args #> '{draft, body}'), args ->> 'title_key');
   if is_held or target.state = 'in_review' then
     perform tell_of_issue(actor, target, format('Issue %s was edited, and with it the brief of row %s. Read it again.', was.number, target.id));
-    return 'updated';
+    -- Otherwise the old work would merge, and be ticked against a brief that nobody has built.
+    return case when is_rewritten and not is_held then return_change(actor, target, '{other}') else 'updated' end;
   end if;
 
   doubt := coalesce(doubt, case when target.state = 'done' then format('issue %s was reopened after its row was done', was.number) end);
@@ -81,6 +85,10 @@ begin
   to_state := case
     when doubt is not null then 'inbox'
     when reopens or starts_with(target.reason, triage_reason('')) and not exists (select from holds where row_id = target.id) then 'ready' end;
+  if to_state = 'ready' and seats_move ->> 'to' in ('blocked', 'inbox') then
+    perform change_state(actor, target, seats_move ->> 'to', jsonb_build_object('reason', seats_move -> 'reason'));
+    return seats_move ->> 'to';
+  end if;
   perform change_state(actor, target, to_state, jsonb_build_object('reason', triage_reason(doubt))) where to_state is not null;
   return coalesce(to_state, 'updated');
 end $$;
@@ -95,16 +103,28 @@ begin
   outcome := case
     when target.state in ('done', 'cancelled') or (select withdrawn from issues where row_id = target.id) is not null then 'unchanged'
     when target.state = 'in_review' or (lease_on(target.id)).fence is not null then 'told'
-    when exists (select from holds where row_id = target.id) then 'inbox'
+    when target.head_commit is not null or exists (select from holds where row_id = target.id) then 'inbox'
     else 'cancelled' end;
   update issues set withdrawn = args ->> 'why' where row_id = target.id;
   if outcome = 'told' then
     perform tell_of_issue(actor, target, format('Row %s may no longer be wanted: %s.', target.id, why));
   elsif outcome <> 'unchanged' then
     perform change_state(actor, target, outcome, jsonb_build_object('reason', case outcome
-      when 'inbox' then triage_reason(why || ' after work on it began') else withdrawal_reason(why) end));
+      when 'inbox' then triage_reason(why || after_work_began()) else withdrawal_reason(why) end));
   end if;
   return jsonb_build_object('outcome', outcome);
+end $$;
+
+create or replace function after_work_began() returns text language sql immutable return ' after work on it began';
+
+-- Of rows that are no longer in flight, keep from another agent those whose issue was withdrawn meanwhile.
+-- A person who has let one out again is not asked twice.
+create or replace function stop_withdrawn(stopped bigint[]) returns void language plpgsql as $$
+begin
+  perform change_state(null, known_row(r.id), 'inbox', jsonb_build_object('reason', triage_reason(format('issue %s was withdrawn', number) || after_work_began())))
+  from issues i, lateral (select id, state from rows where id = i.row_id offset 0) r
+  where i.row_id = any (stopped) and withdrawn is not null and r.state = 'ready' and not exists (
+    select from events where row_id = r.id and kind = 'moved' and data ->> 'reason' like '%' || after_work_began());
 end $$;
 
 create or replace function withdrawal_reason(why text) returns text language sql immutable as $$

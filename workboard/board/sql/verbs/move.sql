@@ -10,6 +10,9 @@ begin
     perform refuse('conflict', format('row %s changed just now, and is %s', target.id, target.state),
                    format('Read it again: work-task show %s', target.id));
   end if;
+  -- With no actor it is the autopilot, which closes a campaign only if no row has been added since it looked.
+  perform refuse('conflict', format('row %s has an unfinished row again', target.id))
+  where actor is null and exists (select from rows where parent = target.id and state not in ('done', 'cancelled'));
   perform check_may_clear(actor, target) where args ->> 'to' in ('done', 'cancelled');
   perform change_state(actor, target, args ->> 'to', coalesce(args -> 'proof', '{}'));
   -- An agent that puts another branch in review in place of the row's may have written it.

@@ -35,5 +35,6 @@ begin
       perform settle_question(actor, target) where target.kind = 'question';
     end if;
   end loop;
+  perform stop_withdrawn(freed);
   return jsonb_build_object('rows', rows_json(freed), 'still_held', case when named is null then '{}' else held_rows(lease.fence) end);
 end $$;
