@@ -53,7 +53,7 @@ class MergedChange:
     vendor: str
     model: str | None
     returns: int
-    cycle_time: timedelta
+    cycle_time: timedelta | None  # None if nobody took it
     tokens: int | None
     cost_usd: float | None
     title: str
