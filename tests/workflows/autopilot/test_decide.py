@@ -86,9 +86,9 @@ def test_each_wait_of_a_holder_has_its_remedy_but_not_in_a_coordinator_or_an_unr
     assert kinds(decided(wait(reason, seat="a", until=until), terminals={})) == []
 
 
-def test_nothing_is_done_about_a_prompt():
+def test_nothing_is_done_about_a_prompt_but_to_keep_the_lease():
     at_prompt = IDLE | {"a": SeatState.PROMPT}
-    assert kinds(decided(wait("prompt", seat="a"), terminals=at_prompt)) == []
+    assert kinds(decided(wait("prompt", seat="a"), terminals=at_prompt)) == [ActionKind.KEEP_LEASE]
 
 
 def test_an_answer_is_given_time_to_wake_its_seat_by_itself():
