@@ -133,3 +133,13 @@ def test_a_paused_repository_is_left_out(world, screens):
     _paused, loose = world.add(repo="api"), world.add()
     world.sql("insert into workboard_private.pauses values ('api', null, now()) returning repo")
     assert list(plan(world)[0]) == [loose]
+
+
+def test_takes_that_go_on_failing_on_one_machine_are_a_need_unless_another_is_only_busy(world, screens):
+    world.configure('[hosts.far]\nssh = "far.invalid"', seats={"far": 'vendor = "scripted", host = "far"'})
+    world.repo(keys='setup = "false"')
+    row = world.add(repo="api")
+    fail_takes(world, row, "far"), fail_takes(world, row, "far")
+    assert world.sql("select need from workboard.operator_queue") == [{"need": "attempts"}]
+    world.ok("take", world.add(), seat="a")
+    assert world.sql("select from workboard.operator_queue") == []

@@ -183,13 +183,19 @@ begin
     case when not autopilot_alive() then stall_wait(target, seen) end);
 end $$;
 
--- Null unless the row's takes keep failing, and no other machine has a seat to try it.
+-- Null unless the row's takes keep failing, and no other machine has a seat to try it. After eight failures such a seat
+-- counts only if it has been at work lately: an idle one would have been sent the row by now, if it could be.
 create or replace function failed_takes_wait(target rows) returns jsonb language plpgsql stable as $$
 declare
   failing text[] := array(select host from failed_starts(target.id) where failures >= 5);
 begin
-  if failing = '{}' or exists (select from seats s where active and vendor <> 'human' and dispatch
-                               and coalesce(host, '') <> all (failing) and mismatch(s, target, routed_to(target)) is null) then
+  if failing = '{}' or exists (
+       select from seats s
+       where active and vendor <> 'human' and dispatch and coalesce(host, '') <> all (failing)
+         and mismatch(s, target, routed_to(target)) is null
+         and ((select max(failures) from failed_starts(target.id)) < 8
+              or (select coalesce(ended_at, expires_at) from leases where seat = s.name order by fence desc limit 1)
+                 > clock() - interval '1 hour')) then
     return null;
   end if;
   return (select waiting('attempts', 'operator', format('its last %s takes have failed: %s', failures, left(reason, 500)),
