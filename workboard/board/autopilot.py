@@ -139,9 +139,9 @@ def relief(board: Board, row: int) -> list[str]:
     return board.read_as(list[str], "relief", None, {"id": row}, key="seats")
 
 
-def keep_lease(board: Board, fence: int) -> bool:
+def keep_lease(board: Board, fence: int, every: timedelta) -> bool:
     """Renew a lease on its holder's behalf, and say whether that was due."""
-    return bool(board.call("keep_lease", None, {"fence": fence})["renewed"])
+    return bool(board.call("keep_lease", None, {"fence": fence, "seconds": every})["renewed"])
 
 
 def start(board: Board, holder: str, machine: str, process: str | None, term: timedelta, *, dead: str | None) -> None:

@@ -194,7 +194,7 @@ def test_a_holder_at_a_prompt_keeps_its_row_all_night(pilot, floor, world):
     row = world.add(kind="research")
     world.ok("take", row, seat="a")
     assert pilot.once() == []
-    for _ in range(3):
-        world.pass_time(5000)
+    for seconds in (1000, 5000, 5000):
+        world.pass_time(seconds)
         assert pilot.once() == [("keep_lease", row, "extended")]
     assert (world.row(row)["holder"], pilot.needs()) == ("a", [("prompt", row, "a")])

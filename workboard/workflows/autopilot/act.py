@@ -190,7 +190,8 @@ def _pass_on(context: Context, task: Task, state: SeatState) -> Action:
 
 def _keep_lease(context: Context, task: Task) -> Iterator[Action]:
     wait, _ = _holder(task)
-    if wait.fence and not context.dry_run and board_autopilot.keep_lease(context.session.board, wait.fence):
+    board, every = context.session.board, context.session.roster.fleet.interval
+    if wait.fence and not context.dry_run and board_autopilot.keep_lease(board, wait.fence, every):
         yield _report(task, Effect.SETTLED, "extended", wait.message)
 
 

@@ -7,11 +7,13 @@ begin
   return jsonb_build_object('lease', lease_json(renew(actor, lease, coalesce(new_term, lease.term))));
 end $$;
 
--- Renew a lease that is past half its term, for a holder that can't: its agent is waiting for a person.
+-- Renew a lease for a holder that can't, since its agent is waiting for a person. That is due at half its term, or
+-- after `args.seconds` if sooner: a renewal is also the sign of life that the agent will go on from.
 create or replace function verb_keep_lease(actor text, args jsonb) returns jsonb language plpgsql as $$
 begin
   perform renew(actor, l, term) from leases l
-  where fence = (args ->> 'fence')::bigint and ended_at is null and expires_at - term / 2 <= clock();
+  where fence = (args ->> 'fence')::bigint and ended_at is null
+    and expires_at - term + least(term / 2, make_interval(secs => (args ->> 'seconds')::float8)) <= clock();
   return jsonb_build_object('renewed', found);
 end $$;
 
