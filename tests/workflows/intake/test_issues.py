@@ -199,7 +199,7 @@ def test_issue_that_is_closed_and_reopened_does_not_lift_the_operators_hold(worl
 
 
 @pytest.mark.parametrize(("edit", "state"), [({"title": "Better"}, "in_review"), ({"body": BRIEF + " Fast."}, "ready")])
-def test_new_brief_returns_a_change_that_is_in_review(github, edit, state):
+def test_new_brief_returns_a_change_that_is_in_review(world, github, edit, state):
     number, row = github.open()
     commit(github.take(row), {"work.txt": "work\n"})
     github.release()
@@ -207,9 +207,15 @@ def test_new_brief_returns_a_change_that_is_in_review(github, edit, state):
     github.site.edit_issue(number, **edit)
     github.look()
     assert github.state(row) == state
+    if state == "ready":
+        worktree = github.take(row)
+        assert world.fails(1, "release", "--to", "in_review", "--open-pr", seat=AUTHOR)["code"] == "brief_changed"
+        commit(worktree, {"work.txt": "faster\n"})
+        github.release()
+        assert "needs_approval" in github.obstacles(row)
 
 
-@pytest.mark.parametrize("ending", ["released", "expired", "returned"])
+@pytest.mark.parametrize("ending", ["released", "expired", "returned", "answered"])
 def test_row_whose_issue_was_closed_in_flight_is_a_need_when_it_comes_back_and_only_once(world, github, ending):
     number, row = github.open()
     commit(github.take(row), {"work.txt": "work\n"})
@@ -220,10 +226,24 @@ def test_row_whose_issue_was_closed_in_flight_is_a_need_when_it_comes_back_and_o
     elif ending == "returned":
         github.release()
         github.review(row, "changes")
+    elif ending == "answered":
+        question = world.ok("ask", "Which port?", seat=AUTHOR)["row"]["id"]
+        world.pass_time(7201)
+        world.ok("answer", question, "80.")
     else:
         world.pass_time(7201)
     world.fails(1, "take", row, seat=AUTHOR)
     assert github.needs() == [("triage", row)]
+    world.ok("move", row, "ready")
+    github.take(row)
+    world.ok("release", "--to", "ready", seat=AUTHOR)
+    assert github.state(row) == "ready"
+
+
+def test_withdrawn_row_that_a_person_has_revived_is_worked_on_like_any(world, github):
+    number, row = github.open()
+    github.site.close(number)
+    github.look()
     world.ok("move", row, "ready")
     github.take(row)
     world.ok("release", "--to", "ready", seat=AUTHOR)

@@ -64,6 +64,6 @@ begin
   for member in select * from rows where id = any (together) and state = 'in_review' and (lease_on(id)).fence is null order by id loop
     perform change_state(actor, member, new_state, jsonb_build_object('reason', why_blocked));
   end loop;
-  perform stop_withdrawn(array(select id from unnest(together) id where (lease_on(id)).fence is null));
+  perform stop_withdrawn(together);
   return new_state;
 end $$;

@@ -70,6 +70,7 @@ begin
     continue when waiter.state <> 'blocked' or waiter.reason <> question_reason(question.id);
     if open_questions(waiter.id) = '{}' then
       perform change_state(actor, waiter, 'ready', jsonb_build_object('question', question.id));
+      perform stop_withdrawn(array[waiter.id]);
       unblocked := unblocked || waiter.id;
     else
       perform change_state(actor, waiter, 'blocked', waiting_for_answer((open_questions(waiter.id))[1]));

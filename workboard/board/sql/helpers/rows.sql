@@ -107,6 +107,7 @@ begin
                    'Say what shows that it is done: --evidence TEXT');
   elsif new_state = 'in_review' and target.state <> 'in_review' then
     perform check_review_room(target);
+    perform check_brief_answered(actor, target, coalesce(proof ->> 'head_commit', target.head_commit)) where target.head_commit is not null;
   end if;
 
   update rows set

@@ -76,7 +76,7 @@ begin
   if is_held or target.state = 'in_review' then
     perform tell_of_issue(actor, target, format('Issue %s was edited, and with it the brief of row %s. Read it again.', was.number, target.id));
     -- Otherwise the old work would merge, and be ticked against a brief that nobody has built.
-    return case when is_rewritten and not is_held then return_change(actor, target, '{other}') else 'updated' end;
+    return case when is_rewritten and not is_held then return_change(actor, target, '{brief_changed}') else 'updated' end;
   end if;
 
   doubt := coalesce(doubt, case when target.state = 'done' then format('issue %s was reopened after its row was done', was.number) end);
@@ -118,13 +118,33 @@ end $$;
 create or replace function after_work_began() returns text language sql immutable return ' after work on it began';
 
 -- Of rows that are no longer in flight, keep from another agent those whose issue was withdrawn meanwhile.
--- A person who has let one out again is not asked twice.
+-- A person who has let one out again is not asked twice. It refuses nothing, since an expiry must not fail a write.
 create or replace function stop_withdrawn(stopped bigint[]) returns void language plpgsql as $$
+declare
+  issue issues;
 begin
-  perform change_state(null, known_row(r.id), 'inbox', jsonb_build_object('reason', triage_reason(format('issue %s was withdrawn', number) || after_work_began())))
-  from issues i, lateral (select id, state from rows where id = i.row_id offset 0) r
-  where i.row_id = any (stopped) and withdrawn is not null and r.state = 'ready' and not exists (
-    select from events where row_id = r.id and kind = 'moved' and data ->> 'reason' like '%' || after_work_began());
+  for issue in select * from issues where row_id = any (stopped) and withdrawn is not null loop
+    begin
+      perform change_state(null, r, 'inbox', jsonb_build_object(
+        'reason', triage_reason(format('issue %s was withdrawn', issue.number) || after_work_began())))
+      from known_row(issue.row_id) r
+      where r.state = 'ready' and (lease_on(r.id)).fence is null and not exists (
+        select from events where row_id = r.id and kind = 'moved'
+          and (data ->> 'reason' like '%' || after_work_began() or data ->> 'from' in ('done', 'cancelled') and is_person(seat)));
+    exception when sqlstate 'WB001' then
+      continue;
+    end;
+  end loop;
+end $$;
+
+-- A commit that was returned for a new brief keeps its approvals, so only a person may put it back in review.
+create or replace function check_brief_answered(actor text, target rows, head text) returns void language plpgsql stable as $$
+begin
+  if exists (select from events where row_id = any (rows_of_change(target.id)) and kind = 'returned'
+               and data -> 'causes' ? 'brief_changed' and data ->> 'commit' = head) and not decides(actor) then
+    perform refuse('brief_changed', format('the brief of row %s has changed since %s was in review', target.id, left(head, 12)),
+                   'Commit what it now asks for. If nothing is needed, say why: git commit --allow-empty -m REASON');
+  end if;
 end $$;
 
 create or replace function withdrawal_reason(why text) returns text language sql immutable as $$

@@ -97,7 +97,7 @@ declare
       "since": "When it began to wait; for a stall, its last progress."},
     "returns": {
       "at": "When.", "row_id": "A row of the change.", "commit": "The head that was sent back.",
-      "cause": "changes_requested, checks_failed, conflict, gate_failed, closed, dequeued or other.",
+      "cause": "changes_requested, checks_failed, conflict, gate_failed, closed, dequeued, brief_changed or other.",
       "left_in": "ready; or blocked, if it had been reworked enough.", "seat": "Who sent it back."},
     "review_rows": {
       "id": "The review row.", "row_id": "A row under review.", "change_id": "The change.", "commit": "The commit to read.",
