@@ -16,20 +16,15 @@ ROUNDS = 3
 _ROSTER = '[seats]\noperator = { vendor = "human" }\n' + "".join(
     f'{seat} = {{ vendor = "scripted" }}\n' for seat in SEATS
 )
-_BY_KEYS = '[vendors.scripted]\ndeliver = "keys"\n'
-_BY_LAUNCH = '[vendors.scripted]\ndeliver = "launch"\nprompt_flag = "{prompt}"\n'
-_THINKING = 'command = "{python} -P -m workboard.workflows.demo.standin --think 6"\n'
 
 
 def run() -> Iterator[Figure]:
-    yield _measure("by keys", _BY_KEYS, at_most=4)
-    # These think for as long as a model may, so the dispatch is over before they run a command.
-    yield _measure("by launch", _BY_LAUNCH + _THINKING, at_most=4)
-    # Here the first seats' work on their rows takes the processor from the last seats' start.
-    yield _measure("by launch, working at once", _BY_LAUNCH, at_most=None)
+    for route in ("keys", "launch"):
+        yield _measure(route)
 
 
-def _measure(case: str, vendor: str, at_most: float | None) -> Figure:
+def _measure(route: str) -> Figure:
+    vendor = f'[vendors.scripted]\nprompt_flag = "{{prompt}}"\ndeliver = "{route}"\n'
     with fresh_board(vendor + _ROSTER) as board:
         tmux = Tmux(board.home / "tmux")
         bench = replace(board, env={**board.env, "WORKBOARD_TMUX_SOCKET": str(tmux.socket)})
@@ -47,7 +42,7 @@ def _measure(case: str, vendor: str, at_most: float | None) -> Figure:
         finally:
             bench.call("workboard", "seat", "stop")
             tmux.kill_server()
-    return ratio(f"30 seats against one, {case}", times["thirty"], times["one"], at_most=at_most)
+    return ratio(f"dispatch by {route} to 30 seats, against one", times["thirty"], times["one"], at_most=4)
 
 
 def _add_rows(bench: Bench, count: int) -> range:

@@ -54,7 +54,7 @@ class Act(StrEnum):
 class StandIn:
     """An input box, a few slash commands, and the hook records that a real agent leaves."""
 
-    def __init__(self, settings: Settings, model: str, effort: str, think: float, redraw: Callable[[], object]) -> None:
+    def __init__(self, settings: Settings, model: str, effort: str, redraw: Callable[[], object]) -> None:
         self.model = model
         self.effort = effort
         self.draft = ""
@@ -62,7 +62,6 @@ class StandIn:
         self.acts: set[Act] = set()
         self.working = False
         self._settings = settings
-        self._think = think
         self._redraw = redraw
         self._unreported_clear = False
         self._silent_rows: list[str] = []
@@ -157,7 +156,7 @@ class StandIn:
 
     def _work(self, rows: list[str]) -> None:
         try:
-            time.sleep(self._think)
+            time.sleep(_THINKING)
             from workboard.workflows.demo.scripted_work import work_on  # not before the first screen is drawn
 
             for row in rows:
@@ -182,12 +181,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="A stand-in for a coding agent's terminal.")
     parser.add_argument("--model", default="none")
     parser.add_argument("--effort", default="none")
-    parser.add_argument("--think", type=float, default=_THINKING, help="seconds before a row's first command")
     parser.add_argument("prompt", nargs="?", help="a first line, as if it were typed")
     options = parser.parse_args()
     woken, wake = os.pipe()
     signal.signal(signal.SIGWINCH, lambda *_: os.write(wake, b"."))
-    agent = StandIn(Settings.from_env(), options.model, options.effort, options.think, lambda: os.write(wake, b"."))
+    agent = StandIn(Settings.from_env(), options.model, options.effort, lambda: os.write(wake, b"."))
     before = termios.tcgetattr(sys.stdin)
     tty.setraw(sys.stdin)
     print("\x1b[?2004h", end="")  # ask for pastes to be bracketed
