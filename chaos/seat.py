@@ -23,7 +23,7 @@ from workboard.core.errors import InvalidError, LeaseLostError, RefusedError, Wo
 from workboard.core.leases import Lease
 from workboard.core.rows import Draft, Kind, Proof, State
 from workboard.core.settings import Settings
-from workboard.workflows.work import identity, leases, release, rows
+from workboard.workflows.work import launch_tokens, leases, release, rows
 from workboard.workflows.work.session import Session
 
 DROP_BEFORE, DROP_AFTER, SKEW = signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP
@@ -55,7 +55,7 @@ class Seat:
         self.orders = orders
         self.gauges = gauges
         self.random = random.Random(orders.seed)
-        self.settings = Settings(orders.home, orders.home / "roster.toml", instance=identity.launch_token())
+        self.settings = Settings(orders.home, orders.home / "roster.toml", instance=launch_tokens.launch_token())
         self.session = Session(self.settings, orders.seat)
         self.journal = os.open(orders.home / "journals" / orders.seed, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self.lease: Lease | None = None

@@ -76,7 +76,8 @@ def find(pid: int) -> Process | None:
     if not _has_proc():
         return _find_with_psutil(pid)
     try:
-        head, _, tail = (_PROC / str(pid) / "stat").read_text(errors="replace").rpartition(")")
+        with open(f"{_PROC}/{pid}/stat", "rb", buffering=0) as file:  # noqa: PTH123 - a scan reads hundreds of these
+            head, _, tail = file.read(4096).decode(errors="replace").rpartition(")")
     except OSError:
         return None
     state, parent, _, session, terminal, *rest = tail.split()

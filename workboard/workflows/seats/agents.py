@@ -6,7 +6,6 @@ import shutil
 import sys
 import time
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 import psutil
@@ -170,4 +169,4 @@ def prepare(terminal: Terminal, prompt: FirstPrompt | None, wanted: ModelChoice)
         folder=str(folder),
         at=time.time(),
     )
-    return {"argv": argv, "env": env, "launch": asdict(launch)}
+    return {"argv": argv, "env": env, "launch": launch.as_json()}

@@ -1,7 +1,8 @@
 """The first program in a seat's pane, which takes on the seat's identity and becomes the agent; and its record.
 
 The environment arrives in a private file, because anything handed to tmux shows on a command line or stays in its
-server for every later pane. One starts for every row, so it loads the board's client only to make a worktree.
+server for every later pane. One starts for every row, so it imports little, and the board's client only to
+make a worktree.
 """
 
 import json
@@ -9,15 +10,15 @@ import os
 import sys
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 from workboard.adapters.host.processes import is_dead, reference
 from workboard.core import state
 from workboard.core.errors import RefusedError, UnavailableError, WorkboardError
 from workboard.core.files import write_whole
-from workboard.workflows.work.identity import launch_token
+from workboard.workflows.work.launch_tokens import launch_token
 
 _OF_THE_PANE = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE")
 _WAIT_FOR_EVER = ["sleep", str(2**31 - 1)]
@@ -30,8 +31,7 @@ class LaunchStage(StrEnum):
     WAITING = "waiting"  # it started no agent, and keeps the pane for the next row
 
 
-@dataclass(frozen=True)
-class FirstPrompt:
+class FirstPrompt(NamedTuple):
     """The line that an agent is started with, and the row in whose worktree. There is none for a lead of units,
     or for a row without a repository.
 
@@ -44,8 +44,7 @@ class FirstPrompt:
     given: bool = False
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     """What a seat's own machine remembers of the last launch of its agent.
 
     `server` is the tmux server's process. `interrupted` is an earlier instance that ended along with its server.
@@ -63,6 +62,9 @@ class Launch:
     folder: str = ""
     at: float = 0
     failure: str | None = None
+
+    def as_json(self) -> dict[str, object]:
+        return self._asdict() | {"prompt": self.prompt and self.prompt._asdict()}
 
     def was_interrupted(self, instance: str) -> bool:
         """Whether that agent was ended by a reboot or with its tmux server, and so by no fault of its own."""
@@ -96,7 +98,7 @@ def main(handover: Path) -> None:
     asked = plan["launch"]
     prompt = FirstPrompt(**asked["prompt"]) if asked["prompt"] else None
     launch = Launch(**asked | {"stage": LaunchStage(asked["stage"]), "prompt": prompt})
-    launch = replace(launch, instance=launch_token(), pid=os.getpid(), server=reference(os.getppid()))
+    launch = launch._replace(instance=launch_token(), pid=os.getpid(), server=reference(os.getppid()))
     env = plan["env"] | {name: os.environ[name] for name in _OF_THE_PANE if name in os.environ}
     os.environ.clear()
     os.environ.update(env, WORKBOARD_INSTANCE=launch.instance)
@@ -125,19 +127,19 @@ def _take_row(launch: Launch, prompt: FirstPrompt, argv: list[str]) -> tuple[Lau
             from workboard.workflows.seats import first_take
 
             folder, words = first_take.prepare(launch, prompt.row, prompt)
-            launch, argv = replace(launch, folder=str(folder)), [argv[0], *words]
+            launch, argv = launch._replace(folder=str(folder)), [argv[0], *words]
     except WorkboardError as error:
         from workboard.core.text import inert
 
         print(inert(error.message), flush=True)
-        launch = replace(launch, failure=error.message)
+        launch = launch._replace(failure=error.message)
         if isinstance(error, RefusedError):
-            return _record(replace(launch, stage=LaunchStage.WAITING)), argv
+            return _record(launch._replace(stage=LaunchStage.WAITING)), argv
         _record(launch)
         sys.exit(1)  # it may hold the lease, which is restarted only if its holder is dead
     print("\x1b[H\x1b[2J", end="", flush=True)  # an agent that draws in line is read from the top of its screen
     write_whole(state.no_command_flag(*_seat()), "")
-    return _record(replace(launch, stage=LaunchStage.RUNNING)), argv
+    return _record(launch._replace(stage=LaunchStage.RUNNING)), argv
 
 
 def give_lease(home: Path, seat: str, instance: str, *, refusal: str = "") -> None:
@@ -161,7 +163,7 @@ def _seat() -> tuple[Path, str]:
 
 
 def _record(launch: Launch) -> Launch:
-    write_whole(state.seat_file(*_seat(), "launch"), json.dumps(asdict(launch)))
+    write_whole(state.seat_file(*_seat(), "launch"), json.dumps(launch.as_json()))
     return launch
 
 

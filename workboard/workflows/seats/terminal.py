@@ -26,7 +26,7 @@ from workboard.workflows.seats.launcher import Launch, LaunchStage, read_launch
 from workboard.workflows.seats.permission_requests import PermissionRequest
 from workboard.workflows.seats.screen import combine, unseen_idle
 from workboard.workflows.work import lease_notes
-from workboard.workflows.work.identity import launched_process
+from workboard.workflows.work.launch_tokens import launched_process
 from workboard.workflows.work.session import Session
 
 # Uneven, so that no spinner's cycle brings the same frame round for every look.

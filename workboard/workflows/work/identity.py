@@ -9,27 +9,16 @@ from workboard.adapters.host import processes
 from workboard.adapters.host.processes import Process
 from workboard.core.leases import Instance
 from workboard.vendors.program import programs
+from workboard.workflows.work.launch_tokens import LAUNCHED, launched_process
 
-_LAUNCHED = "launched:"
 _INTERPRETERS = ("node", "bun", "deno", "python", "sh", "bash", "dash", "zsh")
-
-
-def launch_token() -> str:
-    """Make a token that names the calling process, for a launcher that is about to become the agent."""
-    process = processes.find(os.getpid())
-    return _LAUNCHED + (process.reference if process else os.urandom(8).hex())
-
-
-def launched_process(token: str) -> str:
-    """Give the reference of the process that a launcher's token names."""
-    return token.removeprefix(_LAUNCHED)
 
 
 def current_instance(token: str | None, agent_programs: frozenset[str]) -> Instance:
     """Identify the caller: by the launcher's token, else the nearest agent among its ancestors, else its shell."""
     if token and _leaked_by_tmux("WORKBOARD_INSTANCE", token):
         token = None
-    if token and token.startswith(_LAUNCHED):
+    if token and token.startswith(LAUNCHED):
         return Instance(token, launched_process(token))
     if conversation := _sandboxed_conversation():
         return Instance(token or conversation_token(conversation))
@@ -69,7 +58,7 @@ def _leaked_by_tmux(name: str, value: str) -> bool:
 
 def is_inherited_seat(seat: str, token: str | None) -> bool:
     """Say whether WORKBOARD_SEAT came from the tmux server, and not from the launcher that made this token."""
-    launched_here = token and token.startswith(_LAUNCHED) and not _leaked_by_tmux("WORKBOARD_INSTANCE", token)
+    launched_here = token and token.startswith(LAUNCHED) and not _leaked_by_tmux("WORKBOARD_INSTANCE", token)
     return not launched_here and _leaked_by_tmux("WORKBOARD_SEAT", seat)
 
 
