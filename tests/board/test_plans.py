@@ -2,7 +2,7 @@
 
 from benchmarks import boards
 from tests.support.plans import explaining, nodes, rows_read
-from workboard.board import leases, rows
+from workboard.board import leases, rows, waits
 from workboard.board.leases import Claimant
 from workboard.core.leases import DEFAULT_TERM, Instance
 from workboard.core.rows import Proof, State
@@ -54,3 +54,16 @@ def test_a_release_reads_no_other_seats_holds_though_none_was_open_at_the_last_a
     scans = [(plan["Query Text"], node) for plan in plans for node in nodes(plan["Plan"])]
     reads = {statement: rows_read(node) for statement, node in scans if node.get("Relation Name") == "holds"}
     assert max(reads.values()) == 1, reads
+
+
+def test_a_rows_wait_reads_each_open_lease_once_though_none_was_open_at_the_last_analyze(world):
+    world.configure('[repos.api]\npath = "api"', seats={f"seat-{n}": 'vendor = "scripted"' for n in range(31)})
+    boards.fill(world.url, 600, seats=31, brief_bytes=75)
+    boards.occupy(world.url, range(1, 31))
+    free = world.sql("select id from workboard.free_rows limit 1")[0]["id"]
+    board = world.session().board
+    plans = explaining(board)
+    waits.waits(board, [free])
+    scans = [(plan["Query Text"], node) for plan in plans for node in nodes(plan["Plan"])]
+    reads = [(rows_read(node), statement) for statement, node in scans if node.get("Relation Name") == "leases"]
+    assert max(reads)[0] <= 60, max(reads)

@@ -1,10 +1,13 @@
 -- Caps and reservations. Each `*_refusal` gives {"code", "message"}, or null if nothing is in the way.
 -- Review rows are exempt from all of them, since reviews are what drains the rest.
 
--- The rows of a repository that have a live lease.
+-- The rows of a repository that have a live lease. The order of the joins is fixed: if no lease was open at the last
+-- ANALYZE, the planner would pair every open hold with every open lease.
 create or replace function units_in(wanted text) returns setof rows language sql stable as $$
-  select r.* from leases l join holds h using (fence) join rows r on r.id = h.row_id
-  where l.ended_at is null and l.expires_at > clock() and l.repo = wanted and h.ended_at is null and r.kind <> 'review'
+  select r.* from leases l,
+       lateral (select row_id from holds where fence = l.fence and ended_at is null offset 0) h,
+       lateral (select * from rows where id = h.row_id offset 0) r
+  where l.ended_at is null and l.expires_at > clock() and l.repo = wanted and r.kind <> 'review'
 $$;
 
 -- The rows whose reservations stand: held, or in review.
