@@ -48,15 +48,19 @@ def read_end(path: Path, most: int) -> str:
         return file.read(most).decode(errors="replace")
 
 
-def write_whole(path: Path, text: str, *, mode: int = 0o600) -> None:
-    """Replace a file so that a reader, or a crash, finds the old text or the new and never a part."""
+def write_whole(path: Path, text: str, *, mode: int = 0o600, durable: bool = True) -> None:
+    """Replace a file so that a reader, or a crash, finds the old text or the new and never a part.
+
+    One that is of use only to running processes need not be `durable`. It is not flushed, so a crash may empty it.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "w", encoding="utf-8") as file:
             file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

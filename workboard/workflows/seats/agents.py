@@ -65,7 +65,7 @@ def spawn(terminal: Terminal, plan: dict[str, object]) -> str:
 
     handover = state.seat_file(terminal.settings.home, terminal.seat.name, "handover")
     state.seat_file(terminal.settings.home, terminal.seat.name, "launch").unlink(missing_ok=True)
-    write_whole(handover, json.dumps(plan))
+    write_whole(handover, json.dumps(plan), durable=False)
     try:
         tmux.start(pane_id, [sys.executable, *_LAUNCHER, str(handover)])
         until(lambda: until(lambda: terminal.launch, 1, pause=0.05) or tmux.capture(pane_id)[0].dead, _START_WAIT)

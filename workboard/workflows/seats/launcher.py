@@ -138,19 +138,19 @@ def _take_row(launch: Launch, prompt: FirstPrompt, argv: list[str]) -> tuple[Lau
         _record(launch)
         sys.exit(1)  # it may hold the lease, which is restarted only if its holder is dead
     print("\x1b[H\x1b[2J", end="", flush=True)  # an agent that draws in line is read from the top of its screen
-    write_whole(state.no_command_flag(*_seat()), "")
+    write_whole(state.no_command_flag(*_seat()), "", durable=False)
     return _record(launch._replace(stage=LaunchStage.RUNNING)), argv
 
 
 def give_lease(home: Path, seat: str, instance: str, *, refusal: str = "") -> None:
     """Tell a waiting launcher that the lease is in its name, or why it is not."""
-    write_whole(state.seat_file(home, seat, "given"), json.dumps({instance: refusal}))
+    write_whole(state.seat_file(home, seat, "given"), json.dumps({instance: refusal}), durable=False)
 
 
 def _await_lease(launch: Launch) -> None:
     deadline = time.monotonic() + _LEASE_WAIT
     while time.monotonic() < deadline:
-        with suppress(FileNotFoundError, KeyError):
+        with suppress(FileNotFoundError, KeyError, ValueError):
             if refusal := json.loads(state.seat_file(*_seat(), "given").read_text())[launch.instance]:
                 raise RefusedError("not_given", refusal)
             return
@@ -163,7 +163,11 @@ def _seat() -> tuple[Path, str]:
 
 
 def _record(launch: Launch) -> Launch:
-    write_whole(state.seat_file(*_seat(), "launch"), json.dumps(launch.as_json()))
+    write_whole(
+        state.seat_file(*_seat(), "launch"),
+        json.dumps(launch.as_json()),
+        durable=launch.stage is not LaunchStage.TAKING,
+    )
     return launch
 
 

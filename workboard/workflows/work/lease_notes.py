@@ -86,7 +86,7 @@ def has_run_command(home: Path, seat: str) -> bool:
 
 def keep_notices(home: Path, seat: str, fence: int, notices: Sequence[str]) -> None:
     """Keep what a launcher's take was told, for the agent's own."""
-    write_whole(state.take_notices(home, seat), json.dumps({str(fence): notices}))
+    write_whole(state.take_notices(home, seat), json.dumps({str(fence): notices}), durable=False)
 
 
 def kept_notices(home: Path, seat: str, fence: int) -> list[str] | None:
@@ -105,4 +105,4 @@ def _reminders(home: Path, seat: str) -> dict[str, int]:
 def _change(home: Path, seat: str, change: Callable[[list[LeaseNote]], list[LeaseNote]]) -> None:
     path = state.lease_notes(home, seat)
     with suppress(OSError, LockBusyError), locked(path.with_suffix(".lock"), wait=2):
-        write_whole(path, json.dumps([each._asdict() for each in change(read(home, seat))]))
+        write_whole(path, json.dumps([each._asdict() for each in change(read(home, seat))]), durable=False)
