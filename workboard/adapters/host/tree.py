@@ -9,6 +9,7 @@ import ctypes
 import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,6 +24,8 @@ from workboard.core.process import until
 
 # A pid that was seen to be a stranger's is not looked at again, for less time than pids take to be reused.
 _STRANGERS_KEPT = 5.0
+# Threads that read all processes at once hand the GIL over at each system call, so they are quicker in turn.
+_SCANNING = threading.Lock()
 _INSIDE, _OUTSIDE = "1", "0"
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -118,7 +121,9 @@ class Tree:
 
     def _sort_newcomers(self, pids: set[int]) -> None:
         children: dict[int, list[int]] = {}
-        for process in filter(None, map(find, pids)):
+        with _SCANNING:
+            found = list(filter(None, map(find, pids)))
+        for process in found:
             tag = process.variable(self._variable) if self._tagged else None
             if tag == _OUTSIDE or (tag is None and process.name.startswith("tmux")):
                 continue
