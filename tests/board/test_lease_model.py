@@ -76,7 +76,7 @@ def test_the_lease_rules_hold_in_any_order(world):
             ids = {self.ids[place] for place in places}
             result = outcome(lambda: leases.take(board, Claimant(seat, instance, list(ids)), timedelta(hours=hours)))
             taken = self.done.union(*(held.rows for held in self.held.values()))
-            if self.owns(seat, instance) and self.held[seat].rows == ids:
+            if self.owns(seat, instance) and ids <= self.held[seat].rows:
                 assert (result[0].fence, result[1]) == (self.held[seat].fence, False)
             elif seat in self.held or ids & taken:
                 assert isinstance(result, RefusedError)
