@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -154,6 +155,17 @@ def test_ctrl_c_at_a_terminal_reaches_the_job_once(home):
     assert finish(launcher).out == ""
     os.close(keyboard)
     os.close(terminal)
+
+
+def test_a_job_outlives_a_stop_of_its_launcher(home):
+    launcher = start("echo; cat")
+    launcher.stdout.readline()
+    for _ in range(3):
+        launcher.send_signal(signal.SIGSTOP)
+        time.sleep(0.1)  # longer than its wait for a signal
+        launcher.send_signal(signal.SIGCONT)
+        time.sleep(0.02)
+    assert finish(launcher).code == 0
 
 
 def test_a_missing_program_is_named(home):

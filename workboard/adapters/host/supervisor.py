@@ -307,13 +307,14 @@ def _watch_cap(child: _CappedChild, tree: Tree, cap: Cap) -> bool:
 
 def _next_signal() -> tuple[int | None, bool]:
     """Wait briefly for a signal. The terminal sends Ctrl-C to the job too, and a second one often means "abort"."""
-    if sys.platform == "linux":
-        info = signal.sigtimedwait(_AWAITED, _POLL)
-        return (info.si_signo, info.si_signo in _FROM_KEYBOARD and info.si_pid == 0) if info else (None, False)
-    time.sleep(_POLL)  # macOS has no sigtimedwait, and so can't tell who sent a signal
+    # Not by sigtimedwait, which in Python returns a made-up signal if this process is stopped past the timeout.
     if not signal.sigpending() & _AWAITED:
+        time.sleep(_POLL)
         return None, False
-    number = signal.sigwait(_AWAITED)
+    if sys.platform == "linux":
+        info = signal.sigwaitinfo(_AWAITED)
+        return info.si_signo, info.si_signo in _FROM_KEYBOARD and info.si_pid == 0
+    number = signal.sigwait(_AWAITED)  # macOS can't tell who sent a signal
     return number, number in _FROM_KEYBOARD and _is_in_foreground()
 
 
