@@ -3,7 +3,7 @@ create or replace function read_issues(actor text, args jsonb) returns jsonb lan
   select jsonb_build_object('issues', array(
     select status || jsonb_build_object('row', row_id, 'number', number, 'digest', digest, 'withdrawn', withdrawn,
                                         'is_followed', is_followed, 'is_unsaid', is_unsaid,
-                                        'url', (select coalesce(extra ->> 'html_url', extra ->> 'url') from briefs where row_id = r.id))
+                                        'url', (select issue_url(extra) from briefs where row_id = r.id))
     from issues i join rows r on r.id = i.row_id, issue_status(r) status,
     lateral (select case r.state when 'cancelled' then false
                                  when 'done' then withdrawn is null  -- its closing is noted, so that a reopening is

@@ -10,7 +10,7 @@ declare
   target rows := (select r from rows r where id = coalesce(was.row_id, (
     select min(id) from rows join briefs on row_id = id
     where source_id = '#' || (args ->> 'number') and repo = draft ->> 'repo'
-      and (title_key = args ->> 'title_key' or coalesce(extra ->> 'html_url', extra ->> 'url') = args ->> 'url'))));
+      and (title_key = args ->> 'title_key' or issue_url(extra) = args ->> 'url'))));
   outcome text;
 begin
   if target.id is null then
@@ -31,6 +31,10 @@ begin
   on conflict (row_id) do update set digest = excluded.digest, withdrawn = null;
   return jsonb_build_object('row', target.id, 'outcome', outcome);
 end $$;
+
+-- The address of the issue that a row came from, in its brief's `extra`. In the REST API's records, `url` is the API's own.
+create or replace function issue_url(extra jsonb) returns text language sql immutable
+return coalesce(extra ->> 'html_url', extra ->> 'url');
 
 -- Hold a row that came from an import or an export to the rules of one that was brought in. Its text may be old, or
 -- a stranger's that nobody has read. What a seat has rewritten, moved or taken is the board's own.
