@@ -1,5 +1,6 @@
 import os
 import shutil
+import threading
 
 import psutil
 import pytest
@@ -132,3 +133,18 @@ def test_classify_reads_a_capture_from_a_file(floor, world, tmp_path):
     capture = tmp_path / "capture"
     capture.write_text("Do you want to proceed?\n")
     assert floor.run(0, "seat", "classify", capture, "--vendor", "scripted")["state"] == "prompt"
+
+
+@pytest.mark.parametrize("command", ["seat relaunch a", "dispatch {row} --to a", "doctor --live a"])
+def test_an_agent_that_is_busy_starting_up_is_waited_for(floor, world, monkeypatch, command):
+    monkeypatch.setattr("workboard.workflows.seats.terminal._START_UP", 600)
+    world.configure("[vendors.scripted]\nscreen.title_busy = ['^Connecting']")
+    row = world.add()
+    floor.launch("a")
+    retitle = ("select-pane", "-t", floor.tmux.pane("a").id, "-T")
+    floor.tmux(*retitle, "Connecting")
+    assert floor.terminal("a").look().state == "busy"
+    connected = threading.Timer(2, floor.tmux, (*retitle, "Ready"))
+    connected.start()
+    floor.run(0, *command.format(row=row).split())
+    connected.join()

@@ -50,7 +50,7 @@ def _watch(session: Session, order: ProbeOrder) -> SeatActivity:
     terminal = Terminal(session, order.seat)
     hooks = tuple(dict.fromkeys(event.kind for event in terminal.reports().since(order.since).events))
     has_committed = order.row is not None and _has_committed(session, order.row)
-    return SeatActivity(time.time(), terminal.steady_look(), hooks, terminal.serves_one_row, has_committed)
+    return SeatActivity(time.time(), terminal.patient_look(), hooks, terminal.serves_one_row, has_committed)
 
 
 def _has_committed(session: Session, row: int) -> bool:

@@ -43,7 +43,7 @@ def start(terminal: Terminal) -> TerminalReading:
     pane_id = spawn(terminal, prepare(terminal, None, ModelChoice()))
     look = terminal.wait_for(lambda look: look.state in _DRAWN or look.dead, _SCREEN_WAIT)
     if look.state is SeatState.IDLE:  # some agents draw an empty input box for a moment before their first dialog
-        look = terminal.steady_look()
+        look = terminal.patient_look()
     # The screen proves nothing here: it may be the old agent's.
     new_start = _start_time(terminal)
     if new_start is None:

@@ -153,7 +153,7 @@ def _relaunch(session: Session, order: SeatOrder) -> SeatReport:
         seat_facts = DispatchLog(session.board).facts().seat(order.seat)
         survey = survey_seat(session, SurveyOrder(order.seat, seat_facts.worktrees, with_screen=False))
         case = Case(seat=terminal.seat, seat_facts=seat_facts, survey=survey)
-        look = terminal.steady_look()
+        look = terminal.patient_look()
         try:
             if HOST.name not in order.waived:
                 HOST.enforce(case)

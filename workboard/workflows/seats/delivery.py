@@ -90,7 +90,7 @@ class _Sender:
     def _launch(self, options: LaunchOptions) -> tuple[SendOutcome, str]:
         """Replace the agent with one that starts in the row's worktree, with the line as its first prompt."""
         self.route, terminal, line = Route.LAUNCH, self.terminal, line_for(self.order.row)
-        case = TerminalCase(terminal.steady_look(), wanted=self.order.wish, launch=options)
+        case = TerminalCase(terminal.patient_look(), wanted=self.order.wish, launch=options)
         SCREEN.enforce(case)
         EFFORT.enforce(case)
         with _under_gate(CLEAR.name):
@@ -98,7 +98,8 @@ class _Sender:
             plan = agents.prepare(terminal, prompt, self.order.wish)
         self._announce(SendStep.CLEARING)
         self._announce(SendStep.SUBMITTING)
-        SCREEN.enforce(TerminalCase(terminal.look(), launch=options))  # the board may have kept us waiting
+        look = terminal.look()  # the board may have kept us waiting
+        SCREEN.enforce(TerminalCase(terminal.patient_look() if look.state is SeatState.BUSY else look, launch=options))
         self.submitted = True
         with _under_gate(CLEAR.name):
             agents.spawn(terminal, plan)
@@ -113,7 +114,7 @@ class _Sender:
             raise
 
     def _type(self) -> tuple[SendOutcome, str]:
-        SCREEN.enforce(TerminalCase(self.terminal.steady_look()))
+        SCREEN.enforce(TerminalCase(self.terminal.patient_look()))
         EFFORT.enforce(TerminalCase(self._clear(), wanted=self.order.wish))
         return self._send_row()
 

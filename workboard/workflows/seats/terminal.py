@@ -32,6 +32,7 @@ from workboard.workflows.work.session import Session
 # Uneven, so that no spinner's cycle brings the same frame round for every look.
 _PAUSES = (0.13, 0.24)
 _LONGER_PAUSES = (0.29, 0.41, 0.53)
+_START_UP = 60  # seconds from its launch
 
 _INTERPRETER = re.compile(r"(?:ba|da|z)?sh|[Pp]ython[\d.]*")
 
@@ -140,6 +141,19 @@ class Terminal:
             if look.state is not SeatState.IDLE or picture == before:
                 return look
         return replace(look, state=SeatState.BUSY, reason="the screen keeps changing beside an empty input box")
+
+    def patient_look(self) -> TerminalReading:
+        """Take a steady look, and wait for an agent that is busy starting up.
+
+        Codex draws an empty input box, and only then connects to its MCP servers.
+        """
+        while (look := self.steady_look()).state is SeatState.BUSY and self._is_starting_up():
+            time.sleep(0.2)
+        return look
+
+    def _is_starting_up(self) -> bool:
+        launch = self.launch
+        return bool(launch and not launch.prompt and time.time() - launch.at < _START_UP and not self.reports().turn)
 
     def wait_for(self, condition: Callable[[TerminalReading], bool], seconds: float) -> TerminalReading:
         """Poll the terminal, and return the first reading that meets the condition, or else the last."""
