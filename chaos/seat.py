@@ -17,6 +17,7 @@ import psycopg
 import time_machine
 
 from tests.support.proxy import Proxy
+from workboard.adapters.host import processes
 from workboard.board import rows as board_rows
 from workboard.core.answers import plain
 from workboard.core.errors import InvalidError, LeaseLostError, RefusedError, WorkboardError
@@ -55,7 +56,8 @@ class Seat:
         self.orders = orders
         self.gauges = gauges
         self.random = random.Random(orders.seed)
-        self.settings = Settings(orders.home, orders.home / "roster.toml", instance=launch_tokens.launch_token())
+        token = launch_tokens.launch_token(processes.find(os.getpid()))
+        self.settings = Settings(orders.home, orders.home / "roster.toml", instance=token)
         self.session = Session(self.settings, orders.seat)
         self.journal = os.open(orders.home / "journals" / orders.seed, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self.lease: Lease | None = None

@@ -32,19 +32,24 @@ def test_of_two_dispatchers_past_the_gates_only_one_gets_the_row(world, log):
         log.open([(row, "b")], Waiver())
 
 
-def test_a_seat_that_was_sent_a_row_after_the_gates_ran_is_not_cleared(world, log):
+FIRST_STEPS = pytest.mark.parametrize(("route", "step"), [("keys", SendStep.CLEARING), ("launch", SendStep.SUBMITTING)])
+
+
+@FIRST_STEPS
+def test_a_seat_that_was_sent_a_row_after_the_gates_ran_is_not_cleared(world, log, route, step):
     [late] = log.open([(world.add(), "a")], Waiver())
     send(log, world.add(), "a")
     with pytest.raises(RefusedError) as refusal:
-        log.step(late, SendStep.CLEARING, began=0, clear=None)
+        log.step(late, step, began=0, clear=None, route=route)
     assert refusal.value.code == "seat-free"
 
 
-def test_a_seat_that_took_a_row_after_the_gates_ran_is_not_cleared(world, log):
+@FIRST_STEPS
+def test_a_seat_that_took_a_row_after_the_gates_ran_is_not_cleared(world, log, route, step):
     [late] = log.open([(world.add(), "a")], Waiver())
     world.ok("take", world.add(), seat="a")
     with pytest.raises(RefusedError, match="took a row just now"):
-        log.step(late, SendStep.CLEARING, began=0, clear=None)
+        log.step(late, step, began=0, clear=None, route=route)
 
 
 def test_a_take_confirms_the_takers_send_however_late(world, log):

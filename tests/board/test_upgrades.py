@@ -14,7 +14,7 @@ from workboard.workflows.setup import backups
 
 # What `schema.digest()` was at each level. A released level's line never changes.
 DIGESTS = {
-    3: "4674b3af9a4f7007",
+    3: "c9d1376cff27d29f",
 }
 
 

@@ -56,7 +56,7 @@ governor_lock = _at("host/governor.lock")
 
 
 def seat_file(home: Path, seat: str, suffix: str) -> Path:
-    """A seat's `launch` record, its `lock`, or what its launcher is `given` and its `handover`."""
+    """A seat's `launch` record, its `lock`, or its launcher's `handover`."""
     return seats(home) / f"{seat}.{suffix}"
 
 

@@ -11,7 +11,8 @@ import pytest
 from tests.support.seats import OwnProgram, outcomes
 from tests.support.world import commit, git, wait_for
 from workboard.board.dispatches import DispatchLog
-from workboard.workflows.seats import agents
+from workboard.core.errors import UnavailableError
+from workboard.workflows.seats import agents, by_launch
 from workboard.workflows.seats.delivery import line_for
 
 STARTED = ("started", None)
@@ -72,6 +73,32 @@ def test_a_launcher_that_comes_after_the_winners_release_leaves_the_row_in_revie
     assert outcomes(floor.dispatch(1, row, "x")) == {"x": ("stopped", "row")}
     assert (world.row(row)["state"], world.row(row)["holder"], own.starts()) == ("in_review", None, [])
     world.ok("take", row, seat="x")  # for rework, as anyone may
+
+
+def test_a_launcher_whose_sender_fails_exits_and_the_seat_can_be_sent_to_again(floor, world, own, monkeypatch):
+    def board_is_away(*_):
+        raise UnavailableError("unreachable", "the board is away")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(by_launch, "take_for_launcher", board_is_away)
+        assert outcomes(floor.dispatch(75, world.add(), "x")) == {"x": ("unknown", None)}
+    floor.await_state("x", "exited")
+    assert (own.starts(), list(world.home.glob("seats/*.handover"))) == ([], [])
+    pane = floor.tmux.pane("x").id
+    floor.run(0, "seat", "relaunch", "x")
+    assert outcomes(floor.dispatch(0, world.add(), "x")) == {"x": STARTED}
+    assert floor.tmux.pane("x").id == pane
+
+
+def test_a_seat_that_is_slow_to_make_ready_holds_up_the_others_only_briefly(floor, world, own, monkeypatch):
+    end = agents.end
+
+    def end_y_late(terminal):
+        wait_for(lambda: terminal.seat.name == "x" or own.starts())
+        end(terminal)
+
+    monkeypatch.setattr(agents, "end", end_y_late)
+    assert outcomes(floor.dispatch(0, [world.add(), world.add()], "x", "y")) == {"x": STARTED, "y": STARTED}
 
 
 def test_a_running_program_that_is_not_provably_idle_is_never_replaced(floor, world, own):

@@ -21,7 +21,7 @@ from tests.support.world import git, wait_for
 from workboard.board import schema
 from workboard.board.location import record
 from workboard.workflows.fleet.hand_over import hand_over
-from workboard.workflows.seats.launcher import read_launch
+from workboard.workflows.seats.launches import read_launch
 
 pytestmark = pytest.mark.slow
 

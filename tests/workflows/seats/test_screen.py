@@ -7,7 +7,7 @@ from workboard.adapters.terminal.tmux import Pane
 from workboard.core.dispatches import SeatState
 from workboard.vendors.hooks import HookEvent, HookKind
 from workboard.workflows.seats.hook_log import Reports
-from workboard.workflows.seats.launcher import Launch
+from workboard.workflows.seats.launches import Launch
 from workboard.workflows.seats.screen import HOOK_VETO, combine
 
 PANE = Pane("%1", "a", 1, dead=False, in_mode=False, input_off=False, synchronized=False, command="agent", title="")

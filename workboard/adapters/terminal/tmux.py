@@ -59,9 +59,8 @@ class Tmux:
 
     def capture(self, pane_id: str, *, scrollback: int = 0) -> tuple[Pane, str]:
         """Read the pane and its styled screen, in one call so that they describe the same moment."""
-        describe = ["display-message", "-p", "-t", pane_id, _FORMAT]
         capture = ["capture-pane", "-p", "-e", "-S", str(-scrollback), "-t", pane_id]
-        line, _, screen = self._run(describe, capture).partition("\n")
+        line, _, screen = self._run(_describe(pane_id), capture).partition("\n")
         return _pane(line), screen
 
     def last_words(self, pane_id: str) -> str:
@@ -105,9 +104,10 @@ class Tmux:
         self._run([*option, _TAG, tag], [*option, "remain-on-exit", "on"])
         return pane_id
 
-    def start(self, pane_id: str, argv: Sequence[str]) -> None:
+    def start(self, pane_id: str, argv: Sequence[str]) -> Pane:
         """Run a program in the pane, in place of whatever runs there. No shell reads `argv`."""
-        self._run(["respawn-pane", "-k", "-t", pane_id, "--", *argv])
+        respawn = ["respawn-pane", "-k", "-t", pane_id, "--", *argv]
+        return _pane(self._run(respawn, _describe(pane_id)).removesuffix("\n"))
 
     def disown(self, pane_id: str) -> None:
         option = ["set-option", "-p", "-u", "-t", pane_id]
@@ -140,6 +140,10 @@ class Tmux:
         # Any call may start the server, and every later pane would inherit the caller's seat and board from it.
         env = {name: value for name, value in os.environ.items() if not name.startswith("WORKBOARD_")}
         return run(argv[:-1], timeout=_TIMEOUT, env=env)
+
+
+def _describe(pane_id: str) -> list[str]:
+    return ["display-message", "-p", "-t", pane_id, _FORMAT]
 
 
 def _pane(line: str) -> Pane:

@@ -14,7 +14,7 @@ from workboard.core.errors import RefusedError, WorkboardError
 from workboard.core.process import run
 from workboard.core.rows import Kind
 from workboard.core.settings import Settings
-from workboard.workflows.seats.launcher import count_launches
+from workboard.workflows.seats.launches import count_launches
 
 REWORK_LABEL = "rework"  # a stand-in that reviews such a row asks for changes, once
 

@@ -26,7 +26,7 @@ from workboard.workflows.gates.readings import admit_launch
 from workboard.workflows.gates.registry import EFFORT, SCREEN, SENDER, ModelChoice, TerminalCase, not_ready
 from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
 from workboard.workflows.seats import agents, by_launch, delivery
-from workboard.workflows.seats.launcher import FirstPrompt, give_lease
+from workboard.workflows.seats.launches import FirstPrompt
 from workboard.workflows.seats.route import launch_options
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work import identity, leases
@@ -301,15 +301,11 @@ def _by_launch(session: Session, terminal: Terminal, order: RestartOrder, *, rel
         wanted = ModelChoice.of(DispatchLog(session.board).facts([row]).rows[row], terminal.seat)
     if EFFORT.refusal(TerminalCase(wanted=wanted, launch=options)):
         wanted = ModelChoice()
-    pane = agents.spawn(terminal, agents.prepare(terminal, FirstPrompt(line, row, given=True), wanted))
-    if (running := _running_instance(terminal)) is None:
-        raise UnavailableError("launch_failed", f"its launcher did not stay up: {terminal.tmux.last_words(pane)}")
-    try:
-        _record(session, order, identity.current_instance(running, frozenset()))
-    except RefusedError:
-        agents.end(terminal)
-        raise
-    give_lease(session.settings.home, order.seat, running)
+
+    def pass_leases(instance: str) -> None:
+        _record(session, order, identity.current_instance(instance, frozenset()))
+
+    agents.spawn(terminal, agents.prepare(terminal, FirstPrompt(line, row, given=True), wanted), pass_leases)
     try:
         outcome, detail = by_launch.await_start(session, terminal, line, began)
     except RefusedError as failed:

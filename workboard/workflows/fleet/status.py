@@ -18,7 +18,7 @@ from workboard.core.forge import Comment, HostedForge, ItemState
 from workboard.core.roster.model import Repo
 from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
 from workboard.workflows.seats import hook_log
-from workboard.workflows.seats.launcher import read_launch
+from workboard.workflows.seats.launches import read_launch
 from workboard.workflows.work import forges, leases
 from workboard.workflows.work.liveness import Liveness, Symptom, read_liveness, real_phase, symptoms
 from workboard.workflows.work.session import Session

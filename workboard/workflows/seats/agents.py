@@ -1,34 +1,49 @@
 """Starting and ending the agent in a seat's terminal. The caller holds the seat's sender lock."""
 
-import json
 import os
 import shutil
 import sys
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
-from workboard.adapters.host.processes import ancestors, find, has_ended, if_readable, is_dead
+from workboard.adapters.host.processes import ancestors, find, has_ended, if_readable, is_dead, reference
 from workboard.adapters.host.tree import Tree
 from workboard.adapters.terminal.tmux import Pane, TmuxError
 from workboard.core import state
 from workboard.core.dispatches import SeatState, TerminalReading
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError, UnconfirmedError
-from workboard.core.files import write_whole
+from workboard.core.files import locked, write_whole
 from workboard.core.process import until
+from workboard.core.text import inert
 from workboard.vendors.environment import agent_environment, launch_command
 from workboard.workflows.gates.registry import ModelChoice
-from workboard.workflows.seats.launcher import FirstPrompt, Launch, LaunchStage
+from workboard.workflows.seats import launcher
+from workboard.workflows.seats.launches import NO_AGENT, WAIT_FOR_EVER, FirstPrompt, Launch, LaunchStage, record_launch
 from workboard.workflows.seats.route import own_folder
 from workboard.workflows.seats.terminal import Terminal
+from workboard.workflows.work.launch_tokens import launch_token
 
-_LAUNCHER = ("-P", "-m", "workboard.workflows.seats.launcher")
+_LAUNCHER = (sys.executable, "-I", "-S", launcher.__file__)
+_FIRST_TAKE = (sys.executable, "-P", "-m", "workboard.workflows.seats.first_take")
 _START_WAIT = 60
 _SCREEN_WAIT = 20
 _GRACE = 3
+_OTHERS_WAIT = 2
 _DRAWN = (SeatState.IDLE, SeatState.TYPED, SeatState.PROMPT, SeatState.ABSENT)
+
+_UNDER_WAY: set[int] = set()  # the threads that are making a launcher ready
+
+
+class LaunchPlan(NamedTuple):
+    argv: list[str]
+    env: dict[str, str]
+    launch: Launch
 
 
 def agent_pane(terminal: Terminal) -> Pane | None:
@@ -53,8 +68,48 @@ def start(terminal: Terminal) -> TerminalReading:
     return look
 
 
-def spawn(terminal: Terminal, plan: dict[str, object]) -> str:
-    """End the seat's agent, and run the launcher in the same pane, where a person stays attached. Returns the pane."""
+def spawn(terminal: Terminal, plan: LaunchPlan, give_lease: Callable[[str], str | None] | None = None) -> str:
+    """End the seat's agent, and run the launcher in the same pane, where a person stays attached. Returns the pane.
+
+    `give_lease` puts a lease in the name of the new instance, or returns why it is refused one. If it raises, the
+    launcher exits.
+    """
+    home, seat = terminal.settings.home, terminal.seat.name
+    handover = state.seat_file(home, seat, "handover")
+    try:
+        with ExitStack() as held_back, _together():
+            pane_id = _vacate(terminal)
+            write_whole(handover, "", durable=False)  # for its owner alone
+            file = held_back.enter_context(locked(handover, wait=0))
+            launch = _start_launcher(terminal, pane_id, handover, plan.launch)
+            if give_lease and (refusal := give_lease(launch.instance)):
+                record_launch(home, seat, launch := launch.refused(refusal))
+            elif launch.prompt and not launch.prompt.row:
+                record_launch(home, seat, launch := launch._replace(stage=LaunchStage.RUNNING))
+            file.buffer.write(_orders(seat, plan._replace(launch=launch)))
+            file.flush()
+        until(lambda: not handover.exists() or not terminal.has_process, _START_WAIT, pause=0.05)
+    finally:
+        handover.unlink(missing_ok=True)
+    return pane_id
+
+
+@contextmanager
+def _together() -> Iterator[None]:
+    """Wait after the block, briefly, for the other threads that are in it.
+
+    Agents that are starting up would take the processor from a sender that still has other seats to serve.
+    """
+    _UNDER_WAY.add(threading.get_ident())
+    try:
+        yield
+    finally:
+        _UNDER_WAY.remove(threading.get_ident())
+    until(lambda: not _UNDER_WAY, _OTHERS_WAIT, pause=0.05)
+
+
+def _vacate(terminal: Terminal) -> str:
+    """End the seat's agent, forget its launch, and return the pane for the next."""
     tmux, pane = terminal.tmux, terminal.pane
     if pane and not pane.dead and not agent_pane(terminal):
         tmux.disown(pane.id)  # somebody has put a shell there, which is theirs
@@ -62,17 +117,28 @@ def spawn(terminal: Terminal, plan: dict[str, object]) -> str:
     end(terminal)
     end_orphans(terminal)
     pane_id = pane.id if pane else tmux.open(terminal.seat.name, terminal.tag)
-
-    handover = state.seat_file(terminal.settings.home, terminal.seat.name, "handover")
     state.seat_file(terminal.settings.home, terminal.seat.name, "launch").unlink(missing_ok=True)
-    write_whole(handover, json.dumps(plan), durable=False)
-    try:
-        tmux.start(pane_id, [sys.executable, *_LAUNCHER, str(handover)])
-        until(lambda: until(lambda: terminal.launch, 1, pause=0.05) or tmux.capture(pane_id)[0].dead, _START_WAIT)
-    finally:
-        handover.unlink(missing_ok=True)
-    terminal.find_again()
     return pane_id
+
+
+def _start_launcher(terminal: Terminal, pane_id: str, handover: Path, launch: Launch) -> Launch:
+    """Start a launcher and record it. The token names its process, which stays the same as it becomes the agent."""
+    pane = terminal.tmux.start(pane_id, [*_LAUNCHER, str(handover)])
+    terminal.find_again(pane)
+    if (process := find(pane.pid)) is None:
+        raise UnavailableError("launch_failed", f"its launcher did not stay up: {terminal.tmux.last_words(pane_id)}")
+    launch = launch._replace(instance=launch_token(process), pid=pane.pid, server=reference(process.parent))
+    record_launch(terminal.settings.home, terminal.seat.name, launch)
+    return launch
+
+
+def _orders(seat: str, plan: LaunchPlan) -> bytes:
+    argv, words, launch = plan.argv, "", plan.launch
+    if launch.stage is LaunchStage.TAKING:
+        argv, words = [*_FIRST_TAKE, seat, argv[0]], "Taking the seat's work.\n"
+    elif launch.stage is LaunchStage.WAITING:
+        argv, words = WAIT_FOR_EVER, f"{inert(launch.failure or '')}\n{NO_AGENT}".lstrip()
+    return launcher.encode(launch.pid, argv, launch.folder, plan.env | {"WORKBOARD_INSTANCE": launch.instance}, words)
 
 
 def stop(terminal: Terminal) -> None:
@@ -142,7 +208,7 @@ def _start_time(terminal: Terminal) -> float | None:
     return None
 
 
-def prepare(terminal: Terminal, prompt: FirstPrompt | None, wanted: ModelChoice) -> dict[str, object]:
+def prepare(terminal: Terminal, prompt: FirstPrompt | None, wanted: ModelChoice) -> LaunchPlan:
     """Prepare the launcher's orders. Any fault in them is found here, before a running agent is touched."""
     _require_ours(terminal)
     seat, vendor = terminal.seat, terminal.vendor
@@ -169,4 +235,4 @@ def prepare(terminal: Terminal, prompt: FirstPrompt | None, wanted: ModelChoice)
         folder=str(folder),
         at=time.time(),
     )
-    return {"argv": argv, "env": env, "launch": launch.as_json()}
+    return LaunchPlan(argv, env, launch)

@@ -13,7 +13,7 @@ from workboard.core.text import inert
 from workboard.workflows.gates.registry import CLEAR, ROW, not_ready
 from workboard.workflows.limits import rests
 from workboard.workflows.seats import detect
-from workboard.workflows.seats.launcher import LaunchStage, give_lease
+from workboard.workflows.seats.launches import LaunchStage
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work import lease_notes
 from workboard.workflows.work.identity import current_instance
@@ -28,20 +28,16 @@ _BETWEEN_LOOKS = 1
 _POLL = 0.1
 
 
-def take_for_launcher(session: Session, terminal: Terminal, row: int) -> None:
-    """Take a row that has no worktree in the launcher's name, which spares that process the board's client."""
-    if (launch := terminal.launch) is None:
-        return
-    home, seat = session.settings.home, terminal.seat.name
+def take_for_launcher(session: Session, seat: str, row: int, instance: str) -> str | None:
+    """Take a row that has no worktree in a launcher's name, or say why not. That spares it the board's client."""
     try:
-        who = Claimant(seat, current_instance(launch.instance, frozenset()), (row,))
+        who = Claimant(seat, current_instance(instance, frozenset()), (row,))
         lease = leases.take(session.board, who, DEFAULT_TERM).lease
     except RefusedError as refusal:
-        give_lease(home, seat, launch.instance, refusal=refusal.message)
-    else:
-        remember(session, lease)
-        lease_notes.keep_notices(home, seat, lease.fence, ())
-        give_lease(home, seat, launch.instance)
+        return refusal.message
+    remember(session, lease)
+    lease_notes.keep_notices(session.settings.home, seat, lease.fence, ())
+    return None
 
 
 def await_start(session: Session, terminal: Terminal, line: str, began: float) -> tuple[SendOutcome, str]:

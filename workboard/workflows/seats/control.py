@@ -13,7 +13,7 @@ from workboard.workflows.gates.readings import admit_launch
 from workboard.workflows.gates.registry import HOST, ROSTER, SCREEN, SEAT_FREE, SENDER, Case, TerminalCase
 from workboard.workflows.machines.calls import Failure, Operation, run_on_seats
 from workboard.workflows.seats import agents
-from workboard.workflows.seats.launcher import read_launch
+from workboard.workflows.seats.launches import read_launch
 from workboard.workflows.seats.survey import SurveyOrder, survey_seat
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work.cleanup import Cleaned, cleanup

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from workboard.board.dispatches import DispatchLog
 from workboard.core.dispatches import (
@@ -35,7 +36,7 @@ from workboard.workflows.gates.registry import (
 )
 from workboard.workflows.machines.calls import Failure, Operation
 from workboard.workflows.seats import agents, by_launch
-from workboard.workflows.seats.launcher import FirstPrompt, LaunchStage
+from workboard.workflows.seats.launches import FirstPrompt, LaunchStage
 from workboard.workflows.seats.route import launch_options
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work.session import Session
@@ -96,16 +97,14 @@ class _Sender:
         with _under_gate(CLEAR.name):
             prompt = FirstPrompt(line, self.order.row) if self.order.repo else FirstPrompt(line, None, given=True)
             plan = agents.prepare(terminal, prompt, self.order.wish)
-        self._announce(SendStep.CLEARING)
         self._announce(SendStep.SUBMITTING)
         look = terminal.look()  # the board may have kept us waiting
         SCREEN.enforce(TerminalCase(terminal.patient_look() if look.state is SeatState.BUSY else look, launch=options))
         self.submitted = True
+        take = partial(by_launch.take_for_launcher, self.session, self.order.seat, self.order.row)
         with _under_gate(CLEAR.name):
-            agents.spawn(terminal, plan)
+            agents.spawn(terminal, plan, take if prompt.given else None)
         self.clear = Clear.CONFIRMED
-        if prompt.given:
-            by_launch.take_for_launcher(self.session, terminal, self.order.row)
         try:
             return by_launch.await_start(self.session, terminal, line, self.began)
         except RefusedError as failed:

@@ -1,32 +1,60 @@
-"""What a seat's launcher does before its agent starts: take the row, and choose the folder to start in.
+"""What a seat's launcher runs for a row with a worktree: take the row, choose the folder, and start the agent there.
 
-The launcher's process becomes the agent, so the lease is the agent's, and its own `work-task take` finds it there.
+This process becomes the agent, so the lease is the agent's, and its own `work-task take` finds it there.
 """
 
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from workboard.board import leases as board_leases
 from workboard.board import rows
 from workboard.core import state
-from workboard.core.errors import WorkboardError
+from workboard.core.errors import RefusedError, WorkboardError
 from workboard.core.leases import Lease
 from workboard.core.path_patterns import selected
 from workboard.core.rows import Kind
 from workboard.core.settings import Settings
+from workboard.core.text import inert
+from workboard.workflows.seats.launcher import become
+from workboard.workflows.seats.launches import (
+    NO_AGENT,
+    WAIT_FOR_EVER,
+    FirstPrompt,
+    Launch,
+    LaunchStage,
+    read_launch,
+    record_launch,
+)
 from workboard.workflows.work import lease_notes, leases
 from workboard.workflows.work.leases import Taken
 from workboard.workflows.work.session import Session
 
-if TYPE_CHECKING:
-    from workboard.workflows.seats.launcher import FirstPrompt, Launch
 
-
-def prepare(launch: "Launch", row: int, prompt: "FirstPrompt") -> tuple[Path, list[str]]:
-    """Hold the row, and return the folder to start the agent in and the words after its program's name."""
+def main(seat: str, program: str) -> None:
+    """Take the row of the seat's launch, and become its agent. One that is refused the row starts nothing."""
     settings = Settings.from_env()
+    launch = read_launch(settings.home, seat)
+    if not (launch and launch.prompt and launch.prompt.row):
+        sys.exit("The record of this launch has gone.")
+    try:
+        folder, words = _prepare(settings, launch, launch.prompt.row, launch.prompt)
+    except RefusedError as refusal:
+        print(f"{inert(refusal.message)}\n{NO_AGENT}", end="", flush=True)
+        record_launch(settings.home, seat, launch.refused(refusal.message))
+        become(WAIT_FOR_EVER, launch.folder)
+    except WorkboardError as error:
+        record_launch(settings.home, seat, launch._replace(failure=error.message))
+        sys.exit(inert(error.message))  # it may hold the lease, which is restarted only if its holder is dead
+    else:
+        print("\x1b[H\x1b[2J", end="", flush=True)  # an agent that draws in line is read from the top of its screen
+        record_launch(settings.home, seat, launch._replace(folder=str(folder), stage=LaunchStage.RUNNING))
+        become([program, *words], str(folder))
+
+
+def _prepare(settings: Settings, launch: Launch, row: int, prompt: FirstPrompt) -> tuple[Path, list[str]]:
+    """Hold the row, and return the folder to start the agent in and the words after its program's name."""
     with Session(settings, settings.seat) as session:
         seat = session.seat
         vendor = session.roster.vendor(seat.vendor)
@@ -86,3 +114,7 @@ def _git_dir(session: Session, lease: Lease) -> str | None:
 
     found = worktrees.of_lease(session.roster.repo(lease.repo or ""), lease).admin_dir()
     return str(found) if found else None
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

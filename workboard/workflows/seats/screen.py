@@ -14,7 +14,7 @@ from workboard.core.settings import Settings
 from workboard.core.text import NotTextError, decode
 from workboard.vendors.hooks import HookKind
 from workboard.workflows.seats.hook_log import Reports
-from workboard.workflows.seats.launcher import Launch, LaunchStage
+from workboard.workflows.seats.launches import Launch, LaunchStage
 
 # Esc and some API errors end a turn without a hook, so a hook's "working" can't outweigh the screen for ever.
 HOOK_VETO = 30.0

@@ -22,7 +22,7 @@ from workboard.core.files import LockBusyError, locked
 from workboard.core.roster.vendor import ScreenRules
 from workboard.core.settings import Settings
 from workboard.workflows.seats import hook_log, permission_requests
-from workboard.workflows.seats.launcher import Launch, LaunchStage, read_launch
+from workboard.workflows.seats.launches import Launch, LaunchStage, read_launch
 from workboard.workflows.seats.permission_requests import PermissionRequest
 from workboard.workflows.seats.screen import combine, unseen_idle
 from workboard.workflows.work import lease_notes
@@ -91,8 +91,11 @@ class Terminal:
             return True
         return self.reports().since(began).received(line)
 
-    def find_again(self) -> None:
+    def find_again(self, launched: Pane | None = None) -> None:
+        """Forget the pane that was found, and go by the one just `launched` if it is given."""
         self.__dict__.pop("_found", None)
+        if launched:
+            self._found = SeatPane(launched)
 
     def reports(self) -> hook_log.Reports:
         """Read what this agent's hooks have said, and not those of the seat's earlier ones."""

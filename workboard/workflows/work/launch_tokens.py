@@ -1,16 +1,13 @@
 """The instance token of an agent that workboard launched. It names the agent's process."""
 
-import os
-
-from workboard.adapters.host import processes
+from workboard.adapters.host.processes import Process
 
 LAUNCHED = "launched:"
 
 
-def launch_token() -> str:
-    """Make a token that names the calling process, for a launcher that is about to become the agent."""
-    process = processes.find(os.getpid())
-    return LAUNCHED + (process.reference if process else os.urandom(8).hex())
+def launch_token(process: Process) -> str:
+    """Make the token of a launcher that is about to become the agent."""
+    return LAUNCHED + process.reference
 
 
 def launched_process(token: str) -> str:

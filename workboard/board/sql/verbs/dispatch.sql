@@ -68,7 +68,7 @@ begin
     perform refuse('sender', 'the dispatch was called off');
   end if;
 
-  if this.step = 'clearing' then
+  if this.step = 'clearing' or this.route = 'launch' then  -- the first step; a launch has no other
     select * into rival from dispatches d
     where seat = this.seat and settled_at is null and id <> this.id and step = 'submitting' and on_its_way(d);
     if found then
