@@ -81,13 +81,14 @@ def test_a_launcher_whose_sender_fails_exits_and_the_seat_can_be_sent_to_again(f
 
     with monkeypatch.context() as patch:
         patch.setattr(by_launch, "take_for_launcher", board_is_away)
-        assert outcomes(floor.dispatch(75, world.add(), "x")) == {"x": ("unknown", None)}
+        assert outcomes(floor.dispatch(75, row := world.add(), "x")) == {"x": ("unknown", None)}
     floor.await_state("x", "exited")
     assert (own.starts(), list(world.home.glob("seats/*.handover"))) == ([], [])
     pane = floor.tmux.pane("x").id
-    floor.run(0, "seat", "relaunch", "x")
-    assert outcomes(floor.dispatch(0, world.add(), "x")) == {"x": STARTED}
-    assert floor.tmux.pane("x").id == pane
+    world.configure('[autopilot]\nnudge_after = "1s"')
+    world.pass_time(5)
+    assert outcomes(floor.dispatch(0, row, "x")) == {"x": STARTED}
+    assert (floor.tmux.pane("x").id, failures(world, row)) == (pane, 0)
 
 
 def test_a_seat_that_is_slow_to_make_ready_holds_up_the_others_only_briefly(floor, world, own, monkeypatch):
@@ -155,7 +156,7 @@ def test_a_restart_starts_in_the_same_worktree_with_the_rows_model_and_its_line(
     own.does(f"work-task take {row}; echo draft > notes; exec sleep 600")
     floor.dispatch(0, row, "x")
     worktree = Path(lease_of(world, row)["worktree"])
-    wait_for((worktree / "notes").exists)
+    wait_for(lambda: (worktree / "notes").exists() and (worktree / "notes").read_text())
     os.kill(floor.terminal("x").launch.pid, signal.SIGKILL)
     floor.await_state("x", "exited")
 

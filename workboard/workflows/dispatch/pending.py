@@ -139,8 +139,7 @@ def _follow_up(session: Session, order: FollowUpOrder) -> Aftermath:
             _erase(terminal, terminal.vendor.clear_command)
             erased = _erase(terminal, line)
     look, launch = terminal.steady_look(), terminal.launch
-    # Its launcher never ran, or was refused the row.
-    unlaunched = order.launched and not (launch and launch.was_given(line, order.began) and not launch.failure)
+    unlaunched = order.launched and not (launch and launch.started_with(line, order.began))
     unsent = (erased or unlaunched) and (look.state is SeatState.IDLE or look.vacant)
     return Aftermath(look.state, terminal.received(line, order.began), unsent, detect.at_terminal(terminal))
 

@@ -58,8 +58,10 @@ class Launch(NamedTuple):
         """Whether that agent was ended by a reboot or with its tmux server, and so by no fault of its own."""
         return instance == self.interrupted or (instance == self.instance and is_dead(self.server))
 
-    def was_given(self, line: str, since: float) -> bool:
-        return self.prompt is not None and self.prompt.line == line and self.at >= since
+    def started_with(self, line: str, since: float) -> bool:
+        """Whether the launcher got as far as starting an agent, with this line."""
+        was_given = self.prompt is not None and self.prompt.line == line and self.at >= since
+        return was_given and self.stage is LaunchStage.RUNNING
 
 
 def count_launches(home: Path) -> int:

@@ -22,7 +22,7 @@ from workboard.core.files import LockBusyError, locked
 from workboard.core.roster.vendor import ScreenRules
 from workboard.core.settings import Settings
 from workboard.workflows.seats import hook_log, permission_requests
-from workboard.workflows.seats.launches import Launch, LaunchStage, read_launch
+from workboard.workflows.seats.launches import Launch, read_launch
 from workboard.workflows.seats.permission_requests import PermissionRequest
 from workboard.workflows.seats.screen import combine, unseen_idle
 from workboard.workflows.work import lease_notes
@@ -86,7 +86,7 @@ class Terminal:
     def received(self, line: str, began: float) -> bool:
         """Whether the agent has the line: by its hook's word or, if it was launched with it, by its first command."""
         launch = self.launch
-        was_launched_with_it = launch and launch.stage is LaunchStage.RUNNING and launch.was_given(line, began)
+        was_launched_with_it = launch and launch.started_with(line, began)
         if was_launched_with_it and lease_notes.has_run_command(self.settings.home, self.seat.name):
             return True
         return self.reports().since(began).received(line)
