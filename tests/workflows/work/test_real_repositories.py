@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import tools
 from tests.support.forges import site
+from tests.support.forges.github import TOKEN
 from tests.support.world import commit, git
 from workboard.adapters.git.command import try_git
 
@@ -186,6 +187,20 @@ def test_our_git_calls_use_the_settings_that_gemini_cli_blanks(world, tmp_path, 
     assert "password=mine" in try_git(clone, "credential", "fill", stdin="url=https://nowhere.invalid\n").stdout
     variables = try_git(clone, "-c", "alias.env=!env", "env").stdout
     assert ("=Kept" in variables, "GIT_CONFIG_NOSYSTEM" in variables) == (True, False)
+
+
+def test_gh_reaches_its_keyring_under_gemini_cli(world, github_project, tmp_path, monkeypatch):
+    for name in [name for name, value in os.environ.items() if value == TOKEN]:
+        monkeypatch.delenv(name)
+    (folder := tmp_path / "programs").mkdir()
+    script(folder / "gh", f'[ "${{DBUS_SESSION_BUS_ADDRESS-unset}}" ] && echo {TOKEN}')
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("GIT_CONFIG_SYSTEM", os.devnull)
+    monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", "")
+    override(monkeypatch, *((key, "") for key in GEMINI_BLANKS))
+    commit(take(world))
+    [row] = world.ok("release", "--to", "in_review", "--open-pr", seat="a")["rows"]
+    assert row["state"] == "in_review"
 
 
 def test_overrides_of_the_users_own_stay_and_copilots_refusal_of_bare_repositories_goes(world, monkeypatch):

@@ -1,6 +1,5 @@
 """The forge of a roster's repository, what stands in the way of a merge there, and what its pull requests prove."""
 
-import os
 from collections.abc import Iterator
 
 from workboard.adapters.forge.address import Address
@@ -12,6 +11,7 @@ from workboard.adapters.git.refs import RemoteRefs, own_configs
 from workboard.core import state
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError, WorkboardError
 from workboard.core.forge import Forge, ForgeDeniedError, HostedForge, ItemState, Pull, PullRef
+from workboard.core.git_environment import users_environment
 from workboard.core.reviews import Obstacle
 from workboard.core.roster.model import Repo
 from workboard.core.rows import Proof
@@ -139,4 +139,5 @@ def _submodule_obstacles(clone: Clone, base: str, head: str) -> Iterator[Obstacl
 def _connect(session: Session, address: Address, repo: Repo) -> HostedForge:
     from workboard.adapters.forge.connect import connect  # httpx is slow to import, and most commands need no forge
 
-    return connect(address, state.forge_cache(session.settings.home), os.environ, token_env=repo.review.token_env)
+    cache = state.forge_cache(session.settings.home)
+    return connect(address, cache, users_environment(), token_env=repo.review.token_env)
