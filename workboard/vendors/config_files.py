@@ -102,10 +102,14 @@ class FileEdits:
         return [draft.path for draft in changed]
 
 
-def read_settings(path: Path, *, comments: bool = False) -> Table:
-    """Read a settings file that is not to be changed. One that is missing is empty; an InvalidError names a bad one."""
+def read_settings(path: Path, *, comments: bool = False, text: str | None = None) -> Table:
+    """Read a settings file that is not to be changed, or `text` in its place.
+
+    One that is missing is empty; an InvalidError names a bad one.
+    """
     with _blaming(lambda why: InvalidError("bad_settings", f"can't read {path}: {why}")):
-        return _read(path, MAX_STATE_BYTES).parsed(comments=comments)
+        file = _read(path, MAX_STATE_BYTES) if text is None else FileEdit(path, None, text.removeprefix("\ufeff"))
+        return file.parsed(comments=comments)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ Each program's own `diagnosis` module lists its layers and says which values are
 """
 
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from json import dumps
@@ -35,6 +35,12 @@ class AgentStart:
     variables: Sequence[str] = ()  # those that its commands and hooks must be able to read
     folders: Sequence[Path] = ()  # those that its commands write in
     socket: Path | None = None  # the folder of the board's socket; None for a board on the network
+    committed: Callable[[Path], str | None] | None = None  # a file of the clone as a new worktree would have it
+
+    def layer(self, path: Path, *, comments: bool = False) -> "Layer":
+        """Read a file that may be the project's."""
+        text = self.committed(path) if self.committed else None
+        return Layer(path, read_settings(path, comments=comments, text=text))
 
 
 class Setting(NamedTuple):

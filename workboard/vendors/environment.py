@@ -98,3 +98,12 @@ def own_commands(home: Path) -> Path:
             draft.symlink_to(own_command(name).resolve())
             draft.replace(folder / name)
     return folder
+
+
+def locate_program(name: str, folder: Path, path: str) -> str | None:
+    """Return a launch command's first word as it is to be run, or None if there is no such program.
+
+    A relative one is in the seat's own folder, and must not be looked for in a row's worktree.
+    """
+    name = str(folder / name) if os.sep in name else name
+    return name if shutil.which(name, path=path) else None

@@ -19,6 +19,7 @@ PARTS = [
     "trust",
     "seats",
     "meters",
+    "memory",
     "forge",
     "worktrees",
 ]

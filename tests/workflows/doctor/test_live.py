@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.support.forges.github import TOKEN
-from tests.support.seats import Floor
+from tests.support.seats import Floor, OwnProgram
 from tests.support.tmux import private_tmux
 from tests.support.world import commit, finish, git, wait_for
 from workboard.board.probes import add_probe
@@ -169,3 +169,21 @@ def test_a_probe_reads_the_forge_with_the_agents_token_and_opens_no_pull_request
     for name in [name for name, value in os.environ.items() if value == TOKEN]:
         monkeypatch.setenv(name, "wrong-secret")
     assert released().startswith("the live check failed at push: ")
+
+
+@pytest.mark.slow
+def test_an_agent_that_stops_at_a_first_dialog_fails_at_delivery(world, floor):
+    OwnProgram(world, "screen.prompt = ['^Sign in']", seats="x").does("echo Sign in; exec cat")
+    assert check(floor, 1, "x")["delivery"].startswith("failed: it was not seen to start")
+
+
+def test_any_vendors_missing_program_and_unreadable_memory_are_named(world):
+    vendor = '[vendors.mine]\ncommand = "no-such-agent"\nunmetered = true'
+    world.configure(f'{vendor}\n[memory]\nmeminfo_file = "{world.folder}/gone"', seats={"x": 'vendor = "mine"'})
+    checks = world.workboard("doctor", "--json").json["checks"]
+    found = {each["check"]: (each["state"], each["message"]) for each in checks if each["state"] != "ok"}
+    assert found["tmux"] == ("warning", "mine seats can't be launched: no-such-agent is not on PATH")
+    assert found["memory"] == (
+        "failed",
+        f"no agent can start: can't read {world.folder}/gone: No such file or directory",
+    )

@@ -171,6 +171,17 @@ def test_doctor_fails_on_a_clones_setting_and_on_a_file_that_it_cannot_read(worl
     assert f"can't read {clone / CLAUDE}" in message
 
 
+def test_a_setting_on_the_base_is_named_though_the_clone_has_not_checked_it_out(world):
+    repository = world.repo()
+    world.configure(seats={"agent": 'vendor = "claude"'})
+    repository.advance(CLAUDE, '\ufeff{"disableAllHooks": true}')
+    git(repository.clone, "fetch", "-q")
+    [(state, message, _)] = ailing(check_settings, world)
+    assert (state, message.endswith("hooks off (as the file is on origin/main, where rows start)")) == ("failed", True)
+    write_whole(repository.clone / CLAUDE, '{"disableAllHooks": true}')
+    assert [each.message[-9:] for each in ailing(check_settings, world)] == ["hooks off"]
+
+
 @pytest.mark.parametrize("vendor", ["claude", "codex", "gemini"])
 def test_setup_fixes_what_a_repository_added_later_lacks(world, vendor):
     world.configure(seats={"agent": f'vendor = "{vendor}"'})

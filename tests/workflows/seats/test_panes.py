@@ -9,6 +9,7 @@ import pytest
 from tests.support.seats import outcomes
 from tests.support.world import BIN, wait_for
 from workboard.adapters.host.processes import has_ended
+from workboard.workflows.doctor.seats import check_seats
 
 STAND_IN = (sys.executable, "-P", "-m", "workboard.workflows.demo.standin")
 
@@ -45,6 +46,13 @@ def test_an_agent_started_by_hand_is_never_doubled_or_ended(floor):
     for command in ("relaunch", "stop"):
         assert floor.run(1, "seat", command, "a")["code"] == "not_launched"
     assert [each.id for each in floor.tmux.adapter.all_panes()] == [pane]
+
+
+def test_doctor_says_that_an_agent_started_by_hand_misses_the_repositorys_rules(floor, world):
+    world.repo()
+    by_hand(floor, "new-session", "-s", "a")
+    [found] = [each for each in check_seats(world.session()) if "by hand" in each.message]
+    assert (found.state, found.message.endswith("instructions and settings won't load")) == ("warning", True)
 
 
 def test_a_session_name_alone_does_not_make_an_agent_the_seats(floor, world, tmp_path):

@@ -1,6 +1,7 @@
 """Worktrees of repositories that have hooks, filters and tools of their own, beside what plain git makes."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -192,6 +193,8 @@ def test_our_git_calls_use_the_settings_that_gemini_cli_blanks(world, tmp_path, 
 def test_gh_reaches_its_keyring_under_gemini_cli(world, github_project, tmp_path, monkeypatch):
     for name in [name for name, value in os.environ.items() if value == TOKEN]:
         monkeypatch.delenv(name)
+    world.tables = [re.sub(r"(?m)^token_env.*", "", table) for table in world.tables]
+    world.configure()
     (folder := tmp_path / "programs").mkdir()
     script(folder / "gh", f'[ "${{DBUS_SESSION_BUS_ADDRESS-unset}}" ] && echo {TOKEN}')
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")

@@ -47,6 +47,13 @@ def symbolic_links(clone: Clone, commit: str) -> list[str]:
     return [entry.partition("\t")[2] for entry in entries if entry.startswith(_SYMLINK)]
 
 
+def file_text(clone: Clone, commit: str, path: str) -> str | None:
+    """Read a file as a checkout of the commit would have it. None if that has no plain file there."""
+    if not try_git(clone.path, "ls-tree", commit, "--", path).stdout.startswith("100"):
+        return None
+    return git(clone.path, "cat-file", "--filters", f"{commit}:{path}")
+
+
 def changed_submodules(clone: Clone, base: str, head: str) -> dict[str, str]:
     """The submodules that `head` adds or moves, by path, each with its new commit."""
     return {path: entry[3] for entry, path in _changed_entries(clone, base, head) if entry[1] == GITLINK}

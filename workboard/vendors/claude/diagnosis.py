@@ -50,7 +50,7 @@ def setting_faults(start: AgentStart, user_file: Path) -> Iterator[SettingFault]
             yield SettingFault(chosen, NO_INSTRUCTIONS, fatal=False)
     managed_files = [MANAGED / "managed-settings.json", *sorted(MANAGED.glob("managed-settings.d/*.json"))]
     managed = Layers(map(read_layer, managed_files))
-    settings = Layers([*map(read_layer, files.values()), *_given(start), *managed.layers])
+    settings = Layers([*map(start.layer, files.values()), *_given(start), *managed.layers])
 
     yield from causing(
         NO_HOOKS,
@@ -74,7 +74,7 @@ def _given(start: AgentStart) -> Iterator[Layer]:
     """Read `--settings`, which takes JSON or a file's name."""
     for given in options(start.argv, "--settings")[-1:]:
         if not given.value.lstrip().startswith("{"):
-            yield read_layer((start.clone or Path()) / given.value)
+            yield start.layer((start.clone or Path()) / given.value)
             continue
         try:
             yield Layer(COMMAND, jsonc.load(given.value, comments=False))

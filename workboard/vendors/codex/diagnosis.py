@@ -43,7 +43,7 @@ def setting_faults(start: AgentStart, folder: Path) -> Iterator[SettingFault]:
     files += [folder / f"{profile.value}.config.toml" for profile in options(start.argv, "-p", "--profile")]
     files += [start.clone / ".codex/config.toml"] if start.clone else []
     required = read_layer(MANAGED / "requirements.toml")
-    settings = Layers([*map(read_layer, files), *_given(start), read_layer(MANAGED / "managed_config.toml"), required])
+    settings = Layers([*map(start.layer, files), *_given(start), read_layer(MANAGED / "managed_config.toml"), required])
 
     hooks = settings.get("features", "hooks") or settings.get("features", "codex_hooks")
     yield from causing(

@@ -31,7 +31,7 @@ def setting_faults(start: AgentStart, user_file: Path) -> Iterator[SettingFault]
     # It obeys the hook settings that a repository has for Claude Code too.
     folders = [start.clone / ".claude", start.clone / ".github/copilot"] if start.clone else []
     files = [folder / name for folder in folders for name in ("settings.json", "settings.local.json")]
-    project = [read_layer(path, comments=True) for path in files]
+    project = [start.layer(path, comments=True) for path in files]
     own = Layers([user, *managed.layers])
 
     yield from causing(

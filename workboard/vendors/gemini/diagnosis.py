@@ -17,7 +17,6 @@ from workboard.vendors.diagnosis import (
     flag,
     hiding,
     options,
-    read_layer,
     switch,
 )
 
@@ -32,7 +31,7 @@ def setting_faults(start: AgentStart, user_file: Path) -> Iterator[SettingFault]
     system = Path(start.env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or MANAGED / "settings.json")
     defaults = Path(start.env.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system.with_name("system-defaults.json"))
     project = [start.clone / ".gemini/settings.json"] if start.clone else []
-    settings = Layers(read_layer(path, comments=True) for path in (defaults, user_file, *project, system))
+    settings = Layers(start.layer(path, comments=True) for path in (defaults, user_file, *project, system))
 
     yield from causing(
         NO_HOOKS,

@@ -1,35 +1,46 @@
-"""Checks of what the agents on this machine need: tmux, their programs, hooks and quota meters."""
+"""Checks of what the agents on this machine need: tmux, their programs, hooks, memory and quota meters."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from workboard.adapters.terminal.tmux import Tmux
+from workboard.core.pressure import Level
 from workboard.core.roster.model import Seat
 from workboard.core.roster.vendor import Vendor
 from workboard.core.units import to_second
 from workboard.vendors import hook_settings
 from workboard.vendors.config_files import read_settings
-from workboard.vendors.environment import launch_command, vendor_environment
+from workboard.vendors.environment import launch_command, locate_program, vendor_environment
 from workboard.vendors.program import Program, programs
 from workboard.workflows.doctor.findings import Diagnosis, edit, edit_roster, failed, guarded, ok, warning
-from workboard.workflows.limits import meters
+from workboard.workflows.limits import host, meters
+from workboard.workflows.seats.route import own_folder
 from workboard.workflows.work.session import Session
 
 
 def check_tmux(session: Session) -> Iterator[Diagnosis]:
-    vendors = {seat.vendor for seat in agents_here(session) if not seat.run}
-    if not vendors:
+    if all(seat.run for seat in agents_here(session)):
         return
     if not shutil.which("tmux"):
         yield failed("tmux is not on PATH", "apt install tmux  # or: brew install tmux")
         return
     yield ok(f"seats with a pane: {len(Tmux(session.settings.tmux_socket).panes())}")
-    for vendor, _, env in programs_here(session):
-        if not (vendor.name in vendors and vendor.command):
-            continue
-        if not shutil.which(command := launch_command(vendor)[0], path=env.get("PATH")):
-            yield warning(f"{vendor.name} seats can't be launched: {command} is not on PATH", edit_roster(session))
+    faults = (_missing_program(session, seat) for seat in agents_here(session) if not seat.run)
+    yield from (warning(fault, edit_roster(session)) for fault in dict.fromkeys(faults) if fault)
+
+
+def check_memory(session: Session) -> Iterator[Diagnosis]:
+    """A shortage passes, but memory that can't be read stops every launch, dispatch and run until it is mended."""
+    if agents_here(session):
+        reading = host.read(session)
+        fix = "workboard host status  # once it can be read"
+        yield (
+            failed(f"no agent can start: {reading.reason}", fix)
+            if reading.level is Level.UNKNOWN
+            else ok(reading.reason)
+        )
 
 
 def check_hooks(session: Session) -> Iterator[Diagnosis]:
@@ -67,6 +78,17 @@ def programs_here(session: Session) -> Iterator[tuple[Vendor, Program, dict[str,
     for vendor in map(session.roster.vendor, sorted({seat.vendor for seat in agents_here(session)})):
         if program := programs().get(vendor.profile):
             yield vendor, program, vendor_environment(session.settings, vendor)
+
+
+def _missing_program(session: Session, seat: Seat) -> str | None:
+    vendor = session.roster.vendor(seat.vendor)
+    if not vendor.command:
+        return None
+    command = launch_command(vendor)[0]
+    path = vendor_environment(session.settings, vendor).get("PATH", os.defpath)
+    if locate_program(command, own_folder(session.settings, session.roster, seat), path):
+        return None
+    return f"{vendor.name} seats can't be launched: {command} is not on PATH"
 
 
 def _hooks(vendor: str, program: Program, path: Path) -> Iterator[Diagnosis]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from workboard.board import location
 from workboard.core.settings import Settings
-from workboard.workflows.doctor.agents import check_hooks, check_meters, check_tmux
+from workboard.workflows.doctor.agents import check_hooks, check_memory, check_meters, check_tmux
 from workboard.workflows.doctor.board import check_roster, check_roster_synced, check_schema, check_server
 from workboard.workflows.doctor.findings import CheckResult, Diagnosis, Severity, edit_roster, guarded, ok
 from workboard.workflows.doctor.repos import check_clones, check_forges, check_worktrees
@@ -28,6 +28,7 @@ def examine(settings: Settings) -> list[CheckResult]:
         report.run("trust", check_trust(session), edit, needs=["roster"])
         report.run("seats", check_seats(session), "workboard seat status", needs=["roster", "tmux"])
         report.run("meters", check_meters(session), edit, needs=["roster"])
+        report.run("memory", check_memory(session), edit, needs=["roster"])
         report.run("forge", check_forges(session), edit, needs=["roster"])
         report.run("worktrees", check_worktrees(session), "workboard cleanup", needs=["schema", "roster"])
         if roster_loads and "schema" in report.passed:

@@ -16,7 +16,7 @@ from workboard.core.rows import Draft, Kind
 from workboard.core.units import format_duration
 from workboard.vendors.program import find_program
 from workboard.workflows.dispatch.dispatch import dispatch
-from workboard.workflows.dispatch.pending import settle
+from workboard.workflows.dispatch.pending import pending, settle
 from workboard.workflows.doctor.findings import CheckResult, Diagnosis, Severity, failed, ok
 from workboard.workflows.doctor.live_seat import CLEAR_PROBES, WATCH_PROBE, ClearUpOrder, ProbeOrder, SeatActivity
 from workboard.workflows.gates.registry import ROW, SCREEN, SEAT_FREE, Case, not_ready
@@ -66,6 +66,8 @@ def check_live(session: Session, name: str, repo: str | None, timeout: timedelta
     result = ProbeResult(ProbeStep.RELEASE, "the doctor was interrupted")
     try:
         result = _deliver(session, seat, row) or _await_release(session, order, row, timeout)
+        if result.step is ProbeStep.TAKE and _is_unconfirmed(session, row):
+            result = ProbeResult(ProbeStep.DELIVERY, f"it was not seen to start, and {result.why}")
         last = _await_rest(session, order, _TURN_ENDS if result.step is None else 0)
     finally:
         left_behind = list(_clear_up(session, seat, result, was_vacant=before.look.vacant))
@@ -104,6 +106,10 @@ def _deliver(session: Session, seat: Seat, row: int) -> ProbeResult | None:
     if send.outcome in (SendOutcome.STOPPED, SendOutcome.NOT_STARTED):
         return ProbeResult(ProbeStep.TAKE if send.gate == ROW.name else ProbeStep.DELIVERY, send.detail)
     return None
+
+
+def _is_unconfirmed(session: Session, row: int) -> bool:
+    return any(each.row == row and each.outcome is SendOutcome.UNKNOWN for each in pending(session))
 
 
 def _await_release(session: Session, order: ProbeOrder, row: int, timeout: timedelta) -> ProbeResult:

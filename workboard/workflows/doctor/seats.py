@@ -5,16 +5,19 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
 
 from workboard.adapters.forge.address import token_variables
+from workboard.adapters.git.changes import file_text
+from workboard.adapters.git.clone import REMOTE, Clone
 from workboard.board import location
 from workboard.core.dispatches import VACANT, SeatState
 from workboard.core.errors import InvalidError, WorkboardError
-from workboard.core.roster.model import Seat
+from workboard.core.roster.model import Repo, Seat
 from workboard.core.roster.vendor import Vendor
 from workboard.core.text import masked, some
 from workboard.vendors.diagnosis import AgentStart, SettingFault
@@ -25,6 +28,7 @@ from workboard.workflows.doctor.agents import agents_here, programs_here
 from workboard.workflows.doctor.findings import Diagnosis, edit, edit_roster, failed, guarded, ok, warning
 from workboard.workflows.seats import control
 from workboard.workflows.seats.route import launched_repos
+from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.setup.folders import seat_folders
 from workboard.workflows.work import forges
 from workboard.workflows.work.session import Session
@@ -60,24 +64,42 @@ def check_seats(session: Session) -> Iterator[Diagnosis]:
             yield (failed if all_stuck else warning)(f"{each.seat} waits for an answer; {each.reason}", attach)
         elif each.state in (SeatState.TYPED, SeatState.UNKNOWN):
             yield warning(f"{each.seat} can't be sent a row: {each.reason}", attach)
+        if session.roster.repos and Terminal(session, each.seat).started_by_hand:
+            message = f"{each.seat} was started by hand, so it is not launched in a row's repository, and {_NOT_LOADED}"
+            yield warning(message, f"workboard seat launch {each.seat}  # once you have ended that agent")
     if well := [each.seat for each in running if each.state in (SeatState.IDLE, SeatState.BUSY)]:
         yield ok(f"idle or working: {some(well)}")
 
 
 def _settings(session: Session, vendor: Vendor, program: Program, env: dict[str, str]) -> Iterator[Diagnosis]:
-    """Judge each way in which the vendor's agents start: by each command, in each clone and in none."""
+    """Judge each way in which the vendor's agents start: by each command, in each repository and in none."""
     settings, roster = session.settings, session.roster
     ours = {"WORKBOARD_HOME": settings.home, "WORKBOARD_ROSTER": settings.roster_path, "WORKBOARD_URL": settings.url}
     env = env | {name: str(value) for name, value in ours.items() if value}
     variables = ["WORKBOARD_SEAT", "WORKBOARD_INSTANCE", "PATH", *filter(env.get, [*ours, *_credentials(session)])]
     start = AgentStart(env, (), None, variables, seat_folders(settings.home, roster), _board_socket(session))
-    found = {
-        _diagnosis(session, vendor, fault): None
-        for argv in _commands(session, vendor)
-        for clone in (None, *(repo.path for repo in roster.repos.values()))
-        for fault in program.setting_faults(replace(start, argv=argv, clone=clone))
-    }
-    yield from found or [ok(f"{vendor.name}: no setting is in a seat's way")]
+    starts = [(start, ""), *(each for repo in roster.repos.values() for each in _starts_in(repo, start))]
+    found: dict[Diagnosis, str] = {}
+    for argv, (place, remark) in product(_commands(session, vendor), starts):
+        for fault in program.setting_faults(replace(place, argv=argv)):
+            found.setdefault(_diagnosis(session, vendor, fault), remark)
+    for each, remark in found.items():
+        yield each._replace(message=each.message + remark)
+    if not found:
+        yield ok(f"{vendor.name}: no setting is in a seat's way")
+
+
+def _starts_in(repo: Repo, start: AgentStart) -> Iterator[tuple[AgentStart, str]]:
+    """Yield a start in the clone as it stands, and one in a new worktree, each with a remark for what only it finds."""
+    yield replace(start, clone=repo.path), ""
+    clone = Clone(repo.path)
+    if repo.path.is_dir() and (base := clone.last_fetched(repo.base)):
+
+        def committed(path: Path) -> str | None:
+            return file_text(clone, base, str(path.relative_to(repo.path))) if path.is_relative_to(repo.path) else None
+
+        remark = f" (as the file is on {REMOTE}/{repo.base}, where rows start)"
+        yield replace(start, clone=repo.path, committed=committed), remark
 
 
 def _trust(session: Session, vendor: Vendor, trust: Trust, seat: Seat) -> Iterator[Diagnosis]:

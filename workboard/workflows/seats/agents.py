@@ -1,7 +1,6 @@
 """Starting and ending the agent in a seat's terminal. The caller holds the seat's sender lock."""
 
 import os
-import shutil
 import sys
 import threading
 import time
@@ -21,7 +20,7 @@ from workboard.core.errors import InvalidError, RefusedError, UnavailableError, 
 from workboard.core.files import locked, write_whole
 from workboard.core.process import until
 from workboard.core.text import inert
-from workboard.vendors.environment import agent_environment, launch_command
+from workboard.vendors.environment import agent_environment, launch_command, locate_program
 from workboard.workflows.gates.registry import ModelChoice
 from workboard.workflows.seats import launcher
 from workboard.workflows.seats.launches import NO_AGENT, WAIT_FOR_EVER, FirstPrompt, Launch, LaunchStage, record_launch
@@ -220,9 +219,7 @@ def prepare(terminal: Terminal, prompt: FirstPrompt | None, wanted: ModelChoice)
     folder = own_folder(terminal.settings, terminal.roster, seat)
     if not folder.is_dir():
         raise InvalidError("no_folder", f"its dir {folder} is not a folder")
-    if os.sep in argv[0]:
-        argv[0] = str(folder / argv[0])  # a relative command must not be looked for in a row's worktree
-    if shutil.which(argv[0], path=env["PATH"]) is None:
+    if (program := locate_program(argv[0], folder, env["PATH"])) is None:
         hint = f"Install it, or set `command` under [vendors.{vendor.name}] in the roster."
         raise InvalidError("no_command", f"{argv[0]} is not on the PATH", hint)
     last = terminal.launch
@@ -235,4 +232,4 @@ def prepare(terminal: Terminal, prompt: FirstPrompt | None, wanted: ModelChoice)
         folder=str(folder),
         at=time.time(),
     )
-    return LaunchPlan(argv, env, launch)
+    return LaunchPlan([program, *argv[1:]], env, launch)
