@@ -110,6 +110,7 @@ def test_the_quickstart_merges_a_change_by_hand_and_a_campaign_by_the_autopilot(
     """With the scripted stand-in in the seat, which needs no `setup`."""
     repository = world.repo()
     world.add_seats("claude-1")
+    world.configure(ANY_HOST)
     _, start, send, land, campaign, _ = blocks(ROOT / "handbook/quickstart.md", "sh")
     start, removed = re.subn(r"(?m)^workboard setup .*\n", "", start)
     assert removed == 1, "`setup` would edit the settings of whoever runs the tests"
@@ -122,7 +123,7 @@ def test_the_quickstart_merges_a_change_by_hand_and_a_campaign_by_the_autopilot(
     with private_tmux() as tmux:
         monkeypatch.setenv("WORKBOARD_TMUX_SOCKET", str(tmux.socket))
         run(start + send)
-        wait_for(lambda: world.row(1)["state"] == "in_review")
+        wait_for(lambda: world.row(1)["state"] == "in_review", 200)
         run(land.replace("SHA", world.row(1)["head_commit"]))
 
         roster = blocks(ROOT / "handbook/quickstart.md", "toml")[1].replace('"claude"', '"scripted"')

@@ -302,3 +302,16 @@ def test_the_hook_that_the_releases_setup_wrote_still_runs_and_is_undone(old, tm
     assert any('"one"' in path.read_text() for path in old.home.rglob("a.*") if path.is_file())
     run("workboard", "setup", "claude", "--undo")
     assert json.loads(settings.read_text()) == {}
+
+
+@pytest.mark.slow
+def test_what_the_releases_setup_wrote_for_codex_is_undone_to_the_byte(old, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    config = tmp_path / "user/.codex/config.toml"
+    config.parent.mkdir(parents=True)
+    config.write_text('model = "mine"\n')
+    old.init().ok("workboard", "setup", "codex")
+    assert "projects" in config.read_text()
+    upgrade_in_place(old)
+    run("workboard", "setup", "codex", "--undo")
+    assert config.read_text() == 'model = "mine"\n'

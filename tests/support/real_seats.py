@@ -13,6 +13,7 @@ from tests.support.rig import open_rig
 from tests.support.world import GIT_ENV, World, run_in_process
 from workboard.core.files import write_whole
 from workboard.vendors.program import programs
+from workboard.workflows.demo.stage import ANY_HOST
 
 SEAT = "agent"
 PATIENCE = 90
@@ -72,6 +73,19 @@ class Pane:
         self.until(lambda: selected.search(self.screen()) or self.press("Down"))
         self.until(lambda: until() or self.press("Enter"))
 
+    def press_until(self, key, condition):
+        """Press again only after a long wait, since two in quick succession may mean something else."""
+        again_at = 0
+
+        def holds():
+            nonlocal again_at
+            if not (held := condition()) and time.monotonic() > again_at:
+                self.press(key)
+                again_at = time.monotonic() + 20
+            return held
+
+        self.until(holds)
+
     def say(self, line):
         self.rig.tmux("set-buffer", line, ";", "paste-buffer", "-p", "-d", "-t", self.id)
         self.until(lambda: line in self.screen())
@@ -109,22 +123,26 @@ class RealSeat:
     def workboard(self, *argv, code=0):
         return self._answer(self._run(*argv), code)
 
-    def dispatch(self, row, code=0):
-        """Gemini CLI can redraw an idle screen well after its turn. The gate then stops, with no key sent."""
-        for _ in range(5):
-            done = self._run("dispatch", row, "--to", self.name)
-            if "busy: the screen keeps changing" not in done.stdout or json.loads(done.stdout)["seats"][0]["clear"]:
-                break
-        return self._answer(done, code)
+    def dispatch(self, row, *flags, code=0):
+        return self._answer(self._dispatch(row, *flags, patient=code == 0), code)
 
     def launch_row(self, row):
         """Dispatch by launch. On a loaded machine the receipt can come after the sender has stopped waiting."""
-        for _ in range(5):
-            done = self._run("dispatch", row, "--to", self.name)
-            if "busy: the screen keeps changing" not in done.stdout:
-                break
+        done = self._dispatch(row, patient=True)
         self.pane = Pane(self.rig, self.workboard("seat", "status", self.name)["seats"][0]["pane"])
         return self._answer(done, 75 if '"unknown"' in done.stdout else 0)["seats"][0]
+
+    def _dispatch(self, row, *flags, patient):
+        """An agent can redraw or spin well after its turn. The gate then stops the send, with no key pressed."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            done = self._run("dispatch", row, "--to", self.name, *flags)
+            sends = json.loads(done.stdout).get("seats", [])
+            was_busy = any(
+                each["gate"] == "screen" and "busy: " in each["detail"] and not each["clear"] for each in sends
+            )
+            if not (patient and was_busy) or time.monotonic() > deadline:
+                return done
 
     def _run(self, *argv):
         return self.rig.run("workboard", *argv, "--as", "operator", "--json")
@@ -182,7 +200,7 @@ def real_board(vendors, board_url, monkeypatch, permissions=PERMISSIONS):
     with open_rig(*vendors) as rig:
         (rig.folder / "board").mkdir()
         with World(board_url, rig.folder / "board", monkeypatch) as world:
-            world.configure(PROFILES)
+            world.configure(ANY_HOST + PROFILES)
             rig.env |= world.env | GIT_ENV
             for name, text in permissions.items():
                 write_whole(rig.home / name, text)

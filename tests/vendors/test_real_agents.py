@@ -31,7 +31,7 @@ def seat(request, board_url, monkeypatch):
 
 
 def dispatch(seat, row, code=0):
-    return seat.dispatch(row, code)["seats"][0]
+    return seat.dispatch(row, code=code)["seats"][0]
 
 
 def test_a_dispatched_agent_forgets_takes_works_and_then_releases(seat):
@@ -136,12 +136,25 @@ def test_the_hook_renews_the_lease_and_the_model_hears_of_its_loss(seat):
     seat.await_state("idle")
     (note,) = lease_notes.read(seat.world.home, SEAT)  # written from inside the sandbox, where there is one
     seat.world.pass_time(40 * 60)
-    lease_notes.make_due(seat.world.home, SEAT, note.fence)
-    seat.pane.run("echo still working")
-    seat.await_state("idle")
+
+    def after_a_command(condition):
+        """A hook gives up on a board that is slow, and tries again at a later command."""
+        lease_notes.make_due(seat.world.home, SEAT, note.fence)
+        seat.pane.run("echo still working")
+        seat.await_state("idle")
+        return condition()
+
+    seat.pane.until(
+        lambda: after_a_command(lambda: seat.world.sql("select from workboard.events where kind = 'extended'"))
+    )
     seat.world.pass_time(40 * 60)
     assert seat.world.row(row)["holder"] == SEAT
 
     seat.world.ok("release", row, "--to", "ready", "--force", "--reason", "given to a sibling")
     seat.pane.run("echo unaware")
-    seat.pane.until(lambda: seat.model.turns()[-1].mentions("given to a sibling"))
+    seat.await_state("idle")
+
+    def has_heard():
+        return seat.model.turns()[-1].mentions("given to a sibling")
+
+    seat.pane.until(lambda: has_heard() or after_a_command(has_heard))

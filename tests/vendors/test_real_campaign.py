@@ -13,7 +13,6 @@ from tests.support.forges.gitea import GiteaSite
 from tests.support.forges.site import git
 from tests.support.islands import Ports
 from tests.support.real_seats import RealSeat, real_board
-from workboard.workflows.demo.stage import ANY_HOST
 from workboard.workflows.seats.terminal import Terminal
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]
@@ -84,7 +83,7 @@ def night(board_url, monkeypatch, gitea):
         rig.env |= site.env
         world.seats = {"operator": 'vendor = "human"'}
         world.configure(
-            f'[autopilot]\ninterval = "3s"{ANY_HOST}'
+            '[autopilot]\ninterval = "3s"\n'
             + site.table(review_rows=True, other_vendor=True, required_checks=["ci"], auto_merge=True),
             seats={name: f'vendor = "{name}", model = "{model}", can = ["{name}"]' for name, model in MODELS.items()},
         )
@@ -128,6 +127,8 @@ def test_a_campaign_reaches_done_and_the_only_command_typed_is_answer(night):
     answered = night.rig.run("work-task", "answer", QUESTION, "Use TOML", "--as", "operator")
     assert answered.returncode == 0, answered.stderr
 
+    night.until(lambda: world.row(ASKS)["state"] == "done")
+    night.until(lambda: night.verdicts(REWORKED))
     night.until(lambda: night.verdicts(REWORKED) == ["changes", "approve"])
     site.set_check(night.in_review(REWORKED), "ci", "success")
 

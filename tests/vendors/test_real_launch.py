@@ -1,5 +1,6 @@
 """Delivery by launch to the agent programs themselves, from a fresh home and with no key pressed."""
 
+import json
 import os
 import shutil
 from typing import NamedTuple
@@ -18,16 +19,25 @@ class Agent(NamedTuple):
     instructions: str  # the repository's file that it loads
     model: str
     requested_as: str  # in the mock's requests
+    effort_in: str | None = None  # the part of a request that has the effort
 
 
 AGENTS = {
-    "claude": Agent("CLAUDE.md", "haiku", "claude-haiku"),
-    "codex": Agent("AGENTS.md", "gpt-6.3-astra", "gpt-6.3-astra"),
+    "claude": Agent("CLAUDE.md", "sonnet", "claude-sonnet", "output_config"),
+    "codex": Agent("AGENTS.md", "gpt-6.3-astra", "gpt-6.3-astra", "reasoning"),
     "copilot": Agent("AGENTS.md", "gpt-5.4", "gpt-5.4"),
     "gemini": Agent("GEMINI.md", "gemini-3.8-flash", "gemini-3.8-flash"),
     "opencode": Agent("AGENTS.md", "mock/one", "one"),
 }
 MARKER = "RULE-OF-THE-REPOSITORY"
+# A project setting of each program that shows in its requests.
+SET = "SET-BY-THE-PROJECT"
+SETTINGS = {
+    "claude": {".claude/settings.json": json.dumps({"language": SET})},
+    "codex": {".codex/config.toml": f'developer_instructions = "{SET}"'},
+    "gemini": {".gemini/settings.json": '{"context": {"fileName": ["GEMINI.md", "MORE.md"]}}', "MORE.md": SET},
+    "opencode": {"opencode.json": '{"instructions": ["MORE.md"]}', "MORE.md": SET},
+}
 WORK = [
     r"work-task take \1",
     r"work-task show \1",
@@ -54,6 +64,8 @@ def test_a_fresh_agent_carries_each_row_to_review_under_the_repositorys_own_rule
         world.configure(seats={SEAT: f'vendor = "{vendor}"'})
         repository = world.repo(keys='setup = "echo $$ > generated"')
         repository.advance(agent.instructions, f"Always say {MARKER}.\n")
+        for name, text in SETTINGS.get(vendor, {}).items():
+            repository.advance(name, text)
         seat, tmux_log = RealSeat(rig, world, vendor), log_tmux_commands(rig)
         if vendor in programs():
             seat.workboard("setup", vendor, "--allow")
@@ -63,7 +75,7 @@ def test_a_fresh_agent_carries_each_row_to_review_under_the_repositorys_own_rule
 
         for title in ("FIRST-TITLE", "SECOND-TITLE"):
             asked_before = len(rig.model.turns())
-            row = world.add(title, repo="api", labels=(f"model:{agent.model}",))
+            row = world.add(title, repo="api", labels=(f"model:{agent.model}", *["effort:low"] * bool(agent.effort_in)))
             sent = seat.launch_row(row)
             assert sent["clear"] == "confirmed"
             seat.pane.until(lambda row=row: world.row(row)["state"] == "in_review")
@@ -72,9 +84,11 @@ def test_a_fresh_agent_carries_each_row_to_review_under_the_repositorys_own_rule
 
         turns = rig.model.turns()[asked_before:]
         assert all(turn.mentions(MARKER) for turn in turns)
+        assert all(turn.mentions(SET) == (vendor in SETTINGS) for turn in turns)
         assert not any(turn.mentions("FIRST-TITLE") for turn in turns)
         assert rig.model.turns()[asked_before - 1].mentions("FIRST-TITLE")
         assert agent.requested_as in f"{turns[0].path} {turns[0].body.get('model')}"
+        assert not agent.effort_in or turns[0].body[agent.effort_in]["effort"] == "low"
         assert world.sql("select distinct route, outcome from workboard.dispatches where outcome <> 'stopped'") == [
             {"route": "launch", "outcome": "started"}
         ]

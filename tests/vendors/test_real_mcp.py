@@ -8,6 +8,7 @@ import pytest
 from tests.support.model_api.script import Step
 from tests.support.real_seats import SEAT, real_seat
 from tests.support.world import wait_for
+from workboard.adapters.host.processes import find
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
@@ -40,7 +41,8 @@ def seat(request, board_url, monkeypatch):
 
 def test_an_agent_takes_and_releases_through_mcp_as_the_same_instance_as_its_shell(seat):
     agent = psutil.Process(int(seat.rig.tmux("display-message", "-p", "-t", seat.pane.id, "#{pane_pid}")))
-    env = next(each for each in agent.children(recursive=True) if each.cmdline()[-1:] == ["mcp"]).environ()
+    children = (find(each.pid) for each in agent.children(recursive=True))  # a hook among them may just have ended
+    env = psutil.Process(next(each.pid for each in children if each and each.argv()[-1:] == ["mcp"])).environ()
     assert (env.get("GITEA_TOKEN"), env.get("GH_TOKEN", "")) == ("made-up", "")
 
     row = seat.world.add(repo="api")

@@ -11,6 +11,7 @@ from workboard.workflows.seats.permission_requests import waiting
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
 TAKE = r"work-task take (\d+)"
+ANSWERED = ["claude", "codex"]  # through their hooks
 FILE = {"file_path": "work.txt", "content": "Work"}
 EDITS = {
     "claude": Step(tool="Write", built_in=True, arguments=FILE),
@@ -43,14 +44,15 @@ def seat(request, board_url, monkeypatch):
 
 def need_for(seat, command):
     def shown():
-        return [need for need in seat.workboard("top")["needs"] if command in need["title"]]
+        needs = [need for need in seat.workboard("top")["needs"] if command in need["title"]]
+        return [need for need in needs if need["request"] or seat.vendor not in ANSWERED]  # a dialog may come first
 
     (need,) = seat.pane.until(shown)
     assert (need["kind"], need["seat"], need["row"]) == ("prompt", SEAT, seat.row)
     return need
 
 
-@pytest.mark.parametrize("seat", ["claude", "codex"], indirect=True)
+@pytest.mark.parametrize("seat", ANSWERED, indirect=True)
 def test_the_operator_answers_one_request_at_a_time(seat):
     proofs = [seat.rig.folder / name for name in ("allowed", "denied", "late", "next")]
     allowed, denied, late, following = (f"touch {proof}" for proof in proofs)
@@ -66,7 +68,7 @@ def test_the_operator_answers_one_request_at_a_time(seat):
     assert "The operator denied" in seat.pane.results("Ask first", 2)[1]
 
     need_for(seat, late)
-    seat.pane.until(lambda: not waiting(seat.world.home, SEAT) or seat.pane.press("Escape"))
+    seat.pane.press_until("Escape", lambda: not waiting(seat.world.home, SEAT))
     seat.pane.tell_model("Ask again")
     seat.pane.until(lambda: [each for each in waiting(seat.world.home, SEAT) if each.command == following])
     assert seat.workboard("seat", "allow", SEAT, code=1)["code"] == "request_gone"

@@ -21,10 +21,13 @@ RELEASE = "work-task release --to done --evidence 'It was looked into.'"
 
 
 def check_against_the_mock(seat, row, served_before):
-    served = seat.model.turns()[served_before:]
-    usage, log = recorded(seat.world, row), seat.world.task("log", row).out
-    assert (usage["input_tokens"], usage["output_tokens"]) == (len(served) * TOKENS_IN, len(served) * TOKENS_OUT), log
-    assert (usage["cost_usd"] is not None) == (seat.vendor == "claude")
+    def is_counted():  # the hook counts just after it has reported the end of the turn
+        usage, served = recorded(seat.world, row), len(seat.model.turns()) - served_before
+        counted = usage and (usage["input_tokens"], usage["output_tokens"], usage["cost_usd"] is not None)
+        return counted == (served * TOKENS_IN, served * TOKENS_OUT, seat.vendor == "claude")
+
+    seat.pane.until(is_counted)
+    log = seat.world.task("log", row).out
     entries = seat.world.ok("log", row)["attempts"][0]["entries"]
     assert [entry["kind"] for entry in entries if entry["text"] == RELEASE] == ["ran"], log
     assert any(entry["subagent"] and entry["kind"] == "said" for entry in entries), log

@@ -71,6 +71,7 @@ def test_an_orphan_whose_environment_is_hidden_is_found_by_its_session(monkeypat
         raise SystemError("proc_environ returned a result with an exception set")
 
     monkeypatch.setattr(psutil.Process, "environ", as_on_macos)
+    monkeypatch.setattr("workboard.adapters.host.processes._has_proc", lambda: False)
     tree, script = Tree(), ["sh", "-c", f"{SLEEP} >/dev/null & echo $!"]
     with subprocess.Popen(script, stdout=subprocess.PIPE, start_new_session=True) as root:
         tree.adopt_session(root.pid)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.jobs import is_gone
 from tests.support.seats import OwnProgram, outcomes
 from tests.support.world import commit, git, wait_for
 from workboard.board.dispatches import DispatchLog
@@ -243,3 +244,17 @@ def test_cleanup_moves_an_idle_agent_out_of_a_finished_worktree_and_leaves_a_bus
     assert floor.run(0, "cleanup")["removed"]
     assert not worktree.exists()
     floor.await_state("a", "idle")
+
+
+@pytest.mark.slow
+def test_an_orphan_with_no_token_is_known_by_its_session_and_ended_before_the_restart(floor, world, own):
+    world.repo()
+    row, noted = world.add(repo="api"), world.folder / "orphan"
+    own.does(f"trap '' HUP; env -i sleep 600 & echo $! > {noted}; work-task take {row}; exec sleep 600")
+    floor.dispatch(0, row, "x")
+    os.kill(floor.terminal("x").launch.pid, signal.SIGKILL)
+    floor.await_state("x", "exited")
+    assert not is_gone(orphan := int(noted.read_text()))
+    own.does(f"work-task take {row}")
+    floor.run(0, "fleet", "restart")
+    assert is_gone(orphan)

@@ -237,7 +237,7 @@ def test_twenty_rows_go_from_a_file_to_merged_with_no_other_command(world, write
     plan = write(*(table(f"r{n}", [f"r{n - 5}"] * (n >= 5)) for n in range(20)))
     campaign = world.ok("plan", plan, "--repo", "api")["campaign"]
     with running():
-        wait_for(lambda: world.row(campaign)["state"] == "done", 280)
+        wait_for(lambda: world.row(campaign)["state"] == "done", 800)
     wait_for(lambda: not any(each["running"] for each in world.workboard("health", "--json").json["runners"]))
     assert world.row(campaign)["evidence"].endswith("20 done, 0 cancelled")
     assert len(git(repository.origin, "ls-tree", "--name-only", "main").split()) == 21

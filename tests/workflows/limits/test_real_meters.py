@@ -29,7 +29,7 @@ def test_rate_limit_headers_show_in_the_budget_and_close_the_gate(vendor, board_
 
         first = turn(short=42, weekly=61)
         assert first["state"] == "ok"
-        seat.workboard("dispatch", seat.world.add(kind="research"), "--to", SEAT, "--dry-run")
+        seat.dispatch(seat.world.add(kind="research"), "--dry-run")
 
         low = turn(short=93, weekly=61)
         assert (low["state"], low["data_at"] > first["data_at"]) == ("low", True)
@@ -38,7 +38,7 @@ def test_rate_limit_headers_show_in_the_budget_and_close_the_gate(vendor, board_
 
         before = budget()["data_at"]
         seat.pane.say("/clear")
-        seat.pane.until(lambda: "a turn" not in seat.pane.screen())
+        seat.pane.press_until("Enter", lambda: "a turn" not in seat.pane.screen())
         seat.await_state("idle")
         assert budget()["data_at"] == before
 

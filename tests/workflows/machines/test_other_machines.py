@@ -163,7 +163,9 @@ def test_another_machines_newer_reading_shows_in_the_budget_and_closes_the_gate_
 def test_a_seat_that_dies_on_another_machine_is_seen_and_restarted_there(floor, world, second):
     world.repo()
     floor.run(0, "seat", "launch", "b")
-    second.tmux.type("b", "/act hold", "Enter")
+    second.tmux.type("b", "/act hold")
+    wait_for(lambda: "/act" in second.tmux.screen("b"))
+    second.tmux.type("b", "", "Enter")
     wait_for(lambda: "/act" not in second.tmux.screen("b"))
     row = world.add(repo="api")
     floor.dispatch(0, row, "b")

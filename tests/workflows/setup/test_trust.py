@@ -49,6 +49,7 @@ def test_rows_go_by_launch_from_setup_until_its_undo(machine, vendor):
     assert machine.by_launch() == ALL
     undo(machine.settings, vendor)
     assert machine.by_launch() == set()
+    assert [path for path in machine.user.rglob("*") if path.is_file()] == []
 
 
 @pytest.mark.parametrize(

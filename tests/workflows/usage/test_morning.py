@@ -98,4 +98,4 @@ def test_what_an_import_closed_is_not_work_done_today(world):
     assert dashboards.trends(world.session().board, 1).days[0].done == 0
 
     world.ok("move", 3, "done", "--evidence", "It was done here.")
-    assert dashboards.trends(world.session().board, 1).days[0].done == 1
+    assert sum(day.done for day in dashboards.trends(world.session().board, 2).days) == 1  # midnight may have passed

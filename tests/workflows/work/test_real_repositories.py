@@ -196,7 +196,7 @@ def test_gh_reaches_its_keyring_under_gemini_cli(world, github_project, tmp_path
     world.tables = [re.sub(r"(?m)^token_env.*", "", table) for table in world.tables]
     world.configure()
     (folder := tmp_path / "programs").mkdir()
-    script(folder / "gh", f'[ "${{DBUS_SESSION_BUS_ADDRESS-unset}}" ] && echo {TOKEN}')
+    script(folder / "gh", f'#!/bin/sh\n[ "${{DBUS_SESSION_BUS_ADDRESS-unset}}" ] && echo {TOKEN}')
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("GIT_CONFIG_SYSTEM", os.devnull)
     monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", "")

@@ -156,7 +156,8 @@ class _Sender:
     def _send_row(self) -> tuple[SendOutcome, str]:
         line = line_for(self.order.row)
         self._announce(SendStep.PASTING)
-        SCREEN.enforce(TerminalCase(self.terminal.look()))
+        look = self.terminal.look()  # a new conversation may start its MCP servers only after its box is drawn
+        SCREEN.enforce(TerminalCase(settled(self.terminal) if look.state is SeatState.BUSY else look))
         paste(self.terminal, line)
         self._announce(SendStep.SUBMITTING)
         require_shown(line, self.terminal.look())  # the board may have kept us waiting
