@@ -6,9 +6,11 @@ import signal
 import subprocess
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from tests.support.jobs import is_gone
+from tests.support.races import BLOCKED
 from tests.support.seats import OwnProgram, outcomes
 from tests.support.world import commit, git, wait_for
 from workboard.board.dispatches import DispatchLog
@@ -77,19 +79,33 @@ def test_a_launcher_that_comes_after_the_winners_release_leaves_the_row_in_revie
 
 
 def test_a_launcher_whose_sender_fails_exits_and_the_seat_can_be_sent_to_again(floor, world, own, monkeypatch):
-    def board_is_away(*_):
+    take = by_launch.take_for_launcher
+
+    def board_is_away(*args):
+        take(*args)
         raise UnavailableError("unreachable", "the board is away")
 
     with monkeypatch.context() as patch:
         patch.setattr(by_launch, "take_for_launcher", board_is_away)
-        assert outcomes(floor.dispatch(75, row := world.add(), "x")) == {"x": ("unknown", None)}
+        assert outcomes(floor.dispatch(1, row := world.add(), "x")) == {"x": ("stopped", "clear")}
     floor.await_state("x", "exited")
     assert (own.starts(), list(world.home.glob("seats/*.handover"))) == ([], [])
     pane = floor.tmux.pane("x").id
-    world.configure('[autopilot]\nnudge_after = "1s"')
-    world.pass_time(5)
     assert outcomes(floor.dispatch(0, row, "x")) == {"x": STARTED}
     assert (floor.tmux.pane("x").id, failures(world, row)) == (pane, 0)
+
+
+def test_a_launcher_whose_sender_is_killed_exits_and_spends_no_attempt(floor, world, own):
+    row = world.add()
+    with psycopg.connect(world.url) as gate:
+        gate.execute("lock table workboard_private.holds in exclusive mode")  # which the sender's take writes to
+        sender = world.spawn("workboard", "dispatch", row, "--to", "x")
+        wait_for(lambda: floor.terminal("x").has_process and world.sql(BLOCKED)[0]["waiting"])
+        sender.kill(), sender.communicate()
+        world.sql(f"select pg_terminate_backend(pid, 60000) {BLOCKED[BLOCKED.index('from') :]}")
+    floor.await_state("x", "exited")
+    assert outcomes(floor.dispatch(0, row, "x")) == {"x": STARTED}
+    assert (len(own.starts()), failures(world, row)) == (1, 0)
 
 
 def test_a_seat_that_is_slow_to_make_ready_holds_up_the_others_only_briefly(floor, world, own, monkeypatch):

@@ -8,6 +8,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from tests.support.world import BIN, wait_for
 from workboard.adapters.host.processes import has_ended
+from workboard.workflows.seats.terminal import Terminal
 
 
 def agent(floor, seat):
@@ -148,3 +149,16 @@ def test_an_agent_that_is_busy_starting_up_is_waited_for(floor, world, monkeypat
     connected.start()
     floor.run(0, *command.format(row=row).split())
     connected.join()
+
+
+@pytest.mark.slow
+def test_a_seat_that_takes_a_row_while_a_relaunch_waits_for_it_is_left_alone(floor, world, monkeypatch):
+    floor.launch("a")
+    patient_look = Terminal.patient_look
+
+    def takes_meanwhile(terminal):
+        world.ok("take", world.add(), seat="a")
+        return patient_look(terminal)
+
+    monkeypatch.setattr(Terminal, "patient_look", takes_meanwhile)
+    assert floor.run(1, "seat", "relaunch", "a")["code"] == "seat-free"

@@ -26,7 +26,7 @@ _LOCK_WAIT = 30
 @dataclass(frozen=True)
 class ProbeOrder:
     seat: str
-    since: float = 0  # by that machine's clock
+    since: float = 0  # when the check began, by that machine's clock; 0 before that
     row: int | None = None  # once it is known whose commit to look for
 
 
@@ -50,7 +50,8 @@ def _watch(session: Session, order: ProbeOrder) -> SeatActivity:
     terminal = Terminal(session, order.seat)
     hooks = tuple(dict.fromkeys(event.kind for event in terminal.reports().since(order.since).events))
     has_committed = order.row is not None and _has_committed(session, order.row)
-    return SeatActivity(time.time(), terminal.patient_look(), hooks, terminal.serves_one_row, has_committed)
+    look = terminal.steady_look() if order.since else terminal.patient_look()
+    return SeatActivity(time.time(), look, hooks, terminal.serves_one_row, has_committed)
 
 
 def _has_committed(session: Session, row: int) -> bool:

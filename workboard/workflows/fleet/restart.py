@@ -271,7 +271,7 @@ def _restart_here(session: Session, order: RestartOrder) -> RestartResult:
         successor = identity.current_instance(running, frozenset()) if running and running != order.token else None
         held = _record(session, order, successor)
 
-        look = delivery.settled(terminal) if relaunch else terminal.steady_look()
+        look = delivery.settled(terminal) if relaunch else terminal.patient_look()
         if look.state is SeatState.IDLE:
             return RestartResult(*_send(terminal, _line_for(held)), relaunch)
         return RestartResult(

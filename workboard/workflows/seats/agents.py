@@ -19,11 +19,10 @@ from workboard.core.dispatches import SeatState, TerminalReading
 from workboard.core.errors import InvalidError, RefusedError, UnavailableError, UnconfirmedError
 from workboard.core.files import locked, write_whole
 from workboard.core.process import until
-from workboard.core.text import inert
 from workboard.vendors.environment import agent_environment, launch_command, locate_program
 from workboard.workflows.gates.registry import ModelChoice
 from workboard.workflows.seats import launcher
-from workboard.workflows.seats.launches import NO_AGENT, WAIT_FOR_EVER, FirstPrompt, Launch, LaunchStage, record_launch
+from workboard.workflows.seats.launches import FirstPrompt, Launch, LaunchStage, record_launch
 from workboard.workflows.seats.route import own_folder
 from workboard.workflows.seats.terminal import Terminal
 from workboard.workflows.work.launch_tokens import launch_token
@@ -56,7 +55,8 @@ def start(terminal: Terminal) -> TerminalReading:
     old_start = _start_time(terminal)
     pane_id = spawn(terminal, prepare(terminal, None, ModelChoice()))
     look = terminal.wait_for(lambda look: look.state in _DRAWN or look.dead, _SCREEN_WAIT)
-    if look.state is SeatState.IDLE:  # some agents draw an empty input box for a moment before their first dialog
+    # Some agents draw an empty input box for a moment before their first dialog.
+    if look.state in (SeatState.IDLE, SeatState.BUSY):
         look = terminal.patient_look()
     # The screen proves nothing here: it may be the old agent's.
     new_start = _start_time(terminal)
@@ -132,12 +132,12 @@ def _start_launcher(terminal: Terminal, pane_id: str, handover: Path, launch: La
 
 
 def _orders(seat: str, plan: LaunchPlan) -> bytes:
-    argv, words, launch = plan.argv, "", plan.launch
+    argv, launch = plan.argv, plan.launch
     if launch.stage is LaunchStage.TAKING:
-        argv, words = [*_FIRST_TAKE, seat, argv[0]], "Taking the seat's work.\n"
+        argv = [*_FIRST_TAKE, seat, argv[0]]
     elif launch.stage is LaunchStage.WAITING:
-        argv, words = WAIT_FOR_EVER, f"{inert(launch.failure or '')}\n{NO_AGENT}".lstrip()
-    return launcher.encode(launch.pid, argv, launch.folder, plan.env | {"WORKBOARD_INSTANCE": launch.instance}, words)
+        argv = launch.waiting_command()
+    return launcher.encode(launch.pid, argv, launch.folder, plan.env | {"WORKBOARD_INSTANCE": launch.instance})
 
 
 def stop(terminal: Terminal) -> None:

@@ -67,8 +67,10 @@ def await_start(session: Session, terminal: Terminal, line: str, began: float) -
     return SendOutcome.UNKNOWN, f"it holds the row, with no sign of a start; the terminal is {not_ready(look).message}"
 
 
-def give_back(session: Session, terminal: Terminal, why: str) -> None:
+def give_back(session: Session, terminal: Terminal, why: str, began: float) -> None:
     """Free the row of a launch whose process ended before it acted. That spends no attempt."""
+    if terminal.launch and terminal.launch.at < began:
+        return  # the old agent could not be ended
     for lease in _launched_leases(session, terminal):
         leases.abandon(session.board, Claimant(lease.seat, lease.instance, fence=lease.fence), inert(why))
 

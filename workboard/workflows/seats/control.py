@@ -150,10 +150,10 @@ def _relaunch(session: Session, order: SeatOrder) -> SeatReport:
     terminal = Terminal(session, order.seat)
     with terminal.sender_lock() as won:
         SENDER.enforce(TerminalCase(sender_busy=not won))
+        look = terminal.patient_look()  # first, since the seat may take a row while this waits
         seat_facts = DispatchLog(session.board).facts().seat(order.seat)
         survey = survey_seat(session, SurveyOrder(order.seat, seat_facts.worktrees, with_screen=False))
         case = Case(seat=terminal.seat, seat_facts=seat_facts, survey=survey)
-        look = terminal.patient_look()
         try:
             if HOST.name not in order.waived:
                 HOST.enforce(case)

@@ -6,7 +6,7 @@ which need the seat's sender lock.
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -97,18 +97,16 @@ class _Sender:
         with _under_gate(CLEAR.name):
             prompt = FirstPrompt(line, self.order.row) if self.order.repo else FirstPrompt(line, None, given=True)
             plan = agents.prepare(terminal, prompt, self.order.wish)
-        self._announce(SendStep.SUBMITTING)
-        look = terminal.look()  # the board may have kept us waiting
-        SCREEN.enforce(TerminalCase(terminal.patient_look() if look.state is SeatState.BUSY else look, launch=options))
+        SCREEN.enforce(TerminalCase(self._look_after(SendStep.SUBMITTING, Terminal.patient_look), launch=options))
         self.submitted = True
         take = partial(by_launch.take_for_launcher, self.session, self.order.seat, self.order.row)
-        with _under_gate(CLEAR.name):
-            agents.spawn(terminal, plan, take if prompt.given else None)
-        self.clear = Clear.CONFIRMED
         try:
+            with _under_gate(CLEAR.name):
+                agents.spawn(terminal, plan, take if prompt.given else None)
+            self.clear = Clear.CONFIRMED
             return by_launch.await_start(self.session, terminal, line, self.began)
         except RefusedError as failed:
-            by_launch.give_back(self.session, terminal, failed.message)
+            by_launch.give_back(self.session, terminal, failed.message, self.began)
             self.submitted = False
             raise
 
@@ -155,9 +153,7 @@ class _Sender:
 
     def _send_row(self) -> tuple[SendOutcome, str]:
         line = line_for(self.order.row)
-        self._announce(SendStep.PASTING)
-        look = self.terminal.look()  # a new conversation may start its MCP servers only after its box is drawn
-        SCREEN.enforce(TerminalCase(settled(self.terminal) if look.state is SeatState.BUSY else look))
+        SCREEN.enforce(TerminalCase(self._look_after(SendStep.PASTING, settled)))
         paste(self.terminal, line)
         self._announce(SendStep.SUBMITTING)
         require_shown(line, self.terminal.look())  # the board may have kept us waiting
@@ -170,6 +166,18 @@ class _Sender:
         if self._hook_reported_clear():
             self.clear = Clear.CONFIRMED
         return outcome_of(self.terminal, line, self.began, look)
+
+    def _look_after(self, step: SendStep, wait: Callable[[Terminal], object]) -> TerminalReading:
+        """Announce a step, and look again, since the board may have kept us waiting.
+
+        A new conversation may start its MCP servers only now. That is waited for, and then the board is asked again.
+        """
+        self._announce(step)
+        if (look := self.terminal.look()).state is not SeatState.BUSY:
+            return look
+        wait(self.terminal)
+        self._announce(step)
+        return self.terminal.look()
 
     def _announce(self, step: SendStep) -> None:
         self.log.step(self.order.dispatch, step, began=self.began, clear=self.clear, route=self.route)

@@ -19,8 +19,6 @@ from workboard.core.settings import Settings
 from workboard.core.text import inert
 from workboard.workflows.seats.launcher import become
 from workboard.workflows.seats.launches import (
-    NO_AGENT,
-    WAIT_FOR_EVER,
     FirstPrompt,
     Launch,
     LaunchStage,
@@ -38,12 +36,12 @@ def main(seat: str, program: str) -> None:
     launch = read_launch(settings.home, seat)
     if not (launch and launch.prompt and launch.prompt.row):
         sys.exit("The record of this launch has gone.")
+    print("Taking the seat's work.", flush=True)
     try:
         folder, words = _prepare(settings, launch, launch.prompt.row, launch.prompt)
     except RefusedError as refusal:
-        print(f"{inert(refusal.message)}\n{NO_AGENT}", end="", flush=True)
-        record_launch(settings.home, seat, launch.refused(refusal.message))
-        become(WAIT_FOR_EVER, launch.folder)
+        record_launch(settings.home, seat, launch := launch.refused(refusal.message))
+        become(launch.waiting_command(), launch.folder)
     except WorkboardError as error:
         record_launch(settings.home, seat, launch._replace(failure=error.message))
         sys.exit(inert(error.message))  # it may hold the lease, which is restarted only if its holder is dead

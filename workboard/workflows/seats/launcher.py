@@ -15,9 +15,9 @@ import sys
 _OF_THE_PANE = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE")
 
 
-def encode(pid: int, argv: list[str], folder: str, env: dict[str, str], words: str) -> bytes:
-    """Write the orders of the launcher with this pid: to print `words`, and run `argv` in the folder."""
-    return marshal.dumps({pid: (argv, folder, env, words)})
+def encode(pid: int, argv: list[str], folder: str, env: dict[str, str]) -> bytes:
+    """Write the orders of the launcher with this pid: to run `argv` in the folder."""
+    return marshal.dumps({pid: (argv, folder, env)})
 
 
 def become(argv: list[str], folder: str) -> None:
@@ -35,13 +35,12 @@ def main(handover: str) -> None:
         with open(handover, "rb") as file:
             os.unlink(handover)
             fcntl.flock(file, fcntl.LOCK_SH)
-            argv, folder, env, words = marshal.load(file)[os.getpid()]
+            argv, folder, env = marshal.load(file)[os.getpid()]
     except (FileNotFoundError, EOFError, KeyError):
         sys.exit("This pane has no orders from workboard. Start its seat with: workboard seat launch")
     env |= {name: os.environ[name] for name in _OF_THE_PANE if name in os.environ}
     os.environ.clear()
     os.environ.update(env)
-    print(words, end="", flush=True)
     become(argv, folder)
 
 

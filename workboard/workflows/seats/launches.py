@@ -8,9 +8,9 @@ from typing import NamedTuple
 from workboard.adapters.host.processes import is_dead
 from workboard.core import state
 from workboard.core.files import write_whole
+from workboard.core.text import inert
 
-WAIT_FOR_EVER = ["sleep", str(2**31 - 1)]
-NO_AGENT = "No agent runs in this seat. One is started here for each row.\n"
+_NO_AGENT = "No agent runs in this seat. One is started here for each row."
 
 
 class LaunchStage(StrEnum):
@@ -54,6 +54,11 @@ class Launch(NamedTuple):
     def refused(self, why: str) -> "Launch":
         return self._replace(stage=LaunchStage.WAITING, failure=why)
 
+    def waiting_command(self) -> list[str]:
+        """What keeps the pane of a launch that starts no agent, and says why."""
+        words = f"{inert(self.failure or '')}\n{_NO_AGENT}".lstrip()
+        return ["/bin/sh", "-c", f'printf "%s\\n" "$0"; exec sleep {2**31 - 1}', words]
+
     def was_interrupted(self, instance: str) -> bool:
         """Whether that agent was ended by a reboot or with its tmux server, and so by no fault of its own."""
         return instance == self.interrupted or (instance == self.instance and is_dead(self.server))
@@ -79,8 +84,8 @@ def read_launch(home: Path, seat: str) -> Launch | None:
 
 
 def record_launch(home: Path, seat: str, launch: Launch) -> None:
-    """Write the record. An agent that is about to start with a prompt has run no command yet."""
-    if launch.prompt and launch.stage is LaunchStage.RUNNING:
+    """Write the record. An agent that is about to start has run no command yet."""
+    if launch.stage is LaunchStage.RUNNING:
         write_whole(state.no_command_flag(home, seat), "", durable=False)
     fields = launch._asdict() | {"prompt": launch.prompt and launch.prompt._asdict()}
     write_whole(

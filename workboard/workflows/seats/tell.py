@@ -142,7 +142,7 @@ def _type_line(session: Session, terminal: Terminal, order: WakeOrder) -> Wake:
     look = terminal.look()
     if order.why in _ABOUT_A_MESSAGE and look.state is SeatState.BUSY and not look.working:
         terminal.wait_for(lambda look: look.working or look.state is not SeatState.BUSY, _WATCH_ENDS)
-    SCREEN.enforce(TerminalCase(terminal.patient_look()))
+    SCREEN.enforce(TerminalCase(terminal.steady_look()))
     # Asked after the look: an agent that has just gone idle may have just released the row.
     if order.why in _FOR_THE_HOLDER:
         if not any(order.row in lease.rows for lease in leases.live(session.board, order.seat)):

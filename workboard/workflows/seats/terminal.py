@@ -156,7 +156,10 @@ class Terminal:
 
     def _is_starting_up(self) -> bool:
         launch = self.launch
-        return bool(launch and not launch.prompt and time.time() - launch.at < _START_UP and not self.reports().turn)
+        is_new = launch and not launch.prompt and time.time() - launch.at < _START_UP
+        return bool(
+            is_new and not (self.reports().turn or lease_notes.has_run_command(self.settings.home, self.seat.name))
+        )
 
     def wait_for(self, condition: Callable[[TerminalReading], bool], seconds: float) -> TerminalReading:
         """Poll the terminal, and return the first reading that meets the condition, or else the last."""
