@@ -39,8 +39,7 @@ class AgentStart:
 
     def layer(self, path: Path, *, comments: bool = False) -> "Layer":
         """Read a file that may be the project's."""
-        text = self.committed(path) if self.committed else None
-        return Layer(path, read_settings(path, comments=comments, text=text))
+        return read_layer(path, comments=comments, text=self.committed(path) if self.committed else None)
 
 
 class Setting(NamedTuple):
@@ -92,8 +91,8 @@ class Layers:
             yield from (setting._replace(value=[item]) for item in items if isinstance(item, str))
 
 
-def read_layer(path: Path, *, comments: bool = False) -> Layer:
-    return Layer(path, read_settings(path, comments=comments))
+def read_layer(path: Path, *, comments: bool = False, text: str | None = None) -> Layer:
+    return Layer(path, read_settings(path, comments=comments, text=text))
 
 
 def flag(argv: Sequence[str], *names: str) -> Setting | None:

@@ -177,9 +177,13 @@ def test_a_setting_on_the_base_is_named_though_the_clone_has_not_checked_it_out(
     repository.advance(CLAUDE, '\ufeff{"disableAllHooks": true}')
     git(repository.clone, "fetch", "-q")
     [(state, message, _)] = ailing(check_settings, world)
-    assert (state, message.endswith("hooks off (as the file is on origin/main, where rows start)")) == ("failed", True)
+    assert (state, "hooks off (as the file is on origin/main" in message) == ("failed", True)
     write_whole(repository.clone / CLAUDE, '{"disableAllHooks": true}')
     assert [each.message[-9:] for each in ailing(check_settings, world)] == ["hooks off"]
+    repository.advance(CLAUDE, "{")
+    git(repository.clone, "fetch", "-q")
+    in_clone, on_base = (each.message for each in ailing(check_settings, world))
+    assert (in_clone[-9:], "can't read" in on_base, "on origin/main" in on_base) == ("hooks off", True, True)
 
 
 @pytest.mark.parametrize("vendor", ["claude", "codex", "gemini"])

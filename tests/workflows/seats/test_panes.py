@@ -51,6 +51,8 @@ def test_an_agent_started_by_hand_is_never_doubled_or_ended(floor):
 def test_doctor_says_that_an_agent_started_by_hand_misses_the_repositorys_rules(floor, world):
     world.repo()
     by_hand(floor, "new-session", "-s", "a")
+    assert not any("by hand" in each.message for each in check_seats(world.session()))  # it can't be launched anyway
+    world.configure('[vendors.scripted]\nprompt_flag = "{prompt}"')
     [found] = [each for each in check_seats(world.session()) if "by hand" in each.message]
     assert (found.state, found.message.endswith("instructions and settings won't load")) == ("warning", True)
 

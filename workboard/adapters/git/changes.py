@@ -48,10 +48,11 @@ def symbolic_links(clone: Clone, commit: str) -> list[str]:
 
 
 def file_text(clone: Clone, commit: str, path: str) -> str | None:
-    """Read a file as a checkout of the commit would have it. None if that has no plain file there."""
+    """Read a file as a checkout of the commit would have it. None unless it is a plain file that can be read."""
     if not try_git(clone.path, "ls-tree", commit, "--", path).stdout.startswith("100"):
         return None
-    return git(clone.path, "cat-file", "--filters", f"{commit}:{path}")
+    read = try_git(clone.path, "cat-file", "--filters", f"{commit}:./{path}")
+    return read.stdout if read.ok else None
 
 
 def changed_submodules(clone: Clone, base: str, head: str) -> dict[str, str]:

@@ -33,14 +33,15 @@ def check_tmux(session: Session) -> Iterator[Diagnosis]:
 
 def check_memory(session: Session) -> Iterator[Diagnosis]:
     """A shortage passes, but memory that can't be read stops every launch, dispatch and run until it is mended."""
-    if agents_here(session):
-        reading = host.read(session)
-        fix = "workboard host status  # once it can be read"
-        yield (
-            failed(f"no agent can start: {reading.reason}", fix)
-            if reading.level is Level.UNKNOWN
-            else ok(reading.reason)
-        )
+    if not agents_here(session):
+        return
+    reading = host.read(session)
+    if reading.level is Level.UNKNOWN:
+        yield failed(f"no agent can start: {reading.reason}", f"{edit_roster(session)}  # see [memory]")
+    elif reading.level is Level.NORMAL:
+        yield ok(reading.reason)
+    else:
+        yield warning(f"no agent can start for now: {reading.reason}", "workboard host status")
 
 
 def check_hooks(session: Session) -> Iterator[Diagnosis]:

@@ -64,11 +64,18 @@ def check_seats(session: Session) -> Iterator[Diagnosis]:
             yield (failed if all_stuck else warning)(f"{each.seat} waits for an answer; {each.reason}", attach)
         elif each.state in (SeatState.TYPED, SeatState.UNKNOWN):
             yield warning(f"{each.seat} can't be sent a row: {each.reason}", attach)
-        if session.roster.repos and Terminal(session, each.seat).started_by_hand:
+        if _misses_launches(session, session.roster.seat(each.seat)):
             message = f"{each.seat} was started by hand, so it is not launched in a row's repository, and {_NOT_LOADED}"
             yield warning(message, f"workboard seat launch {each.seat}  # once you have ended that agent")
     if well := [each.seat for each in running if each.state in (SeatState.IDLE, SeatState.BUSY)]:
         yield ok(f"idle or working: {some(well)}")
+
+
+def _misses_launches(session: Session, seat: Seat) -> bool:
+    """Whether the seat would get some repository's rows by launch, had it not been started by hand."""
+    if not (seat.takes_dispatches and Terminal(session, seat.name).started_by_hand):
+        return False
+    return not session.roster.repos.keys().isdisjoint(launched_repos(session.settings, session.roster, seat))
 
 
 def _settings(session: Session, vendor: Vendor, program: Program, env: dict[str, str]) -> Iterator[Diagnosis]:
@@ -81,8 +88,9 @@ def _settings(session: Session, vendor: Vendor, program: Program, env: dict[str,
     starts = [(start, ""), *(each for repo in roster.repos.values() for each in _starts_in(repo, start))]
     found: dict[Diagnosis, str] = {}
     for argv, (place, remark) in product(_commands(session, vendor), starts):
-        for fault in program.setting_faults(replace(place, argv=argv)):
-            found.setdefault(_diagnosis(session, vendor, fault), remark)
+        faults = (_diagnosis(session, vendor, fault) for fault in program.setting_faults(replace(place, argv=argv)))
+        for each in guarded(faults, edit_roster(session), vendor.name):
+            found.setdefault(each, remark)
     for each, remark in found.items():
         yield each._replace(message=each.message + remark)
     if not found:
@@ -98,7 +106,7 @@ def _starts_in(repo: Repo, start: AgentStart) -> Iterator[tuple[AgentStart, str]
         def committed(path: Path) -> str | None:
             return file_text(clone, base, str(path.relative_to(repo.path))) if path.is_relative_to(repo.path) else None
 
-        remark = f" (as the file is on {REMOTE}/{repo.base}, where rows start)"
+        remark = f" (as the file is on {REMOTE}/{repo.base}, where rows start: push the fix, and fetch)"
         yield replace(start, clone=repo.path, committed=committed), remark
 
 
