@@ -1,10 +1,12 @@
 import shutil
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from tests.support.forges.project import Project
 from tests.support.forges.site import STRANGER
+from workboard.board.autopilot import keep_lease
 
 
 def test_a_unit_is_dead_after_two_intervals_with_no_heartbeat(world, fleet):
@@ -62,6 +64,16 @@ def test_the_wait_for_an_answer_is_not_held_against_whoever_gets_it(world, fleet
     fleet.pass_minutes(31)
     fleet.tick()
     assert fleet.symptoms() == {unit: ["worktree_unchanged"], plain: ["no_heartbeat"]}
+
+
+def test_time_at_a_prompt_is_not_held_against_an_unchanged_worktree(world, fleet):
+    row = fleet.unit("unit-parser", "green")
+    fleet.pass_minutes(31)
+    assert keep_lease(world.session().board, world.ok("show", row)["row"]["lease"]["fence"], timedelta(minutes=15))
+    assert fleet.symptoms() == {}
+    fleet.pass_minutes(31)
+    fleet.tick()
+    assert fleet.symptoms() == {row: ["worktree_unchanged"]}
 
 
 def test_a_worktree_that_cannot_be_read_is_unknown(fleet):

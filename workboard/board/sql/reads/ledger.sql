@@ -1,14 +1,16 @@
 -- The ledger, with ages by the board's clock, and the question that a restart of each row last became.
--- The answer to that one is no fresh start, so `answered_for` goes by the others.
+-- The answer to that one is no fresh start, so `answered_for` goes by the others. It also goes by the last
+-- `keep_lease`, when the agent was waiting at a prompt.
 create or replace function read_ledger(actor text, args jsonb) returns jsonb language plpgsql stable as $$
 begin
   return jsonb_build_object('entries', array(
     select to_jsonb(e) || jsonb_build_object(
       'silent_for', extract(epoch from clock() - e.heartbeat_at),
       'in_phase_for', extract(epoch from clock() - e.phase_at),
-      'answered_for', extract(epoch from clock() - (
-        select max(a.finished_at) from dependencies d join rows a on a.id = d.after_id
-        where d.row_id = e.row_id and a.kind = 'question' and a.id is distinct from u.question)),
+      'answered_for', extract(epoch from clock() - greatest(
+        (select max(a.finished_at) from dependencies d join rows a on a.id = d.after_id
+         where d.row_id = e.row_id and a.kind = 'question' and a.id is distinct from u.question),
+        (select max(at) from events where row_id = e.row_id and kind = 'extended' and seat is null))),
       'instance', l.instance, 'process', l.process,
       'deaths', deaths(e.row_id, false), 'lead_deaths', deaths(e.row_id, true),
       'was_kept_waiting', was_kept_waiting(l),
