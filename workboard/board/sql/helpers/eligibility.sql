@@ -28,6 +28,16 @@ begin
   return unmet;
 end $$;
 
+-- The labels that say what a row's taker needs. A change is reworked whole, so each of its rows counts.
+create or replace function change_labels(wanted bigint) returns text[] language plpgsql stable as $$
+begin
+  return array(select distinct unnest(labels) from rows where id = any (rows_of_change(wanted)) order by 1);
+end $$;
+
+create or replace function taken_labels(wanted rows) returns text[] language sql stable as $$
+  select case when wanted.head_commit is null or wanted.kind = 'review' then wanted.labels else change_labels(wanted.id) end
+$$;
+
 create or replace function not_before_reason(wanted rows) returns text language sql stable as $$
   select 'may not start before ' || to_char(wanted.not_before at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS"Z"')
 $$;
@@ -71,7 +81,8 @@ create or replace function mismatch(taker seats, wanted rows, routed text[]) ret
                                                        when probed_seat(wanted) is not null then 'probe'
                                                        else 'last_reviewer' end
               when wanted.kind in ('question', 'root') and taker.vendor <> 'human' then 'for_people'
-              when may_have_needs(wanted.labels) and unmet_needs(wanted.labels, taker.can) <> '{}' then 'needs' end
+              when (wanted.head_commit is not null or may_have_needs(wanted.labels))
+                   and unmet_needs(taken_labels(wanted), taker.can) <> '{}' then 'needs' end
 $$;
 
 -- A mismatch in words, as {"code", "message", "hint", "binding"}; null if there is none.
@@ -93,7 +104,7 @@ begin
       'row %s is a %s row, which goes only to a person', wanted.id, wanted.kind))
     when 'needs' then jsonb_build_object('message', format(
       'row %s needs %s, which is not in the `can` of %s', wanted.id,
-      array_to_string(unmet_needs(wanted.labels, taker.can), ', '), taker.name)) end;
+      array_to_string(unmet_needs(taken_labels(wanted), taker.can), ', '), taker.name)) end;
 end $$;
 
 -- The free rows that may be offered to seats. A campaign is a container, and is taken only by id.

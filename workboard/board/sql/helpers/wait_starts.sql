@@ -51,7 +51,7 @@ end $$;
 -- A key that is the same for rows which the same seats could start. `routes` has their `routed_to`, by id.
 create or replace function demand_of(target rows, routes jsonb) returns text language sql stable as $$
   select concat(can_wait(target), target.kind = 'review', target.kind in ('question', 'root'), routes ->> target.id::text,
-                case when target.labels <> '{}' then unmet_needs(target.labels, '{}') end)
+                case when taken_labels(target) <> '{}' then unmet_needs(taken_labels(target), '{}') end)
 $$;
 
 -- Free, if some seat could take the row now or when it has finished what it holds. Otherwise, what holds them all back.
@@ -64,7 +64,7 @@ declare
     where active and mismatch(s, target, routed) is null
       and case when alive then vendor <> 'human' and dispatch else vendor <> 'human' or not has_agents end
     order by name);
-  needed text := array_to_string(unmet_needs(target.labels, '{}'), ', ');
+  needed text := array_to_string(unmet_needs(taken_labels(target), '{}'), ', ');
   unusable_after interval := greatest(autopilot_setting('nudge_after'), interval '1 minute');
   soonest record;
 begin
