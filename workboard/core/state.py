@@ -93,7 +93,7 @@ def lease_notes(home: Path, seat: str) -> Path:
 
 
 def no_command_flag(home: Path, seat: str) -> Path:
-    """Exists from a launch with a prompt until that agent's first command. A sandboxed command can write here."""
+    """Exists from a launch until that agent's first command. A sandboxed command can write here."""
     return leases(home) / f"{seat}.no-command"
 
 

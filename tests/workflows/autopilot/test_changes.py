@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.autopilot import running
 from tests.support.world import git, wait_for
+from workboard.workflows.autopilot import act
 
 MERGES = "auto_merge = true\n"
 
@@ -151,3 +152,17 @@ def test_a_campaign_whose_rows_were_all_cancelled_is_not_called_done(pilot, worl
     campaign = world.add(kind="campaign")
     world.ok("move", world.add(parent=campaign), "cancelled", "--reason", "Not wanted.")
     assert pilot.once() == [("close_campaign", campaign, "cancelled")]
+
+
+def test_a_campaign_stays_open_for_a_row_that_is_added_just_as_it_closes(pilot, world, monkeypatch):
+    campaign, count = world.add(kind="campaign"), act.campaign_rows
+    world.ok("move", world.add(parent=campaign), "cancelled", "--reason", "Not wanted.")
+    late = []
+
+    def count_after_an_add(*args, **limits):
+        late.append(world.add(parent=campaign))
+        return count(*args, **limits)
+
+    monkeypatch.setattr(act, "campaign_rows", count_after_an_add)
+    pilot.once()
+    assert (len(late), world.row(campaign)["state"]) == (1, "ready")

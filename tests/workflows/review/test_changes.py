@@ -239,7 +239,7 @@ def test_a_label_on_the_pull_request_counts_after_it_is_taken_off(github_project
 
 
 def test_rework_is_offered_only_to_a_seat_that_meets_the_needs_of_every_row(world, project, pair):
-    world.ok("edit", pair[1], "--add-label", "needs:gpu")
+    world.ok("edit", pair[1], "--label", "needs:gpu")
     project.review(pair[0], "changes")
     assert world.fails(1, "take", "--next", seat=AUTHOR)["code"] == "nothing_free"
     world.add_seats("able", keys='vendor = "claude", can = ["gpu"]')
