@@ -240,6 +240,20 @@ def test_row_whose_issue_was_closed_in_flight_is_a_need_when_it_comes_back_and_o
     assert github.state(row) == "ready"
 
 
+@pytest.mark.parametrize(("closed", "state"), [("never", "ready"), ("before", "inbox"), ("between", "inbox")])
+def test_corrected_issue_frees_a_row_that_was_worked_on_unless_it_was_withdrawn(world, github, closed, state):
+    number, row = github.open()
+    github.take(row)
+    world.ok("release", "--to", "ready", seat=AUTHOR)
+    for moment, body in [("before", ""), ("between", BRIEF + " And a blank one.")]:
+        if moment == closed:
+            github.site.close(number)
+            github.look()
+        github.site.edit_issue(number, state="open", body=body)
+        github.look()
+    assert (github.state(row), github.needs()) == (state, [("triage", row)] * (state == "inbox"))
+
+
 def test_withdrawn_row_that_a_person_has_revived_is_worked_on_like_any(world, github):
     number, row = github.open()
     github.site.close(number)
@@ -257,9 +271,10 @@ def test_reopening_of_a_finished_issue_is_a_need_without_write_back_too(world, g
     world.ok("move", row, "done", "--evidence", "Found out.")
     github.site.close(number)
     github.look()
-    github.site.edit_issue(number, state="open")
-    github.look()
-    assert github.needs() == [("triage", row)]
+    for edit in ({"state": "open"}, {"body": BRIEF + " And a blank one."}):
+        github.site.edit_issue(number, **edit)
+        github.look()
+        assert github.needs() == [("triage", row)]
 
 
 def test_import_with_no_repository_named_skips_a_followed_issue(world, github):

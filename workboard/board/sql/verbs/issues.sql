@@ -88,13 +88,28 @@ begin
   doubt := doubt || format(' (revision %s)', (known_row(target.id)).revision);
   to_state := case
     when doubt is not null then 'inbox'
-    when reopens or starts_with(target.reason, triage_reason('')) and not exists (select from holds where row_id = target.id) then 'ready' end;
+    when reopens or waits_for_its_text(target) then 'ready' end;
   if to_state = 'ready' and seats_move ->> 'to' in ('blocked', 'inbox') then
     perform change_state(actor, target, seats_move ->> 'to', jsonb_build_object('reason', seats_move -> 'reason'));
     return seats_move ->> 'to';
   end if;
   perform change_state(actor, target, to_state, jsonb_build_object('reason', triage_reason(doubt))) where to_state is not null;
   return coalesce(to_state, 'updated');
+end $$;
+
+-- Whether a row is a need for its text alone, so that a better text frees it. One that has been done, or was withdrawn
+-- or stopped after work on it began, needs a person whatever its issue now says.
+create or replace function waits_for_its_text(target rows) returns boolean language plpgsql stable as $$
+declare
+  entered events := (select e from events e where row_id = target.id and kind = 'moved' and data ->> 'from' <> 'inbox'
+                     order by seq desc limit 1);
+begin
+  return starts_with(target.reason, triage_reason('')) and case
+    when entered.data ->> 'from' = 'done' then false
+    when not exists (select from holds where row_id = target.id) then true
+    else entered.data ->> 'from' = 'ready' and not exists (
+      select from events where row_id = target.id and kind = 'moved' and seq >= entered.seq
+        and data ->> 'reason' like '%' || after_work_began()) end;
 end $$;
 
 -- An issue no longer asks for work. Work that has been done is never given up without a person's word.
