@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from itertools import permutations
 
 import pytest
 
@@ -61,6 +62,24 @@ def test_only_events_after_the_send_confirm_it(tmp_path):
     assert not reports.cleared
     assert reports.received("take row 71")
     assert not reports.received("take row 7")
+
+
+@pytest.mark.parametrize("names", list(permutations(["SessionStart.new", "UserPromptSubmit"])))
+def test_a_conversation_opens_with_its_clear_whichever_hook_wrote_first(tmp_path, names):
+    report(tmp_path, "copilot", "Stop", session_id="old")
+    for at, name in enumerate(names, 2):
+        report(tmp_path, "copilot", name, at=at, session_id="new")
+    reports = hook_log.read(tmp_path, "s")
+    assert [event.kind for event in reports.events] == [HookKind.TURN_END, HookKind.CLEAR, HookKind.RECEIPT]
+    assert reports.turn.kind is HookKind.RECEIPT
+
+
+@pytest.mark.parametrize("sessions", [("old", "old", "new"), ("one", "one", "one"), ("old", None, None)])
+def test_a_clear_that_ends_a_prompts_conversation_stays_after_it(tmp_path, sessions):
+    kinds = [HookKind.START, HookKind.RECEIPT, HookKind.CLEAR]
+    for at, (kind, session) in enumerate(zip(kinds, sessions, strict=True)):
+        hook_log.record(tmp_path, "s", HookEvent(kind, at, session=session))
+    assert [event.kind for event in hook_log.read(tmp_path, "s").events] == kinds
 
 
 def test_background_tasks_outlive_a_clear_but_not_the_process(tmp_path):

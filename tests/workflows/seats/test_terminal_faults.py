@@ -145,6 +145,15 @@ def test_a_clear_that_is_reported_only_with_the_next_prompt_is_unconfirmed_until
 
 
 @slow
+def test_a_clear_that_is_reported_just_after_its_prompt_is_waited_for(floor, world):
+    world.configure('[vendors.scripted]\nclear_confirmed_by = "next-prompt"')
+    floor.launch("a")
+    floor.act("a", "clear-after-prompt", "hold")
+    [send] = floor.dispatch(0, world.add(), "a")["seats"]
+    assert (send["outcome"], send["clear"]) == ("started", "confirmed")
+
+
+@slow
 def test_without_hooks_the_clear_is_unconfirmed_and_the_screen_shows_the_start(floor, world):
     floor.launch("a")
     floor.act("a", "no-hooks", "hold")

@@ -45,6 +45,7 @@ class Act(StrEnum):
     SUGGEST = "suggest"  # dim text in the empty input box
     BACKGROUND = "background"  # report a task that would outlive a clear
     LATE_CLEAR = "late-clear"  # report a clear only with the next prompt
+    CLEAR_AFTER_PROMPT = "clear-after-prompt"  # report a clear only a moment after the next row's prompt
     NO_HOOKS = "no-hooks"
     EXIT_ON_CLEAR = "exit-on-clear"
     HOLD = "hold"  # take the row and keep it
@@ -130,8 +131,13 @@ class StandIn:
         if Act.EXIT_ON_CLEAR in self.acts:
             raise SystemExit
         self.transcript.clear()
-        self._unreported_clear = Act.LATE_CLEAR in self.acts
-        if not self._unreported_clear:
+        self._unreported_clear = True
+        if not self.acts & {Act.LATE_CLEAR, Act.CLEAR_AFTER_PROMPT}:
+            self._report_clear()
+
+    def _report_clear(self) -> None:
+        if self._unreported_clear:
+            self._unreported_clear = False
             self._report(HookKind.CLEAR)
 
     def submit(self, line: str) -> None:
@@ -139,9 +145,8 @@ class StandIn:
         if rows and Act.SILENT in self.acts:
             self._silent_rows = rows
             return
-        if self._unreported_clear:
-            self._unreported_clear = False
-            self._report(HookKind.CLEAR)
+        if Act.CLEAR_AFTER_PROMPT not in self.acts:
+            self._report_clear()
         self.transcript.append(f"❯ {line}")
         self._report(HookKind.RECEIPT, line)
         if rows:
@@ -157,6 +162,7 @@ class StandIn:
     def _work(self, rows: list[str]) -> None:
         try:
             time.sleep(_THINKING)
+            self._report_clear()
             from workboard.workflows.demo.scripted_work import work_on  # not before the first screen is drawn
 
             for row in rows:

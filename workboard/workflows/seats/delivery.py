@@ -24,6 +24,7 @@ from workboard.core.dispatches import (
 )
 from workboard.core.errors import RefusedError, WorkboardError
 from workboard.core.process import until
+from workboard.vendors.hooks import HookKind
 from workboard.workflows.gates.registry import (
     CLEAR,
     EFFORT,
@@ -159,13 +160,26 @@ class _Sender:
         require_shown(line, self.terminal.look())  # the board may have kept us waiting
         self.submitted = True
         look = submit(self.terminal, line, self.began)
-        if self.clear is not Clear.CONFIRMED and at_work(look) and self.terminal.reports().events:
-            # Some agents show that they are working a moment before their hooks report the clear and the line.
-            patience = _SETTLES if self.terminal.vendor.clear_confirmed_by == "next-prompt" else _CLEAR_REPORTED
-            self.terminal.wait_for(lambda _: self.terminal.received(line, self.began), patience)
+        if self.clear is not Clear.CONFIRMED and (at_work(look) or self.terminal.received(line, self.began)):
+            self._await_late_hooks(line)
         if self._hook_reported_clear():
             self.clear = Clear.CONFIRMED
         return outcome_of(self.terminal, line, self.began, look)
+
+    def _await_late_hooks(self, line: str) -> None:
+        """Wait for the hooks of an agent that has started: its screen can be ahead of them.
+
+        A clear that comes with the prompt may be reported before it or after it, but not once the turn has moved on.
+        """
+        with_prompt = self.terminal.vendor.clear_confirmed_by == "next-prompt"
+
+        def have_reported() -> bool:
+            reports = self.terminal.reports().since(self.began)
+            moved_on = reports.turn and reports.turn.kind is not HookKind.RECEIPT
+            return reports.received(line) and bool(reports.cleared or moved_on or not with_prompt)
+
+        if self.terminal.reports().events:
+            until(have_reported, _SETTLES if with_prompt else _CLEAR_REPORTED)
 
     def _look_after(self, step: SendStep, wait: Callable[[Terminal], object]) -> TerminalReading:
         """Announce a step, and look again, since the board may have kept us waiting.

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,7 +57,7 @@ class Reports(NamedTuple):
 def read(home: Path, seat: str, instance: str | None = None) -> Reports:
     """Read a seat's events. Pass the instance to leave out what earlier processes in the seat reported."""
     events = _events(state.hook_log(home, seat))
-    return Reports(tuple(event for event in events if instance is None or event.instance == instance))
+    return Reports(_clears_first([event for event in events if instance is None or event.instance == instance]))
 
 
 def record(home: Path, seat: str, event: HookEvent) -> None:
@@ -102,6 +103,20 @@ def _events(path: Path) -> list[HookEvent]:
         except (ValueError, TypeError, KeyError):
             continue  # torn, or from a newer version
     return events
+
+
+def _clears_first(events: list[HookEvent]) -> tuple[HookEvent, ...]:
+    """Put a conversation's clear before its first prompt. Copilot CLI runs the two hooks at once, so either may win."""
+    ordered: list[HookEvent] = []
+    seen: Counter[str | None] = Counter()
+    for event in events:
+        is_second = event.session and seen[event.session] == 1 and ordered[-1].session == event.session
+        if is_second and (ordered[-1].kind, event.kind) == (HookKind.RECEIPT, HookKind.CLEAR):
+            ordered.insert(-1, event)
+        else:
+            ordered.append(event)
+        seen[event.session] += 1
+    return tuple(ordered)
 
 
 def _newest(events: list[HookEvent]) -> list[HookEvent]:
