@@ -1,11 +1,16 @@
 """What goes wrong at real terminals, acted out by the stand-in in real tmux."""
 
 import signal
+from functools import partial
+from threading import Timer
 
 import pytest
 
 from tests.support.seats import outcomes
 from tests.support.world import finish, wait_for
+from workboard.board.dispatches import DispatchLog
+from workboard.core.dispatches import SendStep
+from workboard.vendors.hooks import HookKind
 
 STARTED = ("started", None)
 slow = pytest.mark.slow
@@ -33,6 +38,30 @@ def test_a_dialog_between_the_text_and_enter_gets_no_enter(floor, world, act):
     floor.tmux.type("a", "2")
     wait_for(lambda: "Denied" in floor.tmux.screen("a"))
     assert "Approved" not in floor.tmux.screen("a")
+
+
+@slow
+@pytest.mark.parametrize(("passes", "code", "outcome"), [(True, 0, STARTED), (False, 1, ("stopped", "screen"))])
+def test_an_agent_that_turns_busy_just_before_enter_gets_it_only_if_that_passes(
+    floor, world, monkeypatch, passes, code, outcome
+):
+    world.configure("[vendors.scripted.screen]\ntitle_busy = ['Loading']")
+    floor.launch("a")
+    floor.act("a", "hold")
+    set_title = partial(floor.tmux, "select-pane", "-t", floor.tmux.pane("a").id, "-T")
+    record, steps = DispatchLog.step, []
+
+    def record_while_it_starts_loading(log, dispatch, step, **facts):
+        record(log, dispatch, step, **facts)
+        if step is SendStep.SUBMITTING and step not in steps:
+            set_title("Loading")
+            if passes:
+                Timer(1, set_title, ["Ready"]).start()
+        steps.append(step)
+
+    monkeypatch.setattr(DispatchLog, "step", record_while_it_starts_loading)
+    assert outcomes(floor.dispatch(code, world.add(), "a")) == {"a": outcome}
+    assert bool(floor.terminal("a").reports().last(HookKind.RECEIPT)) == passes
 
 
 @pytest.mark.slow

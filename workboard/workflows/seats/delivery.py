@@ -156,8 +156,7 @@ class _Sender:
         line = line_for(self.order.row)
         SCREEN.enforce(TerminalCase(self._look_after(SendStep.PASTING, settled)))
         paste(self.terminal, line)
-        self._announce(SendStep.SUBMITTING)
-        require_shown(line, self.terminal.look())  # the board may have kept us waiting
+        require_shown(line, self._look_after(SendStep.SUBMITTING, partial(_await_shown, text=line)))
         self.submitted = True
         look = submit(self.terminal, line, self.began)
         if self.clear is not Clear.CONFIRMED and (at_work(look) or self.terminal.received(line, self.began)):
@@ -184,7 +183,7 @@ class _Sender:
     def _look_after(self, step: SendStep, wait: Callable[[Terminal], object]) -> TerminalReading:
         """Announce a step, and look again, since the board may have kept us waiting.
 
-        A new conversation may start its MCP servers only now. That is waited for, and then the board is asked again.
+        A new conversation may begin to load only now. That is waited for, and then the board is asked again.
         """
         self._announce(step)
         if (look := self.terminal.look()).state is not SeatState.BUSY:
@@ -234,12 +233,17 @@ def paste(terminal: Terminal, text: str) -> TerminalReading:
     if not terminal.vendor.screen.has_box or (terminal.launch and terminal.launch.stage is LaunchStage.WAITING):
         raise RefusedError(SCREEN.name, "it has no input box to type in")
     terminal.paste(text)
+    look = _await_shown(terminal, text)
+    require_shown(text, look)
+    return look
+
+
+def _await_shown(terminal: Terminal, text: str) -> TerminalReading:
     deadline = time.monotonic() + _PASTE_SHOWS
     while True:
         time.sleep(max(terminal.vendor.paste_wait.total_seconds(), 0.05))
         look = terminal.look()
         if look.shows(text) or look.state in _PAST_WAITING or time.monotonic() >= deadline:
-            require_shown(text, look)
             return look
 
 
