@@ -7,8 +7,10 @@ from workboard.adapters.host.processes import reference
 from workboard.board.dispatches import DispatchLog
 from workboard.core.dispatches import SeatState, Send, SendOutcome, SendStep, Waiver
 from workboard.core.rests import Limit, LimitKind
+from workboard.vendors.hooks import HookEvent, HookKind
 from workboard.workflows.dispatch import pending
 from workboard.workflows.dispatch.next import dispatch_next
+from workboard.workflows.seats import hook_log
 from workboard.workflows.seats.delivery import line_for
 
 ALIVE = reference(os.getpid())
@@ -76,3 +78,15 @@ def test_a_send_that_nobody_took_ends_on_proof(world, monkeypatch, outcome, stat
     pending.settle(world.session())
     facts = log.facts([row]).rows[row]
     assert (bool(facts.on_its_way_to), facts.failed_attempts) == (on_its_way, attempts)
+
+
+@pytest.mark.parametrize(("conversation", "clear"), [("the line's", "confirmed"), ("a later one", None)])
+def test_a_clear_reported_after_the_line_counts_only_if_it_began_the_lines_conversation(
+    floor, world, conversation, clear
+):
+    row = world.add()
+    opened(world, row, SendStep.SUBMITTING, outcome=SendOutcome.UNKNOWN)
+    hook_log.record(world.home, "a", HookEvent(HookKind.RECEIPT, 1, session="the line's", text=line_for(row)))
+    hook_log.record(world.home, "a", HookEvent(HookKind.CLEAR, 2, session=conversation))
+    floor.run(0, "dispatch", "--pending")
+    assert floor.log("outcome", "clear") == [("started", clear)]

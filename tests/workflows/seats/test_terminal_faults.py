@@ -2,7 +2,6 @@
 
 import signal
 from functools import partial
-from threading import Timer
 
 import pytest
 
@@ -11,6 +10,8 @@ from tests.support.world import finish, wait_for
 from workboard.board.dispatches import DispatchLog
 from workboard.core.dispatches import SendStep
 from workboard.vendors.hooks import HookKind
+from workboard.workflows.seats import delivery
+from workboard.workflows.seats.terminal import Terminal
 
 STARTED = ("started", None)
 slow = pytest.mark.slow
@@ -49,19 +50,25 @@ def test_an_agent_that_turns_busy_just_before_enter_gets_it_only_if_that_passes(
     floor.launch("a")
     floor.act("a", "hold")
     set_title = partial(floor.tmux, "select-pane", "-t", floor.tmux.pane("a").id, "-T")
-    record, steps = DispatchLog.step, []
+    record, look, steps = DispatchLog.step, Terminal.look, []
 
     def record_while_it_starts_loading(log, dispatch, step, **facts):
         record(log, dispatch, step, **facts)
         if step is SendStep.SUBMITTING and step not in steps:
             set_title("Loading")
-            if passes:
-                Timer(1, set_title, ["Ready"]).start()
         steps.append(step)
 
+    def look_just_before_it_has_loaded(terminal):
+        seen = look(terminal)
+        if passes and "Loading" in seen.reason:
+            set_title("Ready")
+        return seen
+
+    monkeypatch.setattr(Terminal, "look", look_just_before_it_has_loaded)
     monkeypatch.setattr(DispatchLog, "step", record_while_it_starts_loading)
     assert outcomes(floor.dispatch(code, world.add(), "a")) == {"a": outcome}
     assert bool(floor.terminal("a").reports().last(HookKind.RECEIPT)) == passes
+    assert steps.count(SendStep.SUBMITTING) == 2  # the board is asked again after the wait
 
 
 @pytest.mark.slow
@@ -180,6 +187,18 @@ def test_a_clear_that_is_reported_just_after_its_prompt_is_waited_for(floor, wor
     floor.act("a", "clear-after-prompt", "hold")
     [send] = floor.dispatch(0, world.add(), "a")["seats"]
     assert (send["outcome"], send["clear"]) == ("started", "confirmed")
+
+
+@slow
+def test_a_clear_that_is_never_reported_is_waited_for_only_until_the_turn_moves_on(floor, world, monkeypatch):
+    monkeypatch.setattr(delivery, "_SETTLES", 3600)
+    world.configure(
+        '[vendors.scripted]\nclear_confirmed_by = "next-prompt"\nclear_command = "/effort none"'  # it clears nothing
+    )
+    floor.launch("a")
+    floor.act("a", "hold")
+    [send] = floor.dispatch(0, world.add(), "a")["seats"]
+    assert (send["outcome"], send["clear"]) == ("started", "unconfirmed")
 
 
 @slow

@@ -15,6 +15,7 @@ from collections import deque
 from collections.abc import Callable
 from enum import StrEnum
 from threading import Thread
+from uuid import uuid4
 
 from workboard.core.settings import Settings
 from workboard.core.text import inert, one_line
@@ -64,6 +65,7 @@ class StandIn:
         self.working = False
         self._settings = settings
         self._redraw = redraw
+        self._conversation = str(uuid4())
         self._unreported_clear = False
         self._silent_rows: list[str] = []
         self._report(HookKind.START)
@@ -131,6 +133,7 @@ class StandIn:
         if Act.EXIT_ON_CLEAR in self.acts:
             raise SystemExit
         self.transcript.clear()
+        self._conversation = str(uuid4())
         self._unreported_clear = True
         if not self.acts & {Act.LATE_CLEAR, Act.CLEAR_AFTER_PROMPT}:
             self._report_clear()
@@ -179,7 +182,9 @@ class StandIn:
     def _report(self, kind: HookKind, text: str | None = None) -> None:
         if self._settings.seat and Act.NO_HOOKS not in self.acts:
             background = int(Act.BACKGROUND in self.acts) if kind is HookKind.TURN_END else None
-            event = HookEvent(kind, time.time(), self._settings.instance, text=text, background=background)
+            event = HookEvent(
+                kind, time.time(), self._settings.instance, self._conversation, text, background=background
+            )
             hook_log.record(self._settings.home, self._settings.seat, event)
 
 

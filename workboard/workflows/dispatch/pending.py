@@ -175,10 +175,7 @@ def collect_receipts(session: Session) -> None:
 def _read_receipts(session: Session, order: ReceiptOrder) -> Receipts:
     terminal, line = Terminal(session, order.seat), line_for(order.row)
     reports = terminal.reports().since(order.began)
-    # A clear that follows the line is somebody's later one, and says nothing of this send.
-    before_line = next((place for place, event in enumerate(reports.events) if event.is_receipt_of(line)), None)
-    earlier = reports._replace(events=reports.events[:before_line])
-    return Receipts(terminal.received(line, order.began), before_line is not None and earlier.cleared)
+    return Receipts(terminal.received(line, order.began), reports.received(line) and reports.before(line).cleared)
 
 
 def _advice(each: OpenDispatch) -> str:

@@ -150,7 +150,7 @@ class _Sender:
 
     def _hook_reported_clear(self) -> bool:
         vouches = self.terminal.vendor.clear_confirmed_by in ("hook", "next-prompt")
-        return vouches and self.terminal.reports().since(self.began).cleared
+        return vouches and self.terminal.reports().since(self.began).before(line_for(self.order.row)).cleared
 
     def _send_row(self) -> tuple[SendOutcome, str]:
         line = line_for(self.order.row)

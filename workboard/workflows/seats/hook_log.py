@@ -3,6 +3,7 @@
 import json
 import os
 from collections import Counter
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,10 @@ class Reports(NamedTuple):
 
     def since(self, at: float) -> "Reports":
         return Reports(tuple(event for event in self.events if event.at >= at))
+
+    def before(self, line: str) -> "Reports":
+        """Leave out the line's receipt and all after it. A clear that follows a line is somebody's later one."""
+        return Reports(tuple(takewhile(lambda event: not event.is_receipt_of(line), self.events)))
 
     def last(self, *kinds: HookKind) -> HookEvent | None:
         return next((event for event in reversed(self.events) if event.kind in kinds), None)
